@@ -1,0 +1,197 @@
+package lakefmt
+
+import (
+	"fmt"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Batch is one request's events for one table. It commits whole or not at all,
+// except around the truncate of a large table. The table never changes a batch.
+type Batch struct {
+	// Operation defaults to OpUpsert.
+	Operation Operation
+	Events    []Event
+	// Declare adds its columns as an event would, so that a table can be created with no rows.
+	Declare *Shape
+	// Partitions lists the folders that OpDeletePartition drops, as column=value
+	// with the value unescaped. Levels are joined by slashes; a prefix drops all below it.
+	Partitions []string
+	// Config creates the table, or replaces its settings; nil keeps them.
+	// It never shortens a retention: that takes Table.Configure.
+	Config *Config
+	// IdempotencyKey makes a repeat of the batch a replay, for events with no position or offset.
+	// Digest identifies the request's content, so that a key used twice is a conflict.
+	IdempotencyKey string
+	Digest         uint64
+	// Bad lists the records that could not be decoded. The table's OnBadRecord applies.
+	Bad []DeadLetter
+	// Mended names dead letters that this batch takes again. They are removed with it.
+	Mended []string
+	// Notices go to the table's status, once per code and subject.
+	Notices []Notice
+	// IfUnchangedSince, if set, fails the batch with ErrStale when rows changed after that instant.
+	IfUnchangedSince *Instant
+	// Mark, if set, moves a named value in the same commit.
+	Mark *Mark
+}
+
+// Mark is a compare-and-set of a value that the table keeps for a writer, such as
+// its place in another table's feed. An empty string is an absent value.
+// If the value is not From, the batch fails with [ErrStale].
+type Mark struct{ Name, From, To string }
+
+// Operation is how a batch is applied.
+type Operation string
+
+// The operations.
+const (
+	OpUpsert Operation = "upsert"
+	// OpInsert and OpBulkInsert fail with ErrConflict on a key that exists.
+	OpInsert     Operation = "insert"
+	OpBulkInsert Operation = "bulk_insert"
+	// OpDelete deletes the key of every event.
+	OpDelete Operation = "delete"
+	// OpInsertOverwrite replaces the partitions that its rows fall in.
+	OpInsertOverwrite      Operation = "insert_overwrite"
+	OpInsertOverwriteTable Operation = "insert_overwrite_table"
+	OpDeletePartition      Operation = "delete_partition"
+)
+
+// EventKind is what an event does.
+type EventKind uint8
+
+// The kinds of event.
+const (
+	// Put inserts or replaces a row.
+	Put EventKind = iota
+	// Delete removes a row.
+	Delete
+	// Tombstone removes a row unless it only follows a Delete of the same key.
+	Tombstone
+	// Truncate removes all rows that are older than its position. It has no row.
+	Truncate
+)
+
+// Event is one thing that happened in the source.
+type Event struct {
+	Kind EventKind
+	// Rekey marks the Delete half of a change of primary key.
+	Rekey bool
+	// Fresh marks a Put that the source reported as an insert. If values are
+	// unavailable in it, it is the other half of a change of key.
+	Fresh bool
+	// Row is encoded by Shape. A Delete or Tombstone needs only the key columns;
+	// its shape adds no columns to a table that exists.
+	Shape *Shape
+	Row   schema.Row
+	// Unavailable lists the columns of Shape that the source left out because they
+	// did not change. They are null in Row.
+	Unavailable []int
+	Position    Position
+	// Source is a JSON object that the feed returns with the change, or nil.
+	Source []byte
+	Place  Place
+	// SetAside is the Instant of the dead letter that this event was, or zero.
+	// With no position or offset, it loses to any change of its key since then.
+	SetAside Instant
+	// Raw is the record as it arrived, kept if the event becomes a dead letter.
+	// Format tells the decoder how to read it again.
+	Raw    []byte
+	Format string
+}
+
+// Shape is the columns of some events. Events share one by pointer, and the
+// table compiles a plan for each distinct pointer in a batch.
+type Shape struct {
+	schema.Schema
+	// Inferred means that the types were read off the values, so a clash with the
+	// table is a bad record and not a change of schema.
+	Inferred bool `json:"inferred,omitempty"`
+	// Whole means that the source sends all of its columns, so a missing one was dropped.
+	Whole bool `json:"whole,omitempty"`
+}
+
+// Position is an event's place in the source's log. Replays are judged by it, per key.
+type Position struct {
+	// Log locates the change itself; zero means that the event has no position.
+	// Commit locates the commit before it, where the source tells.
+	Log, Commit uint64
+	// Digest is not zero where several changes of one key can share a position,
+	// and then identifies the change's content.
+	Digest uint64
+	// Snapshot marks a row that was read, not changed.
+	Snapshot bool
+	// Time is the database's clock in milliseconds since 1970, or zero.
+	Time int64
+}
+
+// Place says where a record came from.
+type Place struct {
+	// Record counts the request's records from 1.
+	Record int `json:"record,omitempty"`
+	// Topic is set if and only if Partition and Offset place the record in an ordered log.
+	Topic     string `json:"topic,omitempty"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+func (p Place) String() string {
+	if p.Topic == "" {
+		return fmt.Sprintf("record %d", p.Record)
+	}
+	return fmt.Sprintf("record %d (%s, partition %d, offset %d)", p.Record, p.Topic, p.Partition, p.Offset)
+}
+
+// DeadLetter is a record that was set aside.
+type DeadLetter struct {
+	// ID and Instant are assigned by the table. The same record gets the same ID.
+	ID      string  `json:"id"`
+	Instant Instant `json:"instant"`
+	Place   Place   `json:"place"`
+	// Reason names the cause and the remedy.
+	Reason string `json:"reason"`
+	Raw    []byte `json:"raw"`
+	Format string `json:"format,omitempty"`
+}
+
+// Notice is something that an operator should know. Message says what to do.
+type Notice struct {
+	Code string `json:"code"`
+	// Subject is what the notice is about, such as a column.
+	Subject string  `json:"subject,omitempty"`
+	Message string  `json:"message"`
+	Instant Instant `json:"instant"`
+}
+
+// Result says what a batch did.
+type Result struct {
+	// Instant and Version are zero if the batch changed no row.
+	Instant Instant
+	Version Version
+	Counts
+	// Replays counts events that were applied before or are out of date, Unchanged
+	// snapshot rows equal to the stored row, Absent deletes of no row, Tombstones
+	// those that deleted nothing, and Truncated events older than a truncate.
+	Replays, Unchanged, Absent, Tombstones, Truncated int
+	// Waiting counts the events held for the other half of a change of key.
+	Waiting      int
+	DeadLettered int
+}
+
+// Counts sums changes by kind.
+type Counts struct {
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	Deleted  int64 `json:"deleted"`
+}
+
+// Total is the number of changes.
+func (c Counts) Total() int64 { return c.Inserted + c.Updated + c.Deleted }
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	c.Inserted += other.Inserted
+	c.Updated += other.Updated
+	c.Deleted += other.Deleted
+}

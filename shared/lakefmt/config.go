@@ -1,0 +1,176 @@
+package lakefmt
+
+import (
+	"slices"
+	"time"
+)
+
+// Config is a table's settings. The table stores them, so reading and upkeep need no others.
+// Start from [DefaultConfig].
+type Config struct {
+	// Key and Partition are fixed when the table is created.
+	Key       []string         `json:"key"`
+	Partition []PartitionField `json:"partition,omitempty"`
+	// Precombine names the column that orders events with no source position.
+	Precombine  string       `json:"precombine,omitempty"`
+	Logging     LoggingMode  `json:"cdc"`
+	Schema      SchemaPolicy `json:"schema"`
+	OnBadRecord BadRecords   `json:"on_bad_record"`
+	// Source says where the rows come from. Once set it cannot change, so two sources never merge.
+	Source string `json:"source,omitempty"`
+	// Columns is kept for whoever decodes input that has no schema. The table does not read it.
+	Columns map[string]Declaration `json:"columns,omitempty"`
+	// RestoreGap is how much later a lower position must be to mean a restored database.
+	RestoreGap time.Duration `json:"restore_gap"`
+	// MaxWait is how long a changed key waits for its old row before it becomes a dead letter.
+	MaxWait time.Duration `json:"max_wait"`
+	Retain  Retention     `json:"retain"`
+	Compact CompactPolicy `json:"compact"`
+	Clean   CleanPolicy   `json:"clean"`
+}
+
+// Declaration gives a column's type and how input encodes it.
+type Declaration struct {
+	Type     string `json:"type"`
+	Encoding string `json:"encoding,omitempty"`
+}
+
+// LoggingMode says which images a commit writes beside its data files. All give the same feed.
+type LoggingMode string
+
+// The logging modes.
+const (
+	DataBeforeAfter LoggingMode = "data_before_after"
+	DataBefore      LoggingMode = "data_before"
+	OpKeyOnly       LoggingMode = "op_key_only"
+)
+
+// SchemaPolicy says what a change of the input's columns does.
+type SchemaPolicy string
+
+// The schema policies.
+const (
+	Evolve  SchemaPolicy = "evolve"
+	Enforce SchemaPolicy = "enforce"
+)
+
+// BadRecords says what a record that cannot be applied does.
+type BadRecords string
+
+// The policies for bad records.
+const (
+	SetAside BadRecords = "dead-letter"
+	Reject   BadRecords = "reject"
+)
+
+// Retention says how far back each kind of query reaches.
+type Retention struct {
+	// Changes bounds the feed, and Snapshots bounds rows as of an instant.
+	Changes   time.Duration `json:"changes"`
+	Snapshots time.Duration `json:"snapshots"`
+	// Timeline bounds Hudi's own time travel and CDC query. Snapshots caps it.
+	Timeline time.Duration `json:"timeline"`
+}
+
+// CompactPolicy holds the compactor's thresholds. Sizes count encoded rows, before compression.
+type CompactPolicy struct {
+	// A file group is compacted when its logs pass any of these.
+	MaxLogs     int           `json:"max_logs"`
+	MaxLogShare float64       `json:"max_log_share"`
+	MaxLogAge   time.Duration `json:"max_log_age"`
+	// GroupSize is where a file group stops taking new keys, and what clustering aims for.
+	GroupSize int64 `json:"group_size"`
+	// QuietFor is how long small file groups must go unwritten before they are merged.
+	QuietFor time.Duration `json:"quiet_for"`
+	// MaxIndexRuns is how many index runs may stand before some are merged.
+	MaxIndexRuns int `json:"max_index_runs"`
+	// Change sets are packed once PackCommits of them are older than PackAfter.
+	PackAfter   time.Duration `json:"pack_after"`
+	PackCommits int           `json:"pack_commits"`
+}
+
+// CleanPolicy holds the cleaner's thresholds.
+type CleanPolicy struct {
+	// The cleaner acts when expired bytes pass ExpiredShare of all, or any expired MaxDelay ago.
+	ExpiredShare float64       `json:"expired_share"`
+	MaxDelay     time.Duration `json:"max_delay"`
+	// ArchiveBatch is how many instants must be ready before they are archived.
+	ArchiveBatch int `json:"archive_batch"`
+}
+
+// DefaultConfig returns the default of every setting. Key has none.
+func DefaultConfig() Config {
+	const day = 24 * time.Hour
+	return Config{
+		Logging: DataBeforeAfter, Schema: Evolve, OnBadRecord: SetAside,
+		RestoreGap: time.Hour, MaxWait: time.Hour,
+		Retain: Retention{Changes: 7 * day, Snapshots: day, Timeline: 30 * time.Minute},
+		Compact: CompactPolicy{
+			MaxLogs: 100, MaxLogShare: 0.5, MaxLogAge: time.Hour, GroupSize: 32 << 20,
+			QuietFor: time.Hour, MaxIndexRuns: 8, PackAfter: 10 * time.Minute, PackCommits: 500,
+		},
+		Clean: CleanPolicy{ExpiredShare: 0.2, MaxDelay: 30 * time.Minute, ArchiveBatch: 200},
+	}
+}
+
+// Validate returns an [ErrInvalid] that names the first bad setting.
+func (c *Config) Validate() error {
+	rules := []struct {
+		ok            bool
+		setting, want string
+	}{
+		{len(c.Key) > 0, "key", "the columns that identify a row, such as key: [id]"},
+		{distinct(c.Key), "key", "distinct column names"},
+		{distinct(c.PartitionColumns()), "partition", "distinct column names"},
+		{slices.Contains([]LoggingMode{DataBeforeAfter, DataBefore, OpKeyOnly}, c.Logging), "cdc", "data_before_after, data_before or op_key_only"},
+		{c.Schema == Evolve || c.Schema == Enforce, "schema", "evolve or enforce"},
+		{c.OnBadRecord == SetAside || c.OnBadRecord == Reject, "on_bad_record", "dead-letter or reject"},
+		{c.RestoreGap > 0, "restore_gap", "a duration above zero"},
+		{c.MaxWait > 0, "max_wait", "a duration above zero"},
+		{min(c.Retain.Changes, c.Retain.Snapshots, c.Retain.Timeline) >= 0, "retain", "durations of zero or more"},
+		{c.Compact.MaxLogs > 0, "compact.max_logs", "a count above zero"},
+		{c.Compact.MaxLogShare > 0, "compact.max_log_share", "a share above zero"},
+		{c.Compact.MaxLogAge > 0, "compact.max_log_age", "a duration above zero"},
+		{c.Compact.GroupSize > 0, "compact.group_size", "a size above zero"},
+		{c.Compact.QuietFor >= 0, "compact.quiet_for", "a duration of zero or more"},
+		{c.Compact.MaxIndexRuns > 0, "compact.max_index_runs", "a count above zero"},
+		{c.Compact.PackAfter >= 0, "compact.pack_after", "a duration of zero or more"},
+		{c.Compact.PackCommits > 0, "compact.pack_commits", "a count above zero"},
+		{c.Clean.ExpiredShare >= 0 && c.Clean.ExpiredShare <= 1, "clean.expired_share", "a share from 0 to 1"},
+		{c.Clean.MaxDelay >= 0, "clean.max_delay", "a duration of zero or more"},
+		{c.Clean.ArchiveBatch > 0, "clean.archive_batch", "a count above zero"},
+	}
+	for _, rule := range rules {
+		if !rule.ok {
+			return Errorf(ErrInvalid, "setting %s must be %s", rule.setting, rule.want)
+		}
+	}
+	return nil
+}
+
+// CheckSuccessor returns an [ErrConflict] if a table with these settings cannot take next.
+func (c *Config) CheckSuccessor(next *Config) error {
+	const remedy = "which cannot change: restore the setting, or write to a new table"
+	switch {
+	case !slices.Equal(c.Key, next.Key):
+		return Errorf(ErrConflict, "setting key is %v, but the table has key %v, %s", next.Key, c.Key, remedy)
+	case !slices.Equal(c.Partition, next.Partition):
+		return Errorf(ErrConflict, "setting partition is %v, but the table has partition %v, %s", next.Partition, c.Partition, remedy)
+	case c.Source != "" && next.Source != c.Source:
+		return Errorf(ErrConflict, "the records come from %q, but the table holds %q: route them to a table of their own", next.Source, c.Source)
+	}
+	return nil
+}
+
+// PartitionColumns names the columns whose values make the partition folders.
+func (c *Config) PartitionColumns() []string {
+	names := make([]string, len(c.Partition))
+	for i, field := range c.Partition {
+		names[i] = field.Name
+	}
+	return names
+}
+
+func distinct(names []string) bool {
+	return !slices.Contains(names, "") && len(slices.Compact(slices.Sorted(slices.Values(names)))) == len(names)
+}

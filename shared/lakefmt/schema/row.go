@@ -1,0 +1,195 @@
+package schema
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"math"
+)
+
+// Row is one encoded row. It means something only beside its [Schema].
+type Row []byte
+
+// Value is one column of a Row, without its union tag. A null is nil.
+// A Decimal's Value is its unscaled integer, big-endian two's complement.
+type Value []byte
+
+// ErrMalformed reports bytes that are not a row of the schema.
+var ErrMalformed = errors.New("row does not match its schema")
+
+// The union tags: Avro's zigzag varints for branches 0 and 1.
+const (
+	tagNull    = 0
+	tagPresent = 2
+)
+
+// Split cuts a row into one Value per column, reusing into. The values point into row.
+func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
+	into = into[:0]
+	rest := []byte(row)
+	for i := range s.Columns {
+		var (
+			v  Value
+			ok bool
+		)
+		if v, rest, ok = s.Columns[i].Type.cut(rest); !ok {
+			return into, ErrMalformed
+		}
+		into = append(into, v)
+	}
+	if len(rest) != 0 {
+		return into, ErrMalformed
+	}
+	return into, nil
+}
+
+// cut takes one tagged value off the front of b.
+func (t *Type) cut(b []byte) (v Value, rest []byte, ok bool) {
+	switch {
+	case t.Kind == Unknown:
+		return nil, b, true
+	case len(b) == 0 || b[0]&^tagPresent != 0:
+		return nil, nil, false
+	case b[0] == tagNull:
+		return nil, b[1:], true
+	}
+	b = b[1:]
+	n := t.width(b)
+	if n <= 0 || n > len(b) {
+		return nil, nil, false
+	}
+	return b[:n:n], b[n:], true
+}
+
+// width is the length of the value that starts b, or not positive if there is none.
+func (t *Type) width(b []byte) int {
+	switch t.Kind {
+	case Bool:
+		return 1
+	case Float32:
+		return 4
+	case Float64:
+		return 8
+	case Decimal:
+		return t.Size()
+	case String, Bytes, Object:
+		length, n := binary.Varint(b)
+		if n <= 0 || length < 0 || length > int64(len(b)) {
+			return 0
+		}
+		return n + int(length)
+	case List:
+		return t.listWidth(b)
+	default:
+		_, n := binary.Uvarint(b)
+		return n
+	}
+}
+
+// listWidth accepts what AppendList writes: at most one block, then the end mark.
+func (t *Type) listWidth(b []byte) int {
+	count, n := binary.Varint(b)
+	if n <= 0 || count <= 0 {
+		if count < 0 {
+			return 0
+		}
+		return n
+	}
+	rest := b[n:]
+	for range count {
+		var ok bool
+		if _, rest, ok = t.Elem.cut(rest); !ok {
+			return 0
+		}
+	}
+	if len(rest) == 0 || rest[0] != 0 {
+		return 0
+	}
+	return len(b) - len(rest) + 1
+}
+
+// Bool reads a Bool.
+func (v Value) Bool() bool { return v[0] != 0 }
+
+// Int reads an Int32, Int64, Date, Time or Timestamp.
+func (v Value) Int() int64 {
+	n, _ := binary.Varint(v)
+	return n
+}
+
+// Float32 reads a Float32.
+func (v Value) Float32() float32 { return math.Float32frombits(binary.LittleEndian.Uint32(v)) }
+
+// Float64 reads a Float64.
+func (v Value) Float64() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(v)) }
+
+// Bytes reads a String, Bytes or Object, without copying.
+func (v Value) Bytes() []byte {
+	_, n := binary.Uvarint(v)
+	return v[n:]
+}
+
+// Items reads a List whose items are of type elem.
+func (v Value) Items(elem *Type) iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		count, n := binary.Varint(v)
+		rest := []byte(v[n:])
+		for range count {
+			var item Value
+			if item, rest, _ = elem.cut(rest); !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// AppendNull adds a null of the given kind.
+func (r Row) AppendNull(kind Kind) Row {
+	if kind == Unknown {
+		return r
+	}
+	return append(r, tagNull)
+}
+
+// AppendValue adds a value of the given kind that came from another row.
+func (r Row) AppendValue(kind Kind, v Value) Row {
+	if v == nil {
+		return r.AppendNull(kind)
+	}
+	return append(append(r, tagPresent), v...)
+}
+
+// AppendBool adds a Bool.
+func (r Row) AppendBool(b bool) Row {
+	if b {
+		return append(r, tagPresent, 1)
+	}
+	return append(r, tagPresent, 0)
+}
+
+// AppendInt adds an Int32, Int64, Date, Time or Timestamp. The caller checks the range.
+func (r Row) AppendInt(n int64) Row { return binary.AppendVarint(append(r, tagPresent), n) }
+
+// AppendFloat32 adds a Float32.
+func (r Row) AppendFloat32(f float32) Row {
+	return binary.LittleEndian.AppendUint32(append(r, tagPresent), math.Float32bits(f))
+}
+
+// AppendFloat64 adds a Float64.
+func (r Row) AppendFloat64(f float64) Row {
+	return binary.LittleEndian.AppendUint64(append(r, tagPresent), math.Float64bits(f))
+}
+
+// AppendBytes adds a String, Bytes or Object. The caller checks that text is UTF-8.
+func (r Row) AppendBytes(b []byte) Row { return append(r.AppendInt(int64(len(b))), b...) }
+
+// AppendString is AppendBytes for a string.
+func (r Row) AppendString(s string) Row { return append(r.AppendInt(int64(len(s))), s...) }
+
+// AppendList adds a List of count items, which were appended to items like columns.
+func (r Row) AppendList(count int, items Row) Row {
+	if r = r.AppendInt(int64(count)); count == 0 {
+		return r
+	}
+	return append(append(r, items...), 0)
+}

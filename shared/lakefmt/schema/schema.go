@@ -1,0 +1,50 @@
+// Package schema describes a table's columns and the encoding of its rows.
+//
+// A [Row] is the Avro datum that Hudi's log files hold, less the meta columns:
+// one ["null", T] union per column. Rows stay in that form from the request to
+// the log and back, so most of the way they are only copied.
+//
+// A table's columns are never removed or reordered, so a column keeps its
+// position in every version of the schema.
+package schema
+
+import "slices"
+
+// Column is one column of a table or of an input record.
+type Column struct {
+	// Name is the source's name for the column, and the one in every answer.
+	Name string `json:"name"`
+	// Field is its name in Hudi's files, which allow fewer characters. The table assigns it.
+	Field string `json:"field,omitempty"`
+	Type  Type   `json:"type"`
+	// Semantic is the source's name for what the values mean, such as a UUID in a string.
+	Semantic string `json:"semantic,omitempty"`
+	// Required repeats the source's NOT NULL. Every column is stored as nullable.
+	Required bool `json:"required,omitempty"`
+	// Derived marks a partition column that the table computes from another.
+	Derived bool `json:"derived,omitempty"`
+	// Dropped marks a column that the source stopped sending. Older rows keep their values.
+	Dropped bool `json:"dropped,omitempty"`
+}
+
+// Schema is an ordered set of columns. It must not change once it is shared.
+type Schema struct {
+	Columns []Column `json:"columns"`
+}
+
+// Index returns the position of the named column, or -1.
+func (s *Schema) Index(name string) int {
+	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// Clone returns a copy that may be changed.
+func (s *Schema) Clone() *Schema { return &Schema{Columns: slices.Clone(s.Columns)} }
+
+// Equal reports whether two schemas are the same in every detail.
+func (s *Schema) Equal(other *Schema) bool {
+	return slices.EqualFunc(s.Columns, other.Columns, func(a, b Column) bool {
+		sameType := a.Type.Equal(b.Type)
+		a.Type, b.Type = Type{}, Type{}
+		return sameType && a == b
+	})
+}
