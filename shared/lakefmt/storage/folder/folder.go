@@ -1,0 +1,134 @@
+// Package folder is a store in a local folder, which several processes may share.
+//
+// An object is written and synced under a temporary name, then hard-linked to its key.
+// The link fails if the key is taken, so one Create wins, and nobody sees half an object.
+package folder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// Store implements [storage.Store]. It holds no file open between calls.
+type Store struct {
+	root    string
+	sweptAt atomic.Int64 // Unix seconds
+}
+
+// Open returns the store in dir. The folder is made by the first Create.
+func Open(dir string) (*Store, error) {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("open folder %s: %w", dir, err)
+	}
+	if info, err := os.Stat(root); errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a folder: name a folder, or a path where one can be made", dir)
+	}
+	return &Store{root: root}, nil
+}
+
+func (s *Store) path(key string) string { return filepath.Join(s.root, filepath.FromSlash(key)) }
+
+// Get implements [storage.Store].
+func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
+	if err := storage.Admit(ctx, key); err != nil {
+		return nil, err
+	}
+	body, err := os.ReadFile(s.path(key))
+	return body, readError(err)
+}
+
+// GetRange implements [storage.Store].
+func (s *Store) GetRange(ctx context.Context, key string, offset, length int64) ([]byte, error) {
+	if err := storage.CheckRange(key, offset, length); err != nil {
+		return nil, err
+	}
+	object, err := s.Stat(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(s.path(key))
+	if err != nil {
+		return nil, readError(err)
+	}
+	defer file.Close()
+	body := make([]byte, max(0, min(length, object.Size-offset)))
+	n, err := file.ReadAt(body, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, readError(err)
+	}
+	return body[:n], nil
+}
+
+// Stat implements [storage.Store].
+func (s *Store) Stat(ctx context.Context, key string) (storage.Object, error) {
+	if err := storage.Admit(ctx, key); err != nil {
+		return storage.Object{}, err
+	}
+	info, err := os.Stat(s.path(key))
+	if err != nil {
+		return storage.Object{}, readError(err)
+	}
+	if info.IsDir() {
+		return storage.Object{}, fmt.Errorf("%w: %s is a folder", storage.ErrNotFound, s.path(key))
+	}
+	return storage.Object{Key: key, Size: info.Size(), Modified: info.ModTime()}, nil
+}
+
+// Delete implements [storage.Store]. As in a bucket, a folder goes with its last object.
+func (s *Store) Delete(ctx context.Context, key string) error {
+	if _, err := s.Stat(ctx, key); err != nil {
+		return unless(err, storage.ErrNotFound)
+	}
+	if err := os.Remove(s.path(key)); err != nil {
+		return unless(explain(err), fs.ErrNotExist)
+	}
+	dir := path.Dir(key)
+	for dir != "." && syscall.Rmdir(s.path(dir)) == nil {
+		dir = path.Dir(dir)
+	}
+	return unless(explain(syncFolder(s.path(dir))), fs.ErrNotExist)
+}
+
+func unless(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
+}
+
+func absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR)
+}
+
+func readError(err error) error {
+	if absent(err) {
+		return fmt.Errorf("%w: %w", storage.ErrNotFound, err)
+	}
+	return explain(err)
+}
+
+// explain gives an error of the file system its kind and its remedy.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+		return fmt.Errorf("%w: %w: free some space, then try again", storage.ErrFull, err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w: %w: the folder must be open to this user, on a file system with hard links", storage.ErrDenied, err)
+	case errors.Is(err, syscall.ENAMETOOLONG):
+		return fmt.Errorf("%w: %w", storage.ErrBadKey, err)
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		return fmt.Errorf("%w: %w", storage.ErrUnavailable, err)
+	}
+	return err
+}
