@@ -1,0 +1,34 @@
+package app
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage/folder"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage/s3"
+)
+
+// openStore opens the folder or the part of a bucket that a setting names.
+func openStore(setting, location string, config s3.Config) (store storage.Store, err error) {
+	const want = "write s3://bucket/prefix or the path of a folder"
+	scheme, rest, isURL := strings.Cut(strings.TrimSpace(location), "://")
+	switch {
+	case location == "":
+		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "%s is not set: %s", setting, want)
+	case !isURL:
+		store, err = folder.Open(location)
+	case scheme == "file":
+		store, err = folder.Open(rest)
+	case strings.EqualFold(scheme, "s3"), strings.EqualFold(scheme, "s3a"):
+		config.Bucket, config.Prefix, _ = strings.Cut(rest, "/")
+		store, err = s3.Open(config)
+	default:
+		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "%s has the scheme %q: %s, and name a service other than Amazon's in S3_ENDPOINT_URL", setting, scheme, want)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting, err)
+	}
+	return store, nil
+}

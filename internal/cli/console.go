@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/settings"
+)
+
+const defaultLake = "./lake"
+
+// console is what every verb is given: the streams, the settings and the way to the lake.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+	// pretty means that out is for a person to read, and color that it takes escape codes.
+	pretty, color bool
+	// width is the terminal's, or zero.
+	width int
+	// errTerminal means that err can show progress.
+	errTerminal bool
+
+	output  string
+	env     settings.Env
+	started bool
+}
+
+func newConsole() *console {
+	terminal := term.IsTerminal(int(os.Stdout.Fd()))
+	capable := os.Getenv("TERM") != "dumb"
+	width, _, _ := term.GetSize(int(os.Stdout.Fd())) // a pipe has none
+	return &console{
+		width: width,
+		in:    os.Stdin, out: os.Stdout, err: os.Stderr, env: settings.Environ(),
+		pretty: terminal, color: terminal && capable && os.Getenv("NO_COLOR") == "",
+		errTerminal: term.IsTerminal(int(os.Stderr.Fd())) && capable,
+	}
+}
+
+const variableAnnotation = "variable"
+
+// settingFlag adds a flag that overrides a variable.
+func settingFlag(flags *pflag.FlagSet, name, variable, usage string) {
+	flags.String(name, "", usage+" ($"+variable+")")
+	flags.Lookup(name).Annotations = map[string][]string{variableAnnotation: {variable}}
+}
+
+// start applies the common flags. Errors after it are no longer mistakes of usage.
+func (c *console) start(cmd *cobra.Command) error {
+	switch c.output {
+	case "auto":
+	case "table", "json":
+		c.pretty = c.output == "table"
+	default:
+		return fmt.Errorf("--output is %q: use table, json or auto", c.output)
+	}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		for _, variable := range flag.Annotations[variableAnnotation] {
+			c.env.Variables[variable] = flag.Value.String()
+		}
+	})
+	c.started = true
+	return nil
+}
+
+// settings reads the variables, as overridden by flags.
+func (c *console) settings() (*settings.Settings, error) {
+	s, err := settings.Load(c.env)
+	if err != nil {
+		return nil, err
+	}
+	if s.LakeURL == "" {
+		s.LakeURL = defaultLake
+	}
+	app.LimitMemory(s.Memory)
+	return s, nil
+}
+
+// logger writes to err: text on a terminal, and otherwise JSON.
+func (c *console) logger(s *settings.Settings) *slog.Logger {
+	opts := &slog.HandlerOptions{Level: s.LogLevel}
+	if c.errTerminal {
+		return slog.New(slog.NewTextHandler(c.err, opts))
+	}
+	return slog.New(slog.NewJSONHandler(c.err, opts))
+}
+
+// open returns the lake that the flags and variables name.
+func (c *console) open(ctx context.Context) (*app.App, error) {
+	s, err := c.settings()
+	if err != nil {
+		return nil, err
+	}
+	return app.New(ctx, s, app.Options{Log: c.logger(s)})
+}
+
+// completeTable completes a verb's first argument with the names of the tables.
+func (c *console) completeTable(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	var names []string
+	if c.start(cmd) == nil {
+		if a, err := c.open(cmd.Context()); err == nil {
+			names, _ = a.Lake.Tables(cmd.Context()) // a shell has nowhere to show an error
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

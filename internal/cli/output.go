@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// printJSON writes a value as one line.
+func (c *console) printJSON(value any) error {
+	encoder := json.NewEncoder(c.out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// printf writes text for a person. A closed pipe ends the process, so there is no error to handle.
+func (c *console) printf(format string, args ...any) { _, _ = fmt.Fprintf(c.out, format, args...) }
+
+// notef writes a line to standard error, where it stays out of a pipe's data.
+func (c *console) notef(format string, args ...any) {
+	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
+	for _, line := range lines {
+		_, _ = fmt.Fprintln(c.err, (line))
+	}
+}
+
+// The styles of paint.
+const (
+	bold   = "1"
+	dim    = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+)
+
+// paint styles text if the terminal takes it.
+func (c *console) paint(style, text string) string {
+	if !c.color {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+// counted gives "1 row" and "1,200 rows".
+func counted[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}

@@ -1,0 +1,76 @@
+// Package status measures a lake's health, and says what to do about each thing that is wrong.
+package status
+
+import (
+	"context"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// Report is the health of a lake, or of one table in it.
+type Report struct {
+	// Healthy means that there is no warning, here or in a table.
+	Healthy bool    `json:"healthy"`
+	Tables  []Table `json:"tables"`
+	// Spool counts the single Kafka records that are durable and not yet committed.
+	Spool Spool `json:"spool"`
+	Lags  []Lag `json:"lags"`
+	// Warnings are those that belong to no table.
+	Warnings []Warning `json:"warnings"`
+}
+
+// Table is the health of one table. If it cannot be read, it has only a name and a warning.
+type Table struct {
+	Table   string `json:"table"`
+	Healthy bool   `json:"healthy"`
+	lakefmt.Status
+	// FreshnessSeconds is the time from the database to the commit, for the newest change.
+	FreshnessSeconds *float64 `json:"freshness_seconds"`
+	// ChangesPerSecond is the mean over the last minute.
+	ChangesPerSecond float64 `json:"changes_per_second"`
+	// Files counts the base and log files of the current file slices.
+	Files    int       `json:"files"`
+	Warnings []Warning `json:"warnings"`
+}
+
+// Spool describes the records that wait in the spool.
+type Spool struct {
+	Depth         int     `json:"depth"`
+	OldestSeconds float64 `json:"oldest_seconds"`
+}
+
+// Warning is something that an operator should act on. Message says what to do.
+type Warning struct {
+	Code    string `json:"code"`
+	Subject string `json:"subject,omitempty"`
+	Message string `json:"message"`
+}
+
+// The kinds of [Lag].
+const (
+	KafkaLag  = "kafka"
+	StreamLag = "stream"
+)
+
+// Lag says how far a reader is behind its input.
+type Lag struct {
+	Kind string `json:"kind"`
+	// Name is a stream's name, or a topic and partition as "topic/3".
+	Name string `json:"name"`
+	// Table is the table that it feeds, if that is known.
+	Table string `json:"table,omitempty"`
+	// Records counts what is left to read, and Seconds is the age of the oldest of it. Either may be unknown, and zero.
+	Records int64   `json:"records"`
+	Seconds float64 `json:"seconds"`
+	// Error says why it has stopped, and what to do.
+	Error string `json:"error,omitempty"`
+	// Reported is when a noted lag took this value.
+	Reported time.Time `json:"reported,omitzero"`
+}
+
+// LagHeader, on any batch that is posted to the ingestor, carries a JSON array of [Lag] for [Monitor.Note].
+const LagHeader = "X-Cdclake-Lag"
+
+// LagSource measures lags from what the lake stores. It must not write.
+type LagSource func(context.Context) ([]Lag, error)
