@@ -1,0 +1,138 @@
+package render
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Format is the JSON shape of a change.
+type Format string
+
+// The formats.
+const (
+	Native   Format = "native"
+	Debezium Format = "debezium"
+	// DebeziumSchemas wraps each envelope with its schema, and encodes values as that says.
+	DebeziumSchemas Format = "debezium+schemas"
+	Delta           Format = "delta"
+)
+
+// Table is what a plan for changes must know of their table.
+type Table struct {
+	Name   string
+	Schema *schema.Schema
+	Key    []string
+}
+
+// Changes writes the changes of one table.
+type Changes struct {
+	table         Table
+	format        Format
+	fields, key   []field
+	before, after []schema.Value
+
+	// opening starts every Debezium item. stamp holds what the items of one commit share.
+	opening string
+	stamp   []byte
+	stamped commit
+}
+
+type commit struct {
+	instant lakefmt.Instant
+	version lakefmt.Version
+}
+
+// NewChanges plans to write a table's changes in a format.
+func NewChanges(table Table, format Format) (*Changes, error) {
+	key, err := pickFields(table.Schema, table.Key)
+	if err != nil {
+		return nil, err
+	}
+	p := &Changes{table: table, format: format, fields: allFields(table.Schema), key: key}
+	switch format {
+	case Native:
+	case Debezium:
+		p.opening = `{"before":`
+	case DebeziumSchemas:
+		p.opening = `{"schema":` + envelopeSchema(table) + `,"payload":{"before":`
+	case Delta:
+		err = checkDeltaColumns(table.Schema)
+	default:
+		err = lakefmt.Errorf(lakefmt.ErrInvalid, "format %.40q is unknown: use native, debezium or delta", format)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// AppendJSON appends a change as a JSON object on one line. In the Delta format
+// an update is two objects, with the separator between them.
+// A snapshot change is a row that was read; only Debezium tells it from an insert.
+func (p *Changes) AppendJSON(dst []byte, c *lakefmt.Change, snapshot bool, separator string) ([]byte, error) {
+	if err := p.load(c); err != nil {
+		return dst, err
+	}
+	if at := (commit{c.Instant, c.Version}); at != p.stamped || p.stamp == nil {
+		p.stamp, p.stamped = p.appendStamp(p.stamp[:0], at), at
+	}
+	switch p.format {
+	case Native:
+		return p.appendNative(dst, c), nil
+	case Delta:
+		return p.appendDelta(dst, c, separator), nil
+	default:
+		return p.appendDebezium(dst, c, snapshot), nil
+	}
+}
+
+// load splits the images of a change into p.before and p.after.
+func (p *Changes) load(c *lakefmt.Change) (err error) {
+	if p.before, err = split(p.table.Schema, c.Before, p.before); err != nil {
+		return err
+	}
+	if p.after, err = split(p.table.Schema, c.After, p.after); err != nil {
+		return err
+	}
+	if len(p.newest()) == 0 {
+		return fmt.Errorf("%w: change %d of commit %s has no row: run cdclake verify", lakefmt.ErrCorrupt, c.Seq, c.Instant)
+	}
+	return nil
+}
+
+// newest is the image that holds the key.
+func (p *Changes) newest() []schema.Value {
+	if len(p.after) > 0 {
+		return p.after
+	}
+	return p.before
+}
+
+// appendStamp writes the members that describe a commit, up to the value of the change's number in it.
+func (p *Changes) appendStamp(dst []byte, at commit) []byte {
+	switch p.format {
+	case Native:
+		return fmt.Appendf(dst, `","instant":"%s","version":%d,"seq":`, at.instant, at.version)
+	case Delta:
+		return fmt.Appendf(dst, `","_commit_version":%d,"_commit_timestamp":"%s","_change_seq":`,
+			at.version, at.instant.Time().Format("2006-01-02T15:04:05.000000Z"))
+	default:
+		return p.appendDebeziumSource(dst, at)
+	}
+}
+
+func (p *Changes) appendNative(dst []byte, c *lakefmt.Change) []byte {
+	dst = append(append(append(dst, `{"op":"`...), byte(c.Op)), p.stamp...)
+	dst = strconv.AppendInt(dst, c.Seq, 10)
+	dst = strconv.AppendInt(append(dst, `,"ts_ms":`...), int64(c.Instant), 10)
+	dst = appendObject(append(dst, `,"key":`...), p.key, p.newest(), AppendValue)
+	dst = appendObject(append(dst, `,"before":`...), p.fields, p.before, AppendValue)
+	dst = appendObject(append(dst, `,"after":`...), p.fields, p.after, AppendValue)
+	if len(c.Source) == 0 {
+		return append(dst, `,"source":null}`...)
+	}
+	return append(appendOneLine(append(dst, `,"source":`...), c.Source), '}')
+}

@@ -1,0 +1,36 @@
+package render
+
+import (
+	"strconv"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+func checkDeltaColumns(s *schema.Schema) error {
+	for _, name := range []string{"_change_type", "_commit_version", "_commit_timestamp", "_change_seq"} {
+		if s.Index(name) >= 0 {
+			return lakefmt.Errorf(lakefmt.ErrInvalid,
+				"format delta adds a column %s, and the table has one of that name: use native or debezium", name)
+		}
+	}
+	return nil
+}
+
+func (p *Changes) appendDelta(dst []byte, c *lakefmt.Change, separator string) []byte {
+	switch c.Op {
+	case lakefmt.Inserted:
+		return p.appendDeltaRow(dst, p.after, "insert", c.Seq)
+	case lakefmt.Deleted:
+		return p.appendDeltaRow(dst, p.before, "delete", c.Seq)
+	default:
+		dst = append(p.appendDeltaRow(dst, p.before, "update_preimage", c.Seq), separator...)
+		return p.appendDeltaRow(dst, p.after, "update_postimage", c.Seq)
+	}
+}
+
+func (p *Changes) appendDeltaRow(dst []byte, values []schema.Value, changeType string, seq int64) []byte {
+	dst = appendMembers(append(dst, '{'), p.fields, values, AppendValue)
+	dst = append(append(append(dst, `"_change_type":"`...), changeType...), p.stamp...)
+	return append(strconv.AppendInt(dst, seq, 10), '}')
+}

@@ -1,0 +1,117 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Rows writes the rows of one schema.
+type Rows struct {
+	schema *schema.Schema
+	fields []field
+	values []schema.Value
+	text   []byte
+}
+
+// field is one column of the output.
+type field struct {
+	name   string
+	member string // the name as it opens a JSON member
+	column int
+	typ    *schema.Type
+}
+
+// NewRows plans to write the named columns in that order, or with none named, all of them.
+// An unknown or repeated name is an ErrInvalid.
+func NewRows(s *schema.Schema, columns ...string) (*Rows, error) {
+	if len(columns) == 0 {
+		return &Rows{schema: s, fields: allFields(s)}, nil
+	}
+	fields, err := pickFields(s, columns)
+	if err != nil {
+		return nil, err
+	}
+	return &Rows{schema: s, fields: fields}, nil
+}
+
+func allFields(s *schema.Schema) []field {
+	fields := make([]field, len(s.Columns))
+	for i := range fields {
+		fields[i] = newField(s, i)
+	}
+	return fields
+}
+
+func pickFields(s *schema.Schema, columns []string) ([]field, error) {
+	fields := make([]field, len(columns))
+	for i, name := range columns {
+		column := s.Index(name)
+		if column < 0 {
+			return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "the table has no column %.100q: choose among %s",
+				name, strings.Join(names(allFields(s)), ", "))
+		}
+		if slices.Contains(columns[:i], name) {
+			return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "column %q is named twice: name it once", name)
+		}
+		fields[i] = newField(s, column)
+	}
+	return fields, nil
+}
+
+func newField(s *schema.Schema, column int) field {
+	c := &s.Columns[column]
+	return field{name: c.Name, member: quote(c.Name) + ":", column: column, typ: &c.Type}
+}
+
+func names(fields []field) []string {
+	list := make([]string, len(fields))
+	for i, f := range fields {
+		list[i] = f.name
+	}
+	return list
+}
+
+// Names lists the columns that the plan writes.
+func (r *Rows) Names() []string { return names(r.fields) }
+
+// AppendJSON appends a row as a JSON object on one line.
+func (r *Rows) AppendJSON(dst []byte, row schema.Row) ([]byte, error) {
+	var err error
+	if r.values, err = split(r.schema, row, r.values); err != nil {
+		return dst, err
+	}
+	return appendObject(dst, r.fields, r.values, AppendValue), nil
+}
+
+// split is Schema.Split, but gives no values for the row that an insert or a delete lacks.
+func split(s *schema.Schema, row schema.Row, into []schema.Value) ([]schema.Value, error) {
+	if len(row) == 0 {
+		return into[:0], nil
+	}
+	values, err := s.Split(row, into)
+	if err != nil {
+		return values, fmt.Errorf("%w: %w: run cdclake verify", lakefmt.ErrCorrupt, err)
+	}
+	return values, nil
+}
+
+// appendObject appends null for a row with no values.
+func appendObject(dst []byte, fields []field, values []schema.Value, write valueWriter) []byte {
+	if len(values) == 0 {
+		return append(dst, "null"...)
+	}
+	return closeWith(appendMembers(append(dst, '{'), fields, values, write), '}')
+}
+
+// appendMembers follows each member with a comma.
+func appendMembers(dst []byte, fields []field, values []schema.Value, write valueWriter) []byte {
+	for i := range fields {
+		f := &fields[i]
+		dst = append(write(append(dst, f.member...), f.typ, values[f.column]), ',')
+	}
+	return dst
+}

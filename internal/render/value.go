@@ -1,0 +1,93 @@
+package render
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+
+	"github.com/go-faster/jx"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// valueWriter appends a value as JSON.
+type valueWriter func(dst []byte, t *schema.Type, v schema.Value) []byte
+
+// AppendValue appends a value as JSON, in the form that every answer uses.
+func AppendValue(dst []byte, t *schema.Type, v schema.Value) []byte {
+	if v == nil {
+		return append(dst, "null"...)
+	}
+	switch t.Kind {
+	case schema.Int32, schema.Int64:
+		return strconv.AppendInt(dst, v.Int(), 10)
+	case schema.String:
+		return appendString(dst, v.Bytes())
+	case schema.Object:
+		return appendOneLine(dst, v.Bytes())
+	case schema.List:
+		return appendList(dst, t, v, AppendValue)
+	}
+	if t.Kind == schema.Bool || isFinite(t, v) {
+		return t.AppendText(dst, v)
+	}
+	return append(t.AppendText(append(dst, '"'), v), '"')
+}
+
+// appendText appends a value that is not null as a person would write it: a string has no quotes.
+func appendText(dst []byte, t *schema.Type, v schema.Value) []byte {
+	if t.Kind == schema.List {
+		return AppendValue(dst, t, v)
+	}
+	return t.AppendText(dst, v)
+}
+
+// isFinite reports whether a value is a float that JSON has a number for.
+func isFinite(t *schema.Type, v schema.Value) bool {
+	switch t.Kind {
+	case schema.Float32:
+		return math.Abs(float64(v.Float32())) <= math.MaxFloat32
+	case schema.Float64:
+		return math.Abs(v.Float64()) <= math.MaxFloat64
+	default:
+		return false
+	}
+}
+
+func appendList(dst []byte, t *schema.Type, v schema.Value, write valueWriter) []byte {
+	dst = append(dst, '[')
+	for item := range v.Items(t.Elem) {
+		dst = append(write(dst, t.Elem, item), ',')
+	}
+	return closeWith(dst, ']')
+}
+
+// closeWith ends an object or array whose every member was followed by a comma.
+func closeWith(dst []byte, bracket byte) []byte {
+	if last := len(dst) - 1; dst[last] == ',' {
+		dst = dst[:last]
+	}
+	return append(dst, bracket)
+}
+
+func appendString(dst, text []byte) []byte {
+	w := jx.Writer{Buf: dst}
+	w.ByteStr(text)
+	return w.Buf
+}
+
+func quote(text string) string { return string(appendString(nil, []byte(text))) }
+
+// appendOneLine copies JSON text without its line breaks, which would end an NDJSON item.
+// In valid JSON they occur only between tokens.
+func appendOneLine(dst, text []byte) []byte {
+	if bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0 {
+		return append(dst, text...)
+	}
+	for _, c := range text {
+		if c != '\n' && c != '\r' {
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
