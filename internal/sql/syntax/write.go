@@ -1,0 +1,122 @@
+package syntax
+
+import "slices"
+
+// Reads returns a query that reads whatever the statement reads, under the same conditions,
+// because DuckDB gives out the syntax tree of queries alone. It is parsed and never run.
+// For a Write it means something only once DuckDB has accepted the statement's syntax.
+func (s *Statement) Reads() *Text {
+	if s.reads == nil {
+		return s.Edited("")
+	}
+	return s.reads()
+}
+
+// write reads an INSERT, UPDATE, DELETE or MERGE INTO, and reports whether it found one.
+func (p *parser) write() bool {
+	var with tokens
+	if p.rest.starts("WITH") {
+		with, p.rest = p.rest.cut("INSERT INTO", "INSERT OR", "UPDATE", "DELETE FROM", "MERGE INTO", "SELECT", "FROM")
+	}
+	// Each of these adds a FROM clause to the query, and returns the clauses that it left out.
+	var shape func(ts tokens) (from func(*Text), others tokens)
+	switch {
+	case p.take("INSERT"):
+		_ = p.take("OR REPLACE") || p.take("OR IGNORE")
+		p.expect("INTO")
+		shape, p.Inserts = insertReads, true
+	case p.take("UPDATE"):
+		shape = updateReads
+	case p.take("DELETE"):
+		p.expect("FROM")
+		shape = deleteReads
+	case p.take("MERGE"):
+		p.expect("INTO")
+		shape = mergeReads
+	default:
+		p.rest = p.tokens
+		return false
+	}
+	ts := p.rest
+	p.Kind, p.Name = Write, p.name("a table")
+	if _, p.rest = p.rest.cut("RETURNING"); p.rest != nil {
+		p.fail("RETURNING is not supported: the answer names the commit, and table_changes gives its rows")
+	}
+	p.reads = func() *Text {
+		from, others := shape(ts)
+		t := (&Text{script: p.script}).copy(p.Start(), p.Start()).clause("", with).add(" SELECT 1")
+		subqueries(t, others)
+		from(t)
+		return t
+	}
+	return true
+}
+
+// subqueries adds those among the tokens to a select list.
+func subqueries(t *Text, ts tokens) {
+	for i, token := range ts {
+		if token.isQuery() {
+			t.clause(", ", ts[i:i+1])
+		} else {
+			subqueries(t, token.inner)
+		}
+	}
+}
+
+func (t token) isQuery() bool {
+	_, combined := t.inner.cut("UNION", "INTERSECT", "EXCEPT")
+	return len(t.inner) > 1 && t.inner[0].is(queryWords...) || combined != nil
+}
+
+func tail(ts tokens) tokens { return ts[min(1, len(ts)):] }
+
+// insertReads takes: table [AS alias] [BY NAME] [(columns)] query [ON CONFLICT ...].
+func insertReads(ts tokens) (func(*Text), tokens) {
+	ts, conflict := ts[1:].cut("ON CONFLICT", "DEFAULT VALUES")
+	var query tokens
+	if i := slices.IndexFunc(ts, func(t token) bool {
+		return t.is(queryWords...) || t.isQuery() || len(t.inner) > 0 && t.inner[0].kind == group
+	}); i >= 0 {
+		query = ts[i:]
+	}
+	return func(t *Text) {
+		if query != nil {
+			t.clause(" FROM (", query).add(")")
+		}
+	}, conflict
+}
+
+// updateReads takes: table [alias] SET ... [FROM tables] [WHERE ...].
+func updateReads(ts tokens) (func(*Text), tokens) {
+	ts, where := ts.cut("WHERE")
+	ts, from := ts.cut("FROM")
+	target, set := ts.cut("SET")
+	return func(t *Text) { t.clause(" FROM ", target).clause(", ", tail(from)).clause(" ", where) }, set
+}
+
+// deleteReads takes: table [alias] [USING tables] [WHERE ...].
+func deleteReads(ts tokens) (func(*Text), tokens) {
+	ts, where := ts.cut("WHERE")
+	target, using := ts.cut("USING")
+	return func(t *Text) { t.clause(" FROM ", target).clause(", ", tail(using)).clause(" ", where) }, nil
+}
+
+// mergeReads takes: table [alias] USING source ON ... | USING (columns) WHEN ....
+func mergeReads(ts tokens) (func(*Text), tokens) {
+	ts, actions := ts.cut("WHEN MATCHED", "WHEN NOT MATCHED")
+	target, source := ts.cut("USING")
+	source = tail(source)
+	// The source may be a join, so the last condition is the merge's.
+	var on tokens
+	for i, t := range slices.Backward(source) {
+		if t.is("ON", "USING") {
+			source, on = source[:i], source[i:]
+			break
+		}
+	}
+	join := " LEFT JOIN "
+	if _, unmatched := actions.cut("BY SOURCE"); unmatched != nil {
+		join = " FULL JOIN "
+	}
+	return func(t *Text) { t.clause(" FROM ", source).clause(join, target).clause(" ", on) }, actions
+}
