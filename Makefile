@@ -1,13 +1,23 @@
 PACKAGES := ./... ./shared/lakefmt/...
-TAGS := $(if $(shell command -v $$(go env CC)),sql)
+# SQL runs on DuckDB, which needs a C compiler.
+TAGS := $(if $(filter 1,$(shell go env CGO_ENABLED)),sql)
+# Tests behind these tags need real parts, which they install on first use.
+ALL_TAGS := $(TAGS) conformance e2e
 
-.PHONY: build test lint
+.PHONY: build demo test lint conformance soak e2e bench
 
 build:
-	go build -tags '$(TAGS)' $(PACKAGES)
+	go build -tags '$(TAGS)' -o bin/cdclake ./cmd/cdclake
+
+demo:
+	@go run ./cmd/cdclake demo
 
 test:
 	go test -tags '$(TAGS)' $(PACKAGES)
 
 lint:
-	go vet -tags '$(TAGS)' $(PACKAGES)
+	go vet -tags '$(ALL_TAGS)' $(PACKAGES)
+	"$$(scripts/install-parts lint)/lint/bin/golangci-lint" run --build-tags '$(ALL_TAGS)' $(PACKAGES)
+
+conformance:
+	go test -tags conformance -count=1 -timeout=30m ./conformance $(ARGS)
