@@ -1,0 +1,101 @@
+// Package codec turns one JSON value into one column of a row.
+//
+// A [Codec] pairs a column's type with the way input writes it. It converts
+// exactly or fails: nothing is rounded, cut or guessed.
+package codec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Encoding is how input writes the values of a type.
+type Encoding uint8
+
+// The encodings. Those of a List apply to its items.
+const (
+	// Usual is Debezium's default: base64 for bytes and decimals, days for dates, microseconds for times.
+	Usual Encoding = iota
+	// Text is digits for a decimal, ISO 8601 for a time, and JSON inside a string for json.
+	Text
+	Seconds
+	Millis
+	Nanos
+	Hex
+	Base64URL
+	// Exact is a double that was only inferred, so it refuses a number that it would round.
+	Exact
+	// The rest give strings: a decimal of any size, a bit string, and a time of day in UTC.
+	WideDecimal
+	Bits
+	ZonedTime
+)
+
+// Codec reads the values of one column.
+type Codec struct {
+	Type     schema.Type
+	Encoding Encoding
+	// Scale is that of a decimal's unscaled bytes, which may differ from the type's.
+	Scale int
+	// Length is the least number of digits in a bit string.
+	Length int
+	// Plain means that the input is not Debezium's, so a decimal string of digits is not base64.
+	Plain bool
+}
+
+// For returns the codec of a type in its usual encoding.
+func For(t schema.Type) Codec { return Codec{Type: t, Scale: item(t).Scale} }
+
+func item(t schema.Type) schema.Type {
+	if t.Kind == schema.List {
+		return *t.Elem
+	}
+	return t
+}
+
+type namedEncoding struct {
+	name     string
+	encoding Encoding
+}
+
+var (
+	timeEncodings = []namedEncoding{{"micros", Usual}, {"millis", Millis}, {"seconds", Seconds}, {"nanos", Nanos}, {"string", Text}}
+	encodings     = map[schema.Kind][]namedEncoding{
+		schema.Decimal:   {{"base64", Usual}, {"string", Text}, {"number", Text}},
+		schema.Bytes:     {{"base64", Usual}, {"base64-url-safe", Base64URL}, {"hex", Hex}},
+		schema.Date:      {{"days", Usual}, {"string", Text}},
+		schema.Time:      timeEncodings,
+		schema.Timestamp: timeEncodings,
+		schema.Object:    {{"value", Usual}, {"string", Text}},
+	}
+)
+
+// Declared returns the codec that a line of the columns setting describes.
+func Declared(d lakefmt.Declaration) (Codec, error) {
+	t, err := schema.ParseType(d.Type)
+	if err != nil {
+		return Codec{}, err
+	}
+	c := For(t)
+	if d.Encoding == "" {
+		return c, nil
+	}
+	choices := encodings[item(t).Kind]
+	if len(choices) == 0 {
+		return Codec{}, fmt.Errorf("type %s takes no encoding", t)
+	}
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = choice.name
+	}
+	i := slices.Index(names, strings.ToLower(d.Encoding))
+	if i < 0 {
+		return Codec{}, fmt.Errorf("unknown encoding %q for %s: use %s", d.Encoding, t, strings.Join(names, ", "))
+	}
+	c.Encoding = choices[i].encoding
+	return c, nil
+}
