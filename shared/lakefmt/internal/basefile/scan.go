@@ -1,0 +1,50 @@
+package basefile
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Scan streams a whole file's rows with keys above after, encoded by s, the schema that wrote it.
+// Unless columns is nil, those not marked in it come back null. A record is valid until the next.
+// A scan from the start to the end checks every byte of the file.
+func Scan(data []byte, s *schema.Schema, after []byte, columns []bool) iter.Seq2[*hudi.Record, error] {
+	return func(yield func(*hudi.Record, error) bool) {
+		if err := scan(data, s, after, columns, yield); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func scan(data []byte, s *schema.Schema, after []byte, columns []bool, yield func(*hudi.Record, error) bool) error {
+	x, err := decodeIndex(data, s)
+	if err != nil {
+		return err
+	}
+	if x.footerAt > int64(len(data)) || checksum(data[x.footerAt:]) != x.footerSum {
+		return errDamaged
+	}
+	r := newBlockReader(s, columns)
+	defer r.release()
+	g, b := x.locate(after)
+	for g = max(g, 0); g < len(x.groups); g, b = g+1, 0 {
+		group, err := x.groups[g].cut(data, 0)
+		if err != nil {
+			return err
+		}
+		for ; b < len(x.groups[g].blocks); b, after = b+1, nil {
+			for r.open(group, &x.groups[g].blocks[b]); r.next(); {
+				if after != nil && bytes.Compare(r.record.Key, after) <= 0 {
+					continue
+				}
+				if record, err := r.read(); err != nil || !yield(record, nil) {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+// Package basefile writes and reads Hudi's base files: Parquet, sorted by record key.
+// A file carries its own checksums, so damage to any byte that a read uses is an
+// ErrCorrupt, never a wrong row.
+//
+// Parquet finds everything by offsets in the footer, which leaves room for an [Index]
+// right after the opening magic. One request for the head of a file then tells which row
+// group holds a key, and one more fetches it. Within a row group the pages of all columns
+// break at the same rows, into blocks, and a lookup decodes only the block that it needs.
+package basefile
+
+import (
+	"bytes"
+	"fmt"
+	"sync"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// A lookup fetches a row group and decodes a block. Both sizes count encoded rows.
+const (
+	blockBytes    = 24 << 10
+	rowGroupBytes = 512 << 10
+)
+
+// The places of the meta columns that vary, and of the table's first column.
+const (
+	commitTimeColumn = 0
+	seqnoColumn      = 1
+	keyColumn        = 2
+	firstDataColumn  = 5
+)
+
+// Writer builds one file in memory, holding at most one row group unencoded.
+type Writer struct {
+	layout  *hudi.Layout
+	encoder *columnar.Encoder
+	stamper hudi.Stamper
+	values  []schema.Value
+	index   Index
+	// group is the open row group, and body holds those that are closed.
+	group rowGroup
+	body  *[]byte
+}
+
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
+// NewWriter starts a file. name is what its _hoodie_file_name column holds.
+func NewWriter(layout *hudi.Layout, partition, name string) *Writer {
+	text := schema.Type{Kind: schema.String}
+	fields := append(make([]columnar.Field, 0, firstDataColumn+len(layout.Schema.Columns)),
+		columnar.Field{Name: hudi.CommitTimeField, Type: text},
+		columnar.Field{Name: hudi.SeqnoField, Type: text},
+		columnar.Field{Name: hudi.KeyField, Type: text},
+		columnar.Field{Name: hudi.PartitionField, Type: text, Constant: &partition},
+		columnar.Field{Name: hudi.FileNameField, Type: text, Constant: &name})
+	for _, c := range layout.Schema.Columns {
+		if c.Type.Kind != schema.Unknown {
+			fields = append(fields, columnar.Field{Name: c.Field, Type: hudi.StoredType(c.Type)})
+		}
+	}
+	body, _ := bodies.Get().(*[]byte)
+	*body = (*body)[:0]
+	return &Writer{layout: layout, encoder: columnar.NewEncoder(fields), index: Index{schema: layout.Schema}, body: body}
+}
+
+// Add copies a row of the layout's schema. Keys must rise in byte order.
+func (w *Writer) Add(record *hudi.Record) (err error) {
+	if w.index.lastKey != nil && bytes.Compare(record.Key, w.index.lastKey) <= 0 {
+		return fmt.Errorf("base file: key %q does not follow %q", record.Key, w.index.lastKey)
+	}
+	if w.values, err = w.layout.Schema.Split(record.Row, w.values); err != nil {
+		return fmt.Errorf("base file: key %q: %w", record.Key, err)
+	}
+	if w.encoder.PageRows() == 0 {
+		w.group.blocks = append(w.group.blocks, block{firstKey: append([]byte{}, record.Key...)})
+		w.index.lastKey = make([]byte, 0, len(record.Key))
+	}
+	w.index.lastKey = append(w.index.lastKey[:0], record.Key...)
+	w.group.blocks[len(w.group.blocks)-1].rows++
+
+	commitTime, seqno := w.stamper.Format(record.Instant, record.Seq)
+	w.encoder.Column(commitTimeColumn).AddText(commitTime)
+	w.encoder.Column(seqnoColumn).AddText(seqno)
+	w.encoder.Column(keyColumn).AddText(record.Key)
+	column := firstDataColumn
+	for i, v := range w.values {
+		if w.layout.Schema.Columns[i].Type.Kind != schema.Unknown {
+			w.encoder.Column(column).Add(v)
+			column++
+		}
+	}
+	if w.encoder.EndRow(len(record.Key) + len(record.Row)); w.encoder.PageBytes() >= blockBytes {
+		if w.encoder.EndPage(); w.encoder.GroupBytes() >= rowGroupBytes {
+			w.endRowGroup()
+		}
+	}
+	return nil
+}
+
+func (w *Writer) endRowGroup() {
+	group, width := w.group, pagesPerBlock(w.layout.Schema)
+	if len(group.blocks) == 0 {
+		return
+	}
+	spans := make([]columnar.Span, width*len(group.blocks))
+	for i := range group.blocks {
+		group.blocks[i].pages = spans[i*width : i*width : (i+1)*width]
+	}
+	start := len(*w.body)
+	*w.body = w.encoder.AppendRowGroup(*w.body, func(column int, pages []columnar.Span) {
+		if column != commitTimeColumn { // The seqno repeats it.
+			for i, page := range pages {
+				group.blocks[i].pages = append(group.blocks[i].pages, page)
+			}
+		}
+	})
+	group.size, group.sum = int64(len(*w.body)-start), checksum((*w.body)[start:])
+	w.index.groups, w.group = append(w.index.groups, group), rowGroup{}
+}
+
+// Finish returns the file, which may have no rows. It ends the writer's use.
+func (w *Writer) Finish() ([]byte, error) {
+	defer bodies.Put(w.body)
+	defer w.encoder.Release()
+	w.endRowGroup()
+	properties := []format.KeyValue{
+		{Key: "parquet.avro.schema", Value: w.layout.AvroSchema()},
+		{Key: "writer.model.name", Value: "avro"},
+	}
+	if len(w.index.groups) > 0 {
+		properties = append(properties,
+			format.KeyValue{Key: "hoodie_min_record_key", Value: string(w.index.groups[0].blocks[0].firstKey)},
+			format.KeyValue{Key: "hoodie_max_record_key", Value: string(w.index.lastKey)})
+	}
+	head := w.index.encode()
+	footer, err := w.encoder.AppendFooter(nil, int64(len(head)), "record", properties...)
+	if err != nil {
+		return nil, err
+	}
+	seal(head, footer)
+	return bytes.Join([][]byte{head, *w.body, footer}, nil), nil
+}

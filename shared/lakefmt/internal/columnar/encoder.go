@@ -1,0 +1,120 @@
+// Package columnar turns encoded rows into Parquet pages and back, with no value in between.
+//
+// It writes the dialect that every reader takes: version 1 data pages of PLAIN values,
+// compressed with Snappy. The caller cuts pages for all columns at once, so one page of each
+// holds the same rows, and can be read without the others. The footer is parquet-go's.
+package columnar
+
+import (
+	"sync"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Magic opens and ends a Parquet file.
+const Magic = "PAR1"
+
+// Field describes a column. Every column is nullable.
+type Field struct {
+	Name string
+	// Type Unknown gives a string column of nulls.
+	Type schema.Type
+	// Constant, if set, is the string in every row. Such a column takes no values.
+	Constant *string
+}
+
+// Span locates some bytes.
+type Span struct{ Offset, Size uint32 }
+
+// Encoder builds the row groups and the footer of one file.
+type Encoder struct {
+	columns []Column
+	// Rows and bytes of the open page, then of the open row group's closed pages.
+	pageRows, pageBytes   int
+	groupRows, groupBytes int
+	// written counts the bytes of the closed row groups.
+	written int64
+	groups  []format.RowGroup
+	packer  packer
+}
+
+var encoders = sync.Pool{New: func() any { return new(Encoder) }}
+
+// NewEncoder starts a file, with the buffers of an earlier one if there are any.
+func NewEncoder(fields []Field) *Encoder {
+	e, _ := encoders.Get().(*Encoder)
+	columns := e.columns[:cap(e.columns)]
+	columns = append(columns, make([]Column, max(0, len(fields)-len(columns)))...)
+	*e = Encoder{columns: columns[:len(fields)], packer: e.packer}
+	for i, field := range fields {
+		e.columns[i].start(field)
+	}
+	return e
+}
+
+// Release ends the encoder's use.
+func (e *Encoder) Release() { encoders.Put(e) }
+
+// Column returns the column of the ith field.
+func (e *Encoder) Column(i int) *Column { return &e.columns[i] }
+
+// EndRow follows one value for each column. size is about what they took together.
+func (e *Encoder) EndRow(size int) {
+	e.pageRows++
+	e.pageBytes += size
+}
+
+// PageRows counts the rows since the last EndPage.
+func (e *Encoder) PageRows() int { return e.pageRows }
+
+// PageBytes sums the sizes given to EndRow since the last EndPage.
+func (e *Encoder) PageBytes() int { return e.pageBytes }
+
+// GroupBytes sums the sizes given to EndRow since the last AppendRowGroup.
+func (e *Encoder) GroupBytes() int { return e.groupBytes + e.pageBytes }
+
+// EndPage closes the open page of every column, if it has rows.
+func (e *Encoder) EndPage() {
+	if e.pageRows == 0 {
+		return
+	}
+	for i := range e.columns {
+		if c := &e.columns[i]; c.field.Constant == nil {
+			c.endPage(&e.packer)
+		}
+	}
+	e.groupRows, e.groupBytes = e.groupRows+e.pageRows, e.GroupBytes()
+	e.pageRows, e.pageBytes = 0, 0
+}
+
+// AppendRowGroup closes the open row group, if it has rows, and appends its bytes to dst.
+// If visit is set, it hears where each column's pages lie in those bytes, for a [Cursor] to open.
+func (e *Encoder) AppendRowGroup(dst []byte, visit func(column int, pages []Span)) []byte {
+	if e.EndPage(); e.groupRows == 0 {
+		return dst
+	}
+	start := len(dst)
+	group := format.RowGroup{NumRows: int64(e.groupRows), FileOffset: e.written, Columns: make([]format.ColumnChunk, len(e.columns))}
+	for i := range e.columns {
+		c := &e.columns[i]
+		if c.field.Constant != nil {
+			c.fill(&e.packer, e.groupRows)
+		}
+		for p := range c.pages {
+			c.pages[p].Offset += uint32(len(dst) - start)
+		}
+		if visit != nil {
+			visit(i, c.pages)
+		}
+		group.Columns[i].MetaData = c.describe(e.written + int64(len(dst)-start))
+		group.TotalByteSize += c.plainSize
+		dst = append(dst, c.bytes...)
+		c.start(c.field)
+	}
+	group.TotalCompressedSize = int64(len(dst) - start)
+	e.groups, e.written = append(e.groups, group), e.written+group.TotalCompressedSize
+	e.groupRows, e.groupBytes = 0, 0
+	return dst
+}

@@ -1,0 +1,129 @@
+package hudi
+
+import (
+	"fmt"
+	"hash/crc32"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Hudi's meta columns, in the order in which they precede a table's own.
+const (
+	CommitTimeField = "_hoodie_commit_time"
+	SeqnoField      = "_hoodie_commit_seqno"
+	KeyField        = "_hoodie_record_key"
+	PartitionField  = "_hoodie_partition_path"
+	FileNameField   = "_hoodie_file_name"
+)
+
+// Layout is a schema compiled for Hudi's files. Columns of kind Unknown are left out of them.
+// It is safe for concurrent use.
+type Layout struct {
+	Table  string
+	Schema *schema.Schema
+
+	// The Avro schemas of a row, of a row with meta columns, and of a cdc record.
+	row, stored, change string
+}
+
+// NewLayout compiles a schema whose columns all have their Field.
+func NewLayout(table string, s *schema.Schema) *Layout {
+	namespace, name := "hoodie."+avroName(table), avroName(table)+"_record"
+	fullName := namespace + "." + name
+	fields := []string{optional(avroString, CommitTimeField, SeqnoField, KeyField, PartitionField, FileNameField)}
+	for _, c := range s.Columns {
+		if c.Type.Kind != schema.Unknown {
+			fields = append(fields, optional(avroType(c.Type, fullName+"."+c.Field), c.Field))
+		}
+	}
+	l := &Layout{Table: table, Schema: s, row: record(namespace, name, fields[1:]...), stored: record(namespace, name, fields...)}
+	l.change = record(namespace, "CDC",
+		optional(avroString, "op", "ts_ms"), optional(l.row, "before"), optional(`"`+fullName+`"`, "after"))
+	return l
+}
+
+// AvroSchema is the schema of a stored row, meta columns included.
+func (l *Layout) AvroSchema() string { return l.stored }
+
+// StoredType is t as Hudi's files declare it. Its values are encoded as those of t.
+// Spark refuses a time of day, and readers disagree on a timestamp with no zone.
+func StoredType(t schema.Type) schema.Type {
+	switch t.Kind {
+	case schema.Time:
+		t.Kind = schema.Int64
+	case schema.Object:
+		t.Kind = schema.String
+	case schema.Timestamp:
+		t.Zoned = true
+	case schema.List:
+		t.Elem = new(StoredType(*t.Elem))
+	}
+	return t
+}
+
+var avroScalars = map[schema.Kind]string{
+	schema.Bool: avroBoolean, schema.Int32: avroInt, schema.Int64: avroLong, schema.Float32: `"float"`,
+	schema.Float64: avroDouble, schema.String: avroString, schema.Bytes: avroBytes,
+	schema.Date:      `{"type":"int","logicalType":"date"}`,
+	schema.Timestamp: `{"type":"long","logicalType":"timestamp-micros"}`,
+}
+
+// avroType puts each decimal in its field's namespace, as hudi-rs fails on a name used twice.
+func avroType(t schema.Type, namespace string) string {
+	switch t = StoredType(t); t.Kind {
+	case schema.Decimal:
+		return fmt.Sprintf(`{"type":"fixed","name":"fixed","namespace":"%s","size":%d,"logicalType":"decimal","precision":%d,"scale":%d}`,
+			namespace, t.Size(), t.Precision, t.Scale)
+	case schema.List:
+		return arrayOf(nullable(avroType(*t.Elem, namespace)))
+	default:
+		return avroScalars[t.Kind]
+	}
+}
+
+const fixedProperties = `hoodie.table.type=MERGE_ON_READ
+hoodie.table.version=8
+hoodie.table.initial.version=8
+hoodie.timeline.layout.version=2
+hoodie.timeline.path=timeline
+hoodie.timeline.history.path=history
+hoodie.table.timeline.timezone=UTC
+hoodie.table.base.file.format=PARQUET
+hoodie.populate.meta.fields=true
+hoodie.record.merge.mode=COMMIT_TIME_ORDERING
+hoodie.record.merge.strategy.id=ce9acb64-bde0-424c-9b91-f6ebba25356d
+hoodie.compaction.payload.class=org.apache.hudi.common.model.OverwriteWithLatestAvroPayload
+hoodie.datasource.write.hive_style_partitioning=true
+hoodie.datasource.write.partitionpath.urlencode=true
+hoodie.datasource.write.drop.partition.columns=false
+hoodie.table.cdc.enabled=true
+hoodie.table.cdc.supplemental.logging.mode=DATA_BEFORE_AFTER
+`
+
+// Properties returns hoodie.properties. key and partition are Hudi field names. It declares
+// DATA_BEFORE_AFTER whatever the logging mode, because that is the form of every cdc file written.
+func Properties(layout *Layout, key, partition []string) []byte {
+	const database = "default"
+	text := fmt.Appendf(nil, "hoodie.database.name=%s\nhoodie.table.name=%s\nhoodie.table.checksum=%d\n%s",
+		database, layout.Table, crc32.ChecksumIEEE([]byte(database+"."+layout.Table)), fixedProperties)
+	generator := "NON_PARTITION"
+	if len(partition) > 0 {
+		text = fmt.Appendf(text, "hoodie.table.partition.fields=%s\n", strings.Join(partition, ","))
+		if generator = "COMPLEX"; len(key) == 1 && len(partition) == 1 {
+			generator = "SIMPLE"
+		}
+	}
+	return fmt.Appendf(text, "hoodie.table.recordkey.fields=%s\nhoodie.table.keygenerator.type=%s\nhoodie.table.create.schema=%s\n",
+		strings.Join(key, ","), generator, layout.row)
+}
+
+// PartitionMeta returns the object that makes a partition visible to Spark.
+func PartitionMeta(partition string, first lakefmt.Instant) (key string, body []byte) {
+	key, depth := ".hoodie_partition_metadata", 0
+	if partition != "" {
+		key, depth = partition+"/"+key, 1+strings.Count(partition, "/")
+	}
+	return key, fmt.Appendf(nil, "commitTime=%s\npartitionDepth=%d\n", first, depth)
+}

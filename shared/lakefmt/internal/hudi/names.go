@@ -1,0 +1,176 @@
+// Package hudi encodes the files that Hudi's readers see, for table version 8.
+// It does no I/O. Keys are relative to the table's folder.
+package hudi
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// The fixed places in a table's folder.
+const (
+	PropertiesKey  = metaFolder + "hoodie.properties"
+	TimelineFolder = metaFolder + "timeline/"
+	HistoryFolder  = TimelineFolder + "history/"
+
+	metaFolder = ".hoodie/"
+)
+
+// Java ignores a log whose write token is not three numbers. One token will do,
+// because a file's name is only ever created once.
+const (
+	writeToken = "0-0-0"
+	logSuffix  = ".log.1_" + writeToken
+	baseSuffix = ".parquet"
+)
+
+// FieldName returns a name for a column that Avro and Spark accept, that is not one of
+// Hudi's reserved names, and that differs from every Field of s in more than case.
+func FieldName(column string, s *schema.Schema) string {
+	stem := avroName(column)
+	if strings.HasPrefix(strings.ToLower(stem), "_hoodie_") {
+		stem = "source" + stem
+	}
+	taken := make(map[string]bool, len(s.Columns))
+	for i := range s.Columns {
+		taken[strings.ToLower(s.Columns[i].Field)] = true
+	}
+	name := stem
+	for n := 2; taken[strings.ToLower(name)]; n++ {
+		name = stem + "_" + strconv.Itoa(n)
+	}
+	return name
+}
+
+func avroName(text string) string {
+	name := strings.Map(func(r rune) rune {
+		if alphanumeric(r) {
+			return r
+		}
+		return '_'
+	}, text)
+	if name == "" || name[0] <= '9' {
+		return "_" + name
+	}
+	return name
+}
+
+func alphanumeric(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+}
+
+// AppendPartitionLevel writes field=value, escaped as Hudi does. An empty value is the null partition.
+func AppendPartitionLevel(dst []byte, field string, value []byte) []byte {
+	dst = append(append(dst, field...), '=')
+	if len(value) == 0 {
+		return append(dst, "__HIVE_DEFAULT_PARTITION__"...)
+	}
+	const hex = "0123456789ABCDEF"
+	for _, c := range value {
+		switch {
+		case c < ' ', c == 0x7f, strings.IndexByte(`"#%'*/:=?\{[]^`, c) >= 0:
+			dst = append(dst, '%', hex[c>>4], hex[c&15])
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
+
+// DataFile identifies a base file or a log file.
+type DataFile struct {
+	Partition, FileID string
+	Instant           lakefmt.Instant
+	Log               bool
+}
+
+// Name is the file's bare name.
+func (f DataFile) Name() string { return string(f.appendName(make([]byte, 0, 128))) }
+
+// Key is the file's place in the table's folder.
+func (f DataFile) Key() string { return string(f.appendKey(make([]byte, 0, 256))) }
+
+func (f DataFile) appendKey(dst []byte) []byte {
+	if f.Partition != "" {
+		dst = append(append(dst, f.Partition...), '/')
+	}
+	return f.appendName(dst)
+}
+
+func (f DataFile) appendName(dst []byte) []byte {
+	if f.Log {
+		dst = append(append(append(dst, '.'), f.FileID...), '_')
+		return append(appendInstant(dst, f.Instant), logSuffix...)
+	}
+	dst = append(append(dst, f.FileID...), "_"+writeToken+"_"...)
+	return append(appendInstant(dst, f.Instant), baseSuffix...)
+}
+
+// sibling is another file of the same file group.
+func (f DataFile) sibling(instant lakefmt.Instant, log bool) DataFile {
+	f.Instant, f.Log = instant, log
+	return f
+}
+
+// ParseDataFile accepts exactly the keys that DataFile.Key gives. No partition lies under .hoodie.
+func ParseDataFile(key string) (DataFile, bool) {
+	slash := strings.LastIndexByte(key, '/')
+	f := DataFile{Partition: key[:max(slash, 0)]}
+	stem := strings.TrimSuffix(key[slash+1:], baseSuffix)
+	if stem, f.Log = strings.CutPrefix(stem, "."); f.Log {
+		stem = strings.TrimSuffix(stem, logSuffix)
+	}
+	f.FileID, _, _ = strings.Cut(stem, "_")
+	f.Instant, _ = parseInstant(stem[strings.LastIndexByte(stem, '_')+1:])
+	odd := strings.ContainsFunc(f.FileID, func(r rune) bool { return r != '-' && !alphanumeric(r) })
+	if f.FileID == "" || odd || strings.HasPrefix(key, metaFolder) || f.Key() != key {
+		return DataFile{}, false
+	}
+	return f, true
+}
+
+// Action is the last part of a timeline file's name.
+type Action string
+
+// The actions. A compaction is requested as ActionCompaction and completes as ActionCommit.
+const (
+	ActionDeltaCommit Action = "deltacommit"
+	ActionReplace     Action = "replacecommit"
+	ActionCompaction  Action = "compaction"
+	ActionCommit      Action = "commit"
+	ActionClean       Action = "clean"
+)
+
+// TimelineFile identifies a file of the active timeline. With Completed zero it is a requested one.
+type TimelineFile struct {
+	Action               Action
+	Requested, Completed lakefmt.Instant
+}
+
+// Key is the file's place in the table's folder.
+func (f TimelineFile) Key() string {
+	key := appendInstant(append(make([]byte, 0, 96), TimelineFolder...), f.Requested)
+	if f.Completed == 0 {
+		return string(key) + "." + string(f.Action) + ".requested"
+	}
+	return string(appendInstant(append(key, '_'), f.Completed)) + "." + string(f.Action)
+}
+
+// ParseTimelineFile accepts exactly the keys that TimelineFile.Key gives.
+func ParseTimelineFile(key string) (TimelineFile, bool) {
+	times, action, _ := strings.Cut(strings.TrimPrefix(key, TimelineFolder), ".")
+	requested, completed, _ := strings.Cut(times, "_")
+	f := TimelineFile{Action: Action(strings.TrimSuffix(action, ".requested"))}
+	f.Requested, _ = parseInstant(requested)
+	f.Completed, _ = parseInstant(completed)
+	switch f.Action {
+	case ActionDeltaCommit, ActionReplace, ActionCompaction, ActionCommit, ActionClean:
+		if f.Key() == key {
+			return f, true
+		}
+	}
+	return TimelineFile{}, false
+}
