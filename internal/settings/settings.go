@@ -19,6 +19,8 @@ type Settings struct {
 	LakeURL string
 	// S3 lacks the bucket and prefix, which come from a URL.
 	S3 s3.Config
+	// Connect is read only by cdclake connect.
+	Connect Connect
 	// Lease is zero for the engine's default.
 	Lease time.Duration
 	// Tables is the path of the tables file, or its text.
@@ -65,6 +67,7 @@ func read(r *reader) *Settings {
 	s := &Settings{
 		LakeURL: r.text("LAKE_URL"),
 		S3:      readS3(r),
+		Connect: readConnect(r),
 		Lease:   r.duration("LAKE_LEASE", 0, 100*time.Millisecond),
 		Tables:  r.text("LAKE_TABLES"),
 		Shorthand: Shorthand{

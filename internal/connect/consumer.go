@@ -1,0 +1,214 @@
+package connect
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
+)
+
+// consumer is one membership of the group. It deals what it fetches into a lane for each topic.
+type consumer struct {
+	Config
+	sink  Sink
+	slots *semaphore.Weighted
+	// client is set before ready is closed. The group's callbacks can come sooner.
+	client *kgo.Client
+	ready  chan struct{}
+	// complained holds when each of Kafka's errors was last logged. Only poll uses it.
+	complained map[string]time.Time
+
+	// mu guards these and the state of every lane and partition.
+	mu       sync.Mutex
+	lanes    map[string]*lane
+	buffered int
+}
+
+func consume(ctx context.Context, cfg Config, sink Sink) error {
+	opts, err := cfg.Kafka.options()
+	if err != nil {
+		return err
+	}
+	topics, wanted, err := subscription(cfg)
+	if err != nil {
+		return err
+	}
+	if err := probe(ctx, cfg, opts, wanted); err != nil {
+		return err
+	}
+	c := &consumer{
+		Config: cfg, sink: sink, slots: semaphore.NewWeighted(int64(cfg.Concurrency)),
+		ready: make(chan struct{}), complained: map[string]time.Time{}, lanes: map[string]*lane{},
+	}
+	// The client outlives ctx, to commit and leave the group.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	if c.client, err = kgo.NewClient(slices.Concat(opts, topics, c.options(), []kgo.Opt{kgo.WithContext(life)})...); err != nil {
+		return err
+	}
+	close(c.ready)
+	c.Log.Info("joining the group", "group", c.Group, "topics", slices.Sorted(maps.Keys(wanted)))
+
+	var reporter sync.WaitGroup
+	reporter.Go(func() { c.report(ctx) })
+	for ctx.Err() == nil {
+		c.poll(ctx)
+	}
+	reporter.Wait()
+	defer time.AfterFunc(grace+askTimeout, end).Stop()
+	c.client.CloseAllowingRebalance()
+	c.release(c.held())
+	return nil
+}
+
+func (c *consumer) options() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.ConsumerGroup(c.Group),
+		// A member that was killed holds its partitions this long.
+		kgo.SessionTimeout(10 * time.Second), kgo.HeartbeatInterval(min(time.Second, c.Refresh)),
+		kgo.MetadataMaxAge(c.Refresh), kgo.MetadataMinAge(min(time.Second, c.Refresh)),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// Committing past a transaction's marker keeps it from counting as lag, or as a gap once it is dropped.
+		kgo.KeepControlRecords(),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		// A topic that resumes must wait for the fetch that is under way.
+		kgo.FetchMaxWait(200 * time.Millisecond),
+		kgo.FetchMaxBytes(16 << 20), kgo.FetchMaxPartitionBytes(4 << 20),
+		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(min(time.Second, c.Refresh)),
+		kgo.BlockRebalanceOnPoll(),
+		kgo.AdjustFetchOffsetsFn(c.assign),
+		kgo.OnPartitionsRevoked(c.revoke),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { c.release(lost) }),
+	}
+}
+
+// poll queues one round of fetches. No rebalance runs meanwhile.
+func (c *consumer) poll(ctx context.Context) {
+	defer c.client.AllowRebalance()
+	fetches := c.client.PollFetches(ctx)
+	if ctx.Err() != nil {
+		return
+	}
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if errors.Is(fetched.Err, kerr.OffsetOutOfRange) {
+			c.outOfRange(ctx, fetched.Topic, fetched.Partition)
+			return
+		}
+		if fetched.Err != nil {
+			c.complain(fetched.Topic, fetched.Err)
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if l := c.lanes[fetched.Topic]; l != nil && len(fetched.Records) > 0 {
+			l.addLocked(fetched.FetchPartition)
+		}
+	})
+}
+
+// complain counts an error that the client retries by itself, and logs it once a minute.
+func (c *consumer) complain(topic string, err error) {
+	c.Metrics.kafkaErrors.Inc()
+	maps.DeleteFunc(c.complained, func(_ string, at time.Time) bool { return time.Since(at) > time.Minute })
+	if key := topic + err.Error(); c.complained[key].IsZero() {
+		c.complained[key] = time.Now()
+		c.Log.Error("Kafka reports an error", "group", c.Group, "topic", topic, "error", err)
+	}
+}
+
+// assign takes on partitions, given their committed offsets, and returns where to fetch from.
+func (c *consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	<-c.ready
+	if len(offsets) == 0 {
+		return offsets, nil
+	}
+	logs := c.spans(ctx, slices.Collect(maps.Keys(offsets))...)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	var skipped []*kgo.Record
+	c.mu.Lock()
+	for topic, partitions := range offsets {
+		if c.lanes[topic] == nil {
+			c.lanes[topic] = newLane(c, topic)
+		}
+		for id, committed := range partitions {
+			// With no commit the next offset is 0, not the earliest: Kafka forgets an idle group's commits.
+			p := &partition{place: place{topic, id}, taken: max(committed.EpochOffset().Offset, 0)}
+			if c.beginLocked(p, logs) {
+				skipped = append(skipped, &kgo.Record{Topic: topic, Partition: id, Offset: p.taken - 1, LeaderEpoch: -1})
+			}
+			if p.fetched = p.taken; p.taken != committed.EpochOffset().Offset {
+				partitions[id] = kgo.NewOffset().At(p.taken)
+			}
+			c.lanes[topic].partitions[id] = p
+		}
+		c.Log.Info("reading", "topic", topic, "partitions", slices.Sorted(maps.Keys(partitions)))
+	}
+	c.mu.Unlock()
+	if len(skipped) > 0 {
+		c.warnUncommitted(c.client.CommitRecords(ctx, skipped...))
+	}
+	return offsets, nil
+}
+
+// revoke hands partitions over with everything committed that the sink has taken.
+func (c *consumer) revoke(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
+	c.release(revoked)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	c.warnUncommitted(client.CommitMarkedOffsets(ctx))
+}
+
+func (c *consumer) warnUncommitted(err error) {
+	if err != nil {
+		c.Log.Warn("offsets were not committed, so some records will be read again", "error", err)
+	}
+}
+
+// release returns once no record of the partitions is queued or in flight.
+func (c *consumer) release(partitions map[string][]int32) {
+	<-c.ready
+	var lanes sync.WaitGroup
+	c.mu.Lock()
+	for topic, ids := range partitions {
+		if l := c.lanes[topic]; l != nil && len(ids) > 0 {
+			lanes.Go(func() { l.release(ids) })
+		}
+	}
+	c.mu.Unlock()
+	lanes.Wait()
+	c.client.ResumeFetchPartitions(partitions)
+}
+
+func (c *consumer) held() map[string][]int32 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	held := map[string][]int32{}
+	for topic, l := range c.lanes {
+		held[topic] = slices.Collect(maps.Keys(l.partitions))
+	}
+	return held
+}
+
+// spans asks which offsets Kafka holds. A partition that does not answer is left out.
+func (c *consumer) spans(ctx context.Context, topics ...string) map[place]span {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	admin := kadm.NewClient(c.client)
+	starts, _ := admin.ListStartOffsets(ctx, topics...)
+	ends, _ := admin.ListEndOffsets(ctx, topics...)
+	spans := map[place]span{}
+	starts.Each(func(start kadm.ListedOffset) {
+		if end, ok := ends.Lookup(start.Topic, start.Partition); ok && start.Err == nil && end.Err == nil {
+			spans[place{start.Topic, start.Partition}] = span{start.Offset, end.Offset}
+		}
+	})
+	return spans
+}

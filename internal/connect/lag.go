@@ -1,0 +1,67 @@
+package connect
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cdclake/cdclake/internal/status"
+)
+
+// report measures the lag of this member's partitions until ctx is done.
+// It tells the sink only of a change, so that an idle connector makes no calls.
+func (c *consumer) report(ctx context.Context) {
+	var noted []status.Lag
+	for sleep(ctx, c.Refresh) {
+		topics := slices.Collect(maps.Keys(c.held()))
+		if len(topics) == 0 {
+			continue
+		}
+		lags := c.measure(c.spans(ctx, topics...))
+		if ctx.Err() != nil || slices.Equal(lags, noted) {
+			continue
+		}
+		ask, cancel := context.WithTimeout(ctx, askTimeout)
+		if err := c.sink.Note(ask, lags); err == nil {
+			noted = lags
+		} else if ctx.Err() == nil {
+			c.Log.Warn("the lag did not reach the status", "error", err)
+		}
+		cancel()
+	}
+}
+
+func (c *consumer) measure(logs map[place]span) []status.Lag {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var lags []status.Lag
+	for _, l := range c.lanes {
+		oldest := map[int32]time.Time{}
+		for _, r := range slices.Backward(l.queue) {
+			oldest[r.Partition] = r.Timestamp
+		}
+		for id, p := range l.partitions {
+			log, known := logs[p.place]
+			lag := status.Lag{
+				Kind: status.KafkaLag, Name: fmt.Sprintf("%s/%d", p.topic, id),
+				Records: max(log.end, p.fetched) - p.taken, Error: p.stopped,
+			}
+			if at, waits := oldest[id]; waits {
+				lag.Seconds = max(time.Since(at), 0).Truncate(time.Second).Seconds()
+				if lag.Error == "" && l.failures >= persistent {
+					lag.Error = l.failure
+				}
+			}
+			if lag.Error == "" && !known {
+				lag.Error = "Kafka does not answer for this partition: check its brokers, and that the topic still exists"
+			}
+			c.Metrics.setLag(p.place, lag.Records, lag.Seconds, lag.Error != "")
+			lags = append(lags, lag)
+		}
+	}
+	slices.SortFunc(lags, func(a, b status.Lag) int { return strings.Compare(a.Name, b.Name) })
+	return lags
+}
