@@ -22,6 +22,7 @@ const (
 	ShowStreams
 	// Write is INSERT, UPDATE, DELETE or MERGE INTO.
 	Write
+	RunStreams
 	CreateTable
 	CreateScan
 	CreateStream
@@ -87,7 +88,7 @@ func Parse(script string) ([]*Statement, error) {
 	if l.at < len(script) {
 		return nil, invalid(script, l.at, "this %c closes nothing", script[l.at])
 	}
-	if call := all.find(func(ts tokens) bool { return calls(ts, "current_setting") }); call != nil {
+	if call := all.find(readsSettings); call != nil {
 		return nil, invalid(script, call[0].start, "settings cannot be read: SQL reaches lake tables and nothing else")
 	}
 	var statements []*Statement
@@ -99,6 +100,11 @@ func Parse(script string) ([]*Statement, error) {
 		statements = append(statements, s)
 	}
 	return statements, nil
+}
+
+// readsSettings includes json_serialize_plan, which evaluates SQL that it is given as a string.
+func readsSettings(ts tokens) bool {
+	return calls(ts, "current_setting") || calls(ts, "json_serialize_plan")
 }
 
 var queryWords = []string{"SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "DESCRIBE", "DESC", "SUMMARIZE"}
@@ -131,6 +137,8 @@ func parse(script string, ts tokens) (*Statement, error) {
 		p.Kind = ShowScans
 	case p.take("SHOW STREAMS"):
 		p.Kind = ShowStreams
+	case p.take("RUN STREAMS"):
+		p.Kind = RunStreams
 	case p.take("EXPLAIN"):
 		p.Kind = Explain
 		p.body("a query or a write", Query, Write)
@@ -139,7 +147,7 @@ func parse(script string, ts tokens) (*Statement, error) {
 		p.query()
 	default:
 		p.fail("this statement is not supported: use SELECT, INSERT, UPDATE, DELETE, MERGE INTO, CREATE TABLE, " +
-			"CREATE or DROP of a SCAN or STREAM, SHOW TABLES, SHOW SCANS, SHOW STREAMS, DESCRIBE or EXPLAIN")
+			"CREATE or DROP of a SCAN or STREAM, SHOW TABLES, SHOW SCANS, SHOW STREAMS, RUN STREAMS, DESCRIBE or EXPLAIN")
 	}
 	if len(p.rest) > 0 {
 		p.fail("expected the end of the statement")

@@ -1,0 +1,131 @@
+// Package catalog keeps the definitions of scans and streams in the lake.
+package catalog
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// Catalog is all definitions at one moment. Like SQL's other names, theirs ignore case.
+type Catalog struct {
+	Scans []Scan `json:"scans"`
+	// Streams is in dependency order: each comes after those that write a table that it reads.
+	Streams []Stream `json:"streams"`
+}
+
+// Scan names a table's changes or, unless it is Streaming, its rows.
+type Scan struct {
+	Name      string `json:"name"`
+	Table     string `json:"table"`
+	Streaming bool   `json:"streaming,omitempty"`
+	Net       bool   `json:"net,omitempty"`
+}
+
+// Stream is a statement that is run over each new range of a table's changes.
+type Stream struct {
+	Name string `json:"name"`
+	// ID tells the stream from an earlier one of its name.
+	ID      string    `json:"id"`
+	Created time.Time `json:"created"`
+	SQL     string    `json:"sql"`
+	// Feed is the one stream scan that it reads, and Target the table that it writes.
+	Feed   Scan   `json:"feed"`
+	Target string `json:"target"`
+	// Scans and Tables list all that it reads, the latter also through scans.
+	Scans  []string `json:"scans"`
+	Tables []string `json:"tables"`
+}
+
+// Scan returns the scan of that name, or nil.
+func (c *Catalog) Scan(name string) *Scan {
+	if i := slices.IndexFunc(c.Scans, func(s Scan) bool { return strings.EqualFold(s.Name, name) }); i >= 0 {
+		return &c.Scans[i]
+	}
+	return nil
+}
+
+// Stream returns the stream of that name, or nil.
+func (c *Catalog) Stream(name string) *Stream {
+	if i := slices.IndexFunc(c.Streams, func(s Stream) bool { return strings.EqualFold(s.Name, name) }); i >= 0 {
+		return &c.Streams[i]
+	}
+	return nil
+}
+
+// AddScan fails with ErrConflict if the name is taken.
+func (c *Catalog) AddScan(scan Scan) error {
+	if c.Scan(scan.Name) != nil {
+		return conflict("scan %s exists: drop it first, or choose another name", scan.Name)
+	}
+	c.Scans = append(c.Scans, scan)
+	return nil
+}
+
+// DropScan fails with ErrConflict while a stream reads the scan.
+func (c *Catalog) DropScan(scan Scan) error {
+	for _, s := range c.Streams {
+		if slices.Contains(s.Scans, scan.Name) {
+			return conflict("stream %s reads scan %s: drop the stream first", s.Name, scan.Name)
+		}
+	}
+	c.Scans = slices.DeleteFunc(c.Scans, func(s Scan) bool { return s == scan })
+	return nil
+}
+
+// AddStream fails with ErrConflict if the name is taken, a scan has gone, or the stream closes a cycle.
+func (c *Catalog) AddStream(stream Stream) error {
+	if c.Stream(stream.Name) != nil {
+		return conflict("stream %s exists: drop it first, or choose another name", stream.Name)
+	}
+	if !slices.Contains(c.Scans, stream.Feed) || slices.ContainsFunc(stream.Scans, func(name string) bool { return c.Scan(name) == nil }) {
+		return conflict("a scan that stream %s reads was dropped meanwhile: create it again", stream.Name)
+	}
+	order := sorter{all: append(slices.Clone(c.Streams), stream)}
+	for i := range order.all {
+		if err := order.visit(&order.all[i], nil); err != nil {
+			return err
+		}
+	}
+	c.Streams = order.sorted
+	return nil
+}
+
+// DropStream removes the stream with that ID, if it is there.
+func (c *Catalog) DropStream(id string) {
+	c.Streams = slices.DeleteFunc(c.Streams, func(s Stream) bool { return s.ID == id })
+}
+
+// needs reports whether s reads what other writes. Looking rows up in its own target is no dependency.
+func (s *Stream) needs(other *Stream) bool {
+	return s.Feed.Table == other.Target || other.Target != s.Target && slices.Contains(s.Tables, other.Target)
+}
+
+type sorter struct{ all, sorted []Stream }
+
+// visit sorts a stream in after all that it needs. path names the streams that wait for it.
+func (o *sorter) visit(s *Stream, path []string) error {
+	if i := slices.Index(path, s.Name); i >= 0 {
+		return conflict("the streams would form a cycle (%s reads from %s): write to a table that none of them reads",
+			strings.Join(path[i:], " reads from "), s.Name)
+	}
+	if slices.ContainsFunc(o.sorted, func(done Stream) bool { return done.ID == s.ID }) {
+		return nil
+	}
+	for i := range o.all {
+		if !s.needs(&o.all[i]) {
+			continue
+		}
+		if err := o.visit(&o.all[i], append(path, s.Name)); err != nil {
+			return err
+		}
+	}
+	o.sorted = append(o.sorted, *s)
+	return nil
+}
+
+func conflict(format string, args ...any) error {
+	return lakefmt.Errorf(lakefmt.ErrConflict, format, args...)
+}

@@ -1,0 +1,92 @@
+//go:build sql
+
+package duck
+
+import (
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2"
+	"github.com/dustin/go-humanize"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// Error is DuckDB's complaint about a statement.
+type Error struct {
+	Message string
+	// Offset is the place in the statement, or -1.
+	Offset int
+	kind   error
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the kind, one of lakefmt's, or nil for a fault of DuckDB's own.
+func (e *Error) Unwrap() error { return e.kind }
+
+// ErrNoTree means that a statement is not one whose syntax tree DuckDB gives out.
+var ErrNoTree = errors.New("the statement has no syntax tree")
+
+func newError(message, position string) *Error {
+	offset, err := strconv.Atoi(position)
+	if err != nil {
+		offset = -1
+	}
+	return &Error{Message: strings.Join(strings.Fields(message), " "), Offset: offset, kind: lakefmt.ErrInvalid}
+}
+
+func (db *DB) translate(err error) error {
+	raw, ok := errors.AsType[*duckdb.Error](err)
+	if !ok {
+		return err
+	}
+	var report struct {
+		Type     string `json:"exception_type"`
+		Message  string `json:"exception_message"`
+		Position string `json:"position"`
+	}
+	if _, body, _ := strings.Cut(raw.Msg, "{"); json.Unmarshal([]byte("{"+body), &report) != nil {
+		report.Type, report.Message, _ = strings.Cut(raw.Msg, " Error: ")
+	}
+	e := newError(report.Message, report.Position)
+	switch report.Type {
+	case "Out of Memory":
+		return OverMemory(db.memory)
+	case "Constraint":
+		e.kind = lakefmt.ErrConflict
+		if strings.HasPrefix(e.Message, "NOT NULL") {
+			e.kind = lakefmt.ErrInvalid
+		}
+	case "INTERNAL", "FATAL":
+		e.Message, _, _ = strings.Cut("DuckDB failed: "+report.Message, "\n")
+		e.kind = nil
+	}
+	return e
+}
+
+// OverMemory is the error of a statement that needs more than its limit.
+func OverMemory(limit int64) error {
+	return lakefmt.Errorf(lakefmt.ErrTooLarge,
+		"the statement needs more than its %s of memory: touch fewer rows at once, or raise LAKE_MEMORY", humanize.IBytes(uint64(limit)))
+}
+
+// parseError reads the failure that json_serialize_sql reports in place of a tree.
+func parseError(tree string) error {
+	if !strings.HasPrefix(tree, `{"error":true`) {
+		return nil
+	}
+	var report struct {
+		Message  string `json:"error_message"`
+		Position string `json:"position"`
+	}
+	if err := json.Unmarshal([]byte(tree), &report); err != nil {
+		return err
+	}
+	if strings.HasPrefix(report.Message, "Only SELECT statements") {
+		return ErrNoTree
+	}
+	return newError(report.Message, report.Position)
+}

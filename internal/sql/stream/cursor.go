@@ -1,0 +1,207 @@
+// Package stream keeps each stream's place in its source's feed, and cuts the feed into steps.
+//
+// The cursors of all streams into one table are a single mark of that table, and a step
+// moves it by compare-and-set in the commit of its result. So:
+//   - a step that is repeated, or races with itself, commits once;
+//   - the steps into one table are serial, even those that change no row, so one side of a
+//     join cannot commit what it read before the other side's last step;
+//   - a stream without a cursor cannot commit, which fences the runs of a dropped one.
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+const (
+	markName   = "streams"
+	markFormat = 1
+)
+
+// cursor is what a stream has applied.
+type cursor struct {
+	// After is the last whole commit.
+	After lakefmt.Instant `json:"after"`
+	// Snapshot is set until the rows as of After have been applied.
+	Snapshot *snapshot `json:"snapshot,omitempty"`
+	// Inside is the place in the next commit, if that took more than one step.
+	Inside lakefmt.FeedPlace `json:"inside,omitzero"`
+	// Shrink halves the step's size that many times.
+	Shrink int    `json:"shrink,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+type snapshot struct {
+	Version lakefmt.Version  `json:"version"`
+	Rows    int64            `json:"rows"`
+	Done    int64            `json:"done"`
+	Resume  lakefmt.RowPlace `json:"resume,omitzero"`
+}
+
+func startAt(source *lake.View) *cursor {
+	status := source.Status()
+	return &cursor{After: source.Instant(), Snapshot: &snapshot{Version: status.Version, Rows: status.Rows}}
+}
+
+type mark struct {
+	Format  int                `json:"format"`
+	Cursors map[string]*cursor `json:"cursors"`
+}
+
+// State is a stream at one moment.
+type State struct {
+	// Target is viewed first. A step must view every other table after it.
+	Target, Source *lake.View
+
+	lake           *lake.Lake
+	def            *catalog.Stream
+	target, source *lake.Table
+	cursors        map[string]*cursor
+}
+
+// ErrDropped means that a stream has no cursor.
+var ErrDropped = errors.New("the stream has no cursor, because it was dropped or its table was replaced: DROP STREAM removes it")
+
+// Load fails with ErrDropped if the stream cannot run any more.
+func Load(ctx context.Context, l *lake.Lake, def *catalog.Stream) (*State, error) {
+	s, err := load(ctx, l, def)
+	if err == nil && s.cursor() == nil {
+		return nil, ErrDropped
+	}
+	return s, err
+}
+
+func load(ctx context.Context, l *lake.Lake, def *catalog.Stream) (s *State, err error) {
+	s = &State{lake: l, def: def}
+	if err := s.loadTarget(ctx); err != nil {
+		return nil, err
+	}
+	if s.source, err = l.Table(def.Feed.Table); err != nil {
+		return nil, err
+	}
+	s.Source, err = s.source.View(ctx)
+	return s, err
+}
+
+func (s *State) loadTarget(ctx context.Context) (err error) {
+	if s.target, err = s.lake.Table(s.def.Target); err != nil {
+		return err
+	}
+	if s.Target, err = s.target.View(ctx); err != nil {
+		return err
+	}
+	m := mark{Format: markFormat, Cursors: map[string]*cursor{}}
+	if text := s.Target.Mark(markName); text != "" {
+		err = json.Unmarshal([]byte(text), &m)
+	}
+	if err != nil || m.Format != markFormat {
+		return fmt.Errorf("table %s keeps its streams' cursors in a format that this build cannot read: upgrade cdclake", s.def.Target)
+	}
+	s.cursors = m.Cursors
+	return nil
+}
+
+func (s *State) cursor() *cursor { return s.cursors[s.def.ID] }
+
+// commit writes a batch together with the stream's next cursor. Nil removes the cursor.
+func (s *State) commit(ctx context.Context, batch *lakefmt.Batch, next *cursor) (lakefmt.Result, error) {
+	m := mark{Format: markFormat, Cursors: maps.Clone(s.cursors)}
+	if m.Cursors[s.def.ID] = next; next == nil {
+		delete(m.Cursors, s.def.ID)
+	}
+	text, err := json.Marshal(m)
+	if err != nil {
+		return lakefmt.Result{}, err
+	}
+	batch.Mark = &lakefmt.Mark{Name: markName, From: s.Target.Mark(markName), To: string(text)}
+	return s.target.Write(ctx, batch)
+}
+
+// Create starts a stream at its source's current rows, and adds it to the catalog.
+// A crash part of the way leaves at most a cursor that nothing reads.
+func Create(ctx context.Context, l *lake.Lake, def *catalog.Stream) error {
+	var (
+		s     *State
+		start *cursor
+		err   = lakefmt.ErrStale
+	)
+	for errors.Is(err, lakefmt.ErrStale) {
+		if s, err = load(ctx, l, def); err == nil {
+			start = startAt(s.Source)
+			_, err = s.commit(ctx, &lakefmt.Batch{}, start)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	err = catalog.Update(ctx, l.Store(), func(c *catalog.Catalog) error { return c.AddStream(*def) })
+	if errors.Is(err, lakefmt.ErrConflict) {
+		return errors.Join(err, stop(ctx, l, def))
+	}
+	if err != nil {
+		return err
+	}
+	return s.source.Hold(ctx, holdName(def), start.After)
+}
+
+// Drop removes a stream. No step of it commits once Drop has returned. After a crash it can be repeated.
+func Drop(ctx context.Context, l *lake.Lake, def *catalog.Stream) error {
+	if err := stop(ctx, l, def); err != nil {
+		return err
+	}
+	source, err := l.Table(def.Feed.Table)
+	if err == nil {
+		err = source.Hold(ctx, holdName(def), lakefmt.Latest)
+	}
+	if err != nil && !errors.Is(err, lakefmt.ErrNoTable) {
+		return err
+	}
+	return catalog.Update(ctx, l.Store(), func(c *catalog.Catalog) error {
+		c.DropStream(def.ID)
+		return nil
+	})
+}
+
+// stop removes the stream's cursor.
+func stop(ctx context.Context, l *lake.Lake, def *catalog.Stream) error {
+	for {
+		s := &State{lake: l, def: def}
+		err := s.loadTarget(ctx)
+		if err == nil && s.cursor() != nil {
+			_, err = s.commit(ctx, &lakefmt.Batch{}, nil)
+		}
+		if errors.Is(err, lakefmt.ErrNoTable) {
+			return nil
+		}
+		if !errors.Is(err, lakefmt.ErrStale) {
+			return err
+		}
+	}
+}
+
+func holdName(def *catalog.Stream) string { return "stream " + def.Name + " " + def.ID }
+
+// moveHold lets the cleaner have what the stream has read. Each move is a journal entry
+// in the source, so it happens only when the cursor passes a round time.
+func (s *State) moveHold(ctx context.Context, next *cursor) error {
+	stride := lakefmt.Instant(max(1, min(time.Hour, s.Source.Config().Retain.Changes/4).Milliseconds()))
+	if last := s.cursor(); last.Snapshot == nil && last.After/stride == next.After/stride {
+		return nil
+	}
+	if err := s.source.Hold(ctx, holdName(s.def), next.After); err != nil {
+		return err
+	}
+	// A Drop may have released the hold just before this set it again.
+	if _, err := Load(ctx, s.lake, s.def); !errors.Is(err, ErrDropped) {
+		return err
+	}
+	return s.source.Hold(ctx, holdName(s.def), lakefmt.Latest)
+}
