@@ -1,0 +1,52 @@
+package basefile
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
+)
+
+// FuzzIndex mends the head's checksum, so that mutations reach the decoder behind it.
+func FuzzIndex(f *testing.F) {
+	s, rng := rowtest.Schema("a bigint", "b array<string>"), rand.New(rand.NewPCG(1, 1))
+	w, keys := NewWriter(hudi.NewLayout("t", s), "", "f"), [][]byte{[]byte("a"), []byte("b"), []byte("c")}
+	for _, key := range keys {
+		if err := w.Add(&hudi.Record{Key: key, Row: rowtest.Random(rng, s)}); err != nil {
+			f.Fatal(err)
+		}
+	}
+	file, err := w.Finish()
+	if err != nil {
+		f.Fatal(err)
+	}
+	size := headSize(file)
+	f.Add(file[indexAt:size])
+	f.Fuzz(func(t *testing.T, index []byte) {
+		head := slices.Concat(file[:indexAt], index)
+		binary.LittleEndian.PutUint32(head[headSizeAt:], uint32(len(head)))
+		binary.LittleEndian.PutUint32(head[headSumAt:], checksum(head[footerSumAt:]))
+		data, store := slices.Concat(head, file[size:]), memory.New(nil)
+		check := func(record *hudi.Record, err error) {
+			if record != nil {
+				_, err = s.Split(record.Row, nil)
+			}
+			if err != nil && !errors.Is(err, lakefmt.ErrCorrupt) {
+				t.Fatal(err)
+			}
+		}
+		for record, err := range Scan(data, s, nil, nil) {
+			check(record, err)
+		}
+		check(nil, store.Create(t.Context(), "f", data))
+		if x, err := ReadIndex(t.Context(), store, "f", s); err == nil {
+			check(nil, x.Lookup(t.Context(), store, "f", keys, func(_ int, record *hudi.Record) { check(record, nil) }))
+		}
+	})
+}
