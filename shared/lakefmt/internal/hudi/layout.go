@@ -48,7 +48,8 @@ func NewLayout(table string, s *schema.Schema) *Layout {
 func (l *Layout) AvroSchema() string { return l.stored }
 
 // StoredType is t as Hudi's files declare it. Its values are encoded as those of t.
-// Spark refuses a time of day, and readers disagree on a timestamp with no zone.
+// Spark refuses a time of day, readers disagree on a timestamp with no zone,
+// and hudi-rs cannot merge a list of timestamps.
 func StoredType(t schema.Type) schema.Type {
 	switch t.Kind {
 	case schema.Time:
@@ -58,7 +59,9 @@ func StoredType(t schema.Type) schema.Type {
 	case schema.Timestamp:
 		t.Zoned = true
 	case schema.List:
-		t.Elem = new(StoredType(*t.Elem))
+		if t.Elem = new(StoredType(*t.Elem)); t.Elem.Kind == schema.Timestamp {
+			t.Elem = &schema.Type{Kind: schema.Int64}
+		}
 	}
 	return t
 }
