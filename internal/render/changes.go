@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -19,6 +20,19 @@ const (
 	DebeziumSchemas Format = "debezium+schemas"
 	Delta           Format = "delta"
 )
+
+// ParseFormat reads a format's name, by default native, and whether its schemas are wanted.
+func ParseFormat(name string, schemas bool) (Format, error) {
+	switch format := cmp.Or(Format(name), Native); {
+	case format != Native && format != Debezium && format != Delta:
+		return "", lakefmt.Errorf(lakefmt.ErrInvalid, "format is %.40q: use native, debezium or delta", name)
+	case !schemas:
+		return format, nil
+	case format != Debezium:
+		return "", lakefmt.Errorf(lakefmt.ErrInvalid, "schemas goes with format debezium, not %s: ask for that, or leave out schemas", format)
+	}
+	return DebeziumSchemas, nil
+}
 
 // Table is what a plan for changes must know of their table.
 type Table struct {
@@ -60,8 +74,6 @@ func NewChanges(table Table, format Format) (*Changes, error) {
 		p.opening = `{"schema":` + envelopeSchema(table) + `,"payload":{"before":`
 	case Delta:
 		err = checkDeltaColumns(table.Schema)
-	default:
-		err = lakefmt.Errorf(lakefmt.ErrInvalid, "format %.40q is unknown: use native, debezium or delta", format)
 	}
 	if err != nil {
 		return nil, err

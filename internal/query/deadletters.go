@@ -1,0 +1,66 @@
+package query
+
+import (
+	"context"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+const deadLettersKind = "dead-letters"
+
+// DeadLetters reads the records that a table has set aside, oldest first.
+type DeadLetters struct {
+	plain[lakefmt.DeadLetter]
+	// at names the last one that was read.
+	at struct {
+		Instant lakefmt.Instant `json:"i"`
+		ID      string          `json:"id"`
+	}
+}
+
+// OpenDeadLetters needs the table's name or a cursor.
+func OpenDeadLetters(ctx context.Context, l *lake.Lake, table, cursor string) (*DeadLetters, error) {
+	d := new(DeadLetters)
+	return d, d.open(ctx, l, deadLettersKind, table, cursor, &d.at)
+}
+
+// Cursor leads on to the dead letters that have not been read, newer ones included.
+func (d *DeadLetters) Cursor() string { return encodeCursor(deadLettersKind, d.name, &d.at) }
+
+// Read passes on dead letters, as far as the page takes them. If the one that the cursor
+// names has been replayed since, the others of its commit come again, so that none is missed.
+func (d *DeadLetters) Read(ctx context.Context, page *Page, emit func(lakefmt.DeadLetter) error) error {
+	read, err := d.countRead(ctx)
+	if err != nil {
+		return err
+	}
+	unread := func(yield func(lakefmt.DeadLetter, error) bool) {
+		for letter, err := range d.view.DeadLetters(ctx) {
+			if read--; (read < 0 || err != nil) && !yield(letter, err) {
+				return
+			}
+		}
+	}
+	_, d.more, err = fill(page, unread, func(letter lakefmt.DeadLetter) error {
+		d.at.Instant, d.at.ID = letter.Instant, letter.ID
+		return emit(letter)
+	})
+	return err
+}
+
+// countRead counts the view's dead letters that lie before the cursor.
+func (d *DeadLetters) countRead(ctx context.Context) (int, error) {
+	older, seen := 0, 0
+	for letter, err := range d.view.DeadLetters(ctx) {
+		switch seen++; {
+		case err != nil, letter.Instant > d.at.Instant:
+			return older, err
+		case letter.Instant < d.at.Instant:
+			older = seen
+		case letter.ID == d.at.ID:
+			return seen, nil
+		}
+	}
+	return older, nil
+}

@@ -1,0 +1,74 @@
+package query
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+// open returns a table and its present view.
+func open(ctx context.Context, l *lake.Lake, name string) (*lake.Table, *lake.View, error) {
+	if name == "" {
+		return nil, nil, invalid("parameter table is missing: add ?table=NAME, with a name from /tables")
+	}
+	table, err := l.Table(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	view, err := table.View(ctx)
+	return table, view, err
+}
+
+// Summary is one line about a table.
+type Summary struct {
+	Name      string          `json:"name"`
+	Key       []string        `json:"key"`
+	Partition []string        `json:"partition"`
+	Source    string          `json:"source,omitempty"`
+	Rows      int64           `json:"rows"`
+	Instant   lakefmt.Instant `json:"instant"`
+	// Error says why the rest could not be read.
+	Error string `json:"error,omitempty"`
+}
+
+// Tables describes every table, sorted by name. One that is broken does not hide the others.
+func Tables(ctx context.Context, l *lake.Lake) ([]Summary, error) {
+	const parallel = 8
+	names, err := l.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	summaries := make([]Summary, len(names))
+	var group errgroup.Group
+	group.SetLimit(parallel)
+	for i, name := range names {
+		group.Go(func() error {
+			summaries[i] = summarize(ctx, l, name)
+			return ctx.Err()
+		})
+	}
+	return summaries, group.Wait()
+}
+
+func summarize(ctx context.Context, l *lake.Lake, name string) Summary {
+	_, view, err := open(ctx, l, name)
+	if err != nil {
+		return Summary{Name: name, Key: []string{}, Partition: []string{}, Error: err.Error()}
+	}
+	config := view.Config()
+	return Summary{
+		Name: name, Key: config.Key, Partition: partitioning(config), Source: config.Source,
+		Rows: view.Status().Rows, Instant: view.Instant(),
+	}
+}
+
+func partitioning(config *lakefmt.Config) []string {
+	levels := make([]string, len(config.Partition))
+	for i, field := range config.Partition {
+		levels[i] = field.String()
+	}
+	return levels
+}

@@ -1,0 +1,85 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+const timelineKind = "timeline"
+
+// TimelineQuery asks for a table's instants. Only Table or Cursor must be given.
+type TimelineQuery struct {
+	Table string
+	// From is the bound after which they start.
+	From   string
+	Cursor string
+}
+
+// Timeline reads a table's instants, oldest first.
+type Timeline struct {
+	plain[lakefmt.TimelineEntry]
+	at struct {
+		From  string          `json:"from"`
+		After lakefmt.Instant `json:"a"`
+	}
+}
+
+// OpenTimeline checks a query.
+func OpenTimeline(ctx context.Context, l *lake.Lake, q TimelineQuery) (*Timeline, error) {
+	t := new(Timeline)
+	err := t.open(ctx, l, timelineKind, q.Table, q.Cursor, &t.at)
+	switch {
+	case err != nil:
+		return nil, err
+	case q.Cursor != "":
+		return t, agree("from", q.From, t.at.From)
+	}
+	t.at.From = cmp.Or(q.From, earliest)
+	if t.at.After, err = ParseBound("from", t.at.From, lakefmt.Beginning); t.at.After == lakefmt.Latest {
+		t.at.After = t.view.Instant()
+	}
+	return t, err
+}
+
+// Cursor leads on to the instants that have not been read, newer ones included.
+func (t *Timeline) Cursor() string { return encodeCursor(timelineKind, t.name, &t.at) }
+
+// Read passes on instants, as far as the page takes them.
+func (t *Timeline) Read(ctx context.Context, page *Page, emit func(lakefmt.TimelineEntry) error) (err error) {
+	_, t.more, err = fill(page, t.view.Timeline(ctx, t.at.After), func(entry lakefmt.TimelineEntry) error {
+		t.at.After = entry.Instant
+		return emit(entry)
+	})
+	return err
+}
+
+// plain is the common part of the readers whose items are ordinary structs.
+type plain[T any] struct {
+	name string
+	view *lake.View
+	more bool
+}
+
+func (p *plain[T]) open(ctx context.Context, l *lake.Lake, kind, table, cursor string, state any) (err error) {
+	if p.name, err = decodeCursor(cursor, kind, table, state); err != nil {
+		return err
+	}
+	_, p.view, err = open(ctx, l, p.name)
+	return err
+}
+
+// Name is the table's name.
+func (p *plain[T]) Name() string { return p.name }
+
+// More reports whether the last Read left items unread.
+func (p *plain[T]) More() bool { return p.more }
+
+// AppendJSON appends an item.
+func (p *plain[T]) AppendJSON(dst []byte, item T, _ string) ([]byte, error) {
+	text, err := json.Marshal(item)
+	return append(dst, text...), err
+}
