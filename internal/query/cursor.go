@@ -22,7 +22,7 @@ type envelope[T any] struct {
 var cursorEncoding = base64.RawURLEncoding.Strict()
 
 func encodeCursor(kind, table string, state any) string {
-	body, _ := json.Marshal(envelope[any]{kind, table, state}) //nolint:errchkjson // states are plain data
+	body, _ := json.Marshal(envelope[any]{kind, table, state})
 	return cursorEncoding.EncodeToString(append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(body)), body...))
 }
 

@@ -143,7 +143,7 @@ func envelopeSchema(table Table) string {
 		text("connector"), text("name"), text("db"), text("table"), {Type: "array", Items: new(text("")), Field: "key"},
 		number("ts_ms"), text("instant"), number("version"), number("seq"), text("snapshot"),
 	}}
-	encoded, _ := json.Marshal(connectSchema{ //nolint:errchkjson // strings and booleans always encode
+	encoded, _ := json.Marshal(connectSchema{
 		Type: "struct", Name: prefix + ".Envelope", Fields: []connectSchema{before, after, source, text("op"), number("ts_ms")},
 	})
 	return string(encoded)

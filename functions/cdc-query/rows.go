@@ -1,0 +1,66 @@
+package cdcquery
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/query"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+const parquetType = "application/vnd.apache.parquet"
+
+var exportTypes = map[string]string{query.CSV: "text/csv; charset=utf-8", query.Parquet: parquetType}
+
+func serveRows(c *call) error {
+	p := c.params
+	q := query.ScanQuery{
+		Table: p.String("table"), AsOf: c.filled("as_of"), View: c.filled("view"), Key: optional(c, "key", p.String),
+		Partitions: p.Strings("partition"), Cursor: c.cursor(),
+	}
+	if columns := c.filled("columns"); columns != "" {
+		q.Columns = strings.Split(columns, ",")
+	}
+	format, out := p.OneOf("format", "json", query.CSV, query.Parquet), newStream[schema.Row](c)
+	if err := p.Err(); err != nil {
+		return err
+	}
+	scan, err := query.OpenScan(c.r.Context(), c.Lake, q)
+	if err != nil {
+		return err
+	}
+	if format != "json" {
+		return export(c, scan, format, &out.page)
+	}
+	out.begin(scan, "rows", fmt.Sprintf(`"table":%q,"instant":"%s"`, scan.Name(), scan.Instant()))
+	return out.end(out.read(), "")
+}
+
+// export sends the rows as one file, which has no place for a cursor.
+func export(c *call, scan *query.Scan, format string, page *query.Page) error {
+	out := &body{to: c.w, header: http.Header{
+		"Content-Type":        {exportTypes[format]},
+		"Content-Disposition": {fmt.Sprintf(`attachment; filename="%s-%s.%s"`, scan.Name(), scan.Instant(), format)},
+		"X-Cdclake-Instant":   {scan.Instant().String()},
+	}}
+	page.Spent = nil // the request's own deadline ends it, as an error
+	failure := scan.Export(c.r.Context(), out, format, page)
+	if failure != nil && !out.started {
+		return failure
+	}
+	if failure == nil {
+		_ = out.send() // a caller that has gone cannot be told
+		return nil
+	}
+	// The gateway hides a broken connection, so the file must fail to parse: Parquet
+	// lacks its footer, and CSV ends in a quote that is never closed.
+	e := httpapi.Classify(failure)
+	httpapi.NoteError(c.r, e)
+	out.buf = fmt.Appendf(out.buf, `"ERROR: this export is incomplete (%s): narrow it by partition, or use cdclake rows`, e.Code)
+	if out.send() == nil {
+		_ = http.NewResponseController(c.w).Flush()
+	}
+	panic(http.ErrAbortHandler)
+}

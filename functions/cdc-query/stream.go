@@ -1,0 +1,164 @@
+package cdcquery
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/query"
+)
+
+// The framings of a list of items.
+const (
+	pageType   = "application/json"
+	linesType  = "application/x-ndjson"
+	eventsType = "text/event-stream"
+)
+
+// reader is one of the readers of package query.
+type reader[T any] interface {
+	Read(ctx context.Context, page *query.Page, emit func(T) error) error
+	AppendJSON(dst []byte, item T, separator string) ([]byte, error)
+	Cursor() string
+	More() bool
+}
+
+// stream sends a reader's items as a JSON page, as lines or as server-sent events.
+// A cut-off answer passes the gateway as a clean 200, so each framing marks its own end.
+type stream[T any] struct {
+	*call
+	body
+	framing string
+	page    query.Page
+	reader  reader[T]
+	// head holds the JSON members that describe the whole answer.
+	head    string
+	scratch []byte
+	// lost means that the reader has moved past an item that could not be written.
+	lost bool
+}
+
+// newStream reads the parameter limit, so the caller checks the parameters after it.
+func newStream[T any](c *call) *stream[T] {
+	framing := negotiate(c.r)
+	c.w.Header().Add("Vary", "Accept")
+	return &stream[T]{
+		call: c, framing: framing, body: body{to: c.w, header: http.Header{"Content-Type": {framing}}},
+		page: query.Page{Limit: c.params.Int("limit", 0, 1), Spent: c.budget.Done()},
+	}
+}
+
+// negotiate takes the first framing that the request accepts.
+func negotiate(r *http.Request) string {
+	for accepted := range strings.SplitSeq(strings.ToLower(strings.Join(r.Header.Values("Accept"), ",")), ",") {
+		name, weight, _ := strings.Cut(strings.ReplaceAll(accepted, " ", ""), ";q=")
+		name, _, _ = strings.Cut(name, ";")
+		refused := weight != "" && strings.Trim(weight, "0.") == ""
+		if !refused && (name == pageType || name == linesType || name == eventsType) {
+			return name
+		}
+	}
+	return pageType
+}
+
+// cursor prefers the place that a reconnecting event stream has reached to the one in its address.
+func (c *call) cursor() string {
+	return cmp.Or(c.r.Header.Get("Last-Event-ID"), c.params.String("cursor"))
+}
+
+// begin starts an answer whose page holds its items in the named member.
+func (s *stream[T]) begin(r reader[T], member, head string) {
+	if s.reader, s.head = r, head; s.framing == pageType {
+		s.buf = fmt.Appendf(s.buf, `{%s,%q:[`, head, member)
+	}
+}
+
+// read adds the reader's items, as far as the page takes them.
+func (s *stream[T]) read() error { return s.reader.Read(s.r.Context(), &s.page, s.add) }
+
+func (s *stream[T]) add(item T) (err error) {
+	buf := s.buf
+	switch s.framing {
+	case pageType:
+		if s.page.Count() > 1 {
+			buf = append(buf, ',')
+		}
+		buf, err = s.reader.AppendJSON(buf, item, ",")
+	case linesType:
+		buf, err = s.reader.AppendJSON(buf, item, "\n")
+		buf = append(buf, '\n')
+	default:
+		s.scratch, err = s.reader.AppendJSON(s.scratch[:0], item, "\n")
+		buf = appendEvents(buf, s.scratch, s.reader.Cursor())
+	}
+	if s.lost = err != nil; s.lost {
+		return err
+	}
+	s.buf = buf
+	return s.spill()
+}
+
+// appendEvents makes an event of each line. Only the last moves the client's place,
+// so that it never resumes between the two rows of an update.
+func appendEvents(dst, lines []byte, id string) []byte {
+	if first, second, two := bytes.Cut(lines, []byte("\n")); two {
+		dst, lines = fmt.Appendf(dst, "data: %s\n\n", first), second
+	}
+	return fmt.Appendf(dst, "id: %s\ndata: %s\n\n", id, lines)
+}
+
+// checkpoint sends an event stream what is gathered, and its place, which moves even with no event.
+func (s *stream[T]) checkpoint() error {
+	s.buf = fmt.Appendf(s.buf, "id: %s\n\n", s.reader.Cursor())
+	if err := s.send(); err != nil {
+		return err
+	}
+	return http.NewResponseController(s.w).Flush()
+}
+
+// end closes the answer, with these further members. It returns a failure only if that can still have its own status.
+func (s *stream[T]) end(failure error, tail string) error {
+	switch {
+	case failure == nil:
+		s.appendEnd(fmt.Sprintf(`"cursor":%q,"more":%t%s`, s.reader.Cursor(), s.reader.More(), tail))
+	case !s.started:
+		return failure
+	default:
+		e := httpapi.Classify(failure)
+		httpapi.NoteError(s.r, e)
+		s.appendError(e)
+	}
+	_ = s.send() // a caller that has gone cannot be told
+	return nil
+}
+
+func (s *stream[T]) appendEnd(members string) {
+	switch s.framing {
+	case pageType:
+		s.buf = fmt.Appendf(s.buf, "],%s}\n", members)
+	case linesType:
+		s.buf = fmt.Appendf(s.buf, `{"end":{%s,%s}}`+"\n", members, s.head)
+	default:
+		s.buf = fmt.Appendf(s.buf, "event: end\nid: %s\ndata: {%s,%s}\n\n", s.reader.Cursor(), members, s.head)
+	}
+}
+
+func (s *stream[T]) appendError(e *httpapi.Error) {
+	switch s.framing {
+	case pageType:
+		// A client that looks only at more and cursor asks again, and meets the error with its status.
+		s.buf = append(s.buf, `],"more":true,`...)
+		if !s.lost {
+			s.buf = fmt.Appendf(s.buf, `"cursor":%q,`, s.reader.Cursor())
+		}
+		s.buf = append(s.buf, e.Body()[1:]...)
+	case linesType:
+		s.buf = append(s.buf, e.Body()...)
+	default:
+		s.buf = fmt.Appendf(s.buf, "event: error\ndata: %s\n", e.Body())
+	}
+}
