@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,14 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/settings"
+	"github.com/cdclake/cdclake/internal/spool"
 	"github.com/cdclake/cdclake/internal/status"
+	"github.com/cdclake/cdclake/internal/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -21,7 +26,10 @@ import (
 // App is one replica.
 type App struct {
 	Settings *settings.Settings
+	Tables   *tables.Set
 	Lake     *lake.Lake
+	Ingest   *ingest.Service
+	Spool    *spool.Spool
 	Status   *status.Monitor
 	Log      *slog.Logger
 	Metrics  *prometheus.Registry
@@ -30,33 +38,69 @@ type App struct {
 	Stopping <-chan struct{}
 }
 
-// Options replaces the parts of an [App] that touch the world. The zero value is ready for use.
+// Options replaces some parts of an [App]. The zero value is ready for use.
 type Options struct {
 	// Store stands in for the one that the settings name.
 	Store storage.Store
-	Now   func() time.Time
+	// Tables edits the settings of the tables, as a verb's flags do.
+	Tables func(*tables.Set) (*tables.Set, error)
+	Now    func() time.Time
 	// Log defaults to none.
 	Log *slog.Logger
 }
 
 // New makes no request to the store. The app is stopping once ctx is done.
-func New(ctx context.Context, s *settings.Settings, opts Options) (*App, error) {
-	a := &App{Settings: s, Log: opts.Log, Now: opts.Now, Metrics: prometheus.NewRegistry(), Stopping: ctx.Done()}
-	if a.Log == nil {
-		a.Log = slog.New(slog.DiscardHandler)
+func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err error) {
+	a = &App{
+		Settings: s, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), Now: opts.Now,
+		Metrics: prometheus.NewRegistry(), Stopping: ctx.Done(),
 	}
 	if a.Now == nil {
 		a.Now = time.Now
 	}
+	if a.Tables, err = loadTables(s, opts.Tables); err != nil {
+		return nil, err
+	}
+	lakeOptions := lake.Options{Memory: s.Memory, Lease: s.Lease, Now: a.Now}
 	if opts.Store == nil {
-		var err error
-		if opts.Store, err = openStore("LAKE_URL", s.LakeURL, s.S3); err != nil {
+		if opts.Store, lakeOptions.Elsewhere, err = openStores(s); err != nil {
 			return nil, err
 		}
 	}
-	a.Lake = lake.Open(opts.Store, lake.Options{Memory: s.Memory, Lease: s.Lease, Now: a.Now})
-	a.Status = &status.Monitor{Lake: a.Lake}
+	a.Lake = lake.Open(opts.Store, lakeOptions)
+	a.Ingest, err = ingest.New(a.Lake, ingest.Options{
+		Tables: a.Tables, Memory: s.Memory, Registry: string(s.Registry), Placeholder: s.Placeholder, Observe: countBatches(a.Metrics),
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.Spool = spool.New(opts.Store, a.Ingest, spool.Options{
+		BatchBytes: s.Memory / 16 / spool.Topics, Configured: s.Tables != "" || s.Shorthand.Name != "", Drained: a.drained,
+	})
+	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now}
+	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return a, nil
+}
+
+func loadTables(s *settings.Settings, edit func(*tables.Set) (*tables.Set, error)) (*tables.Set, error) {
+	set, err := tables.Load(s.Tables)
+	if one := s.Shorthand; err == nil && one.Name != "" {
+		set, err = set.Only(one.Name, tables.Override{Key: one.RecordKey, Partition: one.PartitionPath, Precombine: one.PrecombineKey})
+	}
+	if err == nil && edit != nil {
+		return edit(set)
+	}
+	return set, err
+}
+
+// drained passes a failure of the spool on to the status, since its sender was answered long ago.
+func (a *App) drained(topic string, err error) {
+	lag := status.Lag{Kind: status.SpoolLag, Name: topic}
+	if err != nil {
+		lag.Error = err.Error()
+		a.Log.Error("spooled records cannot be committed: cdclake status says why", "topic", topic)
+	}
+	a.Status.Note(lag)
 }
 
 // View returns a table as it is now. The error for an unknown one suggests the nearest name.

@@ -4,11 +4,29 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/settings"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/folder"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/s3"
 )
+
+// openStores returns the lake's store, and that of the shorthand's table if it lives elsewhere.
+func openStores(s *settings.Settings) (lake storage.Store, elsewhere map[string]storage.Store, err error) {
+	if one := s.Shorthand; one.Path != "" {
+		table, err := openStore("HUDI_TABLE_PATH", one.Path, s.S3)
+		if err != nil {
+			return nil, nil, err
+		}
+		elsewhere = map[string]storage.Store{one.Name: table}
+		if s.LakeURL == "" {
+			// The spool needs a place, and this is the only one that we were given where no Hudi reader looks.
+			return storage.Sub(table, ".hoodie/.lake/"), elsewhere, nil
+		}
+	}
+	lake, err = openStore("LAKE_URL", s.LakeURL, s.S3)
+	return lake, elsewhere, err
+}
 
 // openStore opens the folder or the part of a bucket that a setting names.
 func openStore(setting, location string, config s3.Config) (store storage.Store, err error) {

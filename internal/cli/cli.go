@@ -68,12 +68,13 @@ func (c *console) root() *cobra.Command {
 	settingFlag(flags, "memory", "LAKE_MEMORY", "the memory budget, such as 512MiB")
 	flags.StringVarP(&c.output, "output", "o", "auto", "table, json, or auto: a table on a terminal and JSON lines in a pipe")
 
+	group(root, "Start here", []*cobra.Command{c.demoVerb()})
 	group(root, "Write", []*cobra.Command{
 		// ingest
 
 		// connect
 
-		// serve
+		c.serveVerb(),
 	})
 	group(root, "Read", []*cobra.Command{
 		// changes, rows, timeline, tables
@@ -81,7 +82,7 @@ func (c *console) root() *cobra.Command {
 		// sql
 	})
 	group(root, "Look after", []*cobra.Command{
-		// status
+		c.statusVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(),
 
 		// dead-letters
 	})

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/app"
 	"github.com/cdclake/cdclake/internal/settings"
+	"github.com/cdclake/cdclake/internal/tables"
 )
 
 const defaultLake = "./lake"
@@ -27,6 +29,8 @@ type console struct {
 	width int
 	// errTerminal means that err can show progress.
 	errTerminal bool
+	// interactive means that somebody can answer a question.
+	interactive bool
 
 	output  string
 	env     settings.Env
@@ -42,6 +46,7 @@ func newConsole() *console {
 		in:    os.Stdin, out: os.Stdout, err: os.Stderr, env: settings.Environ(),
 		pretty: terminal, color: terminal && capable && os.Getenv("NO_COLOR") == "",
 		errTerminal: term.IsTerminal(int(os.Stderr.Fd())) && capable,
+		interactive: terminal && term.IsTerminal(int(os.Stdin.Fd())),
 	}
 }
 
@@ -77,7 +82,7 @@ func (c *console) settings() (*settings.Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.LakeURL == "" {
+	if s.LakeURL == "" && s.Shorthand.Path == "" {
 		s.LakeURL = defaultLake
 	}
 	app.LimitMemory(s.Memory)
@@ -94,12 +99,15 @@ func (c *console) logger(s *settings.Settings) *slog.Logger {
 }
 
 // open returns the lake that the flags and variables name.
-func (c *console) open(ctx context.Context) (*app.App, error) {
+func (c *console) open(ctx context.Context) (*app.App, error) { return c.openWith(ctx, nil) }
+
+// openWith is open for a verb whose own flags edit the settings of tables.
+func (c *console) openWith(ctx context.Context, edit func(*tables.Set) (*tables.Set, error)) (*app.App, error) {
 	s, err := c.settings()
 	if err != nil {
 		return nil, err
 	}
-	return app.New(ctx, s, app.Options{Log: c.logger(s)})
+	return app.New(ctx, s, app.Options{Log: c.logger(s), Tables: edit})
 }
 
 // completeTable completes a verb's first argument with the names of the tables.
@@ -114,4 +122,24 @@ func (c *console) completeTable(cmd *cobra.Command, args []string, _ string) ([]
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// anyTable lets a verb that acts on all tables take one, as its argument or as --table.
+// The function that it returns gives that name, or "".
+func (c *console) anyTable(cmd *cobra.Command) func() string {
+	name := cmd.Flags().String("table", "", "the same as the argument TABLE")
+	cmd.ValidArgsFunction = c.completeTable
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		given := len(args) > 0
+		if given && cmd.Flags().Changed("table") {
+			return errors.New("TABLE and --table are both given: keep one")
+		} else if given {
+			*name = args[0]
+		}
+		if *name == "" && (given || cmd.Flags().Changed("table")) {
+			return errors.New("the table's name is empty: write it, or leave it out for all tables")
+		}
+		return takes(cmd, args)
+	}
+	return func() string { return *name }
 }

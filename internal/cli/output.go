@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/cdclake/cdclake/internal/render"
 )
 
 // printJSON writes a value as one line.
@@ -22,8 +24,26 @@ func (c *console) printf(format string, args ...any) { _, _ = fmt.Fprintf(c.out,
 func (c *console) notef(format string, args ...any) {
 	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
 	for _, line := range lines {
-		_, _ = fmt.Fprintln(c.err, (line))
+		_, _ = fmt.Fprintln(c.err, render.Printable(line))
 	}
+}
+
+// grid starts a table that fits the terminal.
+func (c *console) grid(header ...string) *render.Grid {
+	grid := render.NewGrid(c.out, header...)
+	grid.Width, grid.Colours = c.width, render.Palette(c.color)
+	return grid
+}
+
+// printTable prints rows that are all at hand.
+func (c *console) printTable(header []string, rows [][]string) error {
+	grid := c.grid(header...)
+	for _, row := range rows {
+		if err := grid.Add(row...); err != nil {
+			return err
+		}
+	}
+	return grid.Flush()
 }
 
 // The styles of paint.

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cdclake/cdclake/internal/render"
 )
 
 // progress is one line on the terminal that shows long work going on. Quick work shows nothing, nor does a pipe.
@@ -43,5 +45,5 @@ func (c *console) startProgress(format string, args ...any) *progress {
 
 // set replaces the line's text. It is safe for concurrent use.
 func (p *progress) set(format string, args ...any) {
-	p.text.Store((fmt.Sprintf(format, args...)))
+	p.text.Store(render.Printable(fmt.Sprintf(format, args...)))
 }

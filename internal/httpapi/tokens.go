@@ -17,6 +17,14 @@ const (
 	Write
 )
 
+// Settings names the settings whose tokens give the access.
+func (a Access) Settings() string {
+	if a == Write {
+		return "LAKE_WRITE_TOKEN"
+	}
+	return "LAKE_READ_TOKEN or LAKE_WRITE_TOKEN"
+}
+
 // Tokens holds the digests of the bearer tokens, so it has nothing that a log could leak.
 // The zero value lets everybody write.
 type Tokens struct{ read, write [][sha256.Size]byte }
@@ -78,9 +86,5 @@ func (t Tokens) Require(r *http.Request, want Access) error {
 	case r.Header.Get("Authorization") == "":
 		problem = "the request has no token"
 	}
-	setting := "LAKE_READ_TOKEN or LAKE_WRITE_TOKEN"
-	if want == Write {
-		setting = "LAKE_WRITE_TOKEN"
-	}
-	return Errorf(http.StatusUnauthorized, "unauthorized", "%s: send the header Authorization: Bearer with a token from %s", problem, setting)
+	return Errorf(http.StatusUnauthorized, "unauthorized", "%s: send the header Authorization: Bearer with a token from %s", problem, want.Settings())
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"path"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -26,6 +27,10 @@ type Settings struct {
 	// Tables is the path of the tables file, or its text.
 	Tables    string
 	Shorthand Shorthand
+	// Registry is a schema registry's URL, which may hold a password.
+	Registry Secret
+	// Placeholder is what Debezium sends for an unchanged TOAST value, if not its default.
+	Placeholder string
 
 	Tokens httpapi.Tokens
 	// WriteToken is the first of the write tokens, which a client of the ingestor sends.
@@ -65,15 +70,14 @@ func Names() []string {
 
 func read(r *reader) *Settings {
 	s := &Settings{
-		LakeURL: r.text("LAKE_URL"),
-		S3:      readS3(r),
-		Connect: readConnect(r),
-		Lease:   r.duration("LAKE_LEASE", 0, 100*time.Millisecond),
-		Tables:  r.text("LAKE_TABLES"),
-		Shorthand: Shorthand{
-			Name: r.text("HUDI_TABLE_NAME"), Path: r.text("HUDI_TABLE_PATH"), RecordKey: r.text("HUDI_RECORD_KEY"),
-			PrecombineKey: r.text("HUDI_PRECOMBINE_KEY"), PartitionPath: r.text("HUDI_PARTITION_PATH"),
-		},
+		LakeURL:     r.text("LAKE_URL"),
+		S3:          readS3(r),
+		Connect:     readConnect(r),
+		Lease:       r.duration("LAKE_LEASE", 0, 100*time.Millisecond),
+		Tables:      r.text("LAKE_TABLES"),
+		Shorthand:   readShorthand(r),
+		Registry:    r.secret("LAKE_SCHEMA_REGISTRY_URL"),
+		Placeholder: r.text("LAKE_UNAVAILABLE_VALUE"),
 		NoAuth:      r.oneOf("LAKE_AUTH", "token", "none") == "none",
 		OpenTopics:  r.list("LAKE_OPEN_TOPICS"),
 		Memory:      r.size("LAKE_MEMORY", defaultMemory(), minMemory),
@@ -89,6 +93,20 @@ func read(r *reader) *Settings {
 	readers, writers := split(string(r.secret("LAKE_READ_TOKEN"))), split(string(r.secret("LAKE_WRITE_TOKEN")))
 	s.Tokens, s.WriteToken = httpapi.NewTokens(readers, writers), Secret(cmp.Or(writers...))
 	return s
+}
+
+func readShorthand(r *reader) Shorthand {
+	one := Shorthand{
+		Name: r.text("HUDI_TABLE_NAME"), Path: r.text("HUDI_TABLE_PATH"), RecordKey: r.text("HUDI_RECORD_KEY"),
+		PrecombineKey: r.text("HUDI_PRECOMBINE_KEY"), PartitionPath: r.text("HUDI_PARTITION_PATH"),
+	}
+	if one.Name == "" && one.Path != "" {
+		one.Name = path.Base(one.Path)
+	}
+	if one.Name == "" && one != (Shorthand{}) {
+		r.failf("HUDI_RECORD_KEY, HUDI_PRECOMBINE_KEY and HUDI_PARTITION_PATH describe one table: name it in HUDI_TABLE_NAME")
+	}
+	return one
 }
 
 const minMemory = 64 << 20

@@ -10,7 +10,7 @@ import (
 
 // Report is the health of a lake, or of one table in it.
 type Report struct {
-	// Healthy means that there is no warning, here or in a table.
+	// Healthy means that there is no warning but advice, here or in a table.
 	Healthy bool    `json:"healthy"`
 	Tables  []Table `json:"tables"`
 	// Spool counts the single Kafka records that are durable and not yet committed.
@@ -45,18 +45,21 @@ type Warning struct {
 	Code    string `json:"code"`
 	Subject string `json:"subject,omitempty"`
 	Message string `json:"message"`
+	// Advice marks something worth knowing that does not count against health.
+	Advice bool `json:"advice,omitempty"`
 }
 
 // The kinds of [Lag].
 const (
 	KafkaLag  = "kafka"
+	SpoolLag  = "spool"
 	StreamLag = "stream"
 )
 
 // Lag says how far a reader is behind its input.
 type Lag struct {
 	Kind string `json:"kind"`
-	// Name is a stream's name, or a topic and partition as "topic/3".
+	// Name is a topic and partition as "topic/3", a spooled topic, or a stream.
 	Name string `json:"name"`
 	// Table is the table that it feeds, if that is known.
 	Table string `json:"table,omitempty"`
@@ -68,6 +71,8 @@ type Lag struct {
 	// Reported is when a noted lag took this value.
 	Reported time.Time `json:"reported,omitzero"`
 }
+
+func (l Lag) id() lagID { return lagID{l.Kind, l.Name} }
 
 // LagHeader, on any batch that is posted to the ingestor, carries a JSON array of [Lag] for [Monitor.Note].
 const LagHeader = "X-Cdclake-Lag"

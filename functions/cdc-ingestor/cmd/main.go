@@ -1,0 +1,9 @@
+// Command cdc-ingestor runs the function behind OpenFaaS's watchdog.
+package main
+
+import (
+	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
+	"github.com/cdclake/cdclake/internal/server"
+)
+
+func main() { server.Main(ingestor.Function) }

@@ -1,0 +1,9 @@
+// Command cleaner runs the function behind OpenFaaS's watchdog.
+package main
+
+import (
+	"github.com/cdclake/cdclake/functions/cleaner"
+	"github.com/cdclake/cdclake/internal/server"
+)
+
+func main() { server.Main(cleaner.Function) }

@@ -1,0 +1,9 @@
+// Command compactor runs the function behind OpenFaaS's watchdog.
+package main
+
+import (
+	"github.com/cdclake/cdclake/functions/compactor"
+	"github.com/cdclake/cdclake/internal/server"
+)
+
+func main() { server.Main(compactor.Function) }

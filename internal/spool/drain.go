@@ -1,0 +1,167 @@
+package spool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cdclake/cdclake/internal/ingest"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+const (
+	batchRecords = 10_000
+	// Topics is how many topics a drain holds in memory at once.
+	Topics = 4
+	// transfers is how many objects of one topic are read or deleted at once.
+	transfers = 32
+)
+
+var errUnconfigured = lakefmt.Errorf(lakefmt.ErrConflict,
+	"the ingestor spooled these records under settings for tables, and this process has none: give it the same LAKE_TABLES or HUDI_* settings")
+
+// Adopt drains what any replica has left, and returns the number of records. It refuses
+// records that need the ingestor's settings if it has none. A topic that fails stops no other.
+func (s *Spool) Adopt(ctx context.Context) (int, error) {
+	topics, err := s.topics(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return s.drain(ctx, topics, !s.opts.Configured)
+}
+
+// drain takes a batch from each topic in turn, until none has a full one left.
+func (s *Spool) drain(ctx context.Context, topics []string, refuseConfigured bool) (total int, failures error) {
+	for len(topics) > 0 {
+		var (
+			mu    sync.Mutex
+			again []string
+			group errgroup.Group
+		)
+		group.SetLimit(Topics)
+		for _, topic := range topics {
+			group.Go(func() error {
+				n, full, err := s.drainBatch(ctx, topic, refuseConfigured)
+				s.finished(ctx, topic, err)
+				mu.Lock()
+				defer mu.Unlock()
+				if total += n; err != nil {
+					failures = errors.Join(failures, fmt.Errorf("drain the spool of %s: %w", topic, err))
+				} else if full {
+					again = append(again, topic)
+				}
+				return nil
+			})
+		}
+		_ = group.Wait() // failures has the errors
+		topics = again
+	}
+	return total, failures
+}
+
+func (s *Spool) drainBatch(ctx context.Context, topic string, refuseConfigured bool) (drained int, full bool, err error) {
+	objects, full, err := s.settled(ctx, topic)
+	if err != nil {
+		return 0, false, err
+	}
+	entries, err := s.read(ctx, objects)
+	if err != nil {
+		return 0, false, err
+	}
+	if refuseConfigured && slices.ContainsFunc(entries, func(e *Entry) bool { return e.Configured }) {
+		return 0, false, errUnconfigured
+	}
+	if err := s.commit(ctx, entries); err != nil {
+		return 0, false, err
+	}
+	return len(entries), full, each(ctx, objects, func(ctx context.Context, _ int, key string) error { return s.store.Delete(ctx, key) })
+}
+
+// settled returns a batch in which no partition has a hole, and whether more may be waiting.
+//
+// A listing is no snapshot: it can miss a record that is stored while it runs, and yet see the next.
+// But all records before one that a first listing saw were stored before a second listing began.
+func (s *Spool) settled(ctx context.Context, topic string) (objects []storage.Object, full bool, err error) {
+	first, err := s.list(ctx, topic)
+	if err != nil || len(first) == 0 {
+		return nil, false, err
+	}
+	last := map[string]string{}
+	for _, object := range first {
+		last[partitionOf(object.Key)] = object.Key
+	}
+	if objects, err = s.list(ctx, topic); err != nil {
+		return nil, false, err
+	}
+	objects = byArrival(slices.DeleteFunc(objects, func(o storage.Object) bool { return o.Key > last[partitionOf(o.Key)] }))
+	var size int64
+	for i, object := range objects {
+		if size += object.Size; size > s.opts.BatchBytes && i > 0 {
+			return objects[:i], true, nil
+		}
+	}
+	return objects, len(first) == batchRecords, nil
+}
+
+// list returns a topic's first entries, by partition and offset.
+func (s *Spool) list(ctx context.Context, topic string) ([]storage.Object, error) {
+	objects, err := s.store.List(ctx, storage.Listing{Folder: folder + topic + "/", Limit: batchRecords})
+	return slices.DeleteFunc(objects, func(o storage.Object) bool { return !entryName.MatchString(o.Key) }), err
+}
+
+// byArrival interleaves the partitions of a listing as their records came, and keeps the order of each.
+// A truncate then follows the rows of other partitions that it removes, so the feed shows those too.
+func byArrival(objects []storage.Object) []storage.Object {
+	for i := 1; i < len(objects); i++ {
+		if previous := objects[i-1]; partitionOf(previous.Key) == partitionOf(objects[i].Key) && previous.Modified.After(objects[i].Modified) {
+			objects[i].Modified = previous.Modified
+		}
+	}
+	slices.SortStableFunc(objects, func(a, b storage.Object) int { return a.Modified.Compare(b.Modified) })
+	return objects
+}
+
+// read leaves out the entries that another drain has committed meanwhile.
+func (s *Spool) read(ctx context.Context, objects []storage.Object) ([]*Entry, error) {
+	entries := make([]*Entry, len(objects))
+	err := each(ctx, objects, func(ctx context.Context, i int, key string) error {
+		body, err := s.store.Get(ctx, key)
+		if errors.Is(err, storage.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		entries[i], err = decode(key, body)
+		return err
+	})
+	return slices.DeleteFunc(entries, func(e *Entry) bool { return e == nil }), err
+}
+
+// commit ingests each run of entries that came with the same parameters as one batch.
+func (s *Spool) commit(ctx context.Context, entries []*Entry) error {
+	for len(entries) > 0 {
+		request := ingest.Request{Table: entries[0].Table, Input: entries[0].Input, Acknowledged: true}
+		var records []ingest.Record
+		for len(entries) > 0 && entries[0].Table == request.Table && entries[0].Input == request.Input {
+			records, entries = append(records, entries[0].Record), entries[1:]
+		}
+		if _, err := s.ingester.Records(ctx, request, records); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func each(ctx context.Context, objects []storage.Object, do func(ctx context.Context, i int, key string) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(transfers)
+	for i, object := range objects {
+		group.Go(func() error { return do(ctx, i, object.Key) })
+	}
+	return group.Wait()
+}

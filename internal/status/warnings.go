@@ -1,0 +1,92 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+const (
+	// patience is how far behind a reader may be, and how long work may be due, before it is a warning.
+	patience = 5 * time.Minute
+	// overdue is how many times over a service's threshold a table must be. The service acts at one.
+	overdue = 3
+	// maxRecords is the lag that is a warning however fast it moves.
+	maxRecords = 100_000
+	// minExpired is the size below which expired history is never a warning.
+	minExpired = 64 << 20
+)
+
+func unreadable(name string, err error) Table {
+	message := fmt.Sprintf("The table cannot be read: %v. Run: cdclake verify %s", err, name)
+	return Table{Table: name, Warnings: []Warning{{Code: "unreadable", Message: message}}}
+}
+
+// tableWarnings is a pure function of a table's figures.
+func tableWarnings(t *Table, config *lakefmt.Config, now time.Time) []Warning {
+	warnings := []Warning{}
+	warn := func(holds bool, code, format string, args ...any) {
+		if holds {
+			warnings = append(warnings, Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+		}
+	}
+	age := func(i lakefmt.Instant) time.Duration { return now.Sub(i.Time()) }
+
+	warn(t.DeadLetters > 0, "dead_letters",
+		"Records were set aside (%d). See why with: cdclake dead-letters %s. Mend the cause, then add --replay.", t.DeadLetters, t.Table)
+	warn(t.Waiting > 0 && age(t.Instant) > patience, "waiting",
+		"Events (%d) wait for the other half of a change of key, and become dead letters after %s. Check that every partition of the topic is being read.",
+		t.Waiting, config.MaxWait)
+	warn(t.Unpublished > 0 && age(t.Instant) > patience && age(max(t.LastCompaction, t.LastClean)) > patience, "unpublished",
+		"Commits (%d) are durable but not yet visible, as when their writer has died. Run: cdclake compact %s", t.Unpublished, t.Table)
+
+	behind := slices.ContainsFunc(t.Groups, func(g lakefmt.GroupStatus) bool {
+		return g.Logs/overdue > config.Compact.MaxLogs || g.Logs > 0 && (age(g.OldestLog)-patience)/overdue > config.Compact.MaxLogAge
+	})
+	warn(behind, "compaction_behind",
+		"File groups (%d) are due for compaction, some far past a threshold, so reads are slow. Check that the compactor is scheduled, or run: cdclake compact %s",
+		t.CompactionDebt, t.Table)
+	warn(t.ExpiredBytes > max(minExpired, liveBytes(t)) && (age(t.LastClean)-patience)/overdue > config.Clean.MaxDelay, "cleaning_behind",
+		"%s of history has expired, and no clean is recent. Check that the cleaner is scheduled, or run: cdclake clean %s",
+		humanize.IBytes(uint64(t.ExpiredBytes)), t.Table)
+
+	for _, notice := range t.Notices {
+		warnings = append(warnings, Warning{Code: notice.Code, Subject: notice.Subject, Message: notice.Message, Advice: true})
+	}
+	return warnings
+}
+
+func liveBytes(t *Table) (size int64) {
+	for _, group := range t.Groups {
+		size += group.BaseBytes + group.LogBytes
+	}
+	return size
+}
+
+// lagRemedies says, for each kind of lag, what is behind and what to do.
+var lagRemedies = map[string]struct{ subject, remedy string }{
+	KafkaLag:  {"Kafka partition", "Check that cdclake connect is running and read its log. If it is only slow, add connectors and ingestor replicas."},
+	SpoolLag:  {"The spool of topic", "Check that an ingestor is running, or run with its settings: cdclake compact"},
+	StreamLag: {"Stream", "Check that cdc-sql is scheduled."},
+}
+
+func lagWarnings(lag Lag, now time.Time) []Warning {
+	kind := lagRemedies[lag.Kind]
+	warning := Warning{Code: lag.Kind + "_behind", Subject: lag.Name}
+	switch behind := time.Duration(lag.Seconds) * time.Second; {
+	case lag.Error != "":
+		warning.Code, warning.Message = lag.Kind+"_stopped", "has stopped: "+lag.Error
+	case behind > patience:
+		warning.Message = fmt.Sprintf("is %s behind. %s", behind, kind.remedy)
+	case lag.Records > maxRecords || !lag.Reported.IsZero() && now.Sub(lag.Reported) > patience:
+		warning.Message = fmt.Sprintf("has records left to read (%s). %s", humanize.Comma(lag.Records), kind.remedy)
+	default:
+		return nil
+	}
+	warning.Message = kind.subject + " " + lag.Name + " " + warning.Message
+	return []Warning{warning}
+}
