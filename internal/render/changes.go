@@ -43,15 +43,15 @@ type Table struct {
 
 // Changes writes the changes of one table.
 type Changes struct {
-	table         Table
-	format        Format
-	fields, key   []field
-	before, after []schema.Value
-
-	// opening starts every Debezium item. stamp holds what the items of one commit share.
+	images
+	table  Table
+	format Format
+	key    []field
+	// opening starts every Debezium item.
 	opening string
-	stamp   []byte
-	stamped commit
+	// stamp and millis hold the members that the items of one commit share.
+	stamp, millis []byte
+	stamped       commit
 }
 
 type commit struct {
@@ -65,13 +65,13 @@ func NewChanges(table Table, format Format) (*Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Changes{table: table, format: format, fields: allFields(table.Schema), key: key}
+	p := &Changes{images: newImages(table.Schema), table: table, format: format, key: key}
 	switch format {
 	case Native:
 	case Debezium:
-		p.opening = `{"before":`
+		p.opening = "{"
 	case DebeziumSchemas:
-		p.opening = `{"schema":` + envelopeSchema(table) + `,"payload":{"before":`
+		p.opening, p.write = `{"schema":`+envelopeSchema(table)+`,"payload":{`, appendConnectValue
 	case Delta:
 		err = checkDeltaColumns(table.Schema)
 	}
@@ -90,6 +90,7 @@ func (p *Changes) AppendJSON(dst []byte, c *lakefmt.Change, snapshot bool, separ
 	}
 	if at := (commit{c.Instant, c.Version}); at != p.stamped || p.stamp == nil {
 		p.stamp, p.stamped = p.appendStamp(p.stamp[:0], at), at
+		p.millis = strconv.AppendInt(append(p.millis[:0], `,"ts_ms":`...), int64(c.Instant), 10)
 	}
 	switch p.format {
 	case Native:
@@ -99,28 +100,6 @@ func (p *Changes) AppendJSON(dst []byte, c *lakefmt.Change, snapshot bool, separ
 	default:
 		return p.appendDebezium(dst, c, snapshot), nil
 	}
-}
-
-// load splits the images of a change into p.before and p.after.
-func (p *Changes) load(c *lakefmt.Change) (err error) {
-	if p.before, err = split(p.table.Schema, c.Before, p.before); err != nil {
-		return err
-	}
-	if p.after, err = split(p.table.Schema, c.After, p.after); err != nil {
-		return err
-	}
-	if len(p.newest()) == 0 {
-		return fmt.Errorf("%w: change %d of commit %s has no row: run cdclake verify", lakefmt.ErrCorrupt, c.Seq, c.Instant)
-	}
-	return nil
-}
-
-// newest is the image that holds the key.
-func (p *Changes) newest() []schema.Value {
-	if len(p.after) > 0 {
-		return p.after
-	}
-	return p.before
 }
 
 // appendStamp writes the members that describe a commit, up to the value of the change's number in it.
@@ -139,10 +118,8 @@ func (p *Changes) appendStamp(dst []byte, at commit) []byte {
 func (p *Changes) appendNative(dst []byte, c *lakefmt.Change) []byte {
 	dst = append(append(append(dst, `{"op":"`...), byte(c.Op)), p.stamp...)
 	dst = strconv.AppendInt(dst, c.Seq, 10)
-	dst = strconv.AppendInt(append(dst, `,"ts_ms":`...), int64(c.Instant), 10)
-	dst = appendObject(append(dst, `,"key":`...), p.key, p.newest(), AppendValue)
-	dst = appendObject(append(dst, `,"before":`...), p.fields, p.before, AppendValue)
-	dst = appendObject(append(dst, `,"after":`...), p.fields, p.after, AppendValue)
+	dst = append(append(dst, p.millis...), `,"key":{`...)
+	dst = p.appendImages(append(closeWith(appendMembers(dst, p.key, p.newest()), '}'), ','))
 	if len(c.Source) == 0 {
 		return append(dst, `,"source":null}`...)
 	}

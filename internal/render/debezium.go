@@ -18,10 +18,6 @@ const (
 )
 
 func (p *Changes) appendDebezium(dst []byte, c *lakefmt.Change, snapshot bool) []byte {
-	write := AppendValue
-	if p.format == DebeziumSchemas {
-		write = appendConnectValue
-	}
 	op := byte(c.Op)
 	switch {
 	case snapshot:
@@ -29,12 +25,10 @@ func (p *Changes) appendDebezium(dst []byte, c *lakefmt.Change, snapshot bool) [
 	case c.Op == lakefmt.Inserted:
 		op = 'c'
 	}
-	dst = appendObject(append(dst, p.opening...), p.fields, p.before, write)
-	dst = appendObject(append(dst, `,"after":`...), p.fields, p.after, write)
+	dst = p.appendImages(append(dst, p.opening...))
 	dst = strconv.AppendInt(append(dst, p.stamp...), c.Seq, 10)
 	dst = strconv.AppendBool(append(dst, `,"snapshot":"`...), snapshot)
-	dst = append(append(dst, `"},"op":"`...), op)
-	dst = strconv.AppendInt(append(dst, `","ts_ms":`...), int64(c.Instant), 10)
+	dst = append(append(append(dst, `"},"op":"`...), op, '"'), p.millis...)
 	if p.format == DebeziumSchemas {
 		return append(dst, "}}"...)
 	}

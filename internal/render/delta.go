@@ -18,19 +18,19 @@ func checkDeltaColumns(s *schema.Schema) error {
 }
 
 func (p *Changes) appendDelta(dst []byte, c *lakefmt.Change, separator string) []byte {
+	dst = append(dst, '{')
 	switch c.Op {
 	case lakefmt.Inserted:
-		return p.appendDeltaRow(dst, p.after, "insert", c.Seq)
+		return p.closeDeltaRow(p.appendAfter(dst), "insert", c.Seq)
 	case lakefmt.Deleted:
-		return p.appendDeltaRow(dst, p.before, "delete", c.Seq)
+		return p.closeDeltaRow(p.appendBefore(dst), "delete", c.Seq)
 	default:
-		dst = append(p.appendDeltaRow(dst, p.before, "update_preimage", c.Seq), separator...)
-		return p.appendDeltaRow(dst, p.after, "update_postimage", c.Seq)
+		dst = append(append(p.closeDeltaRow(p.appendBefore(dst), "update_preimage", c.Seq), separator...), '{')
+		return p.closeDeltaRow(p.appendAfter(dst), "update_postimage", c.Seq)
 	}
 }
 
-func (p *Changes) appendDeltaRow(dst []byte, values []schema.Value, changeType string, seq int64) []byte {
-	dst = appendMembers(append(dst, '{'), p.fields, values, AppendValue)
+func (p *Changes) closeDeltaRow(dst []byte, changeType string, seq int64) []byte {
 	dst = append(append(append(dst, `"_change_type":"`...), changeType...), p.stamp...)
 	return append(strconv.AppendInt(dst, seq, 10), '}')
 }

@@ -84,34 +84,22 @@ func (r *Rows) AppendJSON(dst []byte, row schema.Row) ([]byte, error) {
 	if r.values, err = split(r.schema, row, r.values); err != nil {
 		return dst, err
 	}
-	return appendObject(dst, r.fields, r.values, AppendValue), nil
+	return closeWith(appendMembers(append(dst, '{'), r.fields, r.values), '}'), nil
 }
 
-// split is Schema.Split, but gives no values for the row that an insert or a delete lacks.
 func split(s *schema.Schema, row schema.Row, into []schema.Value) ([]schema.Value, error) {
-	if len(row) == 0 {
-		return into[:0], nil
-	}
 	values, err := s.Split(row, into)
 	if err != nil {
-		return values, fmt.Errorf("%w: %w: run cdclake verify", lakefmt.ErrCorrupt, err)
+		return values, fmt.Errorf("%w: %w", lakefmt.ErrCorrupt, err)
 	}
 	return values, nil
 }
 
-// appendObject appends null for a row with no values.
-func appendObject(dst []byte, fields []field, values []schema.Value, write valueWriter) []byte {
-	if len(values) == 0 {
-		return append(dst, "null"...)
-	}
-	return closeWith(appendMembers(append(dst, '{'), fields, values, write), '}')
-}
-
 // appendMembers follows each member with a comma.
-func appendMembers(dst []byte, fields []field, values []schema.Value, write valueWriter) []byte {
+func appendMembers(dst []byte, fields []field, values []schema.Value) []byte {
 	for i := range fields {
 		f := &fields[i]
-		dst = append(write(append(dst, f.member...), f.typ, values[f.column]), ',')
+		dst = append(AppendValue(append(dst, f.member...), f.typ, values[f.column]), ',')
 	}
 	return dst
 }

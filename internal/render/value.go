@@ -2,10 +2,9 @@ package render
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"strconv"
-
-	"github.com/go-faster/jx"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -70,10 +69,25 @@ func closeWith(dst []byte, bracket byte) []byte {
 	return append(dst, bracket)
 }
 
+// escapes holds the form in a JSON string of each byte that cannot stand for itself.
+var escapes = func() (table [256]string) {
+	for c := range ' ' {
+		table[c] = fmt.Sprintf(`\u%04x`, c)
+	}
+	table['"'], table['\\'], table['\n'], table['\r'], table['\t'] = `\"`, `\\`, `\n`, `\r`, `\t`
+	return table
+}()
+
+// appendString quotes UTF-8 text. The JSON libraries' writers would allocate for each call.
 func appendString(dst, text []byte) []byte {
-	w := jx.Writer{Buf: dst}
-	w.ByteStr(text)
-	return w.Buf
+	dst = append(dst, '"')
+	copied := 0
+	for i, c := range text {
+		if escape := escapes[c]; escape != "" {
+			dst, copied = append(append(dst, text[copied:i]...), escape...), i+1
+		}
+	}
+	return append(append(dst, text[copied:]...), '"')
 }
 
 func quote(text string) string { return string(appendString(nil, []byte(text))) }

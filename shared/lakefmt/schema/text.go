@@ -65,9 +65,9 @@ func appendDate(dst []byte, days int64) []byte {
 	} else if year > 9999 {
 		dst = append(dst, '+')
 	}
-	dst = append(appendPadded(dst, uint64(year), 4), '-')
-	dst = append(appendPadded(dst, uint64(month), 2), '-')
-	return appendPadded(dst, uint64(day), 2)
+	dst = append(appendPair(appendPair(dst, uint64(year)/100), uint64(year)%100), '-')
+	dst = append(appendPair(dst, uint64(month)), '-')
+	return appendPair(dst, uint64(day))
 }
 
 func appendClock(dst []byte, micros int64) []byte {
@@ -75,11 +75,11 @@ func appendClock(dst []byte, micros int64) []byte {
 	if micros < 0 {
 		dst, size = append(dst, '-'), -size
 	}
-	seconds := size / microsPerSecond
-	dst = append(appendPadded(dst, seconds/3600, 2), ':')
-	dst = append(appendPadded(dst, seconds/60%60, 2), ':')
-	dst = append(appendPadded(dst, seconds%60, 2), '.')
-	return appendPadded(dst, size%microsPerSecond, 6)
+	seconds, fraction := size/microsPerSecond, size%microsPerSecond
+	dst = append(appendPair(dst, seconds/3600), ':')
+	dst = append(appendPair(dst, seconds/60%60), ':')
+	dst = append(appendPair(dst, seconds%60), '.')
+	return appendPair(appendPair(appendPair(dst, fraction/10_000), fraction/100%100), fraction%100)
 }
 
 func appendTimestamp(dst []byte, micros int64, zoned bool) []byte {
@@ -101,12 +101,10 @@ func appendTimestamp(dst []byte, micros int64, zoned bool) []byte {
 	return dst
 }
 
-func appendPadded(dst []byte, n uint64, width int) []byte {
-	var digits [20]byte
-	i := len(digits)
-	for ; n > 0 || len(digits)-i < width; n /= 10 {
-		i--
-		digits[i] = byte('0' + n%10)
+// appendPair writes n with at least two digits. The feed spends more time on timestamps than on any other type.
+func appendPair(dst []byte, n uint64) []byte {
+	if n > 99 {
+		return strconv.AppendUint(dst, n, 10)
 	}
-	return append(dst, digits[i:]...)
+	return append(dst, '0'+byte(n)/10, '0'+byte(n)%10)
 }
