@@ -77,7 +77,7 @@ func (c *console) root() *cobra.Command {
 		c.serveVerb(),
 	})
 	group(root, "Read", []*cobra.Command{
-		// changes, rows, timeline, tables
+		c.changesVerb(), c.rowsVerb(), c.timelineVerb(), c.tablesVerb(),
 
 		// sql
 	})

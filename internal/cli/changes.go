@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cdclake/cdclake/internal/query"
+	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+type changesFlags struct {
+	query           query.FeedQuery
+	page            query.Page
+	format          string
+	schemas, follow bool
+	wait            time.Duration
+}
+
+func (c *console) changesVerb() *cobra.Command {
+	var f changesFlags
+	cmd := &cobra.Command{
+		Use:   "changes TABLE",
+		Short: "Show a table's row changes, in order",
+		Long: `Show the changes after --from, up to and including --to. A bound is an instant,
+an RFC 3339 time, a date, an age such as 2h or 7d, earliest or latest.`,
+		Example: `  cdclake changes orders --from 2h
+  cdclake changes orders --last 10 --follow
+  cdclake changes orders --key 7
+  cdclake changes orders --from 2026-12-01 --to 2026-12-02 --net --format delta`,
+		Args: takes, ValidArgsFunction: c.completeTable,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.query.From, "from", "", "the bound to start after, or snapshot for the current rows (default earliest)")
+	flags.StringVar(&f.query.To, "to", "", "the bound to end at (default latest)")
+	flags.IntVar(&f.query.Last, "last", 0, "start this many changes before the end")
+	net := flags.Bool("net", false, "give one net change per key")
+	key := flags.String("key", "", "one row's history: its key, or a JSON object for a composite key")
+	flags.StringVar(&f.format, "format", "", "print JSON as native, debezium or delta")
+	flags.BoolVar(&f.schemas, "schemas", false, "add schemas to the debezium format")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on with new changes until interrupted")
+	flags.DurationVar(&f.wait, "wait", 0, "if there is no change, wait this long for one")
+	pageFlags(cmd, &f.page, &f.query.Cursor)
+	completeFlag(cmd, "format", "native", "debezium", "delta")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		f.query.Table, f.query.Net, f.query.Key = args[0], given(cmd, "net", net), given(cmd, "key", key)
+		err := c.changes(cmd, &f)
+		if f.follow && errors.Is(err, context.Canceled) {
+			return nil // Ctrl-C is how following ends
+		}
+		return err
+	}
+	return cmd
+}
+
+func (c *console) changes(cmd *cobra.Command, f *changesFlags) error {
+	ctx := cmd.Context()
+	a, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	if f.query.Format, err = render.ParseFormat(f.format, f.schemas); err != nil {
+		return err
+	}
+	feed, err := query.OpenFeed(ctx, a.Lake, f.query)
+	if err != nil {
+		return a.Suggest(ctx, f.query.Table, err)
+	}
+	out := c.startListing("change")
+	emit := jsonLines(out, feed.AppendJSON)
+	if c.pretty && f.format == "" {
+		emit = lines(out, func(dst []byte, change *lakefmt.Change) ([]byte, error) {
+			return feed.AppendDiff(dst, change, render.Palette(c.color))
+		})
+	}
+	err = f.read(ctx, feed, emit, out.Flush)
+	if err == nil && c.pretty && f.page.Count() == 0 {
+		c.notef("No changes after %s, up to %s.", feed.From(), feed.To())
+	}
+	return out.finish(cmd, feed, err)
+}
+
+// read takes one range and then, if following or still waiting, those that come.
+func (f *changesFlags) read(ctx context.Context, feed *query.Feed, emit func(*lakefmt.Change) error, flush func() error) error {
+	patience, stop := context.WithTimeout(ctx, f.wait)
+	defer stop()
+	giveUp := patience.Done()
+	if f.follow {
+		giveUp = nil
+	}
+	for {
+		if err := feed.Read(ctx, &f.page, emit); err != nil || f.page.Full() || !f.follow && f.page.Count() > 0 {
+			return err
+		}
+		if err := flush(); err != nil {
+			return err
+		}
+		if came, err := feed.Await(ctx, giveUp); err != nil || !came {
+			return err
+		}
+	}
+}
