@@ -72,7 +72,7 @@ func (c *console) root() *cobra.Command {
 	group(root, "Write", []*cobra.Command{
 		// ingest
 
-		// connect
+		c.connectVerb(),
 
 		c.serveVerb(),
 	})
