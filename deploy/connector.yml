@@ -11,7 +11,6 @@ spec:
   template:
     metadata:
       labels: {app: cdclake-connect}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8081"}
     spec:
       automountServiceAccountToken: false
       containers:

@@ -12,11 +12,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/cdclake/cdclake/internal/connect"
+	"github.com/cdclake/cdclake/internal/server"
 	"github.com/cdclake/cdclake/internal/settings"
 )
 
@@ -42,7 +43,7 @@ $LAKE_WRITE_TOKEN, $KAFKA_SASL_PASSWORD and, to read annotations, $BASIC_AUTH_PA
   cdclake connect --brokers kafka:9092 --gateway http://gateway.openfaas:8080
   cdclake connect --brokers kafka:9093 --topics orders --tls --sasl SCRAM-SHA-512 --sasl-user cdclake
   cdclake connect --brokers kafka:9092 --topics orders --from-offset orders:0=150`,
-		Args: takes,
+		Args: takes, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			flags := cmd.Flags()
 			if flags.Changed("gateway") && flags.Changed("lake") {
@@ -111,7 +112,9 @@ func (c *console) connectToGateway(ctx context.Context, f *connectFlags) error {
 		return err
 	}
 	f.Log, f.Discover = c.logger(s), gateway.Discover
-	return f.run(ctx, s, prometheus.NewRegistry(), gateway)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return f.run(ctx, s, registry, gateway)
 }
 
 func (c *console) connectToLake(ctx context.Context, f *connectFlags) error {
@@ -138,7 +141,7 @@ func (f *connectFlags) run(ctx context.Context, s *settings.Settings, registry *
 			return fmt.Errorf("--listen: %w", err)
 		}
 		routes := http.NewServeMux()
-		routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+		routes.Handle("GET /metrics", server.Metrics(registry, s.Tokens))
 		routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 		metrics := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 		defer metrics.Close()

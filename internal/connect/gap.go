@@ -106,8 +106,8 @@ func (c *consumer) haltLocked(p *partition, next int64, log span) {
 	if next > log.end {
 		gap = fmt.Sprintf("the next offset is %d but Kafka's log ends at %d, so the topic was made anew or lost its tail", next, log.end)
 	}
-	p.stopped = fmt.Sprintf("topic %s has stopped at partition %d: %s; to go on, restart with --from-offset %s=%d, "+
-		"and have Debezium take a snapshot of what is missing", p.topic, p.id, gap, p.place, log.start)
+	p.stopped = fmt.Sprintf("%s; to go on, restart with --from-offset %s=%d, and have Debezium take a snapshot of what is missing",
+		gap, p.place, log.start)
 	c.client.PauseFetchPartitions(map[string][]int32{p.topic: {p.id}})
-	c.Log.Error(p.stopped)
+	c.Log.Error("a partition has stopped", "topic", p.topic, "partition", p.id, "error", p.stopped)
 }

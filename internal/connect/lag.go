@@ -5,28 +5,34 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/status"
 )
 
 // report measures the lag of this member's partitions until ctx is done.
-// It tells the sink only of a change, so that an idle connector makes no calls.
+// An idle connector falls silent, but not at once: a replica can die before it stores a note.
 func (c *consumer) report(ctx context.Context) {
-	var noted []status.Lag
-	for sleep(ctx, c.Refresh) {
+	const repeats = 3
+	for quiet, held := 0, 0; sleep(ctx, c.Refresh); {
 		topics := slices.Collect(maps.Keys(c.held()))
 		if len(topics) == 0 {
 			continue
 		}
 		lags := c.measure(c.spans(ctx, topics...))
-		if ctx.Err() != nil || slices.Equal(lags, noted) {
+		// Partitions that have just come over may have a lag standing from their last member.
+		if len(lags) != held {
+			quiet, held = 0, len(lags)
+		}
+		if slices.ContainsFunc(lags, func(lag status.Lag) bool { return lag.Records > 0 || lag.Error != "" }) {
+			quiet = 0
+		}
+		if ctx.Err() != nil || quiet > repeats {
 			continue
 		}
 		ask, cancel := context.WithTimeout(ctx, askTimeout)
 		if err := c.sink.Note(ask, lags); err == nil {
-			noted = lags
+			quiet++
 		} else if ctx.Err() == nil {
 			c.Log.Warn("the lag did not reach the status", "error", err)
 		}
@@ -62,6 +68,5 @@ func (c *consumer) measure(logs map[place]span) []status.Lag {
 			lags = append(lags, lag)
 		}
 	}
-	slices.SortFunc(lags, func(a, b status.Lag) int { return strings.Compare(a.Name, b.Name) })
 	return lags
 }

@@ -218,7 +218,7 @@ func (l *lane) failLocked(batch, records []*kgo.Record, err error) time.Duration
 	}
 	first := records[0]
 	l.failures++
-	l.failure = fmt.Sprintf("topic %s waits at partition %d, offset %d: %v", l.topic, first.Partition, first.Offset, err)
+	l.failure = fmt.Sprintf("the topic waits at partition %d, offset %d: %v", first.Partition, first.Offset, err)
 	if refused {
 		l.failure += fmt.Sprintf("; mend that, or give the record up with --from-offset %s=%d", place{l.topic, first.Partition}, first.Offset+1)
 	}
@@ -230,7 +230,7 @@ func (l *lane) failLocked(batch, records []*kgo.Record, err error) time.Duration
 	if asked, ok := errors.AsType[*retryAfter](err); ok {
 		pause = max(pause, min(asked.pause, maxBackoff))
 	}
-	l.Log.Warn(l.failure, "attempts", l.failures, "retry_in", pause.Round(time.Millisecond).String())
+	l.Log.Warn("a batch failed", "topic", l.topic, "error", l.failure, "attempts", l.failures, "retry_in", pause.Round(time.Millisecond).String())
 	return pause
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/cdclake/cdclake/internal/httpapi"
@@ -15,7 +16,7 @@ const probeTime = 3 * time.Second
 
 // withProbes answers machines' routine calls outside the request log and the limit on requests.
 func (s *Server) withProbes(next http.Handler) http.Handler {
-	metrics := promhttp.HandlerFor(s.app.Metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	metrics := Metrics(s.app.Metrics, s.app.Settings.Tokens)
 	return httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		switch r.URL.Path {
 		case "/readyz":
@@ -26,14 +27,23 @@ func (s *Server) withProbes(next http.Handler) http.Handler {
 		case "/healthz":
 			return httpapi.WriteJSON(w, http.StatusOK, map[string]string{"status": "ok"})
 		case "/metrics":
-			if err := s.app.Settings.Tokens.Require(r, httpapi.Read); err != nil {
-				return err
-			}
 			metrics.ServeHTTP(w, r)
 		default:
 			next.ServeHTTP(w, r)
 		}
 		return nil
+	})
+}
+
+// Metrics serves a registry to those who may read, since its labels hold names.
+func Metrics(registry prometheus.Gatherer, tokens httpapi.Tokens) http.Handler {
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	return httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		err := tokens.Require(r, httpapi.Read)
+		if err == nil {
+			metrics.ServeHTTP(w, r)
+		}
+		return err
 	})
 }
 
