@@ -22,9 +22,8 @@ func (c *console) printf(format string, args ...any) { _, _ = fmt.Fprintf(c.out,
 
 // notef writes a line to standard error, where it stays out of a pipe's data.
 func (c *console) notef(format string, args ...any) {
-	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
-	for _, line := range lines {
-		_, _ = fmt.Fprintln(c.err, render.Printable(line))
+	for line := range strings.Lines(strings.ReplaceAll(fmt.Sprintf(format, args...), "\t", "  ")) {
+		_, _ = fmt.Fprintln(c.err, render.Printable(strings.TrimSuffix(line, "\n")))
 	}
 }
 

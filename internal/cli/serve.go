@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
+	cdcquery "github.com/cdclake/cdclake/functions/cdc-query"
 	"github.com/cdclake/cdclake/functions/cleaner"
 	"github.com/cdclake/cdclake/functions/compactor"
 	"github.com/cdclake/cdclake/internal/httpapi"
@@ -37,7 +38,7 @@ func (c *console) serve(ctx context.Context, address string, cron bool) error {
 	if err != nil {
 		return err
 	}
-	gateway, err := server.Gateway(a, ingestor.Function, compactor.Function, cleaner.Function)
+	gateway, err := server.Gateway(a, ingestor.Function, cdcquery.Function, compactor.Function, cleaner.Function)
 	if err != nil {
 		return err
 	}

@@ -149,13 +149,22 @@ func parse[T any](r *reader, name string, fallback T, want string, convert func(
 // refuseTypos reports variables that are nearly ours and were meant to set something that is unset.
 // Others with our prefixes pass, because Kubernetes makes some for every service, such as LAKE_PORT.
 func (r *reader) refuseTypos() {
-	for _, name := range slices.Sorted(maps.Keys(r.env.Variables)) {
-		prefix, _, _ := strings.Cut(name, "_")
-		if !slices.Contains([]string{"LAKE", "HUDI", "S3"}, prefix) || slices.Contains(r.known, name) {
-			continue
+	const shortest = 5 // any two shorter words are near each other
+	for _, prefix := range []string{"LAKE_", "HUDI_", "S3_"} {
+		var ours []string
+		for _, name := range r.known {
+			if rest, ok := strings.CutPrefix(name, prefix); ok {
+				ours = append(ours, rest)
+			}
 		}
-		if meant, ok := nearmatch.Closest(name, r.known); ok && strings.HasPrefix(meant, prefix) && r.env.Variables[meant] == "" {
-			r.failf("unknown setting %s (did you mean %s?): rename or unset it", name, meant)
+		for _, name := range slices.Sorted(maps.Keys(r.env.Variables)) {
+			rest, ok := strings.CutPrefix(name, prefix)
+			if !ok || len(rest) < shortest || slices.Contains(ours, rest) {
+				continue
+			}
+			if meant, ok := nearmatch.Closest(rest, ours); ok && r.env.Variables[prefix+meant] == "" {
+				r.failf("unknown setting %s (did you mean %s?): rename or unset it", name, prefix+meant)
+			}
 		}
 	}
 }
