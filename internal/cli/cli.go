@@ -70,7 +70,7 @@ func (c *console) root() *cobra.Command {
 
 	group(root, "Start here", []*cobra.Command{c.demoVerb()})
 	group(root, "Write", []*cobra.Command{
-		// ingest
+		c.ingestVerb(),
 
 		c.connectVerb(),
 
@@ -84,7 +84,7 @@ func (c *console) root() *cobra.Command {
 	group(root, "Look after", []*cobra.Command{
 		c.statusVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(),
 
-		// dead-letters
+		c.deadLettersVerb(),
 	})
 	return root
 }

@@ -43,18 +43,21 @@ type Codec struct {
 	Scale int
 	// Length is the least number of digits in a bit string.
 	Length int
-	// Plain means that the input is not Debezium's, so a decimal string of digits is not base64.
-	Plain bool
 }
 
 // For returns the codec of a type in its usual encoding.
-func For(t schema.Type) Codec { return Codec{Type: t, Scale: item(t).Scale} }
+func For(t schema.Type) Codec {
+	c := Codec{Type: t}
+	c.Scale = c.Item().Scale
+	return c
+}
 
-func item(t schema.Type) schema.Type {
-	if t.Kind == schema.List {
-		return *t.Elem
+// Item is the type of a List's items, or else the type itself.
+func (c *Codec) Item() schema.Type {
+	if c.Type.Kind == schema.List {
+		return *c.Type.Elem
 	}
-	return t
+	return c.Type
 }
 
 type namedEncoding struct {
@@ -84,7 +87,7 @@ func Declared(d lakefmt.Declaration) (Codec, error) {
 	if d.Encoding == "" {
 		return c, nil
 	}
-	choices := encodings[item(t).Kind]
+	choices := encodings[c.Item().Kind]
 	if len(choices) == 0 {
 		return Codec{}, fmt.Errorf("type %s takes no encoding", t)
 	}

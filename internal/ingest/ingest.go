@@ -3,10 +3,16 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
+	"slices"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/cdclake/cdclake/internal/debezium"
+	"github.com/cdclake/cdclake/internal/nearmatch"
+	"github.com/cdclake/cdclake/internal/registry"
 	"github.com/cdclake/cdclake/internal/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -14,7 +20,7 @@ import (
 
 // ErrSetting marks records that are sound but cannot be taken until a setting changes.
 // An error that has it is also a lakefmt.ErrInvalid or a lakefmt.ErrConflict.
-var ErrSetting = errors.New("a setting must change")
+var ErrSetting = debezium.ErrSetting
 
 // Options configures a Service. The zero value is ready for use.
 type Options struct {
@@ -30,10 +36,40 @@ type Options struct {
 }
 
 // Service ingests into one lake. It is safe for concurrent use.
-type Service struct{}
+type Service struct {
+	lake     *lake.Lake
+	tables   *tables.Set
+	registry *registry.Client
+	markers  *debezium.Markers
+	observe  func(string, lakefmt.Result)
+	// maxBody bounds one body, and room all those in flight.
+	maxBody int64
+	room    *semaphore.Weighted
+}
+
+// The limits of one request, beside those that follow from the memory budget.
+const (
+	maxRecordSize = 32 << 20
+	maxNewTables  = 256
+	// bytesPerRecord is about what a record takes in memory, however short its text.
+	bytesPerRecord = 256
+)
+
+func (s *Service) maxRecords() int { return int(s.maxBody / bytesPerRecord) }
 
 // New returns a service. It makes no request.
-func New(l *lake.Lake, opts Options) (*Service, error) { return &Service{}, nil }
+func New(l *lake.Lake, opts Options) (*Service, error) {
+	client, err := registry.New(opts.Registry)
+	if err != nil {
+		return nil, err
+	}
+	maxBody := cmp.Or(opts.Memory, 1<<30) / 4
+	return &Service{
+		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
+		markers: debezium.NewMarkers(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
+		maxBody: maxBody, room: semaphore.NewWeighted(maxBody),
+	}, nil
+}
 
 // Request says how records are applied. The service checks every field.
 type Request struct {
@@ -49,6 +85,53 @@ type Request struct {
 	// Acknowledged means that the sender can no longer be told of a bad record,
 	// so it becomes a dead letter even under on_bad_record: reject.
 	Acknowledged bool
+}
+
+const (
+	inputRows         = "rows"
+	maxIdempotencyKey = 256
+)
+
+// Operations lists the values of Request.Op.
+var Operations = []string{
+	string(lakefmt.OpUpsert), string(lakefmt.OpInsert), string(lakefmt.OpBulkInsert), string(lakefmt.OpDelete),
+	string(lakefmt.OpInsertOverwrite), string(lakefmt.OpInsertOverwriteTable), string(lakefmt.OpDeletePartition),
+}
+
+func (r *Request) operation() lakefmt.Operation {
+	return cmp.Or(lakefmt.Operation(r.Op), lakefmt.OpUpsert)
+}
+
+func (r *Request) overwrites() bool {
+	return r.operation() == lakefmt.OpInsertOverwrite || r.operation() == lakefmt.OpInsertOverwriteTable
+}
+
+// checked returns the request with the table that takes every event, if there is one.
+func (s *Service) checked(r Request) (Request, error) {
+	r.Table = cmp.Or(r.Table, s.tables.Route(""))
+	switch dropping := r.operation() == lakefmt.OpDeletePartition; {
+	case !slices.Contains(Operations, string(r.operation())):
+		return r, invalid("op %.40q is unknown%s: use one of %v", r.Op, nearmatch.Hint(r.Op, Operations), Operations)
+	case r.Input != "" && r.Input != inputRows && r.Input != "debezium":
+		return r, invalid("input %.40q is unknown: use rows for plain rows, or debezium", r.Input)
+	case dropping && (r.Table == "" || len(r.Partitions) == 0):
+		return r, invalid("op delete_partition needs a table and a partition, such as order_date=2026-12-01")
+	case !dropping && len(r.Partitions) > 0:
+		return r, invalid("partition names what op delete_partition drops: a table's partitioning is a setting")
+	case len(r.IdempotencyKey) > maxIdempotencyKey:
+		return r, invalid("the Idempotency-Key is longer than %d bytes: use a shorter one, such as a UUID", maxIdempotencyKey)
+	case r.Table != "":
+		return r, tables.CheckName(r.Table)
+	}
+	return r, nil
+}
+
+func invalid(format string, args ...any) error {
+	return lakefmt.Errorf(lakefmt.ErrInvalid, format, args...)
+}
+
+func tooLarge(format string, args ...any) error {
+	return lakefmt.Errorf(lakefmt.ErrTooLarge, format, args...)
 }
 
 // Body is a request's bytes.
@@ -69,31 +152,16 @@ type Record struct {
 	Headers    map[string]string
 }
 
-// Answer says what became of a request's records.
-type Answer struct {
-	Received     int `json:"received"`
-	DeadLettered int `json:"dead_lettered"`
-	// Waiting counts the events that are held for the other half of a change of key.
-	Waiting int `json:"waiting,omitempty"`
-	// Skipped counts the records that changed nothing, by reason.
-	Skipped map[string]int `json:"skipped"`
-	Commits []Commit       `json:"commits"`
-}
-
-// Commit is what a request changed in one table.
-type Commit struct {
-	Table   string          `json:"table"`
-	Instant lakefmt.Instant `json:"instant"`
-	lakefmt.Counts
-}
-
-// Body ingests a body. Tables commit independently, so an error may come with commits.
-func (s *Service) Body(ctx context.Context, req Request, body Body) (Answer, error) {
-	return Answer{}, errors.ErrUnsupported
-}
-
 // Records ingests Kafka records, which must be in offset order within each partition.
 // Tables commit independently, so an error may come with commits.
 func (s *Service) Records(ctx context.Context, req Request, records []Record) (Answer, error) {
-	return Answer{}, errors.ErrUnsupported
+	req, err := s.checked(req)
+	if err != nil {
+		return newAnswer(), err
+	}
+	f := formOf(req, "")
+	f.as = asValue
+	return s.run(ctx, req, input{count: len(records), read: func(d *decoder, i int) {
+		d.record(&records[i], f, lakefmt.Place{Record: i + 1})
+	}})
 }

@@ -20,7 +20,7 @@ func Load(source string) (*Set, error) {
 	text, name := []byte(source), "tables file"
 	if isPath := strings.TrimSpace(source) != "" && !strings.ContainsAny(source, "\n{") && !strings.Contains(source, ": "); isPath {
 		var err error
-		if text, err = os.ReadFile(source); err != nil { //nolint:gosec // The operator names the file.
+		if text, err = os.ReadFile(source); err != nil {
 			return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "read the tables file: %w", err)
 		}
 		name = source

@@ -26,6 +26,8 @@ type Batch struct {
 	Digest         uint64
 	// Bad lists the records that could not be decoded. The table's OnBadRecord applies.
 	Bad []DeadLetter
+	// NeverReject sets bad records aside whatever OnBadRecord says, for a sender that cannot be told.
+	NeverReject bool
 	// Mended names dead letters that this batch takes again. They are removed with it.
 	Mended []string
 	// Notices go to the table's status, once per code and subject.

@@ -1,0 +1,198 @@
+package debezium
+
+import (
+	"bytes"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cdclake/cdclake/internal/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// source holds the members of an event's source that we read.
+type source struct {
+	connector, name, db, schema, table jsontape.Value
+	time, snapshot                     jsontape.Value
+	// PostgreSQL's, MySQL's, and those of our own feed.
+	lsn, sequence, txID  jsontape.Value
+	file, pos, row, gtid jsontape.Value
+	version, seq, key    jsontape.Value
+	// read is set by the op of a snapshot row.
+	read bool
+}
+
+func (s *source) set(name []byte, v jsontape.Value) {
+	switch string(name) {
+	case "connector":
+		s.connector = v
+	case "name":
+		s.name = v
+	case "db":
+		s.db = v
+	case "schema":
+		s.schema = v
+	case "table":
+		s.table = v
+	case "ts_ms":
+		s.time = v
+	case "snapshot":
+		s.snapshot = v
+	case "lsn":
+		s.lsn = v
+	case "sequence":
+		s.sequence = v
+	case "txId":
+		s.txID = v
+	case "file":
+		s.file = v
+	case "pos":
+		s.pos = v
+	case "row":
+		s.row = v
+	case "gtid":
+		s.gtid = v
+	case "version":
+		s.version = v
+	case "seq":
+		s.seq = v
+	case "key":
+		s.key = v
+	}
+}
+
+// natural reads a number of zero or more, and gives zero for anything else.
+func natural(v jsontape.Value) uint64 {
+	n, ok := v.Int()
+	if !ok {
+		n, ok = jsontape.ParseInt(v.Text())
+	}
+	if !ok || n < 0 {
+		return 0
+	}
+	return uint64(n)
+}
+
+// position may use scratch, and returns it.
+func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
+	s := &m.source
+	snapshot := string(s.snapshot.Raw())
+	p := lakefmt.Position{
+		Time:     int64(natural(s.time)),
+		Snapshot: s.read || !s.snapshot.Absent() && snapshot != `"false"` && snapshot != "false",
+	}
+	switch {
+	case m.ours:
+		p.Commit = natural(s.version)
+		p.Log = p.Commit<<32 + natural(s.seq) + 1
+	case !s.file.Absent() && !s.pos.Absent():
+		// A binlog is cut at 1 GiB, but never within a transaction, so pos may pass 32 bits.
+		const posBits = 33
+		file := s.file.Text()
+		number, _ := jsontape.ParseInt(file[len(bytes.TrimRight(file, "0123456789")):])
+		p.Log = uint64(number)<<posBits | natural(s.pos)
+		scratch = append(append(scratch[:0], byte(m.Kind)), s.row.Raw()...)
+		scratch = m.appendImage(m.appendImage(scratch, m.before.value), m.row.value)
+		p.Digest = xxhash.Sum64(scratch) | 1
+	default:
+		// An incremental snapshot's rows have no lsn, only the sequence at which the stream stood.
+		if p.Commit, p.Log = parseSequence(s.sequence.Raw()); !s.lsn.Absent() {
+			p.Log = natural(s.lsn)
+		}
+	}
+	return p, scratch
+}
+
+// appendImage leaves out the fields that unwrapping adds, since the connector's clock differs in a replay.
+func (m *Message) appendImage(dst []byte, image jsontape.Value) []byte {
+	if m.form != unwrapped {
+		return image.AppendCompact(dst)
+	}
+	for member := range image.All() {
+		if addedField(member.Name()) == nil {
+			dst = append(member.AppendCompact(dst), ',')
+		}
+	}
+	return dst
+}
+
+// parseSequence reads the two numbers in a string such as "[null,\"5120\"]". Null is zero.
+func parseSequence(raw []byte) (commit, log uint64) {
+	for _, c := range raw {
+		if c-'0' <= 9 {
+			log = log*10 + uint64(c-'0')
+		} else if c == ',' {
+			commit, log = log, 0
+		}
+	}
+	return commit, log
+}
+
+// appendKept writes the members that differ from change to change, for the feed. It writes nothing if there are none.
+func (s *source) appendKept(dst []byte) []byte {
+	separator := byte('{')
+	keep := func(name string, v jsontape.Value) {
+		if !v.Absent() {
+			dst = v.AppendCompact(append(append(dst, separator), name...))
+			separator = ','
+		}
+	}
+	keep(`"ts_ms":`, s.time)
+	keep(`"txId":`, s.txID)
+	keep(`"lsn":`, s.lsn)
+	keep(`"gtid":`, s.gtid)
+	keep(`"file":`, s.file)
+	keep(`"pos":`, s.pos)
+	keep(`"row":`, s.row)
+	if separator == '{' {
+		return dst
+	}
+	return append(dst, '}')
+}
+
+// routedFrom is the field that ByLogicalTableRouter adds to a key. It holds the default topic.
+const routedFrom = "__dbz__physicalTableIdentifier"
+
+// Origin says which source table a message is from. Either part may be empty.
+type Origin struct {
+	// Topic is the table's default topic, such as shop.public.orders.
+	Topic []byte
+	// Table is its name in the database, such as app.public.orders.
+	Table []byte
+
+	buffer []byte
+}
+
+func (o *Origin) read(m *Message, value *connectSchema) {
+	s := &m.source
+	if s.table.Kind() == jsontape.String {
+		group := s.schema
+		if group.Absent() {
+			group = s.db
+		}
+		o.Topic = o.join(s.name, group, s.table)
+		o.Table = o.join(s.db, s.schema, s.table)
+	}
+	if s.name.Kind() == jsontape.String && o.Topic != nil {
+		return
+	}
+	for _, named := range []*connectSchema{value, m.key.schema} {
+		if named != nil && named.topic != nil {
+			o.Topic = named.topic
+			return
+		}
+	}
+}
+
+// join writes the parts that are there, with dots between them.
+func (o *Origin) join(parts ...jsontape.Value) []byte {
+	start := len(o.buffer)
+	for _, part := range parts {
+		if text := part.Text(); len(text) > 0 {
+			if len(o.buffer) > start {
+				o.buffer = append(o.buffer, '.')
+			}
+			o.buffer = append(o.buffer, text...)
+		}
+	}
+	return o.buffer[start:]
+}

@@ -1,0 +1,236 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/cdclake/cdclake/internal/debezium"
+	"github.com/cdclake/cdclake/internal/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// decoder turns a run of a request's records into events, on one goroutine.
+type decoder struct {
+	job *job
+	// guessed means that the records were found by Splitter.Lines.
+	guessed bool
+	// expected is how many events to make room for in the first table.
+	expected int
+
+	shares  map[*target]*share
+	skipped map[string]int
+	// strays holds the bad records that no table can be found for.
+	strays []lakefmt.DeadLetter
+
+	arrival    arrival
+	outer      jsontape.Tape
+	key, value half
+	reader     *debezium.Reader
+	arena      debezium.Arena
+	// letter is the dead letter that is being taken again, if any.
+	letter *lakefmt.DeadLetter
+
+	// These spare work on a record that is like the one before it.
+	routes         map[string]*share
+	route          []byte
+	latest         *share
+	topic, format  string
+	formatted      form
+	deletedKey     []byte
+	unknownSchemas map[string]error
+}
+
+// share is one decoder's part of a table's batch.
+type share struct {
+	target  *target
+	builder *debezium.Builder
+	events  []lakefmt.Event
+	bad     []lakefmt.DeadLetter
+	mended  []string
+	// suspects counts the bad records that a setting may be to blame for, and suspicion is the first.
+	suspects  int
+	suspicion error
+	// refusal is what keeps the whole batch out of the table.
+	refusal error
+}
+
+func newDecoder(j *job, guessed bool, expected int) *decoder {
+	d := &decoder{
+		job: j, guessed: guessed, expected: expected, key: half{isKey: true},
+		shares: map[*target]*share{}, skipped: map[string]int{}, routes: map[string]*share{}, unknownSchemas: map[string]error{},
+	}
+	d.reader = debezium.NewReader(&d.outer, &d.key.tape, &d.value.tape)
+	return d
+}
+
+func (d *decoder) arrive(raw []byte, f form, place lakefmt.Place) *arrival {
+	d.arrival = arrival{raw: raw, form: f, place: place, topic: d.arrival.topic[:0]}
+	return &d.arrival
+}
+
+// take finishes the record that has arrived. Err says why it could not be parsed.
+func (d *decoder) take(err error) {
+	a := &d.arrival
+	a.input.NewKey, a.input.OldKey, a.input.Plain, a.input.Delete = a.headers.newKey, a.headers.oldKey, a.form.rows, a.form.deletes
+	if err != nil {
+		a.input.Value = jsontape.Value{}
+	}
+	m, readErr := d.reader.Read(&a.input)
+	if err == nil {
+		err = readErr
+	}
+	switch {
+	case errors.Is(err, jsontape.ErrLimit) && !d.job.req.Acknowledged:
+		d.job.stop(tooLarge("%s is %w", a.place, err))
+	case err != nil:
+		d.setAside(d.shareFor(m), m, err)
+	case m.Skip != "":
+		d.skip(m.Skip)
+	case m.Kind == lakefmt.Tombstone && (m.RawKey() == nil || bytes.Equal(d.deleteOf(m), d.deletedKey)):
+		d.skip(skipTombstone)
+	default:
+		d.apply(d.shareFor(m), m)
+	}
+}
+
+// deleteOf identifies a key in its topic. The result is valid until the next route is looked up.
+func (d *decoder) deleteOf(m *debezium.Message) []byte {
+	d.route = append(append(d.route[:0], d.arrival.topic...), m.RawKey()...)
+	return d.route
+}
+
+func (d *decoder) skip(reason string) {
+	d.skipped[reason]++
+	if d.letter != nil {
+		d.job.moot = append(d.job.moot, d.letter.ID)
+	}
+}
+
+// shareFor returns the share of the message's table, or nil if it names none.
+func (d *decoder) shareFor(m *debezium.Message) *share {
+	topic := d.arrival.topic
+	if len(topic) == 0 {
+		topic = m.Origin.Topic
+	}
+	d.route = append(append(append(d.route[:0], topic...), 0), m.Origin.Table...)
+	s, ok := d.routes[string(d.route)]
+	if !ok {
+		s = d.shareOf(d.job.resolve(string(topic), string(m.Origin.Table)))
+		d.routes[string(d.route)] = s
+	}
+	if s != nil {
+		d.latest = s
+	}
+	return s
+}
+
+func (d *decoder) shareOf(t *target) *share {
+	if t == nil {
+		return nil
+	}
+	s := d.shares[t]
+	if s == nil {
+		s = &share{target: t, events: make([]lakefmt.Event, 0, d.expected), refusal: t.refusal}
+		if s.refusal == nil {
+			s.builder, s.refusal = debezium.NewBuilder(t.Table, d.job.markers, &d.arena)
+		}
+		d.shares[t], d.expected = s, 0
+	}
+	return s
+}
+
+var errNoTable = errors.New("the record has no topic and no source, so it names no table: give the table, with ?table= or HUDI_TABLE_NAME")
+
+func (d *decoder) apply(s *share, m *debezium.Message) {
+	if m.Kind == lakefmt.Tombstone && (s == nil || d.job.isAmbiguous(s.target, m)) {
+		d.skip(skipTombstone)
+		return
+	}
+	if s == nil {
+		d.setAside(nil, m, errNoTable)
+		return
+	}
+	if s.refusal != nil {
+		return
+	}
+	first := len(s.events)
+	var err error
+	if s.events, err = s.builder.Append(s.events, m); err != nil {
+		d.refuse(s, m, err)
+		return
+	}
+	if s.builder.Learned {
+		d.job.needOrder()
+	}
+	for i := first; i < len(s.events); i++ {
+		d.label(&s.events[i])
+	}
+	if d.deletedKey = d.deletedKey[:0]; m.Kind == lakefmt.Delete {
+		d.deletedKey = append(d.deletedKey, d.deleteOf(m)...)
+	}
+	if d.letter != nil {
+		s.mended = append(s.mended, d.letter.ID)
+	}
+}
+
+// label says how an event arrived, in case the table sets it aside.
+func (d *decoder) label(e *lakefmt.Event) {
+	a := &d.arrival
+	if d.formatted != a.form {
+		d.formatted, d.format = a.form, a.form.format(nil)
+	}
+	e.Place, e.Raw, e.Format = a.place, a.raw, d.format
+	if a.record != nil && e.Kind != lakefmt.Put {
+		// A row holds its own key.
+		e.Format = a.form.format(a.record)
+	}
+	if d.letter != nil {
+		e.SetAside = d.letter.Instant
+	}
+}
+
+// refuse sorts a builder's error by whose fault it is.
+func (d *decoder) refuse(s *share, m *debezium.Message, err error) {
+	switch {
+	case errors.Is(err, debezium.ErrNoKey) && m.Kind == lakefmt.Tombstone:
+		d.skip(skipTombstone)
+		return
+	case errors.Is(err, ErrSetting):
+		s.refusal = err
+		return
+	case errors.Is(err, lakefmt.ErrTooLarge) && !d.job.req.Acknowledged:
+		d.job.stop(fmt.Errorf("%s: %w", d.arrival.place, err))
+	case errors.Is(err, debezium.ErrSuspect):
+		if s.suspects++; s.suspicion == nil {
+			s.suspicion = fmt.Errorf("%s: %w", d.arrival.place, err)
+		}
+	}
+	d.setAside(s, m, err)
+}
+
+// setAside keeps a bad record. One that names no table stays with the record before it.
+func (d *decoder) setAside(s *share, m *debezium.Message, cause error) {
+	a := &d.arrival
+	if d.letter != nil {
+		d.job.unmended = append(d.job.unmended, Unmended{ID: d.letter.ID, Reason: cause.Error()})
+		return
+	}
+	letter := lakefmt.DeadLetter{Place: a.place, Reason: cause.Error(), Raw: a.raw, Format: a.form.format(a.record)}
+	d.arena.Size += int64(len(letter.Reason) + len(letter.Format))
+	if s == nil && a.place.Topic == "" {
+		s = d.latest
+	}
+	if s == nil {
+		d.strays = append(d.strays, letter)
+		return
+	}
+	s.bad = append(s.bad, letter)
+	if t := s.target; t.isNew() && t.spareKey == nil && !d.job.parallel {
+		t.spareKey = m.KeyColumns()
+	}
+}
+
+func errRecordTooLarge(place string) error {
+	return tooLarge("%s is over a limit: it is larger than %d MiB", place, maxRecordSize>>20)
+}

@@ -1,0 +1,114 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// input is a request's records, in any form.
+type input struct {
+	count int
+	// read has a decoder take one record.
+	read    func(d *decoder, i int)
+	guessed bool
+	// sequential rules out decoding in parallel.
+	sequential bool
+	digest     uint64
+}
+
+// A job is one attempt to decode a request. It tries the quick way first, and stops
+// with one of these as soon as it sees that the result would depend on that.
+var (
+	// errBadGuess means that the lines of a text are not its records.
+	errBadGuess = errors.New("a line is not one JSON value")
+	// errNeedsOrder means that a record decides something for those after it: a new table's key, or a column's type.
+	errNeedsOrder = errors.New("the records must be decoded in order")
+)
+
+// minShare is the fewest records that are worth a goroutine.
+const minShare = 500
+
+type job struct {
+	*Service
+	ctx context.Context
+	// stop ends the job with its first error.
+	stop     context.CancelCauseFunc
+	req      Request
+	parallel bool
+	decoders []*decoder
+
+	mu      sync.Mutex
+	targets []*target
+	byName  map[string]*target
+	created int
+
+	// Of the dead letters that are taken again, moot ones prove to change nothing.
+	moot     []string
+	unmended []Unmended
+}
+
+// run decodes the input and commits it.
+func (s *Service) run(ctx context.Context, req Request, in input) (Answer, error) {
+	if req.operation() == lakefmt.OpDeletePartition && in.count > 0 {
+		return newAnswer(), invalid("op delete_partition takes no records: send an empty body")
+	}
+	j, err := s.decode(ctx, req, in)
+	if err != nil {
+		return newAnswer(), err
+	}
+	return j.commit(ctx, in)
+}
+
+func (s *Service) decode(ctx context.Context, req Request, in input) (*job, error) {
+	workers := min(runtime.GOMAXPROCS(0), in.count/minShare)
+	if workers > 1 && !in.sequential {
+		if j, err := s.attempt(ctx, req, in, workers); !errors.Is(err, errNeedsOrder) {
+			return j, err
+		}
+	}
+	return s.attempt(ctx, req, in, 1)
+}
+
+func (s *Service) attempt(ctx context.Context, req Request, in input, workers int) (*job, error) {
+	j := &job{Service: s, req: req, parallel: workers > 1, byName: map[string]*target{}}
+	j.ctx, j.stop = context.WithCancelCause(ctx)
+	defer j.stop(nil)
+	var running sync.WaitGroup
+	for w := workers - 1; w >= 0; w-- {
+		from, to := in.count*w/workers, in.count*(w+1)/workers
+		if w > 0 {
+			d := newDecoder(j, in.guessed, to-from)
+			j.decoders = append([]*decoder{d}, j.decoders...)
+			running.Go(func() { d.run(in, from, to, workers) })
+			continue
+		}
+		// The first decoder has room for the events of the others.
+		d := newDecoder(j, in.guessed, in.count)
+		j.decoders = append([]*decoder{d}, j.decoders...)
+		d.run(in, from, to, workers)
+	}
+	running.Wait()
+	if req.Table != "" && in.count == 0 && (req.overwrites() || req.operation() == lakefmt.OpDeletePartition) {
+		j.decoders[0].shareOf(j.resolve("", ""))
+	}
+	return j, context.Cause(j.ctx)
+}
+
+func (d *decoder) run(in input, from, to, workers int) {
+	for i := from; i < to && d.job.ctx.Err() == nil; i++ {
+		in.read(d, i)
+		if d.arena.Size > 2*d.job.maxBody/int64(workers) {
+			d.job.stop(tooLarge("the records take too much memory once decoded, for they have many columns or many shapes: send fewer at once"))
+		}
+	}
+}
+
+func (j *job) needOrder() {
+	if j.parallel {
+		j.stop(errNeedsOrder)
+	}
+}

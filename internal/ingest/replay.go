@@ -1,0 +1,117 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+// Replayed says what came of taking a table's dead letters again.
+type Replayed struct {
+	Answer
+	// Unmended lists those that still cannot be decoded, and so stay as they were.
+	Unmended []Unmended `json:"unmended"`
+}
+
+// Unmended is a dead letter that is still bad.
+type Unmended struct {
+	ID     string `json:"id"`
+	Reason string `json:"reason"`
+}
+
+// Replay takes dead letters again under the present settings: those with the IDs, or all if there
+// are none. Each leaves the dead letters in the commit that applies it, and never overwrites a newer change.
+func (s *Service) Replay(ctx context.Context, table string, ids []string) (Replayed, error) {
+	replayed := Replayed{Answer: newAnswer(), Unmended: []Unmended{}}
+	err := s.eachLetters(ctx, table, ids, func(handle *lake.Table, letters []lakefmt.DeadLetter) error {
+		req := Request{Table: table, Acknowledged: true}
+		if table == Unrouted {
+			req.Table = s.tables.Route("")
+		}
+		in := input{count: len(letters), sequential: true, read: func(d *decoder, i int) { d.again(&letters[i]) }}
+		j, err := s.decode(ctx, req, in)
+		if err != nil {
+			return err
+		}
+		answer, err := j.commit(ctx, in)
+		replayed.Add(answer)
+		replayed.DeadLettered += len(j.unmended)
+		replayed.Unmended = append(replayed.Unmended, j.unmended...)
+		if err != nil || table != Unrouted && len(j.decoders[0].shares) > 0 {
+			return err
+		}
+		// No batch has gone to the table that holds the letters.
+		return discard(ctx, handle, slices.DeleteFunc(letters, func(letter lakefmt.DeadLetter) bool {
+			return slices.ContainsFunc(j.unmended, func(u Unmended) bool { return u.ID == letter.ID })
+		}))
+	})
+	return replayed, err
+}
+
+func (d *decoder) again(letter *lakefmt.DeadLetter) {
+	d.letter = letter
+	if f, record := parseFormat(letter); f.as == asValue {
+		d.record(record, f, letter.Place)
+	} else {
+		d.text(letter.Raw, f, letter.Place)
+	}
+}
+
+// Discard removes dead letters for good: those with the IDs, or all if there are none. It counts them.
+func (s *Service) Discard(ctx context.Context, table string, ids []string) (count int, err error) {
+	err = s.eachLetters(ctx, table, ids, func(handle *lake.Table, letters []lakefmt.DeadLetter) error {
+		count += len(letters)
+		return discard(ctx, handle, letters)
+	})
+	return count, err
+}
+
+func discard(ctx context.Context, table *lake.Table, letters []lakefmt.DeadLetter) error {
+	var batch lakefmt.Batch
+	for i := range letters {
+		batch.Mended = append(batch.Mended, letters[i].ID)
+	}
+	_, err := table.Write(ctx, &batch)
+	return err
+}
+
+// eachLetters visits the chosen dead letters, oldest first, in batches that fit in memory.
+func (s *Service) eachLetters(ctx context.Context, table string, ids []string, visit func(*lake.Table, []lakefmt.DeadLetter) error) error {
+	handle, err := s.lake.Table(table)
+	if err != nil {
+		return err
+	}
+	view, err := handle.View(ctx)
+	if err != nil {
+		return err
+	}
+	var (
+		letters []lakefmt.DeadLetter
+		size    int64
+		unseen  = slices.Clone(ids)
+	)
+	for letter, err := range view.DeadLetters(ctx) {
+		if err != nil {
+			return err
+		}
+		if len(ids) > 0 && !slices.Contains(ids, letter.ID) {
+			continue
+		}
+		unseen = slices.DeleteFunc(unseen, func(id string) bool { return id == letter.ID })
+		if letters, size = append(letters, letter), size+int64(len(letter.Raw)+bytesPerRecord); size >= s.maxBody/4 {
+			if err := visit(handle, letters); err != nil {
+				return err
+			}
+			letters, size = nil, 0
+		}
+	}
+	if len(unseen) > 0 {
+		return invalid("table %s has no dead letter %.80q: list them with cdclake dead-letters %s", table, unseen[0], table)
+	}
+	if len(letters) == 0 {
+		return nil
+	}
+	return visit(handle, letters)
+}

@@ -1,0 +1,185 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/codec"
+	"github.com/cdclake/cdclake/internal/debezium"
+	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// target is a table that a request writes to.
+type target struct {
+	debezium.Table
+	handle *lake.Table
+	// stored is nil for a new table.
+	stored *lakefmt.Config
+	// refusal is what keeps any batch out of the table.
+	refusal error
+	// spareKey is the Kafka key of a bad record, for a new table that gets no sound one.
+	spareKey []string
+	// automatic means that the table is named after its topic. Shared, once it is
+	// known, says whether that topic carries other source tables too.
+	automatic bool
+	shared    *bool
+}
+
+func (t *target) isNew() bool { return t.stored == nil }
+
+// source is what a table remembers of where its rows come from. Its text is Config.Source.
+type source struct{ topic, table string }
+
+func (s source) String() string {
+	if s.table == "" {
+		return s.topic
+	}
+	return s.topic + " (" + s.table + ")"
+}
+
+func parseSource(text string) source {
+	topic, table, _ := strings.Cut(text, " (")
+	return source{topic, strings.TrimSuffix(table, ")")}
+}
+
+// sameTable allows for records that name their table less fully, or not at all.
+func (s source) sameTable(other source) bool {
+	a, b := "."+s.table, "."+other.table
+	return s.table == "" || other.table == "" || strings.HasSuffix(a, b) || strings.HasSuffix(b, a)
+}
+
+// resolve returns the table for records of a topic and source table. It returns nil
+// if they name none, or if the job has had to stop.
+func (j *job) resolve(topic, table string) *target {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch name := j.tables.Route(topic); {
+	case j.req.Table != "":
+		return j.open(j.req.Table)
+	case name != "":
+		return j.open(name)
+	case topic == "":
+		return nil
+	}
+	// The first source table on a topic gets the topic's name, and others add their own.
+	from := source{topic, table}
+	var t *target
+	for _, suffix := range []string{"", "." + table[strings.LastIndexByte(table, '.')+1:], "." + table} {
+		if t = j.open(tables.NameAfter(topic + suffix)); t == nil {
+			return nil
+		}
+		if t.Config.Source == "" {
+			j.needOrder()
+			t.Config.Source = from.String()
+		}
+		held := parseSource(t.Config.Source)
+		if held.topic == parseSource(from.String()).topic && held.sameTable(from) {
+			t.automatic = true
+			return t
+		}
+		if held.topic != topic {
+			break
+		}
+	}
+	clash := lakefmt.Errorf(lakefmt.ErrConflict, "the records come from %q, but the table holds %q: "+
+		"route them to a table of their own with the setting topics", from, t.Config.Source)
+	return j.enlist(&target{handle: t.handle, Table: t.Table, stored: t.stored, refusal: clash})
+}
+
+func (j *job) enlist(t *target) *target {
+	j.targets = append(j.targets, t)
+	return t
+}
+
+func (j *job) open(name string) *target {
+	if t := j.byName[name]; t != nil {
+		return t
+	}
+	handle, err := j.lake.Table(name)
+	if err != nil {
+		j.stop(err)
+		return nil
+	}
+	t := &target{handle: handle}
+	if t.stored, t.Schema, err = handle.Describe(j.ctx); errors.Is(err, lakefmt.ErrNoTable) {
+		if j.created++; j.created > maxNewTables {
+			j.stop(tooLarge("the request would create more than %d tables: send the topics in several requests", maxNewTables))
+		}
+		j.needOrder()
+	} else {
+		t.refusal = err
+	}
+	if j.ctx.Err() != nil {
+		return nil
+	}
+	config := j.tables.Config(name, t.stored)
+	t.Config, t.KeyFromRecords = &config, config.Source != "" && j.tables.Config(name, nil).Key == nil
+	if t.refusal == nil && !t.isNew() {
+		t.refusal = errors.Join(t.stored.CheckSuccessor(t.Config), t.checkColumns())
+	}
+	j.byName[name] = t
+	return j.enlist(t)
+}
+
+// checkColumns refuses a new declaration that the values which a column already holds would contradict.
+func (t *target) checkColumns() error {
+	isNumber := func(t schema.Type) bool { return t.Kind >= schema.Int32 && t.Kind <= schema.Float64 }
+	for _, name := range slices.Sorted(maps.Keys(t.Config.Columns)) {
+		i := t.Schema.Index(name)
+		declared, err := codec.Declared(t.Config.Columns[name])
+		if i < 0 || err != nil || t.stored.Columns[name] == t.Config.Columns[name] {
+			continue
+		}
+		switch have, want := t.Schema.Columns[i].Type, declared.Type; {
+		case have.Kind == schema.Unknown, have.Equal(want), isNumber(have) && isNumber(want):
+		case have.Kind == schema.Decimal && want.Kind == schema.Decimal:
+		case want.Kind == schema.String && (isNumber(have) || have.Kind == schema.Decimal):
+		default:
+			return lakefmt.Errorf(lakefmt.ErrConflict, "setting columns declares %s as %s, but the table holds it as %s: "+
+				"remove the line, or load a new table", name, want, have)
+		}
+	}
+	return nil
+}
+
+// isAmbiguous reports a tombstone that could be for any of the source tables on its topic.
+// It names none, and deleting another table's row would be worse than leaving it to its delete.
+func (j *job) isAmbiguous(t *target, m *debezium.Message) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	from := parseSource(t.Config.Source)
+	if !t.automatic || from.table == "" || len(m.Origin.Table) > 0 {
+		return false
+	}
+	isSibling := func(name string, config *lakefmt.Config) bool {
+		return name != t.handle.Name() && parseSource(config.Source).topic == from.topic
+	}
+	if slices.ContainsFunc(j.targets, func(other *target) bool { return isSibling(other.handle.Name(), other.Config) }) {
+		return true
+	}
+	if t.shared == nil {
+		shared, err := j.anyTable(t.handle.Name()+"_", isSibling)
+		if t.shared = &shared; err != nil {
+			j.stop(fmt.Errorf("look for the other tables of topic %s: %w", from.topic, err))
+		}
+	}
+	return *t.shared
+}
+
+func (j *job) anyTable(prefix string, matches func(string, *lakefmt.Config) bool) (bool, error) {
+	names, err := j.lake.Tables(j.ctx)
+	for _, name := range names {
+		if strings.HasPrefix(name, prefix) {
+			if t := j.open(name); t != nil && matches(name, t.Config) {
+				return true, nil
+			}
+		}
+	}
+	return false, err
+}

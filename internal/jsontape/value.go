@@ -1,0 +1,156 @@
+package jsontape
+
+import (
+	"bytes"
+	"iter"
+	"math"
+)
+
+// Kind is the kind of a JSON value.
+type Kind uint8
+
+// The kinds. Missing is that of the zero Value.
+const (
+	Missing Kind = iota
+	Null
+	Bool
+	Number
+	String
+	Array
+	Object
+)
+
+// Value is a place on a tape. The zero value stands for a member that is not there.
+type Value struct {
+	tape *Tape
+	at   int32
+}
+
+// Kind returns the value's kind.
+func (v Value) Kind() Kind {
+	if v.tape == nil {
+		return Missing
+	}
+	return v.tape.tokens[v.at].kind
+}
+
+// Absent reports whether the value is null or missing.
+func (v Value) Absent() bool { return v.Kind() <= Null }
+
+// Raw returns the value as it was written.
+func (v Value) Raw() []byte {
+	if v.tape == nil {
+		return nil
+	}
+	tok := &v.tape.tokens[v.at]
+	return v.tape.data[tok.start:tok.end]
+}
+
+// Name returns the name of an object's member.
+func (v Value) Name() []byte {
+	tok := &v.tape.tokens[v.at]
+	if tok.nameEscaped {
+		return v.tape.unescape(nil, tok.nameStart-1, tok.nameEnd+1)
+	}
+	return v.tape.data[tok.nameStart:tok.nameEnd]
+}
+
+// Text returns the content of a string, or nil for any other kind.
+// It is valid until the next call of Text on the same tape.
+func (v Value) Text() []byte {
+	if v.Kind() != String {
+		return nil
+	}
+	t := v.tape
+	tok := &t.tokens[v.at]
+	if !tok.escaped {
+		return t.data[tok.start+1 : tok.end-1]
+	}
+	t.scratch = t.unescape(t.scratch[:0], tok.start, tok.end)
+	return t.scratch
+}
+
+func (t *Tape) unescape(dst []byte, start, end int32) []byte {
+	t.unescaper.ResetBytes(t.data[start:end])
+	dst, _ = t.unescaper.StrAppend(dst) // Parse has checked the string.
+	return dst
+}
+
+// Int returns a number that is whole and fits an int64, and is written with no exponent.
+func (v Value) Int() (n int64, ok bool) {
+	if v.Kind() != Number {
+		return 0, false
+	}
+	return ParseInt(v.Raw())
+}
+
+// ParseInt reads digits with an optional minus, and allows a fraction of zeros.
+func ParseInt(text []byte) (n int64, ok bool) {
+	negative := len(text) > 0 && text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	var size uint64
+	digits := 0
+	for ; digits < len(text) && text[digits]-'0' <= 9; digits++ {
+		size = size*10 + uint64(text[digits]-'0')
+	}
+	const maxDigits = 19
+	if digits == 0 || digits > maxDigits || digits < len(text) && string(bytes.TrimRight(text[digits:], "0")) != "." {
+		return 0, false
+	}
+	if negative {
+		return -int64(size), size <= -math.MinInt64
+	}
+	return int64(size), size <= math.MaxInt64
+}
+
+// All yields the members of an object or the items of an array, and nothing for other kinds.
+func (v Value) All() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if v.tape == nil || !v.tape.tokens[v.at].hasChildren {
+			return
+		}
+		for at := v.at + 1; at != 0 && yield(Value{v.tape, at}); {
+			at = v.tape.tokens[at].next
+		}
+	}
+}
+
+// Get returns an object's first member of that name.
+func (v Value) Get(name string) Value {
+	if v.Kind() == Object {
+		for member := range v.All() {
+			if string(member.Name()) == name {
+				return member
+			}
+		}
+	}
+	return Value{}
+}
+
+// AppendCompact writes the value without the white space between its tokens.
+func (v Value) AppendCompact(dst []byte) []byte {
+	raw := v.Raw()
+	if v.tape == nil || !v.tape.tokens[v.at].spaced {
+		return append(dst, raw...)
+	}
+	quoted, escaped := false, false
+	for _, c := range raw {
+		if quoted || c > ' ' {
+			dst = append(dst, c)
+		}
+		quoted = quoted != (c == '"' && !escaped)
+		escaped = c == '\\' && !escaped
+	}
+	return dst
+}
+
+// String returns the start of the value, for a message.
+func (v Value) String() string {
+	const most = 60
+	if raw := v.Raw(); len(raw) > most {
+		return string(bytes.ToValidUTF8(raw[:most], nil)) + "…"
+	}
+	return string(v.Raw())
+}
