@@ -21,3 +21,7 @@ lint:
 
 conformance:
 	go test -tags conformance -count=1 -timeout=30m ./conformance $(ARGS)
+
+# For example: make bench ARGS='-only=folder -scale=0.1'
+bench:
+	go run ./bench $(ARGS)

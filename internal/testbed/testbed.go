@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Root returns the top folder of the checkout.
@@ -19,15 +20,23 @@ func Root() string {
 	return filepath.Join(file, "..", "..", "..")
 }
 
+// installed keeps the installer out of the time that a restart takes.
+var installed sync.Map
+
 // Part returns the folder of a part that scripts/install-parts knows, and installs it if need be.
 func Part(name string) (string, error) {
+	if folder, ok := installed.Load(name); ok {
+		return folder.(string), nil
+	}
 	cmd := exec.Command(filepath.Join(Root(), "scripts", "install-parts"), name)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("install %s: %w", name, err)
 	}
-	return filepath.Join(strings.TrimSpace(string(out)), name), nil
+	folder := filepath.Join(strings.TrimSpace(string(out)), name)
+	installed.Store(name, folder)
+	return folder, nil
 }
 
 // Build compiles cdclake, without SQL, into dir and returns the binary's path.

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/cdclake/cdclake/bench/workload"
+	"github.com/cdclake/cdclake/internal/testbed"
+)
+
+// A replica is one `cdclake serve`, reached over HTTP.
+type replica struct {
+	*testbed.Server
+	binary string
+	env    []string
+}
+
+// replica has default settings but for env. Like the peers, it runs no table service unasked.
+func (b *bench) replica(env ...string) *replica {
+	return &replica{binary: b.binary, env: append([]string{"LAKE_TABLES=" + workload.Tables("")}, env...)}
+}
+
+func (r *replica) start() (err error) {
+	r.Server, err = testbed.Serve(r.binary, r.env, "--no-cron")
+	return err
+}
+
+func (r *replica) stop() {
+	if r.Server != nil {
+		r.Kill()
+	}
+}
+
+func (r *replica) load(table string, snapshot []byte) (time.Duration, error) {
+	return r.commit(table, snapshot)
+}
+
+func (r *replica) commit(table string, changes []byte) (time.Duration, error) {
+	return timed(func() error { return r.Call(new(any), http.MethodPost, "cdc-ingestor?table="+table, changes) })
+}
+
+func (r *replica) position(table string) (string, error) {
+	var page struct{ Instant string }
+	err := r.Call(&page, http.MethodGet, "cdc-query/rows?limit=1&table="+table, nil)
+	return page.Instant, err
+}
+
+func (r *replica) changes(table, after string) (count int, took time.Duration, err error) {
+	took, err = timed(func() error {
+		return r.stream("cdc-query?table="+table, "&from="+after, func([]byte) error { count++; return nil })
+	})
+	return count, took, err
+}
+
+// stream passes each item of an NDJSON answer to use, through as many pages as it takes.
+func (r *replica) stream(route, parameters string, use func([]byte) error) error {
+	answer, err := r.Open(http.MethodGet, route+parameters, nil, "Accept", "application/x-ndjson")
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	lines := bufio.NewScanner(answer)
+	lines.Buffer(make([]byte, 1<<20), 1<<20)
+	for lines.Scan() && !bytes.HasPrefix(lines.Bytes(), []byte(`{"e`)) { // It ends with "end" or "error".
+		if err := use(lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	var last struct {
+		End *struct {
+			Cursor string
+			More   bool
+		}
+	}
+	if json.Unmarshal(lines.Bytes(), &last) != nil || last.End == nil {
+		return fmt.Errorf("%s broke off: %s %v", route, lines.Bytes(), lines.Err())
+	}
+	if last.End.More {
+		return r.stream(route, "&cursor="+last.End.Cursor, use)
+	}
+	return nil
+}
+
+// compact calls the compactor until it has left no log.
+func (r *replica) compact(table string) (total time.Duration, err error) {
+	for range 1000 {
+		took, err := timed(func() error { return r.Call(new(any), http.MethodPost, "compactor?force=true&table="+table, nil) })
+		if total += took; err != nil {
+			return 0, err
+		}
+		if logs, err := r.logs(table); err != nil || logs == 0 {
+			return total, err
+		}
+	}
+	return 0, fmt.Errorf("logs are left after %v of compaction", total)
+}
+
+func (r *replica) logs(table string) (logs int, err error) {
+	var status struct {
+		Tables []struct {
+			Groups []struct{ Logs int } `json:"file_groups"`
+		}
+	}
+	if err := r.Call(&status, http.MethodGet, "cdc-query/status?table="+table, nil); err != nil {
+		return 0, err
+	}
+	if len(status.Tables) != 1 || len(status.Tables[0].Groups) == 0 {
+		return 0, fmt.Errorf("the status shows no file groups of %s", table)
+	}
+	for _, group := range status.Tables[0].Groups {
+		logs += group.Logs
+	}
+	return logs, nil
+}
+
+func (r *replica) digest(table string) (digest workload.Digest, err error) {
+	err = r.stream("cdc-query/rows?table="+table, "", func(line []byte) error {
+		var row struct {
+			OrderID                      json.RawMessage `json:"order_id"`
+			CustomerID                   int64           `json:"customer_id"`
+			ProductID                    int64           `json:"product_id"`
+			Total                        string          `json:"order_total"`
+			CreatedAt                    micros          `json:"created_at"`
+			UpdatedAt                    micros          `json:"updated_at"`
+			Quantity                     int64
+			Currency, Status, City, Note string
+			Gift                         bool
+		}
+		err := json.Unmarshal(line, &row)
+		digest.Add(workload.Row{
+			OrderID: strings.Trim(string(row.OrderID), `"`), CustomerID: row.CustomerID, ProductID: row.ProductID, Quantity: row.Quantity,
+			Total: row.Total, Currency: row.Currency, Status: row.Status, City: row.City, Note: row.Note, Gift: row.Gift,
+			CreatedAt: int64(row.CreatedAt), UpdatedAt: int64(row.UpdatedAt),
+		})
+		return err
+	})
+	return digest, err
+}
+
+type micros int64
+
+func (m *micros) UnmarshalText(text []byte) error {
+	t, err := time.Parse("2006-01-02T15:04:05", string(text))
+	*m = micros(t.UnixMicro())
+	return err
+}

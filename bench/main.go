@@ -1,0 +1,123 @@
+// Command bench measures cdclake beside Spark with Hudi and delta-rs. docs/performance.md gives the method.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/testbed"
+)
+
+var suites = []struct {
+	name string
+	run  func(*bench) ([]figure, error)
+}{
+	{"folder", (*bench).inFolder},
+	{"minio", (*bench).onMinIO},
+	{"latency", (*bench).latency},
+	{"replicas", (*bench).replicas},
+	{"memory", (*bench).memory},
+	{"modes", (*bench).modes},
+	{"cost", (*bench).cost},
+}
+
+// A bench is what the suites share.
+type bench struct {
+	scale    float64
+	peers    []string
+	variants []string
+	binary   string
+	// dir is emptied after each suite.
+	dir string
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	var names []string
+	for _, suite := range suites {
+		names = append(names, suite.name)
+	}
+	var b bench
+	only := listFlag("only", "the suites to run", names)
+	peers := listFlag("peers", "the peers to run", []string{deltaRS, spark})
+	shapes := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas"})
+	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows and the size of large batches")
+	out := flag.String("out", filepath.Join("build", "bench"), "folder for results.json and chart.svg; suites that are not run keep their results")
+	scratch := flag.String("scratch", os.TempDir(), "folder for the tables, on the disk to be measured")
+	flag.Parse()
+	if b.scale <= 0 || flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	b.peers, b.variants = *peers, *shapes
+	if err := b.run(*only, *scratch, *out); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// listFlag defines a flag that picks some of the choices, and by default all.
+func listFlag(name, usage string, choices []string) *[]string {
+	picked := choices
+	flag.Func(name, fmt.Sprintf("%s (default %s)", usage, strings.Join(choices, ",")), func(text string) error {
+		picked = strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+		for _, word := range picked {
+			if !slices.Contains(choices, word) {
+				return fmt.Errorf("%s is not among %s", word, strings.Join(choices, ", "))
+			}
+		}
+		return nil
+	})
+	return &picked
+}
+
+func (b *bench) run(only []string, scratch, out string) error {
+	scratch, err := os.MkdirTemp(scratch, "cdclake-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if scratch, err = filepath.Abs(scratch); err != nil {
+		return err
+	}
+	if b.binary, err = testbed.Build(scratch); err != nil {
+		return err
+	}
+	for _, suite := range suites {
+		if !slices.Contains(only, suite.name) {
+			continue
+		}
+		if b.dir, err = os.MkdirTemp(scratch, suite.name); err != nil {
+			return err
+		}
+		figures, err := suite.run(b)
+		if err != nil {
+			return fmt.Errorf("%s: %w", suite.name, err)
+		}
+		result := result{Machine: machine(), Scale: b.scale, Figures: figures}
+		result.print(os.Stdout, suite.name)
+		if err := save(out, suite.name, result); err != nil {
+			return err
+		}
+		if err := os.RemoveAll(b.dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// The workload at full size.
+const (
+	tableRows    = 1_000_000
+	loadBatch    = 50_000
+	largeBatch   = 10_000
+	largeCommits = 10
+	smallBatch   = 100
+	smallCommits = 20
+)
+
+func (b *bench) scaled(n int) int { return max(int(float64(n)*b.scale), min(n, smallBatch)) }
