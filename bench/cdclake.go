@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -78,7 +79,7 @@ func (r *replica) stream(route, parameters string, use func([]byte) error) error
 		}
 	}
 	if json.Unmarshal(lines.Bytes(), &last) != nil || last.End == nil {
-		return fmt.Errorf("%s broke off: %s %v", route, lines.Bytes(), lines.Err())
+		return errors.Join(fmt.Errorf("%s broke off at %q", route, lines.Bytes()), lines.Err())
 	}
 	if last.End.More {
 		return r.stream(route, "&cursor="+last.End.Cursor, use)

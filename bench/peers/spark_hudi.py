@@ -14,15 +14,13 @@ STORED = {
     "_hoodie_is_deleted": "op = 'd'",
 }
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-TABLE = {
+OPTIONS = {
     "hoodie.table.name": "orders",
     "hoodie.datasource.write.table.type": "MERGE_ON_READ",
     "hoodie.datasource.write.recordkey.field": "order_id",
     "hoodie.datasource.write.partitionpath.field": "order_date",
     "hoodie.table.ordering.fields": "updated_at",
     "hoodie.table.cdc.enabled": "true",
-}
-TUNING = {
     "hoodie.index.type": "BUCKET",
     "hoodie.bucket.index.num.buckets": "1",
     "hoodie.bucket.index.hash.field": "order_id",
@@ -51,7 +49,7 @@ class Hudi:
         columns = {**{name: f"image.{name}" for name in COLUMNS}, **STORED}
         rows = rows.selectExpr("op", "ts_ms", "coalesce(after, before) AS image")
         rows = rows.selectExpr([f"{value} AS {name}" for name, value in columns.items()])
-        options = {**TABLE, **TUNING, "hoodie.datasource.write.operation": operation}
+        options = {**OPTIONS, "hoodie.datasource.write.operation": operation}
         rows.write.format("hudi").options(**options).mode("append").save(worker.spark_path(path))
 
     def read(self, path, **options):
@@ -79,7 +77,7 @@ class Hudi:
 
     @timed
     def compact(self, path):
-        options = ",".join(f"{key}={value}" for key, value in {**TUNING, "hoodie.compact.inline.max.delta.commits": 1}.items())
+        options = ",".join(f"{key}={value}" for key, value in {**OPTIONS, "hoodie.compact.inline.max.delta.commits": 1}.items())
         done = self.spark.sql(
             f"CALL run_compaction(op => 'scheduleAndExecute', path => '{worker.spark_path(path)}', options => '{options}')"
         ).collect()

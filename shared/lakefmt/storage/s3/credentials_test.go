@@ -13,14 +13,14 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/s3"
 )
 
-// signedBy returns a store on a bucket that lets in one access key with one session token.
-func signedBy(t *testing.T, key, token string, given s3.Credentials) *s3.Store {
+// signedBy returns a store on a bucket that lets in one access key with the token "session".
+func signedBy(t *testing.T, key string, given s3.Credentials) *s3.Store {
 	// The client prefers these to the mock's address.
 	for _, name := range []string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"} {
 		t.Setenv(name, "")
 	}
 	config := fake(t, func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
-		if !strings.Contains(r.Header.Get("Authorization"), "Credential="+key+"/") || r.Header.Get("X-Amz-Security-Token") != token {
+		if !strings.Contains(r.Header.Get("Authorization"), "Credential="+key+"/") || r.Header.Get("X-Amz-Security-Token") != "session" {
 			refuse(403, "AccessDenied")(w, r, bucket)
 			return
 		}
@@ -49,11 +49,11 @@ func TestGivenKeys(t *testing.T) {
 		{AccessKey: "key", SecretKey: "secret", SessionToken: "session"},
 		{File: file, Profile: "lake"},
 	} {
-		if err := list(t, signedBy(t, "key", "session", given)); err != nil {
+		if err := list(t, signedBy(t, "key", given)); err != nil {
 			t.Errorf("%+v: %v", given, err)
 		}
 	}
-	expectError(t, list(t, signedBy(t, "key", "session", s3.Credentials{File: file, Profile: "other"})), storage.ErrDenied, "other")
+	expectError(t, list(t, signedBy(t, "key", s3.Credentials{File: file, Profile: "other"})), storage.ErrDenied, "other")
 }
 
 func TestWebIdentityIsRenewedWithTheRotatedToken(t *testing.T) {
@@ -69,7 +69,7 @@ func TestWebIdentityIsRenewedWithTheRotatedToken(t *testing.T) {
 			</AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`)
 	})
 	token := write(t, filepath.Join(t.TempDir(), "token"), "good\n")
-	store := signedBy(t, "web", "session", s3.Credentials{WebIdentityTokenFile: token, RoleARN: "arn:lake", STSEndpoint: sts})
+	store := signedBy(t, "web", s3.Credentials{WebIdentityTokenFile: token, RoleARN: "arn:lake", STSEndpoint: sts})
 	if err := list(t, store); err != nil {
 		t.Error(err)
 	}
@@ -89,12 +89,12 @@ func TestTheInstanceRoleIsUsedOnlyWhenAskedFor(t *testing.T) {
 			time.Now().Add(time.Hour).Format(time.RFC3339))
 	})
 	given := s3.Credentials{MetadataEndpoint: metadata}
-	expectError(t, list(t, signedBy(t, "instance", "session", given)), storage.ErrDenied, "no credentials are set")
+	expectError(t, list(t, signedBy(t, "instance", given)), storage.ErrDenied, "no credentials are set")
 	if len(asked) > 0 {
 		t.Errorf("the metadata service was asked for %s", <-asked)
 	}
 	given.InstanceRole = true
-	if err := list(t, signedBy(t, "instance", "session", given)); err != nil {
+	if err := list(t, signedBy(t, "instance", given)); err != nil {
 		t.Error(err)
 	}
 }
