@@ -16,6 +16,7 @@ import (
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/settings"
 	"github.com/cdclake/cdclake/internal/spool"
+	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/internal/status"
 	"github.com/cdclake/cdclake/internal/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -77,7 +78,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	a.Spool = spool.New(opts.Store, a.Ingest, spool.Options{
 		BatchBytes: s.Memory / 16 / spool.Topics, Configured: s.Tables != "" || s.Shorthand.Name != "", Drained: a.drained,
 	})
-	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now}
+	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Sources: []status.LagSource{stream.Lags(a.Lake, a.Now)}}
 	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return a, nil
 }

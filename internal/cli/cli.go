@@ -79,7 +79,7 @@ func (c *console) root() *cobra.Command {
 	group(root, "Read", []*cobra.Command{
 		c.changesVerb(), c.rowsVerb(), c.timelineVerb(), c.tablesVerb(),
 
-		// sql
+		c.sqlVerb(),
 	})
 	group(root, "Look after", []*cobra.Command{
 		c.statusVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(),

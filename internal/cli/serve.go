@@ -10,6 +10,7 @@ import (
 
 	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
 	cdcquery "github.com/cdclake/cdclake/functions/cdc-query"
+	cdcsql "github.com/cdclake/cdclake/functions/cdc-sql"
 	"github.com/cdclake/cdclake/functions/cleaner"
 	"github.com/cdclake/cdclake/functions/compactor"
 	"github.com/cdclake/cdclake/internal/httpapi"
@@ -38,7 +39,7 @@ func (c *console) serve(ctx context.Context, address string, cron bool) error {
 	if err != nil {
 		return err
 	}
-	gateway, err := server.Gateway(a, ingestor.Function, cdcquery.Function, compactor.Function, cleaner.Function)
+	gateway, err := server.Gateway(a, ingestor.Function, cdcquery.Function, cdcsql.Function, compactor.Function, cleaner.Function)
 	if err != nil {
 		return err
 	}

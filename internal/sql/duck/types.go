@@ -94,7 +94,7 @@ func carrier(t schema.Type) (duckdb.TypeInfo, error) {
 }
 
 // TypeName returns DuckDB's name for a lake type.
-func TypeName(t schema.Type) string { return mappingOf(t).name }
+func (*DB) TypeName(t schema.Type) string { return mappingOf(t).name }
 
 // sameValues gives the lake's name for the DuckDB types that it knows by another.
 var sameValues = map[string]string{

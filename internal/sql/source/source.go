@@ -26,15 +26,18 @@ type Source struct {
 // Of returns a source of rows that are at hand.
 func Of(s *schema.Schema, rows []schema.Row) Source {
 	size := func() int64 { return int64(len(rows)) }
-	return Source{s, size, func(context.Context, []string) Rows {
-		return func(yield func(schema.Row, error) bool) {
-			for _, row := range rows {
-				if !yield(row, nil) {
-					return
-				}
+	return Source{s, size, func(context.Context, []string) Rows { return Slice(rows) }}
+}
+
+// Slice yields the rows of a slice.
+func Slice(rows []schema.Row) Rows {
+	return func(yield func(schema.Row, error) bool) {
+		for _, row := range rows {
+			if !yield(row, nil) {
+				return
 			}
 		}
-	}}
+	}
 }
 
 // Table returns the rows that q selects at the time of each scan, so a planner can still narrow it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -155,7 +156,9 @@ func (s *State) Commit(ctx context.Context, step *Step, batch *lakefmt.Batch) (l
 // Fail records why a step of that many changes failed, and leaves the stream's place as it is.
 // It reports whether a smaller step is worth trying. The same failure again writes nothing.
 func (s *State) Fail(ctx context.Context, cause error, changes int64, limits Limits) (again bool) {
-	const maxErrorLength = 2000
+	const maxErrorLength, timeout = 2000, 3 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout) // the cause may be ctx's deadline
+	defer cancel()
 	next := *s.cursor()
 	next.Error = fmt.Sprintf("%.*s", maxErrorLength, cause)
 	if errors.Is(cause, lakefmt.ErrTooLarge) && changes > 1 {

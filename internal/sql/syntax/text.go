@@ -77,13 +77,13 @@ func (s *Statement) Edited(prefix string, edits ...Edit) *Text {
 }
 
 // Call returns the extent of the first call of a function at or after an offset.
-// An AT clause looks like one.
-func (s *Statement) Call(function string, from int) (start, end int, ok bool) {
+// An AT clause looks like one. With none, the extent is empty.
+func (s *Statement) Call(function string, from int) (start, end int) {
 	call := s.tokens.find(func(ts tokens) bool { return ts[0].start >= from && calls(ts, function) })
 	if call == nil {
-		return 0, 0, false
+		return from, from
 	}
-	return call[0].start, call[1].end, true
+	return call[0].start, call[1].end
 }
 
 func calls(ts tokens, function string) bool {

@@ -208,3 +208,20 @@ func Complete(script string) bool {
 	ts, err := l.level(0)
 	return err == nil && (l.at < len(script) || len(ts) == 0 || ts[len(ts)-1].is(";"))
 }
+
+// OneLine returns a script without its line breaks, and without the comments that they ended.
+func OneLine(script string) string {
+	var line strings.Builder
+	for l := (lexer{script: script}); l.at < len(script); {
+		t := token{start: l.at}
+		if l.single(&t) != nil {
+			t.kind, l.at = literal, len(script)
+		}
+		if t.kind != 0 {
+			line.WriteString(strings.ReplaceAll(script[t.start:l.at], "\n", " "))
+		} else if !strings.HasSuffix(line.String(), " ") {
+			line.WriteByte(' ')
+		}
+	}
+	return strings.TrimSpace(line.String())
+}

@@ -72,6 +72,7 @@ func tail(ts tokens) tokens { return ts[min(1, len(ts)):] }
 
 // insertReads takes: table [AS alias] [BY NAME] [(columns)] query [ON CONFLICT ...].
 func insertReads(ts tokens) (func(*Text), tokens) {
+	target := ts[:1]
 	ts, conflict := ts[1:].cut("ON CONFLICT", "DEFAULT VALUES")
 	var query tokens
 	if i := slices.IndexFunc(ts, func(t token) bool {
@@ -80,8 +81,10 @@ func insertReads(ts tokens) (func(*Text), tokens) {
 		query = ts[i:]
 	}
 	return func(t *Text) {
-		if query != nil {
-			t.clause(" FROM (", query).add(")")
+		if query == nil {
+			t.clause(" FROM ", target)
+		} else {
+			t.clause(" FROM (", query).clause("), ", target)
 		}
 	}, conflict
 }

@@ -1,0 +1,149 @@
+//go:build sql
+
+package cdcsql
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/internal/sql"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// every can be short, because an idle run only reads.
+const every = 10 * time.Second
+
+type handler struct {
+	app    *app.App
+	engine *sql.Engine
+}
+
+func newHandler(a *app.App) (http.Handler, error) {
+	return httpapi.HandlerFunc((&handler{a, sql.New(a)}).serve), nil
+}
+
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
+	if r.URL.Path != "/" {
+		return httpapi.UnknownRoute(r, "/")
+	}
+	if err := httpapi.RequireMethod(w, r, http.MethodPost); err != nil {
+		return err
+	}
+	if err := httpapi.ParseParams(r).Err(); err != nil {
+		return err
+	}
+	budget := h.app.Settings.TimeBudget
+	ctx, cancel := context.WithTimeout(r.Context(), budget)
+	defer cancel()
+	// A caller that stops reading must not keep a database. A test's recorder has no deadlines.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(budget + 5*time.Second))
+
+	script, err := io.ReadAll(http.MaxBytesReader(w, r.Body, syntax.MaxBytes))
+	if err != nil {
+		return err
+	}
+	// A cron call has no token. One that is sent must be right.
+	blank := len(bytes.TrimSpace(script)) == 0
+	if !blank || r.Header.Get("Authorization") != "" {
+		if err := h.app.Settings.Tokens.Require(r, httpapi.Read); err != nil {
+			return err
+		}
+	}
+	if blank {
+		return h.runStreams(ctx, w, r)
+	}
+	return h.exec(ctx, w, r, string(script))
+}
+
+func (h *handler) runStreams(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+	run, err := h.engine.RunStreams(ctx, nil)
+	anonymous := h.app.Settings.Tokens.Access(r) == httpapi.Anonymous
+	switch {
+	case err != nil && anonymous:
+		hidden := httpapi.Classify(err)
+		hidden.Message = "the streams could not be run: call with a token to see why"
+		return hidden
+	case err != nil:
+		return err
+	case anonymous:
+		return writeAnswer(w, r, run.Counts())
+	}
+	return writeAnswer(w, r, run.Answer())
+}
+
+func (h *handler) exec(ctx context.Context, w http.ResponseWriter, r *http.Request, script string) error {
+	statements, err := syntax.Parse(script)
+	if err != nil {
+		return err
+	}
+	if len(statements) == 0 {
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "the body holds no statement: send one, or an empty body to run the streams")
+	}
+	if slices.ContainsFunc(statements, func(s *syntax.Statement) bool { return s.Kind.Writes() }) {
+		if err := h.app.Settings.Tokens.Require(r, httpapi.Write); err != nil {
+			return err
+		}
+	}
+	return h.engine.Exec(ctx, statements, func(s *syntax.Statement, answer *sql.Answer) error {
+		if s != statements[len(statements)-1] {
+			return nil
+		}
+		return writeAnswer(w, r, answer)
+	})
+}
+
+// watched notes whether anything has been sent.
+type watched struct {
+	io.Writer
+	sent bool
+}
+
+func (w *watched) Write(p []byte) (int, error) {
+	w.sent = true
+	return w.Writer.Write(p)
+}
+
+// writeAnswer returns an error only if nothing has been sent. A later one ends the body, as its member "error".
+func writeAnswer(w http.ResponseWriter, r *http.Request, answer *sql.Answer) error {
+	rows, err := render.NewRows(answer.Schema)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	body := &watched{Writer: w}
+	out := bufio.NewWriterSize(body, 64<<10)
+	columns, _ := json.Marshal(answer.Columns) // strings always marshal
+	text, end := slices.Concat([]byte(`{"columns":`), columns, []byte(`,"rows":[`)), "]}\n"
+	_, _ = out.Write(text) // the writer keeps its first error
+	separator := ""
+	for row, err := range answer.Rows {
+		if err == nil {
+			text, err = rows.AppendJSON(append(text[:0], separator...), row)
+		}
+		if err == nil {
+			_, err = out.Write(text)
+		}
+		if separator = ","; err != nil && !body.sent {
+			return err
+		} else if err != nil {
+			failure := httpapi.Classify(err)
+			httpapi.NoteError(r, failure)
+			end = "]," + string(failure.Body()[1:])
+			break
+		}
+	}
+	_, _ = out.WriteString(end)
+	_ = out.Flush() // a caller that has gone cannot be told
+	return nil
+}

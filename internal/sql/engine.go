@@ -1,0 +1,141 @@
+//go:build sql
+
+// Package sql runs statements and streams on a lake. DuckDB evaluates the SQL,
+// and the lake reads and writes every table: nothing stays in DuckDB between statements.
+package sql
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/sql/duck"
+	"github.com/cdclake/cdclake/internal/sql/stream"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+const (
+	// The lake takes half of the memory budget, and this many databases share the rest.
+	databases = 2
+	// minMemory is what DuckDB needs for a small write.
+	minMemory   = 32 << 20
+	stepChanges = 50_000
+)
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	// Step bounds each step of a stream.
+	Step stream.Limits
+
+	app    *app.App
+	memory int64
+	// open and running are semaphores. Streams take turns, so they leave a database to queries.
+	open, running chan struct{}
+}
+
+// New makes no request, and starts no DuckDB.
+func New(a *app.App) *Engine {
+	memory := max(minMemory, a.Settings.Memory/2/databases)
+	return &Engine{
+		Step: stream.Limits{Changes: stepChanges, Bytes: memory / 8},
+		app:  a, memory: memory, open: make(chan struct{}, databases), running: make(chan struct{}, 1),
+	}
+}
+
+// Exec runs statements in order, each within the time budget and each its own commit, and stops at
+// the first that fails. It hands each one's answer to show; the rows are valid until that returns.
+func (e *Engine) Exec(ctx context.Context, statements []*syntax.Statement, show func(*syntax.Statement, *Answer) error) error {
+	s := &session{Engine: e}
+	defer s.close()
+	for _, statement := range statements {
+		budget, cancel := context.WithTimeout(ctx, e.app.Settings.TimeBudget)
+		err := e.overTime(s.exec(budget, statement, func(a *Answer) error { return show(statement, a) }))
+		cancel()
+		if _, placed := errors.AsType[*syntax.Error](err); err != nil && !placed {
+			return statement.At(statement.Start(), err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// overTime names the limit that a deadline stands for. An ErrRetry already says more.
+func (e *Engine) overTime(err error) error {
+	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, lakefmt.ErrRetry) {
+		return err
+	}
+	return lakefmt.Errorf(lakefmt.ErrTooLarge, "the statement passed the time limit of %v: touch fewer rows at once, or raise LAKE_TIME_BUDGET",
+		e.app.Settings.TimeBudget.Round(time.Millisecond))
+}
+
+// session is one caller's use of the engine. It opens a database only when it needs one.
+type session struct {
+	*Engine
+	db *duck.DB
+}
+
+func (s *session) exec(ctx context.Context, statement *syntax.Statement, show func(*Answer) error) error {
+	if statement.Kind == syntax.Query {
+		return s.evaluate(ctx, statement, nil, func(x *evaluation) error { return x.query(ctx, show) })
+	}
+	answer, err := actions[statement.Kind](s, ctx, statement)
+	if err != nil {
+		return err
+	}
+	return show(answer)
+}
+
+var actions = map[syntax.Kind]func(*session, context.Context, *syntax.Statement) (*Answer, error){
+	syntax.Explain:      (*session).explain,
+	syntax.ShowTables:   (*session).showTables,
+	syntax.ShowScans:    (*session).showScans,
+	syntax.ShowStreams:  (*session).showStreams,
+	syntax.Write:        (*session).write,
+	syntax.RunStreams:   (*session).runStreams,
+	syntax.CreateTable:  (*session).createTable,
+	syntax.CreateScan:   (*session).createScan,
+	syntax.CreateStream: (*session).createStream,
+	syntax.DropScan:     (*session).dropScan,
+	syntax.DropStream:   (*session).dropStream,
+}
+
+// scratch runs work on an empty database. After an error it starts another, since DuckDB may be spent.
+func (s *session) scratch(ctx context.Context, work func() error) (err error) {
+	if s.db == nil {
+		if err := acquire(ctx, s.open); err != nil {
+			return err
+		}
+		if s.db, err = duck.Open(ctx, s.memory); err != nil {
+			<-s.open
+			return err
+		}
+	}
+	if err = s.db.Scratch(ctx, work); err != nil {
+		s.close()
+	}
+	return err
+}
+
+func (s *session) close() {
+	if s.db != nil {
+		s.db.Close()
+		s.db = nil
+		<-s.open
+	}
+}
+
+func acquire(ctx context.Context, semaphore chan struct{}) error {
+	select {
+	case semaphore <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return lakefmt.Errorf(lakefmt.ErrRetry, "the replica was busy with other SQL: send the request again (%w)", ctx.Err())
+	}
+}
+
+func invalid(format string, args ...any) error {
+	return lakefmt.Errorf(lakefmt.ErrInvalid, format, args...)
+}

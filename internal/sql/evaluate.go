@@ -1,0 +1,146 @@
+//go:build sql
+
+package sql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cdclake/cdclake/internal/sql/duck"
+	"github.com/cdclake/cdclake/internal/sql/plan"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// evaluation is a query or a write whose inputs are mounted in DuckDB.
+type evaluation struct {
+	*session
+	*snapshot
+	statement *syntax.Statement
+	inputs    []*input
+	// target is the input that a write changes.
+	target *input
+	// edits lead each table's name to its view.
+	edits []syntax.Edit
+}
+
+// evaluate mounts and narrows a statement's inputs, then calls work. A nil snapshot starts a new one.
+func (s *session) evaluate(ctx context.Context, statement *syntax.Statement, snap *snapshot, work func(*evaluation) error) error {
+	if snap == nil {
+		snap = newSnapshot(s.app)
+	}
+	var probeFailed bool
+	attempt := func(probe bool) error {
+		x := &evaluation{session: s, snapshot: snap, statement: statement}
+		p, err := x.mountAll(ctx)
+		if err != nil {
+			return err
+		}
+		if probe {
+			err = p.Narrow(ctx, s.db)
+		}
+		if err == nil && x.target != nil {
+			err = x.loadTarget(ctx)
+		}
+		if err != nil {
+			probeFailed = probe && errors.Is(err, lakefmt.ErrInvalid)
+			return err
+		}
+		return work(x)
+	}
+	err := s.scratch(ctx, func() error { return attempt(!snap.empty) })
+	if probeFailed {
+		// A probe sees rows that the statement may filter out, so only the statement can say what is an error.
+		return s.scratch(ctx, func() error { return attempt(false) })
+	}
+	return err
+}
+
+func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
+	if x.statement.Kind == syntax.Write {
+		text := x.statement.Edited("")
+		if _, err := x.db.Parse(ctx, text.String()); !errors.Is(err, duck.ErrNoTree) {
+			return nil, place(x.statement, text, cmp.Or(err, invalid("expected INSERT, UPDATE, DELETE or MERGE INTO")))
+		}
+	}
+	text := x.statement.Reads()
+	tree, err := x.db.Parse(ctx, text.String())
+	if errors.Is(err, duck.ErrNoTree) {
+		err = invalid("this is not one query: a PIVOT must list its values with IN")
+	}
+	if err != nil {
+		return nil, place(x.statement, text, err)
+	}
+	p, err := plan.Analyze(tree)
+	if err != nil {
+		return nil, place(x.statement, text, err)
+	}
+	for _, ref := range p.Refs {
+		at := text.Origin(ref.Offset)
+		if err := x.mount(ctx, ref, at); err != nil {
+			return nil, x.statement.At(at, err)
+		}
+	}
+	if x.statement.Kind == syntax.Write && x.target == nil {
+		return nil, invalid("WITH hides the table %s: give its query another name", x.statement.Name.Text)
+	}
+	return p, nil
+}
+
+// place points an error from DuckDB or the planner at the user's text.
+func place(statement *syntax.Statement, text *syntax.Text, err error) error {
+	offset := -1
+	if e, ok := errors.AsType[*duck.Error](err); ok {
+		offset = e.Offset
+	} else if e, ok := errors.AsType[*plan.Error](err); ok {
+		offset, err = e.Offset, invalid("%w", err)
+	}
+	if offset < 0 {
+		return err
+	}
+	return statement.At(text.Origin(offset), err)
+}
+
+// run runs the user's statement behind a prefix.
+func (x *evaluation) run(ctx context.Context, prefix string) error {
+	text := x.statement.Edited(prefix, x.edits...)
+	return place(x.statement, text, x.db.Exec(ctx, text.String()))
+}
+
+// query holds the whole answer before it shows any, so an error never follows rows.
+func (x *evaluation) query(ctx context.Context, show func(*Answer) error) error {
+	if err := x.run(ctx, "CREATE TABLE answer AS "); err != nil {
+		return err
+	}
+	columns, err := x.db.Describe(ctx, "answer")
+	if err != nil {
+		return err
+	}
+	answer := &Answer{Columns: columns}
+	answer.Schema, answer.Rows = x.db.Answer(ctx, "answer", columns)
+	return show(answer)
+}
+
+func (s *session) explain(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
+	r := newReport("table VARCHAR", "reads VARCHAR")
+	return r.Answer, s.evaluate(ctx, statement.Body, nil, func(x *evaluation) error {
+		for _, in := range x.inputs {
+			r.add(in.table, in.extent())
+		}
+		return x.bind(ctx)
+	})
+}
+
+func (in *input) extent() string {
+	switch t := in.ref.Table; {
+	case t == nil:
+		return "changes"
+	case t.Query.Keys != nil:
+		return fmt.Sprint("keys: ", len(t.Query.Keys))
+	case t.Query.Partitions != nil:
+		return fmt.Sprint("partitions: ", len(t.Query.Partitions))
+	}
+	return "all rows"
+}

@@ -1,0 +1,172 @@
+//go:build sql
+
+package sql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/query"
+	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/duck"
+	"github.com/cdclake/cdclake/internal/sql/plan"
+	"github.com/cdclake/cdclake/internal/sql/source"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+// input is what one name in a statement stands for.
+type input struct {
+	ref   *plan.Ref
+	table string
+	view  *lake.View
+	// scan is set if the name is a scan's.
+	scan *catalog.Scan
+	// mounted is its view in DuckDB.
+	mounted string
+}
+
+// mount makes a view for the ref at an offset in the script, and the edits that lead there.
+func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
+	arguments, err := x.arguments(ctx, ref)
+	if err != nil {
+		return err
+	}
+	in := &input{ref: ref}
+	if x.inputs = append(x.inputs, in); x.statement.Kind == syntax.Write && at == x.statement.Name.At {
+		x.target = in
+	}
+	open, edit := x.openName, syntax.Edit{Start: at, End: at}
+	if ref.Feed {
+		open, edit.With = x.openChanges, plan.Changes
+		_, edit.End = x.statement.Call(plan.Changes, at)
+	} else if len(arguments) > 0 {
+		start, end := x.statement.Call("AT", at)
+		x.edits = append(x.edits, syntax.Edit{Start: start, End: end})
+	}
+	src, err := open(ctx, in, arguments)
+	if err != nil {
+		return err
+	}
+	if x.empty {
+		src = source.Of(src.Schema, nil)
+	}
+	home, err := x.db.Mount(ctx, ref.Name, src)
+	ref.Mounted(home)
+	if in.mounted = home + "." + syntax.Quote(ref.Name); in == x.target {
+		home = workSchema
+	}
+	edit.With = " " + home + "." + edit.With
+	x.edits = append(x.edits, edit)
+	return err
+}
+
+func (x *evaluation) openName(ctx context.Context, in *input, at []argument) (src source.Source, err error) {
+	name := in.ref.Name
+	if in.scan, err = x.scan(ctx, name); err != nil {
+		return src, err
+	}
+	if in.scan != nil {
+		if in == x.target || len(at) > 0 {
+			return src, invalid("%s is a scan, which can only be read as it is: name its table %s", name, in.scan.Table)
+		}
+		name = in.scan.Table
+	}
+	if in.table, in.view, err = x.view(ctx, name); err != nil {
+		return src, err
+	}
+	switch {
+	case in.scan == nil || !in.scan.Streaming:
+		return x.openRows(ctx, in, at)
+	case x.step != nil:
+		return x.step.Source(), nil
+	}
+	return source.Inserts(in.view)
+}
+
+func (x *evaluation) openRows(ctx context.Context, in *input, at []argument) (src source.Source, err error) {
+	t := &plan.Table{
+		Config: in.view.Config(), Schema: in.view.Schema(), Rows: in.view.Status().Rows,
+		Written: in == x.target, Query: lakefmt.RowQuery{AsOf: lakefmt.Latest},
+	}
+	t.Partitions = func(ctx context.Context) ([]string, error) { return nil, errors.ErrUnsupported }
+	if t.Written && x.statement.Inserts {
+		t.Query.Keys = [][]string{} // apply loads the rows that the new ones clash with
+	}
+	if len(at) > 0 {
+		_, oldest := in.view.Earliest()
+		if t.Query.AsOf, err = at[0].instant(ctx, "AT", in.view, oldest); err != nil {
+			return src, err
+		}
+	}
+	in.ref.Table = t
+	return source.Table(in.view, &t.Query), nil
+}
+
+func (x *evaluation) openChanges(ctx context.Context, in *input, arguments []argument) (src source.Source, err error) {
+	var q lakefmt.ChangeQuery
+	if last := len(arguments) - 1; last >= 0 && strings.EqualFold(arguments[last].name, "net") {
+		if text := arguments[last].text; text == "true" || text == "false" {
+			q.Net, arguments = text == "true", arguments[:last]
+		}
+	}
+	if len(arguments) == 2 {
+		arguments = append(arguments, argument{text: "latest"})
+	}
+	if len(arguments) != 3 || arguments[0].name+arguments[1].name+arguments[2].name != "" {
+		return src, invalid("write table_changes('table', from), and if you like add to, and net := true")
+	}
+	if in.table, in.view, err = x.view(ctx, arguments[0].text); err != nil {
+		return src, err
+	}
+	oldest, _ := in.view.Earliest()
+	if q.After, err = arguments[1].instant(ctx, "from", in.view, oldest); err != nil {
+		return src, err
+	}
+	if q.Through, err = arguments[2].instant(ctx, "to", in.view, oldest); err != nil {
+		return src, err
+	}
+	if q.After > q.Through {
+		return src, invalid("from is %s, which is after to, %s: swap them", q.After, q.Through)
+	}
+	return source.Changes(in.view, q)
+}
+
+// argument is the value of a constant expression, as text and, if it can be read as a time, in milliseconds.
+type argument struct {
+	name, text string
+	millis     any
+}
+
+func (x *evaluation) arguments(ctx context.Context, ref *plan.Ref) ([]argument, error) {
+	expressions, err := ref.Arguments(ctx, x.db)
+	if err != nil {
+		return nil, err
+	}
+	arguments := make([]argument, len(expressions))
+	for i, e := range expressions {
+		rows, err := x.db.Values(ctx, fmt.Sprintf(
+			"SELECT coalesce(v, 'NULL'), epoch_ms(TRY_CAST(v AS TIMESTAMPTZ)) FROM (VALUES ((%s)::VARCHAR)) AS argument(v)", e.SQL))
+		if _, ok := errors.AsType[*duck.Error](err); ok {
+			return nil, invalid("%s is no constant (a table's name goes in single quotes): %w", e.SQL, err)
+		} else if err != nil {
+			return nil, err
+		}
+		arguments[i] = argument{name: e.Name, text: fmt.Sprint(rows[0][0]), millis: rows[0][1]}
+	}
+	return arguments, nil
+}
+
+// instant reads a bound as the query API does, or else as a time in SQL.
+func (a argument) instant(ctx context.Context, name string, view *lake.View, oldest lakefmt.Instant) (lakefmt.Instant, error) {
+	bound, err := query.ParseBound(name, a.text, oldest)
+	if millis, isTime := a.millis.(int64); err != nil && isTime {
+		bound = max(lakefmt.Instant(millis), lakefmt.Beginning)
+	} else if err != nil {
+		return 0, err
+	}
+	return view.Resolve(ctx, bound)
+}

@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/sql/source"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// choice says that a key column takes one of some values.
+type choice struct {
+	// values are expressions, or with subquery set, one query.
+	values   []node
+	subquery bool
+	// peers are the relations over which the values may be evaluated.
+	peers []node
+}
+
+// choices finds column = value, column IN (...) and USING (column) among the ref's conditions.
+func (n *narrower) choices(column string) (found []choice) {
+	for _, c := range n.ref.conditions {
+		e, ch := c.expression, choice{peers: c.peers}
+		switch kind, list := e.text("type"), e.children("children"); {
+		case c.using && n.ref.is(e, column):
+			ch.values = []node{e}
+		case kind == "COMPARE_EQUAL" && n.ref.is(e.child("left"), column):
+			ch.values = []node{e.child("right")}
+		case kind == "COMPARE_EQUAL" && n.ref.is(e.child("right"), column):
+			ch.values = []node{e.child("left")}
+		case kind == "COMPARE_IN" && n.ref.is(list[0], column):
+			ch.values = list[1:]
+		case e.text("subquery_type") == "ANY" && e.text("comparison_type") == "COMPARE_EQUAL" && n.ref.is(e.child("child"), column):
+			ch.values, ch.subquery = []node{{"type": "SUBQUERY", "subquery": e["subquery"]}}, true
+		default:
+			continue
+		}
+		if len(ch.values) == 1 && n.isOuterColumn(ch.values[0]) {
+			ch.peers = slices.Concat(ch.peers, c.outer)
+		}
+		if !slices.ContainsFunc(ch.values, func(v node) bool { return !n.repeatable(v) }) {
+			found = append(found, ch)
+		}
+	}
+	return found
+}
+
+// isOuterColumn reports whether an expression is a column that the ref's own table cannot supply.
+func (n *narrower) isOuterColumn(e node) bool {
+	path := e.texts("column_names")
+	return len(path) == 2 && !strings.EqualFold(path[0], n.ref.alias()) &&
+		n.ref.column(node{"class": "COLUMN_REF", "column_names": []any{path[0]}}) == nil
+}
+
+// byKey sets the ref's keys if every key column is given by constants or by the rows of one peer.
+func (n *narrower) byKey(ctx context.Context) error {
+	key := KeySchema(n.ref.Table.Schema, n.ref.Table.Config.Key)
+	choices, peers := make([][]choice, len(key.Columns)), []node{nil}
+	for i, column := range key.Columns {
+		if choices[i] = n.choices(column.Name); choices[i] == nil || !spellsOneWay(column.Type) {
+			return nil
+		}
+		for _, ch := range choices[i] {
+			for _, peer := range ch.peers {
+				if !holds(peers, peer) && n.repeatable(peer) {
+					peers = append(peers, peer)
+				}
+			}
+		}
+	}
+	for _, peer := range peers {
+		probe, err := n.keyProbe(ctx, key, choices, peer)
+		if err == nil && probe != "" {
+			err = n.lookUp(ctx, probe, key)
+		}
+		if err != nil || n.ref.Table.Query.Keys != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// holds compares nodes by identity.
+func holds(nodes []node, n node) bool {
+	return slices.ContainsFunc(nodes, func(m node) bool { return reflect.ValueOf(m).Pointer() == reflect.ValueOf(n).Pointer() })
+}
+
+// spellsOneWay reports whether equal values of a type have the same text. 0.0 equals -0.0.
+func spellsOneWay(t schema.Type) bool {
+	return !slices.Contains([]schema.Kind{schema.Float32, schema.Float64, schema.Object, schema.List, schema.Unknown}, t.Kind)
+}
+
+// keyProbe returns a query for the keys that a peer asks for, or nothing. A nil peer stands for constants.
+func (n *narrower) keyProbe(ctx context.Context, key *schema.Schema, choices [][]choice, peer node) (string, error) {
+	from := ""
+	if peer != nil {
+		from = " FROM " + n.relation(peer)
+	}
+	lists := make([]string, len(choices))
+	for i, column := range key.Columns {
+		list, err := n.valueList(ctx, column.Type, choices[i], peer, from)
+		if list == "" {
+			return "", err
+		}
+		lists[i] = fmt.Sprintf(`%s AS "#%d"`, list, i)
+	}
+	probe := "SELECT " + strings.Join(lists, ", ") + from
+	for i := range lists {
+		probe = fmt.Sprintf(`SELECT * REPLACE (unnest("#%d") AS "#%[1]d") FROM (%s)`, i, probe)
+	}
+	return n.within(n.ref.ctes, fmt.Sprintf("SELECT DISTINCT * FROM (%s) LIMIT %d", probe, MaxKeys+1)), n.err
+}
+
+// valueList returns the first choice that binds over the peer, as an expression for a list, or nothing.
+func (n *narrower) valueList(ctx context.Context, column schema.Type, choices []choice, peer node, from string) (string, error) {
+	for _, ch := range choices {
+		if peer != nil && !holds(ch.peers, peer) {
+			continue
+		}
+		var list string
+		if ch.subquery {
+			list = "ARRAY(SELECT DISTINCT * FROM " + n.relation(ch.values[0]) + ")"
+		} else {
+			list = "[" + n.expressions(ch.values...) + "]"
+		}
+		types, err := n.types(ctx, "SELECT "+list+from)
+		if err != nil {
+			return "", err
+		}
+		// Otherwise DuckDB casts the column to compare, and then '01' equals 1.
+		if len(types) == 1 && (types[0] == "VARCHAR[]" || column.Kind != schema.String && types[0] != "DOUBLE[]" && types[0] != "FLOAT[]") {
+			return list, nil
+		}
+	}
+	return "", nil
+}
+
+func (n *narrower) lookUp(ctx context.Context, probe string, key *schema.Schema) error {
+	keys, rows, err := Keys(n.db.Rows(ctx, probe, key), key)
+	if err == nil && rows <= MaxKeys {
+		n.ref.Table.Query.Keys = keys
+	}
+	return err
+}
+
+// KeySchema returns a table's key columns, in the key's order.
+func KeySchema(table *schema.Schema, key []string) *schema.Schema {
+	s := &schema.Schema{}
+	for _, name := range key {
+		s.Columns = append(s.Columns, table.Columns[table.Index(name)])
+	}
+	return s
+}
+
+// Keys spells the distinct rows that hold no null as RowQuery takes them, and counts all rows. It never returns nil keys.
+func Keys(rows source.Rows, key *schema.Schema) (keys [][]string, count int, err error) {
+	var values []schema.Value
+	keys = [][]string{}
+	for row, err := range rows {
+		if err == nil {
+			values, err = key.Split(row, values)
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		if count++; slices.ContainsFunc(values, func(v schema.Value) bool { return v == nil }) {
+			continue
+		}
+		texts := make([]string, len(values))
+		for i, v := range values {
+			texts[i] = string(key.Columns[i].Type.AppendText(nil, v))
+		}
+		keys = append(keys, texts)
+	}
+	// Values that differ may be cast to one.
+	slices.SortFunc(keys, slices.Compare)
+	return slices.CompactFunc(keys, slices.Equal), count, nil
+}

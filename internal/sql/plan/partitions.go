@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// byPartition leaves out the folders in which no row can pass the ref's conditions.
+func (n *narrower) byPartition(ctx context.Context) error {
+	table := n.ref.Table
+	for level, field := range table.Config.Partition {
+		tests := n.partitionTests(field)
+		if tests == nil {
+			continue
+		}
+		if table.Query.Partitions == nil {
+			folders, err := table.Partitions(ctx)
+			if err != nil || slices.ContainsFunc(folders, func(folder string) bool { return n.levels(folder) == nil }) {
+				return err
+			}
+			table.Query.Partitions = append([]string{}, folders...)
+		}
+		if err := n.keepPassing(ctx, level, tests); err != nil {
+			return err
+		}
+	}
+	return n.err
+}
+
+// levels returns a folder's value at each level, or nil if a value looks like the start of the next.
+func (n *narrower) levels(folder string) (values []string) {
+	fields := n.ref.Table.Config.Partition
+	rest := strings.TrimPrefix(folder, fields[0].Name+"=")
+	for _, next := range fields[1:] {
+		parts := strings.Split(rest, "/"+next.Name+"=")
+		if len(parts) != 2 {
+			return nil
+		}
+		values, rest = append(values, parts[0]), parts[1]
+	}
+	return append(values, rest)
+}
+
+var comparisons = map[string][]string{
+	"COMPARE_EQUAL": {"<=", ">="}, "COMPARE_LESSTHAN": {"<"}, "COMPARE_LESSTHANOREQUALTO": {"<="},
+	"COMPARE_GREATERTHAN": {">"}, "COMPARE_GREATERTHANOREQUALTO": {">="},
+}
+
+// partitionTests returns conditions that each hold at one end or the other of any folder that is needed:
+// all on the partition column alone, and the inequalities on the column that it is derived from.
+func (n *narrower) partitionTests(field lakefmt.PartitionField) (tests []string) {
+	if t := n.columnType(field.Name); !spellsOneWay(t) || t.Kind == schema.Bytes {
+		return nil
+	}
+	inequality := func(left node, operator string, right node) {
+		if n.risesWith(left, field.Source) && n.dependsOnly(right, "") || n.risesWith(right, field.Source) && n.dependsOnly(left, "") {
+			tests = append(tests, "("+n.expressions(left)+") "+operator+" ("+n.expressions(right)+")")
+		}
+	}
+	for _, c := range n.ref.conditions {
+		switch e := c.expression; {
+		case c.using:
+		case n.dependsOnly(e, field.Name):
+			tests = append(tests, n.expressions(e))
+		case e.text("type") == "COMPARE_BETWEEN":
+			inequality(e.child("input"), ">=", e.child("lower"))
+			inequality(e.child("input"), "<=", e.child("upper"))
+		default:
+			for _, operator := range comparisons[e.text("type")] {
+				inequality(e.child("left"), operator, e.child("right"))
+			}
+		}
+	}
+	return tests
+}
+
+func (n *narrower) columnType(name string) schema.Type {
+	s := n.ref.Table.Schema
+	if i := s.Index(name); i >= 0 {
+		return s.Columns[i].Type
+	}
+	return schema.Type{}
+}
+
+// dependsOnly reports whether an expression is made of constants and that column.
+func (n *narrower) dependsOnly(e node, column string) bool {
+	return n.repeatable(e) && e.all(func(x node) bool {
+		if x.text("class") == "COLUMN_REF" {
+			return n.ref.is(x, column) || isWord(x, clockWords) && n.ref.column(x) == nil
+		}
+		return x.text("class") != "SUBQUERY" && x.text("class") != "STAR"
+	})
+}
+
+// risesWith reports whether an expression never falls as a column of times rises.
+func (n *narrower) risesWith(e node, column string) bool {
+	arguments := e.children("arguments")
+	switch name := strings.ToLower(e.text("function_name")); {
+	case strings.EqualFold(e.child("type_expr").text("type_name"), "date"):
+		e = e.child("child")
+	case name == "year" && len(arguments) == 1,
+		name == "date_trunc" && len(arguments) == 2 && n.dependsOnly(arguments[0], ""):
+		e = arguments[len(arguments)-1].child("expression")
+	}
+	return n.ref.is(e, column)
+}
+
+// starts gives the first moment of a derived folder, as text, from its value.
+var starts = map[lakefmt.Transform]string{
+	lakefmt.Year: "value || '-01-01'", lakefmt.Month: "value || '-01'", lakefmt.Day: "value",
+	lakefmt.Hour: "value[:-4] || ' ' || value[-2:] || ':00:00'",
+}
+
+// keepPassing keeps the folders whose value at a level passes the tests. It also keeps
+// those whose value SQL cannot read, and the one that null shares with the empty string.
+func (n *narrower) keepPassing(ctx context.Context, level int, tests []string) error {
+	q := &n.ref.Table.Query
+	values := []string{"('')"}
+	for _, folder := range q.Partitions {
+		values = append(values, "("+syntax.Literal(n.levels(folder)[level])+")")
+	}
+	field := n.ref.Table.Config.Partition[level]
+	columns := fmt.Sprintf("TRY_CAST(value AS %s) AS %s", n.db.TypeName(n.columnType(field.Name)), syntax.Quote(field.Name))
+	unreadable := syntax.Quote(field.Name) + " IS NULL"
+	if field.Transform != "" {
+		start := "TRY_CAST(" + starts[field.Transform] + " AS TIMESTAMP)"
+		columns += fmt.Sprintf(", unnest([%s, TRY(%[1]s + INTERVAL 1 %s - INTERVAL 1 MICROSECOND)])::%s AS %s",
+			start, field.Transform, n.db.TypeName(n.columnType(field.Source)), syntax.Quote(field.Source))
+		unreadable += " OR " + syntax.Quote(field.Source) + " IS NULL"
+	}
+	probe := fmt.Sprintf(`SELECT "#value" FROM (SELECT value AS "#value", %s FROM (VALUES %s) AS folders(value) WHERE value <> '') AS %s `+
+		`GROUP BY 1 HAVING bool_or(%s) OR bool_or(%s)`, columns, strings.Join(values, ", "), syntax.Quote(n.ref.alias()),
+		unreadable, strings.Join(tests, ") AND bool_or("))
+	text := &schema.Schema{Columns: []schema.Column{{Type: schema.Type{Kind: schema.String}}}}
+	kept, _, err := Keys(n.db.Rows(ctx, probe, text), text)
+	q.Partitions = slices.DeleteFunc(q.Partitions, func(folder string) bool {
+		value := n.levels(folder)[level]
+		_, found := slices.BinarySearchFunc(kept, []string{value}, slices.Compare)
+		return !found && value != ""
+	})
+	return err
+}

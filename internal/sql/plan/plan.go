@@ -1,0 +1,169 @@
+// Package plan finds the tables that a query names, and the rows of each that it can touch.
+//
+// It evaluates nothing itself. From the query's syntax tree it builds probes, small queries
+// that give the keys or partitions to read. A probe may give too many and never too few,
+// and a table that no rule covers is read whole.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/sql/source"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Database runs the probes. An error of kind lakefmt.ErrInvalid from Types leaves it usable.
+type Database interface {
+	Print(ctx context.Context, tree []byte) (string, error)
+	Types(ctx context.Context, query string) ([]string, error)
+	Rows(ctx context.Context, query string, s *schema.Schema) source.Rows
+	TypeName(t schema.Type) string
+}
+
+// Error is a part of a query that is refused.
+type Error struct {
+	Message string
+	// Offset is its place in the query, or -1.
+	Offset int
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func refuse(n node, format string, args ...any) error {
+	return &Error{Message: fmt.Sprintf(format, args...), Offset: n.place()}
+}
+
+// Plan is what one query reads.
+type Plan struct {
+	// Refs is in the order of the text.
+	Refs []*Ref
+	// named holds the *Ref or *cte that each table name stands for, by its offset.
+	named map[int]any
+}
+
+// cte is a WITH entry, and through outer the others that it can see. A recursive one, seen from inside, has no entry.
+type cte struct {
+	name  string
+	entry node
+	outer *cte
+}
+
+// scope is what a part of a query can see.
+type scope struct {
+	ctes *cte
+	// outer holds the relations of the query around a correlated subquery.
+	outer []node
+}
+
+// generators are the table functions that read nothing but their arguments.
+var generators = []string{"generate_series", "json_each", "json_tree", "range", "repeat", "unnest"}
+
+// Changes is the table function that gives a table's feed.
+const Changes = "table_changes"
+
+// Analyze reads a syntax tree. It fails with an [Error] if the query reaches beyond the lake.
+func Analyze(tree []byte) (*Plan, error) {
+	root, err := decode(tree)
+	if err != nil {
+		return nil, err
+	}
+	if len(root.list("statements")) != 1 {
+		return nil, refuse(root, "expected one statement")
+	}
+	p := &Plan{named: map[int]any{}}
+	err = p.walk(root, scope{})
+	slices.SortFunc(p.Refs, func(a, b *Ref) int { return cmp.Compare(a.Offset, b.Offset) })
+	return p, err
+}
+
+func (p *Plan) walk(n node, sc scope) error {
+	switch kind := n.text("type"); {
+	case n["cte_map"] != nil:
+		return p.query(n, sc)
+	case kind == "BASE_TABLE":
+		return p.table(n, sc)
+	case kind == "SHOW_REF" && n["query"] == nil:
+		return refuse(n, "use SHOW TABLES, SHOW SCANS or SHOW STREAMS")
+	case kind == "TABLE_FUNCTION":
+		name := strings.ToLower(n.child("function").text("function_name"))
+		if name == Changes {
+			return p.add(&Ref{Name: Changes, Feed: true, node: n, arguments: n.child("function").children("arguments")}, sc)
+		}
+		if !slices.Contains(generators, name) {
+			return refuse(n, "%s is not available, since SQL reaches lake tables and nothing else: the table functions are %s, %s",
+				name, Changes, strings.Join(generators, ", "))
+		}
+	}
+	return p.walkAll(n.below(), sc)
+}
+
+func (p *Plan) walkAll(nodes []node, sc scope) error {
+	for _, n := range nodes {
+		if err := p.walk(n, sc); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Plan) query(n node, sc scope) error {
+	for _, entry := range n.child("cte_map").children("map") {
+		if err := p.walk(entry, scope{ctes: sc.ctes}); err != nil {
+			return err
+		}
+		sc = scope{ctes: &cte{name: entry.text("key"), entry: entry, outer: sc.ctes}}
+	}
+	switch n.text("type") {
+	case "SELECT_NODE":
+		from := n.child("from_table")
+		if err := p.walk(from, scope{ctes: sc.ctes}); err != nil {
+			return err
+		}
+		p.constrain(n, sc.outer)
+		return p.walkAll(n.below("cte_map", "from_table"), scope{ctes: sc.ctes, outer: preserved(from)})
+	case "RECURSIVE_CTE_NODE":
+		// The first branch cannot see the name.
+		if err := p.walk(n.child("left"), scope{ctes: sc.ctes}); err != nil {
+			return err
+		}
+		return p.walkAll(n.below("cte_map", "left"), scope{ctes: &cte{name: n.text("cte_name"), outer: sc.ctes}})
+	case "SET_OPERATION_NODE":
+		return p.walkAll(n.below("cte_map"), sc)
+	}
+	return refuse(n, "WITH takes only queries: make the write a statement of its own")
+}
+
+func (p *Plan) table(n node, sc scope) error {
+	name, home := n.text("table_name"), n.text("schema_name")
+	for c := sc.ctes; c != nil; c = c.outer {
+		if strings.EqualFold(c.name, name) && (home == "" || home == "recurring") {
+			p.named[n.place()] = c
+			return nil
+		}
+	}
+	if home != "" {
+		return refuse(n, "the lake has no schemas: write a table's name alone, and see SHOW TABLES")
+	}
+	ref := &Ref{Name: name, node: n}
+	if at := n.child("at_clause"); at != nil {
+		ref.arguments = []node{{"expression": at["expr"]}}
+	}
+	return p.add(ref, sc)
+}
+
+func (p *Plan) add(ref *Ref, sc scope) error {
+	if ref.Offset, ref.ctes = ref.node.place(), sc.ctes; ref.Offset < 0 {
+		return refuse(ref.node, "write FROM before the table %s", ref.Name)
+	}
+	for _, argument := range ref.arguments {
+		if !argument.all(func(n node) bool { return n.text("class") != "SUBQUERY" }) {
+			return refuse(ref.node, "a table's name and its instants cannot come from a subquery: write them out")
+		}
+	}
+	p.Refs, p.named[ref.Offset] = append(p.Refs, ref), ref
+	return nil
+}

@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Ref is one place where a query names a table or a scan, or calls table_changes.
+type Ref struct {
+	Name   string
+	Offset int
+	// Feed marks a call of table_changes.
+	Feed bool
+	// Table is set by the caller, if the ref stands for a table's rows.
+	Table *Table
+
+	node       node
+	arguments  []node
+	ctes       *cte
+	conditions []condition
+	settled    bool
+}
+
+// Table is a table that can be read in part.
+type Table struct {
+	Config *lakefmt.Config
+	Schema *schema.Schema
+	Rows   int64
+	// Partitions lists the folders as RowQuery takes them.
+	Partitions func(context.Context) ([]string, error)
+	// Written marks the target of a write. Its rows are held in memory, so narrowing it is worth any probe.
+	Written bool
+
+	// Query is what Narrow narrows.
+	Query lakefmt.RowQuery
+	// Matching, for a written table, is a query for the rows that can pass its conditions, or empty.
+	Matching string
+}
+
+// Argument is an argument of table_changes, or the instant of an AT clause.
+type Argument struct{ Name, SQL string }
+
+// Arguments returns the ref's arguments in the order of the text.
+func (r *Ref) Arguments(ctx context.Context, db Database) ([]Argument, error) {
+	p, arguments := newPrinter(ctx, db), make([]Argument, len(r.arguments))
+	for i, a := range r.arguments {
+		arguments[i] = Argument{Name: a.text("name"), SQL: p.expressions(a.child("expression"))}
+	}
+	return arguments, p.err
+}
+
+// Mounted tells the plan in which schema probes find the ref, as a view of its name.
+func (r *Ref) Mounted(home string) {
+	for _, member := range []string{"at_clause", "function", "with_ordinality"} {
+		delete(r.node, member)
+	}
+	r.node["type"], r.node["schema_name"], r.node["table_name"] = "BASE_TABLE", home, r.Name
+	r.node["qualified_name"] = node{"path": []string{home, r.Name}}
+}
+
+func (r *Ref) alias() string { return cmp.Or(r.node.text("alias"), r.Name) }
+
+// column returns the table's column that an expression is, or nil.
+func (r *Ref) column(expression node) *schema.Column {
+	path := expression.texts("column_names")
+	if len(path) == 2 && strings.EqualFold(path[0], r.alias()) {
+		path = path[1:]
+	}
+	if expression.text("class") != "COLUMN_REF" || len(path) != 1 {
+		return nil
+	}
+	columns := r.Table.Schema.Columns
+	if i := slices.IndexFunc(columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, path[0]) }); i >= 0 {
+		return &columns[i]
+	}
+	return nil
+}
+
+func (r *Ref) is(expression node, column string) bool {
+	c := r.column(expression)
+	return c != nil && c.Name == column
+}
+
+// condition is something that a row of the ref must satisfy to have any effect.
+type condition struct {
+	expression node
+	// using marks a column of a USING clause, which must equal the same column of a peer.
+	using bool
+	// peers are the relations whose rows the expression sees as they are, never extended by nulls.
+	// outer are those of the query around it.
+	peers, outer []node
+}
+
+// sides returns the sides of a join whose rows come out of it as they are, and those that its condition filters.
+func sides(join node) (whole, filtered []node) {
+	if kind := join.text("ref_type"); join.text("type") != "JOIN" || kind != "REGULAR" && kind != "CROSS" {
+		return nil, nil
+	}
+	left, right := join.child("left"), join.child("right")
+	switch join.text("join_type") {
+	case "INNER":
+		return []node{left, right}, []node{left, right}
+	case "SEMI":
+		return []node{left}, []node{left, right}
+	case "LEFT", "ANTI":
+		return []node{left}, []node{right}
+	case "RIGHT":
+		return []node{right}, []node{left}
+	}
+	return nil, nil
+}
+
+// preserved lists a relation and the parts of it that no outer join extends by nulls, the parts first.
+func preserved(relation node) (parts []node) {
+	if relation["sample"] != nil || relation.text("type") == "EMPTY" {
+		return nil
+	}
+	whole, _ := sides(relation)
+	for _, side := range whole {
+		parts = append(parts, preserved(side)...)
+	}
+	return append(parts, relation)
+}
+
+// constrain hands the conditions of a SELECT to the refs in its FROM clause.
+func (p *Plan) constrain(query node, outer []node) {
+	from := query.child("from_table")
+	if from.text("type") != "BASE_TABLE" {
+		outer = nil
+	}
+	// A sample is taken before WHERE.
+	if parts := preserved(from); query["sample"] == nil {
+		for _, expression := range conjuncts(query.child("where_clause")) {
+			p.attach(parts, condition{expression: expression, peers: parts, outer: outer})
+		}
+	}
+	p.constrainJoin(from)
+}
+
+func (p *Plan) constrainJoin(join node) {
+	if join.text("type") != "JOIN" {
+		return
+	}
+	peers := slices.Concat(preserved(join.child("left")), preserved(join.child("right")))
+	_, filtered := sides(join)
+	for _, side := range filtered {
+		parts := preserved(side)
+		for _, expression := range conjuncts(join.child("condition")) {
+			p.attach(parts, condition{expression: expression, peers: peers})
+		}
+		for _, name := range join.list("using_columns") {
+			column := node{"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": []any{name}}
+			p.attach(parts, condition{expression: column, using: true, peers: peers})
+		}
+	}
+	p.constrainJoin(join.child("left"))
+	p.constrainJoin(join.child("right"))
+}
+
+func (p *Plan) attach(relations []node, c condition) {
+	for _, n := range relations {
+		// Renamed columns are not the table's any more.
+		if ref, ok := p.named[n.place()].(*Ref); ok && n.text("type") == "BASE_TABLE" && len(n.list("column_name_alias")) == 0 {
+			ref.conditions = append(ref.conditions, c)
+		}
+	}
+}

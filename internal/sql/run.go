@@ -1,0 +1,190 @@
+//go:build sql
+
+package sql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/stream"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+// Progress is what one run did for one stream.
+type Progress struct {
+	Stream string
+	// Steps counts the commits, Changes what they read, and Written what they wrote.
+	Steps, Changes int64
+	Written        lakefmt.Counts
+	// CaughtUp means that it has applied all that was there when the run began. Err is why it stopped.
+	CaughtUp bool
+	Err      error
+
+	def *catalog.Stream
+	// goal is its source's newest commit when the streams that write the source had caught up.
+	goal *lakefmt.Instant
+}
+
+func (p *Progress) active() bool { return !p.CaughtUp && p.Err == nil }
+
+// Run is one run of all streams, in dependency order.
+type Run []*Progress
+
+// Behind counts the streams that ran out of time.
+func (r Run) Behind() int { return r.count((*Progress).active) }
+
+// Failed counts the streams that stopped.
+func (r Run) Failed() int { return r.count(func(p *Progress) bool { return p.Err != nil }) }
+
+func (r Run) count(is func(*Progress) bool) (n int) {
+	for _, p := range r {
+		if is(p) {
+			n++
+		}
+	}
+	return n
+}
+
+// Counts returns the run as one row that names nothing.
+func (r Run) Counts() *Answer {
+	return newReport("streams BIGINT", "behind BIGINT", "failed BIGINT").add(int64(len(r)), int64(r.Behind()), int64(r.Failed()))
+}
+
+// Answer returns the run as a row for each stream.
+func (r Run) Answer() *Answer {
+	a := newReport("name VARCHAR", "steps BIGINT", "changes BIGINT", "inserted BIGINT", "updated BIGINT", "deleted BIGINT",
+		"caught_up BOOLEAN", "error VARCHAR")
+	for _, p := range r {
+		failure := any(p.Err)
+		if p.Err == nil {
+			failure = ""
+		}
+		a.add(p.Stream, p.Steps, p.Changes, p.Written.Inserted, p.Written.Updated, p.Written.Deleted, p.CaughtUp, failure)
+	}
+	return a.Answer
+}
+
+func (s *session) runStreams(ctx context.Context, _ *syntax.Statement) (*Answer, error) {
+	s.close() // nobody waits for the turn to run while holding a database
+	run, err := s.RunStreams(ctx, nil)
+	return run.Answer(), err
+}
+
+// RunStreams runs every stream until it has caught up or failed, or ctx's deadline has passed, and calls
+// stepped, unless it is nil, after each step. Each step has the time budget. The streams take a step
+// each in turn, so a long backlog holds up no other. An idle run writes nothing.
+func (e *Engine) RunStreams(ctx context.Context, stepped func(*Progress)) (Run, error) {
+	if err := acquire(ctx, e.running); err != nil {
+		return nil, err
+	}
+	defer func() { <-e.running }()
+	c, err := catalog.Load(ctx, e.app.Lake.Store())
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{session: &session{Engine: e}, catalog: c, stepped: stepped}
+	defer r.close()
+	for i, def := range c.Streams {
+		r.run = append(r.run, &Progress{Stream: def.Name, def: &c.Streams[i]})
+	}
+	for r.run.Behind() > 0 && r.going(ctx) {
+		for _, p := range r.run {
+			if p.active() && r.going(ctx) {
+				r.advance(ctx, p)
+			}
+		}
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return r.run, ctx.Err()
+	}
+	return r.run, nil
+}
+
+type runner struct {
+	*session
+	catalog *catalog.Catalog
+	run     Run
+	stepped func(*Progress)
+}
+
+func (r *runner) going(ctx context.Context) bool {
+	select {
+	case <-r.app.Stopping:
+		return false
+	default:
+		return ctx.Err() == nil
+	}
+}
+
+// advance takes a stream's next step, if it has one.
+func (r *runner) advance(ctx context.Context, p *Progress) {
+	ctx, cancel := context.WithTimeout(ctx, r.app.Settings.TimeBudget)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	hadTime := time.Until(deadline) > r.app.Settings.TimeBudget/2
+	// A step that is cut short by no fault of its own is simply taken again.
+	excused := func() bool { return ctx.Err() != nil && (!hadTime || errors.Is(ctx.Err(), context.Canceled)) }
+	state, err := stream.Load(ctx, r.app.Lake, p.def)
+	if err != nil {
+		if !excused() {
+			r.stop(ctx, p, err)
+		}
+		return
+	}
+	fed := slices.ContainsFunc(r.run, func(other *Progress) bool { return other.active() && other.def.Target == p.def.Feed.Table })
+	if p.goal == nil && !fed {
+		p.goal = new(state.Source.Instant())
+	}
+	if p.CaughtUp = p.goal != nil && state.Reached(*p.goal); p.CaughtUp || state.Reached(state.Source.Instant()) {
+		return
+	}
+	changes, err := r.step(ctx, p, state)
+	if err == nil || errors.Is(err, lakefmt.ErrStale) || excused() {
+		return
+	}
+	if err = r.overTime(err); !state.Fail(ctx, err, changes, r.Step) {
+		r.stop(ctx, p, err)
+	}
+}
+
+func (r *runner) stop(ctx context.Context, p *Progress, err error) {
+	p.Err = err
+	// The error may quote a row, so it stays out of the log.
+	r.app.Log.WarnContext(ctx, "a stream has stopped: SHOW STREAMS says why", "stream", p.Stream)
+}
+
+func (r *runner) step(ctx context.Context, p *Progress, state *stream.State) (changes int64, err error) {
+	step, err := state.Next(ctx, r.Step)
+	if err != nil {
+		return 0, err
+	}
+	batch := &lakefmt.Batch{}
+	if step.Changes > 0 {
+		statements, err := syntax.Parse(p.def.SQL)
+		if err != nil {
+			return 0, fmt.Errorf("read the stream's statement: %w", err)
+		}
+		snap := &snapshot{
+			replica: r.app, catalog: r.catalog, running: p.def, step: step,
+			views: map[string]*lake.View{p.def.Target: state.Target, p.def.Feed.Table: state.Source},
+		}
+		if _, batch, err = r.batch(ctx, statements[0], snap); err != nil {
+			return step.Changes, err
+		}
+	}
+	result, err := state.Commit(ctx, step, batch)
+	if err != nil {
+		return step.Changes, err
+	}
+	p.Steps, p.Changes = p.Steps+1, p.Changes+step.Changes
+	if p.Written.Add(result.Counts); r.stepped != nil {
+		r.stepped(p)
+	}
+	return step.Changes, nil
+}

@@ -1,0 +1,103 @@
+//go:build sql
+
+package sql
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/nearmatch"
+	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+// snapshot is the lake as one statement sees it: each table is viewed once, when it is first named.
+type snapshot struct {
+	replica *app.App
+	views   map[string]*lake.View
+	catalog *catalog.Catalog
+	// running is the stream whose statement this is, and step stands in for its scan.
+	running *catalog.Stream
+	step    *stream.Step
+	// empty makes every input empty, to check a statement without running it.
+	empty bool
+}
+
+func newSnapshot(a *app.App) *snapshot {
+	return &snapshot{replica: a, views: map[string]*lake.View{}}
+}
+
+// scan returns the scan of that name, or nil. A scan hides a table that came after it.
+func (s *snapshot) scan(ctx context.Context, name string) (_ *catalog.Scan, err error) {
+	if s.catalog == nil {
+		if s.catalog, err = catalog.Load(ctx, s.replica.Lake.Store()); err != nil {
+			return nil, err
+		}
+	}
+	scan := s.catalog.Scan(name)
+	// A scan that came after a stream does not change what the stream reads.
+	if scan != nil && s.running != nil && !slices.Contains(s.running.Scans, scan.Name) {
+		return nil, nil
+	}
+	return scan, nil
+}
+
+// view finds a table by its exact name, or else in any case, and returns the lake's spelling.
+func (s *snapshot) view(ctx context.Context, name string) (string, *lake.View, error) {
+	view, err := s.exactView(ctx, name)
+	if !errors.Is(err, lakefmt.ErrNoTable) && !errors.Is(err, lakefmt.ErrInvalid) {
+		return name, view, err
+	}
+	names, err := s.replica.Lake.Tables(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	if i := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, name) }); i >= 0 {
+		view, err := s.exactView(ctx, names[i])
+		return names[i], view, err
+	}
+	if s.catalog != nil {
+		for _, scan := range s.catalog.Scans {
+			names = append(names, scan.Name)
+		}
+	}
+	return "", nil, lakefmt.Errorf(lakefmt.ErrNoTable, "the lake has no table %.100q%s: see SHOW TABLES", name, nearmatch.Hint(name, names))
+}
+
+func (s *snapshot) exactView(ctx context.Context, name string) (*lake.View, error) {
+	if view := s.views[name]; view != nil {
+		return view, nil
+	}
+	view, err := currentView(ctx, s.replica.Lake, name)
+	if err == nil {
+		s.views[name] = view
+	}
+	return view, err
+}
+
+func currentView(ctx context.Context, l *lake.Lake, name string) (*lake.View, error) {
+	table, err := l.Table(name)
+	if err != nil {
+		return nil, err
+	}
+	return table.View(ctx)
+}
+
+// check fails with ErrStale if a table has changed since it was viewed.
+func (s *snapshot) check(ctx context.Context) error {
+	for name, seen := range s.views {
+		now, err := currentView(ctx, s.replica.Lake, name)
+		if err != nil {
+			return err
+		}
+		if now.Instant() != seen.Instant() {
+			return lakefmt.ErrStale
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+//go:build sql
+
+package sql
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/cdclake/cdclake/internal/sql/duck"
+	"github.com/cdclake/cdclake/internal/sql/plan"
+	"github.com/cdclake/cdclake/internal/sql/source"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// A write runs unchanged on a copy of the rows that it can touch, in workSchema.
+// Its changes are the difference from a second copy, beforeTable.
+const (
+	workSchema  = "work"
+	beforeTable = "main.rows_before"
+)
+
+// stored returns the target's columns less those that the table derives.
+func (x *evaluation) stored() *schema.Schema {
+	s := x.target.view.Schema().Clone()
+	s.Columns = slices.DeleteFunc(s.Columns, func(c schema.Column) bool { return c.Derived })
+	return s
+}
+
+func (x *evaluation) key() *schema.Schema {
+	return plan.KeySchema(x.target.view.Schema(), x.target.view.Config().Key)
+}
+
+func (x *evaluation) workTable() string { return workSchema + "." + syntax.Quote(x.target.ref.Name) }
+
+func columnList(s *schema.Schema) string {
+	names := make([]string, len(s.Columns))
+	for i, c := range s.Columns {
+		names[i] = syntax.Quote(c.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (x *evaluation) loadTarget(ctx context.Context) error {
+	rows := cmp.Or(x.target.ref.Table.Matching, "FROM "+x.target.mounted)
+	return x.db.Exec(ctx, "CREATE SCHEMA "+workSchema,
+		fmt.Sprintf("CREATE TABLE %s (%s)", beforeTable, x.columnDefinitions(x.stored())),
+		fmt.Sprintf("INSERT INTO %s SELECT %s FROM (%s)", beforeTable, columnList(x.stored()), rows))
+}
+
+var derivations = map[lakefmt.Transform]string{
+	lakefmt.Year: "year(%s)", lakefmt.Month: "strftime(%s, '%%Y-%%m')", lakefmt.Day: "%s::DATE", lakefmt.Hour: "strftime(%s, '%%Y-%%m-%%d-%%H')",
+}
+
+// columnDefinitions makes a derived column a generated one, which a statement can read and cannot set.
+func (x *evaluation) columnDefinitions(s *schema.Schema) string {
+	definitions := make([]string, len(s.Columns))
+	for i, c := range s.Columns {
+		definitions[i] = syntax.Quote(c.Name) + " " + x.db.TypeName(c.Type)
+	}
+	for _, field := range x.target.view.Config().Partition {
+		if i := s.Index(field.Name); i >= 0 && field.Transform != "" {
+			definitions[i] += " GENERATED ALWAYS AS (" + fmt.Sprintf(derivations[field.Transform], syntax.Quote(field.Source)) + ")"
+		}
+	}
+	return strings.Join(definitions, ", ")
+}
+
+// resetCopy makes the table that the statement changes.
+func (x *evaluation) resetCopy(ctx context.Context) error {
+	columns := x.columnDefinitions(x.target.view.Schema())
+	return x.db.Exec(ctx,
+		fmt.Sprintf("CREATE OR REPLACE TABLE %s (%s, PRIMARY KEY (%s))", x.workTable(), columns, columnList(x.key())),
+		fmt.Sprintf("INSERT INTO %s FROM %s", x.workTable(), beforeTable))
+}
+
+// bind has DuckDB check the statement's names and types, and runs nothing.
+func (x *evaluation) bind(ctx context.Context) error {
+	if x.target != nil {
+		if err := x.resetCopy(ctx); err != nil {
+			return err
+		}
+	}
+	return x.run(ctx, "EXPLAIN ")
+}
+
+// apply runs the statement. If it makes a key that the lake holds and the copy did not, apply loads
+// that row and runs it again, so that DuckDB itself raises the conflict or follows ON CONFLICT.
+func (x *evaluation) apply(ctx context.Context) error {
+	for {
+		if err := x.resetCopy(ctx); err != nil {
+			return err
+		}
+		if err := x.run(ctx, ""); err != nil {
+			return err
+		}
+		if found, err := x.loadClashes(ctx); err != nil || !found {
+			return err
+		}
+	}
+}
+
+func (x *evaluation) loadClashes(ctx context.Context) (found bool, err error) {
+	t, key := x.target.ref.Table, x.key()
+	if whole := t.Query.Keys == nil && t.Query.Partitions == nil && t.Matching == ""; whole || t.Rows == 0 {
+		return false, nil
+	}
+	fresh := fmt.Sprintf("SELECT %s FROM %s ANTI JOIN %s USING (%[1]s)", columnList(key), x.workTable(), beforeTable)
+	keys, _, err := plan.Keys(x.db.Rows(ctx, fresh, key), key)
+	keys = slices.DeleteFunc(keys, func(k []string) bool {
+		_, asked := slices.BinarySearchFunc(t.Query.Keys, k, slices.Compare)
+		return asked
+	})
+	if err != nil || len(keys) == 0 {
+		return false, err
+	}
+	home, err := x.db.Mount(ctx, "clashes", source.Table(x.target.view, &lakefmt.RowQuery{AsOf: lakefmt.Latest, Keys: keys}))
+	if err != nil {
+		return false, err
+	}
+	count, err := x.db.Values(ctx, fmt.Sprintf("INSERT INTO %s SELECT %s FROM %s.clashes", beforeTable, columnList(x.stored()), home))
+	return err == nil && count[0][0] != int64(0), err
+}
+
+// events returns what the statement changed, in the order of the keys.
+func (x *evaluation) events(ctx context.Context) (events []lakefmt.Event, err error) {
+	shape := &lakefmt.Shape{Schema: *x.stored()}
+	columns, key := columnList(&shape.Schema), columnList(x.key())
+	var size int64
+	for kind, rows := range [...]string{
+		lakefmt.Put:    fmt.Sprintf("SELECT %s FROM %s EXCEPT FROM %s", columns, x.workTable(), beforeTable),
+		lakefmt.Delete: fmt.Sprintf("FROM %s ANTI JOIN %s USING (%s)", beforeTable, x.workTable(), key),
+	} {
+		for row, err := range x.db.Rows(ctx, rows+" ORDER BY "+key, &shape.Schema) {
+			if err != nil {
+				return nil, err
+			}
+			if size += int64(len(row)) + int64(unsafe.Sizeof(lakefmt.Event{})); size > x.memory {
+				return nil, duck.OverMemory(x.memory)
+			}
+			events = append(events, lakefmt.Event{
+				Kind: lakefmt.EventKind(kind), Shape: shape, Row: bytes.Clone(row), Place: lakefmt.Place{Record: len(events) + 1},
+			})
+		}
+	}
+	return events, x.checkRequired(shape, events)
+}
+
+// checkRequired enforces NOT NULL, except in a table that mirrors a source: its older rows may lack a column.
+func (x *evaluation) checkRequired(shape *lakefmt.Shape, events []lakefmt.Event) (err error) {
+	if x.target.view.Config().Source != "" {
+		return nil
+	}
+	var values []schema.Value
+	for _, event := range events {
+		if values, err = shape.Split(event.Row, values); err != nil {
+			return err
+		}
+		for i, c := range shape.Columns {
+			if c.Required && values[i] == nil && event.Kind == lakefmt.Put {
+				return invalid("column %s of %s is NOT NULL: give it a value", c.Name, x.target.table)
+			}
+		}
+	}
+	return nil
+}
