@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/cdclake/cdclake/internal/framing"
 	"github.com/cdclake/cdclake/internal/httpapi"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/spool"
@@ -51,12 +52,20 @@ func (h *handler) serveRecord(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	value, release, err := h.readValue(r)
-	defer release()
-	if err != nil {
-		return err
+	if entry.Value, err = io.ReadAll(io.LimitReader(r.Body, smallRecord)); err != nil {
+		return framing.Unreadable(err)
 	}
-	entry.Value = value
+	if encoding := r.Header.Get("Content-Encoding"); len(entry.Value) == smallRecord || encoding != "" {
+		select {
+		case h.large <- struct{}{}:
+			defer func() { <-h.large }()
+		case <-r.Context().Done():
+			return r.Context().Err()
+		}
+		if entry.Value, err = h.readLarge(io.MultiReader(bytes.NewReader(entry.Value), r.Body), encoding); err != nil {
+			return err
+		}
+	}
 	if err := h.app.Spool.Put(r.Context(), entry); err != nil {
 		if h.app.Settings.Tokens.Access(r) == httpapi.Anonymous && !errors.Is(err, lakefmt.ErrInvalid) {
 			h.app.Log.Error("record lost", "error", err.Error())
@@ -126,28 +135,18 @@ func recordHeaders(all http.Header) map[string]string {
 	return headers
 }
 
-// readValue returns the body and, even with an error, the function that gives back its room.
-func (h *handler) readValue(r *http.Request) (value []byte, release func(), err error) {
-	release = func() {}
-	var buffer bytes.Buffer
-	_, err = buffer.ReadFrom(io.LimitReader(r.Body, smallRecord))
-	limit, encoding := h.app.Settings.Memory/largeShare, r.Header.Get("Content-Encoding")
-	if err == nil && (buffer.Len() == smallRecord || encoding != "") {
-		select {
-		case h.large <- struct{}{}:
-			release = func() { <-h.large }
-		case <-r.Context().Done():
-			return nil, release, r.Context().Err()
+func (h *handler) readLarge(body io.Reader, encoding string) (value []byte, err error) {
+	if encoding != "" { // with none the value may be Avro, whose first bytes framing would take for text
+		if body, err = framing.Open(body, encoding); err != nil {
+			return nil, err
 		}
-		body := io.MultiReader(bytes.NewReader(buffer.Bytes()), r.Body)
-		buffer = bytes.Buffer{}
-		_, err = buffer.ReadFrom(io.LimitReader(body, limit+1))
 	}
-	switch {
-	case err != nil:
-		err = lakefmt.Errorf(lakefmt.ErrInvalid, "the body cannot be read (%v): send the record again", err)
-	case int64(buffer.Len()) > limit:
-		err = lakefmt.Errorf(lakefmt.ErrTooLarge, "the record is over the limit of %s: raise LAKE_MEMORY", humanize.IBytes(uint64(limit)))
+	limit := h.app.Settings.Memory / largeShare
+	if value, err = io.ReadAll(io.LimitReader(body, limit+1)); err != nil {
+		return nil, framing.Unreadable(err)
 	}
-	return buffer.Bytes(), release, err
+	if int64(len(value)) > limit {
+		return nil, lakefmt.Errorf(lakefmt.ErrTooLarge, "the record is over the limit of %s: raise LAKE_MEMORY", humanize.IBytes(uint64(limit)))
+	}
+	return value, nil
 }
