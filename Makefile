@@ -4,7 +4,7 @@ TAGS := $(if $(filter 1,$(shell go env CGO_ENABLED)),sql)
 # Tests behind these tags need real parts, which they install on first use.
 ALL_TAGS := $(TAGS) conformance e2e
 
-.PHONY: build demo test lint conformance soak e2e bench
+.PHONY: build demo test lint conformance soak e2e packaging bench
 
 build:
 	go build -tags '$(TAGS)' -o bin/cdclake ./cmd/cdclake
@@ -25,3 +25,9 @@ conformance:
 # For example: make bench ARGS='-only=folder -scale=0.1'
 bench:
 	go run ./bench $(ARGS)
+
+e2e:
+	go test -tags e2e -count=1 -timeout=30m -v ./e2e
+
+packaging:
+	go test -tags e2e -count=1 -timeout=30m ./deploy

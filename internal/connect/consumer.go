@@ -3,6 +3,7 @@ package connect
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -80,7 +81,8 @@ func (c *consumer) options() []kgo.Opt {
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		// A topic that resumes must wait for the fetch that is under way.
 		kgo.FetchMaxWait(200 * time.Millisecond),
-		kgo.FetchMaxBytes(16 << 20), kgo.FetchMaxPartitionBytes(4 << 20),
+		// This counts compressed bytes, and events that repeat their schema shrink many times over.
+		kgo.FetchMaxBytes(4 << 20),
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(min(time.Second, c.Refresh)),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.AdjustFetchOffsetsFn(c.assign),
@@ -101,12 +103,15 @@ func (c *consumer) poll(ctx context.Context) {
 			c.outOfRange(ctx, fetched.Topic, fetched.Partition)
 			return
 		}
+		if errors.Is(fetched.Err, kerr.UnknownTopicID) {
+			fetched.Err = fmt.Errorf("the topic was deleted (%w): if it has been made anew, restart the connector", fetched.Err)
+		}
 		if fetched.Err != nil {
 			c.complain(fetched.Topic, fetched.Err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if l := c.lanes[fetched.Topic]; l != nil && len(fetched.Records) > 0 {
+		if l := c.lanes[fetched.Topic]; l != nil {
 			l.addLocked(fetched.FetchPartition)
 		}
 	})

@@ -23,6 +23,8 @@ type partition struct {
 	taken, fetched int64
 	// stopped describes the gap at which it has stopped.
 	stopped string
+	// fetchErr is what Kafka said to the latest fetch.
+	fetchErr error
 }
 
 // span is the offsets that Kafka holds, from start up to end.

@@ -114,3 +114,14 @@ func TestATopicThatKafkaRefusesDoesNotStopTheRest(t *testing.T) {
 	r.awaitLog("TOPIC_AUTHORIZATION_FAILED")
 	r.awaitLog(`Kafka shows no topic ordres (did you mean \"orders\"?)`)
 }
+
+func TestAFetchThatKeepsFailingShowsInTheStatus(t *testing.T) {
+	r := newRig(t, kfake.SeedTopics(1, "orders"))
+	r.produce("orders", 5, 0)
+	fault := r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: "orders", Err: kerr.TopicAuthorizationFailed, Count: -1})
+	r.start()
+	r.awaitLag("orders/0", 5, "TOPIC_AUTHORIZATION_FAILED")
+	fault.Remove()
+	r.awaitLag("orders/0", 0, "")
+	r.expect("orders", 0, 0, 5)
+}

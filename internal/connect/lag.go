@@ -51,18 +51,20 @@ func (c *consumer) measure(logs map[place]span) []status.Lag {
 		}
 		for id, p := range l.partitions {
 			log, known := logs[p.place]
-			lag := status.Lag{
-				Kind: status.KafkaLag, Name: fmt.Sprintf("%s/%d", p.topic, id),
-				Records: max(log.end, p.fetched) - p.taken, Error: p.stopped,
+			lag := status.Lag{Kind: status.KafkaLag, Name: fmt.Sprintf("%s/%d", p.topic, id), Records: max(log.end, p.fetched) - p.taken}
+			since, waits := oldest[id]
+			if waits {
+				lag.Seconds = max(time.Since(since), 0).Truncate(time.Second).Seconds()
 			}
-			if at, waits := oldest[id]; waits {
-				lag.Seconds = max(time.Since(at), 0).Truncate(time.Second).Seconds()
-				if lag.Error == "" && l.failures >= persistent {
-					lag.Error = l.failure
-				}
-			}
-			if lag.Error == "" && !known {
+			switch {
+			case p.stopped != "":
+				lag.Error = p.stopped
+			case waits && l.failures >= persistent:
+				lag.Error = l.failure
+			case !known:
 				lag.Error = "Kafka does not answer for this partition: check its brokers, and that the topic still exists"
+			case p.fetchErr != nil && log.end != p.fetched:
+				lag.Error = p.fetchErr.Error()
 			}
 			c.Metrics.setLag(p.place, lag.Records, lag.Seconds, lag.Error != "")
 			lags = append(lags, lag)

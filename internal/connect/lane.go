@@ -87,6 +87,9 @@ func (l *lane) addLocked(fetched kgo.FetchPartition) {
 	if p == nil || p.stopped != "" {
 		return
 	}
+	if p.fetchErr = fetched.Err; len(fetched.Records) == 0 {
+		return
+	}
 	// The client can move an offset up to the start of the log, with no error, when it first meets a partition.
 	if fetched.Records[0].Offset > p.fetched && fetched.LogStartOffset > p.fetched {
 		l.haltLocked(p, p.fetched, span{fetched.LogStartOffset, fetched.HighWatermark})

@@ -79,10 +79,13 @@ func TestABatchWaitsUntilItIsFull(t *testing.T) {
 
 func TestNothingButAReceiptCommits(t *testing.T) {
 	for name, reply := range map[string]http.HandlerFunc{
-		"503":          func(w http.ResponseWriter, _ *http.Request) { answer(w, 503, "later") },
-		"401":          func(w http.ResponseWriter, _ *http.Request) { answer(w, 401, "no token") },
-		"404 as text":  http.NotFound,
-		"redirect":     func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Location", "/"); w.WriteHeader(302) },
+		"503":         func(w http.ResponseWriter, _ *http.Request) { answer(w, 503, "later") },
+		"401":         func(w http.ResponseWriter, _ *http.Request) { answer(w, 401, "no token") },
+		"404 as text": http.NotFound,
+		"redirect": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "/")
+			w.WriteHeader(http.StatusFound)
+		},
 		"empty 200":    func(http.ResponseWriter, *http.Request) {},
 		"login page":   func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>") },
 		"another JSON": func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, `{"tables":[]}`) },
