@@ -1,0 +1,158 @@
+// Package blob reads and writes the immutable byte ranges that a journal refers to.
+package blob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// Private is the folder of all objects that Hudi's readers do not look for.
+const Private = ".hoodie/cdclake/"
+
+const uploadFolder = Private + "uploads/"
+
+// Requests is how many calls one task has in flight at the store.
+const Requests = 32
+
+// Ref is a range of an object. While an object is being built, an empty Object means that one.
+type Ref struct {
+	Object string `json:"object,omitempty"`
+	Offset int64  `json:"offset,omitempty"`
+	Length int64  `json:"length"`
+}
+
+// Slice returns a part of the range.
+func (r Ref) Slice(offset, length int64) Ref { return Ref{r.Object, r.Offset + offset, length} }
+
+// Store is one table's folder, with the replica's cache in front of it.
+type Store struct {
+	storage.Store
+	cache  *cache.Objects
+	space  atomic.Uint64
+	lease  time.Duration
+	random func() uint64
+}
+
+var spaces atomic.Uint64
+
+// NewStore wraps a store that is rooted at a table's folder. No write takes longer than lease.
+func NewStore(store storage.Store, objects *cache.Objects, lease time.Duration, random func() uint64) *Store {
+	s := &Store{Store: store, cache: objects, lease: lease, random: random}
+	s.Forget()
+	return s
+}
+
+// Forget abandons what is cached, for when another table has taken the folder.
+func (s *Store) Forget() { s.space.Store(spaces.Add(1)) }
+
+// Cached returns what Keep was given for a part of an object, or nil.
+func (s *Store) Cached(object string, part int64) any {
+	return s.cache.Get(cache.Key{Space: s.space.Load(), Object: object, Part: part})
+}
+
+// Keep caches a value that was derived from an object, by the offset that it starts at.
+func (s *Store) Keep(object string, part int64, value any, size int64) {
+	s.cache.Put(cache.Key{Space: s.space.Load(), Object: object, Part: part}, value, size)
+}
+
+const wholeObject = -1
+
+// Remember caches a whole object.
+func (s *Store) Remember(object string, body []byte) {
+	s.Keep(object, wholeObject, body, int64(cap(body)))
+}
+
+// Recall returns a range if its object is remembered, or else nil.
+func (s *Store) Recall(ref Ref) []byte {
+	body, _ := s.Cached(ref.Object, wholeObject).([]byte)
+	if ref.Offset+ref.Length > int64(len(body)) {
+		return nil
+	}
+	return body[ref.Offset:][:ref.Length:ref.Length]
+}
+
+// Read returns a range, which must not be changed.
+func (s *Store) Read(ctx context.Context, ref Ref) ([]byte, error) {
+	if b := s.Recall(ref); b != nil {
+		return b, nil
+	}
+	b, err := s.GetRange(ctx, ref.Object, ref.Offset, ref.Length)
+	if err == nil && int64(len(b)) != ref.Length {
+		return nil, Damaged(ref.Object, errors.New("it is cut short"))
+	}
+	return b, ReadFailure(ref.Object, err)
+}
+
+// Open returns the payload of a range that is one frame.
+func (s *Store) Open(ctx context.Context, ref Ref) ([]byte, error) {
+	b, err := s.Read(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := frame.Open(b)
+	return payload, Damaged(ref.Object, err)
+}
+
+// OpenJSON decodes a range that is one frame of JSON.
+func (s *Store) OpenJSON(ctx context.Context, ref Ref, into any) error {
+	b, err := s.Read(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return Damaged(ref.Object, frame.OpenJSON(b, into))
+}
+
+// Put creates an object whose key fixes its content, so that finding it there is a success.
+func (s *Store) Put(ctx context.Context, key string, body []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, s.lease)
+	defer cancel()
+	if err := s.Create(ctx, key, body); err != nil && !errors.Is(err, storage.ErrExists) {
+		return fmt.Errorf("write %s: %w", key, err)
+	}
+	return nil
+}
+
+// Upload stores body under a new name. basis is the journal version that the caller has seen:
+// the cleaner removes an upload only after it has barred entries with so old a basis.
+func (s *Store) Upload(ctx context.Context, basis lakefmt.Version, body []byte) (Ref, error) {
+	ref := s.Name(basis, body)
+	return ref, s.Put(ctx, ref.Object, body)
+}
+
+// Name is the first half of Upload, for callers that name several uploads and Put them at once.
+func (s *Store) Name(basis lakefmt.Version, body []byte) Ref {
+	return Ref{Object: uploadKey(basis, s.random()), Length: int64(len(body))}
+}
+
+// UploadJSON uploads v as one frame.
+func (s *Store) UploadJSON(ctx context.Context, basis lakefmt.Version, v any) (Ref, error) {
+	body, err := frame.AppendJSON(nil, frame.Small, v)
+	if err != nil {
+		return Ref{}, err
+	}
+	return s.Upload(ctx, basis, body)
+}
+
+func uploadKey(basis lakefmt.Version, unique uint64) string {
+	return fmt.Sprintf("%s%020d-%016x", uploadFolder, basis, unique)
+}
+
+// ParseUpload returns the basis in an upload's key.
+func ParseUpload(key string) (basis lakefmt.Version, ok bool) {
+	name, ok := strings.CutPrefix(key, uploadFolder)
+	if !ok {
+		return 0, false
+	}
+	var unique uint64
+	_, err := fmt.Sscanf(name, "%d-%x", &basis, &unique)
+	return basis, err == nil && key == uploadKey(basis, unique)
+}

@@ -1,0 +1,66 @@
+// Package cache holds what a warm replica remembers, within a budget of bytes.
+// Nothing in it is ever invalidated: every value is named by something immutable.
+package cache
+
+import (
+	"container/list"
+	"sync"
+)
+
+// Key names an object, or a part of one, in some incarnation of a table.
+type Key struct {
+	Space  uint64
+	Object string
+	Part   int64
+}
+
+// Objects keeps the values that were used last. It is safe for concurrent use.
+type Objects struct {
+	mu      sync.Mutex
+	room    int64
+	largest int64
+	recency list.List
+	byKey   map[Key]*list.Element
+}
+
+type object struct {
+	key   Key
+	value any
+	size  int64
+}
+
+// objectOverhead is about what the map and the list spend on one value.
+const objectOverhead = 256
+
+// NewObjects returns a cache of at most budget bytes.
+func NewObjects(budget int64) *Objects {
+	return &Objects{room: budget, largest: budget / 4, byKey: map[Key]*list.Element{}}
+}
+
+// Get returns a value, or nil.
+func (c *Objects) Get(key Key) any {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	element := c.byKey[key]
+	if element == nil {
+		return nil
+	}
+	c.recency.MoveToFront(element)
+	return element.Value.(*object).value
+}
+
+// Put keeps a value that holds size bytes, unless it would push out most others.
+func (c *Objects) Put(key Key, value any, size int64) {
+	size += objectOverhead
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if size > c.largest || c.byKey[key] != nil {
+		return
+	}
+	c.byKey[key] = c.recency.PushFront(&object{key, value, size})
+	for c.room -= size; c.room < 0; {
+		oldest := c.recency.Remove(c.recency.Back()).(*object)
+		delete(c.byKey, oldest.key)
+		c.room += oldest.size
+	}
+}

@@ -1,0 +1,167 @@
+// Package changeset encodes the row changes of one commit, and derives its data files from them.
+// A change set holds no instant and no file name, so it survives a lost race as it is.
+package changeset
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Change is one change of a row. Its images are in the commit's schema.
+type Change struct {
+	Op lakefmt.ChangeOp
+	// Repeat means that the key changed earlier in this commit, and Superseded that it changes again.
+	Repeat, Superseded bool
+	// Pinned keeps the before image in every logging mode, for the other half of a change of key.
+	Pinned      bool
+	Key, Source []byte
+	// An image is nil if the change has none, or if it was left to the data files.
+	Before, After schema.Row
+	// From and To are the row's file group before and after the change, and Origin that before the commit.
+	// Zero means that there was no row.
+	From, To, Origin uint64
+	// Previous is the last earlier commit that changed the key, or zero.
+	Previous lakefmt.Instant
+}
+
+// Images says which images a stored change set holds. Those that no data file has are always held.
+type Images struct {
+	OmitBefore bool `json:"omit_before,omitempty"`
+	OmitAfter  bool `json:"omit_after,omitempty"`
+}
+
+// ImagesOf returns what a logging mode stores.
+func ImagesOf(mode lakefmt.LoggingMode) Images {
+	return Images{OmitBefore: mode == lakefmt.OpKeyOnly, OmitAfter: mode != lakefmt.DataBeforeAfter}
+}
+
+// LacksBefore reports whether the before image has to be read from a data file.
+func (c *Change) LacksBefore() bool { return c.From != 0 && c.Before == nil }
+
+// LacksAfter reports whether the after image has to be read from a data file.
+func (c *Change) LacksAfter() bool { return c.To != 0 && c.After == nil }
+
+const (
+	flagRepeat = 1 << iota
+	flagSuperseded
+)
+
+// Append encodes changes.
+func Append(dst []byte, changes []Change, images Images) []byte {
+	for i := range changes {
+		c := &changes[i]
+		var flags byte
+		before, after := c.Before, c.After
+		if c.Repeat {
+			flags |= flagRepeat
+		} else if images.OmitBefore && !c.Pinned {
+			before = nil
+		}
+		if c.Superseded {
+			flags |= flagSuperseded
+		} else if images.OmitAfter {
+			after = nil
+		}
+		dst = binary.AppendUvarint(binary.AppendUvarint(append(dst, flags), c.From), c.To)
+		if c.Repeat {
+			dst = binary.AppendUvarint(dst, c.Origin)
+		}
+		dst = binary.AppendUvarint(dst, uint64(c.Previous))
+		dst = frame.AppendBytes(frame.AppendBytes(dst, c.Source), c.Key)
+		dst = frame.AppendBytes(frame.AppendBytes(dst, before), after)
+	}
+	return dst
+}
+
+// Size is about the most that Append adds.
+func Size(changes []Change, images Images) (n int) {
+	const fixed = 32
+	for i := range changes {
+		c := &changes[i]
+		if n += fixed + len(c.Key) + len(c.Source) + len(c.Before); !images.OmitAfter {
+			n += len(c.After)
+		}
+	}
+	return n
+}
+
+// Decode reads the count changes that Append wrote. They point into payload.
+func Decode(payload []byte, count int64) ([]Change, error) {
+	if count < 0 || count > int64(len(payload)) {
+		return nil, errCount
+	}
+	changes := make([]Change, count)
+	f := frame.NewFields(payload)
+	for i := range changes {
+		c, flags := &changes[i], f.Uint()
+		c.Repeat, c.Superseded = flags&flagRepeat != 0, flags&flagSuperseded != 0
+		c.From, c.To = f.Uint(), f.Uint()
+		if c.Op, c.Origin = OpOf(c.From != 0, c.To != 0), c.From; c.Repeat {
+			c.Origin = f.Uint()
+		}
+		c.Previous = lakefmt.Instant(f.Uint())
+		c.Source, c.Key, c.Before, c.After = f.Bytes(), f.Bytes(), f.Bytes(), f.Bytes()
+	}
+	if f.More() {
+		return nil, errCount
+	}
+	return changes, f.Err()
+}
+
+var errCount = errors.New("it does not hold the number of changes that the journal states")
+
+// OpOf names a change by whether there is a row before it and after it.
+func OpOf(before, after bool) lakefmt.ChangeOp {
+	switch {
+	case !before:
+		return lakefmt.Inserted
+	case !after:
+		return lakefmt.Deleted
+	}
+	return lakefmt.Updated
+}
+
+// Count adds one change to counts.
+func Count(counts *lakefmt.Counts, op lakefmt.ChangeOp) {
+	switch op {
+	case lakefmt.Inserted:
+		counts.Inserted++
+	case lakefmt.Updated:
+		counts.Updated++
+	case lakefmt.Deleted:
+		counts.Deleted++
+	}
+}
+
+// Stage encodes the after images that OmitAfter leaves out. They are kept until the commit is published.
+func Stage(changes []Change) []byte {
+	size := 0
+	for i := range changes {
+		size += len(changes[i].After) + binary.MaxVarintLen32
+	}
+	staged := make([]byte, 0, size)
+	for i := range changes {
+		if c := &changes[i]; c.To != 0 && !c.Superseded {
+			staged = frame.AppendBytes(staged, c.After)
+		}
+	}
+	return staged
+}
+
+// Unstage puts back what Stage took.
+func Unstage(changes []Change, staged []byte) error {
+	f := frame.NewFields(staged)
+	for i := range changes {
+		if c := &changes[i]; c.LacksAfter() {
+			c.After = f.Bytes()
+		}
+	}
+	if f.More() {
+		return errCount
+	}
+	return f.Err()
+}

@@ -1,0 +1,127 @@
+// Package frame wraps the bytes of every private object with a format version and a checksum:
+//
+//	"CDCL" | version | codec | payload length (4) | payload | CRC-32C of all before (4)
+//
+// Integers are little-endian. An object is one frame or several in a row.
+package frame
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+)
+
+// Version is the format of the private objects.
+const Version = 1
+
+// Codec is a payload's compression.
+type Codec byte
+
+// The codecs: Fast is an S2 block, and Small is Zstandard.
+const (
+	Plain Codec = iota
+	Fast
+	Small
+)
+
+const (
+	magic       = "CDCL"
+	headerSize  = len(magic) + 1 + 1 + 4
+	trailerSize = 4
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	encoder    = newEncoder()
+	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(2)) // Only a bad option fails.
+)
+
+func newEncoder() *zstd.Encoder {
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+	// The first use makes channels, which must not belong to a synctest bubble.
+	e.EncodeAll([]byte(magic), nil)
+	return e
+}
+
+// Checksum extends a CRC-32C.
+func Checksum(crc uint32, b []byte) uint32 { return crc32.Update(crc, castagnoli, b) }
+
+// Append adds one frame to dst.
+func Append(dst []byte, codec Codec, payload []byte) []byte {
+	start := len(dst)
+	dst = append(append(dst, magic...), Version, byte(codec), 0, 0, 0, 0)
+	switch codec {
+	case Plain:
+		dst = append(slices.Grow(dst, len(payload)+trailerSize), payload...)
+	case Fast:
+		dst = slices.Grow(dst, s2.MaxEncodedLen(len(payload))+trailerSize)
+		dst = dst[:len(dst)+len(s2.Encode(dst[len(dst):cap(dst)], payload))]
+	case Small:
+		dst = encoder.EncodeAll(payload, dst)
+	}
+	binary.LittleEndian.PutUint32(dst[start+headerSize-4:], uint32(len(dst)-start-headerSize))
+	return binary.LittleEndian.AppendUint32(dst, Checksum(0, dst[start:]))
+}
+
+// Cut checks the frame that starts b, and returns its payload and what follows it.
+// A Plain payload points into b.
+func Cut(b []byte) (payload, rest []byte, err error) {
+	if len(b) < headerSize+trailerSize || string(b[:len(magic)]) != magic {
+		return nil, nil, errors.New("it does not start with a frame")
+	}
+	length := int64(binary.LittleEndian.Uint32(b[headerSize-4:]))
+	if length > int64(len(b)-headerSize-trailerSize) {
+		return nil, nil, errors.New("it is cut short")
+	}
+	end := headerSize + int(length)
+	if Checksum(0, b[:end]) != binary.LittleEndian.Uint32(b[end:]) {
+		return nil, nil, errors.New("its checksum does not match")
+	}
+	if version := b[len(magic)]; version != Version {
+		return nil, nil, fmt.Errorf("it has format version %d and this release reads %d, so upgrade cdclake", version, Version)
+	}
+	payload, err = decompress(Codec(b[len(magic)+1]), b[headerSize:end:end])
+	return payload, b[end+trailerSize:], err
+}
+
+func decompress(codec Codec, stored []byte) ([]byte, error) {
+	switch codec {
+	case Plain:
+		return stored, nil
+	case Fast:
+		return s2.Decode(nil, stored)
+	case Small:
+		return decoder.DecodeAll(stored, nil)
+	}
+	return nil, fmt.Errorf("its codec %d is unknown", codec)
+}
+
+// Open is Cut for bytes that hold exactly one frame.
+func Open(b []byte) ([]byte, error) {
+	payload, rest, err := Cut(b)
+	if err == nil && len(rest) > 0 {
+		err = errors.New("bytes follow its frame")
+	}
+	return payload, err
+}
+
+// AppendJSON adds a frame that holds v as JSON.
+func AppendJSON(dst []byte, codec Codec, v any) ([]byte, error) {
+	payload, err := json.Marshal(v)
+	return Append(dst, codec, payload), err
+}
+
+// OpenJSON reads what AppendJSON wrote.
+func OpenJSON(b []byte, into any) error {
+	payload, err := Open(b)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(payload, into)
+}

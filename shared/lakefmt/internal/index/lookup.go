@@ -1,0 +1,180 @@
+package index
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+)
+
+// Blocks that lie within maxGap of each other are read in one request, of at most maxSpan.
+const (
+	maxGap  = 32 << 10
+	maxSpan = 512 << 10
+)
+
+// Lookup fills in the State of items, which are sorted by Compare and have the zero State.
+// It waits for at most two rounds of requests: one for directories and one for blocks.
+func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) error {
+	shards, err := openShards(ctx, blobs, runs, func(s *Shard) bool { return len(within(items, s)) > 0 })
+	if err != nil {
+		return err
+	}
+	l := lookup{blobs: blobs}
+	pending := slices.Clone(items)
+	for i, shard := range slices.Backward(shards) {
+		if err := l.search(shard, within(pending, shard.Shard)); err != nil {
+			return err
+		}
+		// An item whose block has yet to be read stays: the filter may have been wrong.
+		if l.found > len(pending)/8 && i > 0 {
+			pending, l.found = slices.DeleteFunc(pending, func(item *Item) bool { return item.Touched != 0 }), 0
+		}
+	}
+	return stream.Parallel(ctx, len(l.spans), blob.Requests, func(ctx context.Context, i int) error {
+		return l.fetch(ctx, &l.spans[i])
+	})
+}
+
+type openShard struct {
+	*Shard
+	*directory
+	run *Run
+}
+
+// openShards returns the wanted shards with their directories, oldest run first.
+func openShards(ctx context.Context, blobs *blob.Store, runs []Run, wanted func(*Shard) bool) ([]*openShard, error) {
+	var all, cold []*openShard
+	for r := range runs {
+		for i := range runs[r].Shards {
+			if shard := &runs[r].Shards[i]; wanted(shard) {
+				open := &openShard{shard, cachedDirectory(blobs, shard), &runs[r]}
+				if all = append(all, open); open.directory == nil {
+					cold = append(cold, open)
+				}
+			}
+		}
+	}
+	return all, stream.Parallel(ctx, len(cold), blob.Requests, func(ctx context.Context, i int) (err error) {
+		cold[i].directory, err = loadDirectory(ctx, blobs, cold[i].Shard)
+		return err
+	})
+}
+
+func within(items []*Item, shard *Shard) []*Item {
+	items = items[sort.Search(len(items), func(i int) bool { return Compare(items[i].Key, shard.First) >= 0 }):]
+	return items[:sort.Search(len(items), func(i int) bool { return Compare(items[i].Key, shard.Last) > 0 })]
+}
+
+type lookup struct {
+	blobs *blob.Store
+	spans []span
+	// mu guards the items and found while spans are fetched.
+	mu    sync.Mutex
+	found int
+}
+
+// span is neighbouring blocks of one shard, and the items that may be in each.
+type span struct {
+	shard  *openShard
+	visits []visit
+}
+
+type visit struct {
+	block int
+	items []*Item
+}
+
+// search answers from the blocks that are in memory, and notes the others in l.spans.
+func (l *lookup) search(shard *openShard, items []*Item) error {
+	var hits []*Item
+	for _, item := range items {
+		if item.Touched == 0 && shard.filter.Check(item.Hash) {
+			hits = append(hits, item)
+		}
+	}
+	if len(hits) == 0 {
+		return nil
+	}
+	whole := shard.whole(l.blobs, shard.Shard)
+	for len(hits) > 0 {
+		next := sort.Search(len(shard.firsts), func(i int) bool { return Compare(shard.firsts[i], hits[0].Key) > 0 })
+		n := 1
+		for n < len(hits) && (next == len(shard.firsts) || Compare(hits[n].Key, shard.firsts[next]) < 0) {
+			n++
+		}
+		v := visit{block: max(next-1, 0), items: hits[:n]}
+		hits = hits[n:]
+		framed := l.held(shard, whole, v.block)
+		if framed == nil {
+			l.postpone(shard, v)
+		} else if err := l.answer(shard, framed, v.items); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lookup) held(shard *openShard, whole []byte, i int) []byte {
+	if whole != nil {
+		return shard.block(whole, 0, i)
+	}
+	framed, _ := l.blobs.Cached(shard.Object, shard.Offset+shard.starts[i]).([]byte)
+	return framed
+}
+
+func (l *lookup) postpone(shard *openShard, v visit) {
+	if n := len(l.spans); n > 0 && l.spans[n-1].shard == shard {
+		s := &l.spans[n-1]
+		gap := shard.starts[v.block] - shard.starts[s.visits[len(s.visits)-1].block+1]
+		if gap <= maxGap && shard.starts[v.block+1]-shard.starts[s.visits[0].block] <= maxSpan {
+			s.visits = append(s.visits, v)
+			return
+		}
+	}
+	l.spans = append(l.spans, span{shard, []visit{v}})
+}
+
+func (l *lookup) fetch(ctx context.Context, s *span) error {
+	shard, from := s.shard, s.visits[0].block
+	read, err := l.blobs.Read(ctx, shard.blocks(shard.Shard, from, s.visits[len(s.visits)-1].block+1))
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, v := range s.visits {
+		framed := bytes.Clone(shard.block(read, from, v.block))
+		if err := l.answer(shard, framed, v.items); err != nil {
+			return err
+		}
+		l.blobs.Keep(shard.Object, shard.Offset+shard.starts[v.block], framed, int64(cap(framed)))
+	}
+	return nil
+}
+
+// answer looks for items in one block. Runs answer in any order, so the later state wins.
+func (l *lookup) answer(shard *openShard, framed []byte, items []*Item) error {
+	b, err := openBlock(framed, shard.run.Instant)
+	if err != nil {
+		return blob.Damaged(shard.Object, err)
+	}
+	var state State
+	for _, item := range items {
+		i, found := b.find(item.Key)
+		if !found {
+			continue
+		}
+		if _, err := b.read(i, &state); err != nil {
+			return blob.Damaged(shard.Object, err)
+		}
+		if l.found++; state.Touched > item.Touched {
+			item.State = state
+		}
+	}
+	return nil
+}

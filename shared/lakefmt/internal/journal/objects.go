@@ -1,0 +1,157 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// The journal's folders.
+const (
+	EntryFolder      = blob.Private + "journal/"
+	CheckpointFolder = blob.Private + "checkpoints/"
+)
+
+// EntryKey names an entry.
+func EntryKey(v lakefmt.Version) string { return fmt.Sprintf("%s%020d", EntryFolder, v) }
+
+// ParseEntryKey returns the version in a key that EntryKey gave.
+func ParseEntryKey(key string) (lakefmt.Version, bool) {
+	n, err := strconv.ParseUint(strings.TrimPrefix(key, EntryFolder), 10, 64)
+	return lakefmt.Version(n), err == nil && key == EntryKey(lakefmt.Version(n))
+}
+
+// CheckpointKey names a checkpoint. The number counts down, so that a listing starts with the newest.
+func CheckpointKey(v lakefmt.Version) string {
+	return fmt.Sprintf("%s%020d", CheckpointFolder, math.MaxUint64-v)
+}
+
+// ParseCheckpointKey returns the version in a key that CheckpointKey gave.
+func ParseCheckpointKey(key string) (lakefmt.Version, bool) {
+	n, err := strconv.ParseUint(strings.TrimPrefix(key, CheckpointFolder), 10, 64)
+	v := lakefmt.Version(math.MaxUint64 - n)
+	return v, err == nil && key == CheckpointKey(v)
+}
+
+// record is an entry with the bytes of its object: a frame of JSON, then the frames that it refers to.
+type record struct {
+	*state.Entry
+	body []byte
+}
+
+func decodeEntry(v lakefmt.Version, body []byte) (record, error) {
+	key, entry := EntryKey(v), &state.Entry{}
+	_, inline, err := frame.Cut(body)
+	header := body[:len(body)-len(inline)]
+	if err == nil {
+		err = frame.OpenJSON(header, entry)
+	}
+	if err == nil && entry.Version != v {
+		err = fmt.Errorf("it holds entry %d", entry.Version)
+	}
+	for _, ref := range entry.Refs() {
+		if ref.Object == "" && ref.Length > 0 {
+			ref.Object, ref.Offset = key, ref.Offset+int64(len(header))
+		}
+	}
+	return record{entry, body}, blob.Damaged(key, err)
+}
+
+// readEntries reads from first through last at once. A missing one comes back with a nil Entry.
+func readEntries(ctx context.Context, store storage.Store, first, last lakefmt.Version) ([]record, error) {
+	records := make([]record, last+1-first)
+	return records, stream.Parallel(ctx, len(records), 2*blob.Requests, func(ctx context.Context, i int) error {
+		v := first + lakefmt.Version(i)
+		body, err := store.Get(ctx, EntryKey(v))
+		switch {
+		case errors.Is(err, storage.ErrNotFound):
+			return nil
+		case err != nil:
+			return blob.ReadFailure(EntryKey(v), err)
+		}
+		records[i], err = decodeEntry(v, body)
+		return err
+	})
+}
+
+// readAll is readEntries for entries that must exist.
+func readAll(ctx context.Context, store storage.Store, first, last lakefmt.Version) ([]record, error) {
+	if first > last {
+		return nil, nil
+	}
+	records, err := readEntries(ctx, store, first, last)
+	if i := firstMissing(records); err == nil && i >= 0 {
+		err = &blob.DamageError{Object: EntryKey(first + lakefmt.Version(i))}
+	}
+	return records, err
+}
+
+// readCheckpoint returns the state at a version. Version zero needs no object.
+func readCheckpoint(ctx context.Context, store storage.Store, v lakefmt.Version) (*state.State, error) {
+	s := &state.State{}
+	if v == 0 {
+		return s, nil
+	}
+	body, err := store.Get(ctx, CheckpointKey(v))
+	if err != nil {
+		return nil, blob.ReadFailure(CheckpointKey(v), err)
+	}
+	if err = frame.OpenJSON(body, s); err == nil && s.Version != v {
+		err = fmt.Errorf("it holds version %d", s.Version)
+	}
+	return s, blob.Damaged(CheckpointKey(v), err)
+}
+
+// Replay returns the state at a version, from a checkpoint at or before it and no cache.
+func Replay(ctx context.Context, store storage.Store, checkpoint, through lakefmt.Version) (*state.State, error) {
+	s, err := readCheckpoint(ctx, store, checkpoint)
+	// Entries are read in batches, since all may follow the checkpoint.
+	for err == nil && s.Version < through {
+		var records []record
+		if records, err = readAll(ctx, store, s.Version+1, min(through, s.Version+2*blob.Requests)); err == nil {
+			for _, r := range records {
+				s = s.Apply(r.Entry)
+			}
+		}
+	}
+	return s, err
+}
+
+// newestCheckpoint returns the journal's floor: no entry from that version on is deleted for a grace period.
+func newestCheckpoint(ctx context.Context, store storage.Store) (lakefmt.Version, error) {
+	// A few more than one, to pass over what a file manager may have dropped there.
+	objects, err := store.List(ctx, storage.Listing{Folder: CheckpointFolder, After: CheckpointFolder + "0", Limit: 4})
+	if err != nil {
+		return 0, fmt.Errorf("list %s: %w", CheckpointFolder, err)
+	}
+	for _, object := range objects {
+		if v, ok := ParseCheckpointKey(object.Key); ok {
+			return v, nil
+		}
+	}
+	return 0, nil
+}
+
+// newestEntry returns the highest version from a given one on, or zero if there is none.
+func newestEntry(ctx context.Context, store storage.Store, from lakefmt.Version) (newest lakefmt.Version, err error) {
+	objects, err := store.List(ctx, storage.Listing{Folder: EntryFolder, After: EntryKey(max(from, 1) - 1)})
+	if err != nil {
+		return 0, fmt.Errorf("list %s: %w", EntryFolder, err)
+	}
+	for _, object := range objects {
+		if v, ok := ParseEntryKey(object.Key); ok {
+			newest = v
+		}
+	}
+	return newest, nil
+}

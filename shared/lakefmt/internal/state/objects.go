@@ -1,0 +1,152 @@
+package state
+
+import (
+	"encoding/binary"
+	"iter"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+)
+
+const (
+	// Attic holds the data files that our history needs and Hudi's readers must no longer see.
+	Attic = blob.Private + "attic/"
+	// EmptyCDC is the cdc file of every write stat but a commit's first.
+	EmptyCDC  = cdcFolder + "empty.cdc"
+	cdcFolder = blob.Private + "cdc/"
+)
+
+// CDCKey names a commit's cdc file.
+func CDCKey(instant lakefmt.Instant) string { return cdcFolder + instant.String() + ".cdc" }
+
+// ParseCDCKey returns the instant in a key that CDCKey gave.
+func ParseCDCKey(key string) (lakefmt.Instant, bool) {
+	instant, err := lakefmt.ParseInstant(strings.TrimSuffix(strings.TrimPrefix(key, cdcFolder), ".cdc"))
+	return instant, err == nil && key == CDCKey(instant)
+}
+
+// FileID is Hudi's name for a group. Half of it is the table's ID, which marks the files as ours.
+func (t Identity) FileID(group uint64) string {
+	var id uuid.UUID
+	binary.BigEndian.PutUint64(id[:], t.ID)
+	binary.BigEndian.PutUint64(id[8:], group)
+	return id.String() + "-0"
+}
+
+// Owns reports whether a data file bears the table's ID.
+func (t Identity) Owns(file hudi.DataFile) bool {
+	const tableHalf = len("00000000-0000-0000-")
+	return len(file.FileID) == len(t.FileID(0)) && file.FileID[:tableHalf] == t.FileID(0)[:tableHalf]
+}
+
+// File is a data file that the table keeps.
+type File struct {
+	hudi.DataFile
+	InAttic bool
+	Bytes   int64
+}
+
+// Place is the file's key, wherever it is kept.
+func (f File) Place() string {
+	if f.InAttic {
+		return Attic + f.Key()
+	}
+	return f.Key()
+}
+
+// BaseFile returns a group's base file of an instant.
+func (s *State) BaseFile(g *Group, instant lakefmt.Instant) File {
+	superseded := len(g.Bases) == 0 || instant < g.Bases[0].Instant
+	return File{
+		DataFile: hudi.DataFile{Partition: g.Partition, FileID: s.Table.FileID(g.ID), Instant: instant},
+		InAttic:  superseded || g.hidden(s.Bounds),
+	}
+}
+
+// LogFile returns a group's log file of an instant.
+func (s *State) LogFile(g *Group, instant lakefmt.Instant) File {
+	file := s.BaseFile(g, instant)
+	file.Log = true
+	return file
+}
+
+// Files lists every data file that the table keeps.
+func (s *State) Files() iter.Seq[File] {
+	return func(yield func(File) bool) {
+		sized := func(file File, bytes int64) bool {
+			file.Bytes = bytes
+			return yield(file)
+		}
+		for _, g := range s.Groups {
+			if g.Bulk && (len(g.Bases) == 0 || g.Bases[0].Instant != g.Created) && !sized(s.BaseFile(g, g.Created), g.Bytes) {
+				return
+			}
+			for _, base := range g.Bases {
+				if !sized(s.BaseFile(g, base.Instant), base.Bytes) {
+					return
+				}
+			}
+			for _, log := range g.Logs {
+				if !sized(s.LogFile(g, log.Instant), log.Bytes) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Removed lists the files that a clean, which gave next, takes out of the partition folders.
+func (s *State) Removed(next *State) (removed []File) {
+	stays := map[hudi.DataFile]bool{}
+	for file := range next.Files() {
+		stays[file.DataFile] = !file.InAttic
+	}
+	for file := range s.Files() {
+		if !file.InAttic && !stays[file.DataFile] {
+			removed = append(removed, file)
+		}
+	}
+	return removed
+}
+
+// Needs returns the keys of the objects that the state refers to, apart from the timeline's.
+func (s *State) Needs() map[string]bool {
+	needed := map[string]bool{s.Waiting.Object: true}
+	for file := range s.Files() {
+		needed[file.Place()] = true
+	}
+	for _, run := range s.Runs {
+		for i := range run.Shards {
+			needed[run.Shards[i].Object] = true
+		}
+	}
+	for _, commit := range s.Commits {
+		needed[commit.Changes.Object] = true
+	}
+	for _, pack := range s.Packs {
+		needed[pack.Directory.Object] = true
+	}
+	for _, parcel := range s.Letters {
+		needed[parcel.Object] = true
+	}
+	delete(needed, "")
+	return needed
+}
+
+// StoredBytes sums the data files and change sets.
+func (s *State) StoredBytes() (n int64) {
+	for file := range s.Files() {
+		n += file.Bytes
+	}
+	for _, commit := range s.Commits {
+		n += commit.Changes.Length
+	}
+	for _, pack := range s.Packs {
+		n += pack.Size()
+	}
+	return n
+}

@@ -1,0 +1,37 @@
+// Package tuning holds the sizes at which the engine changes course. They are not
+// settings: tests shrink them so that a table of a few rows reaches every path.
+package tuning
+
+import "cmp"
+
+// Limits may differ between the replicas of a table. A zero field means its default.
+type Limits struct {
+	// CheckpointEvery is the number of journal entries between checkpoints.
+	CheckpointEvery int
+	// InlineBytes is how much of a commit's content sits in its entry. The rest is uploaded first.
+	InlineBytes int
+	// ShardKeys and BlockBytes cut an index run into objects, and those into units of reading.
+	ShardKeys, BlockBytes int
+	// SortBytes is what one sort holds before it spills to disk.
+	SortBytes int
+	// BulkRows is how many snapshot rows per partition deserve file groups of their own.
+	BulkRows int
+	// TruncateRows is the most rows that one commit of a truncate deletes one by one.
+	TruncateRows int
+	// PackBytes caps a pack of change sets, before compression.
+	PackBytes int
+}
+
+// OrDefaults fills the zero fields for a replica with the given memory budget.
+func (l Limits) OrDefaults(memory int64) Limits {
+	return Limits{
+		CheckpointEvery: cmp.Or(l.CheckpointEvery, 64),
+		InlineBytes:     cmp.Or(l.InlineBytes, 512<<10),
+		ShardKeys:       cmp.Or(l.ShardKeys, 128<<10),
+		BlockBytes:      cmp.Or(l.BlockBytes, 4<<10),
+		SortBytes:       cmp.Or(l.SortBytes, int(min(memory/32, 64<<20))),
+		BulkRows:        cmp.Or(l.BulkRows, 1000),
+		TruncateRows:    cmp.Or(l.TruncateRows, 100_000),
+		PackBytes:       cmp.Or(l.PackBytes, int(min(memory/8, 64<<20))),
+	}
+}
