@@ -118,14 +118,15 @@ type Shape struct {
 type Position struct {
 	// Log locates the change itself; zero means that the event has no position.
 	// Commit locates the commit before it, where the source tells.
-	Log, Commit uint64
+	Log    uint64 `json:"log,omitempty"`
+	Commit uint64 `json:"commit,omitempty"`
 	// Digest is not zero where several changes of one key can share a position,
 	// and then identifies the change's content.
-	Digest uint64
+	Digest uint64 `json:"digest,omitempty"`
 	// Snapshot marks a row that was read, not changed.
-	Snapshot bool
+	Snapshot bool `json:"snapshot,omitempty"`
 	// Time is the database's clock in milliseconds since 1970, or zero.
-	Time int64
+	Time int64 `json:"time,omitempty"`
 }
 
 // Place says where a record came from.
@@ -179,6 +180,19 @@ type Result struct {
 	// Waiting counts the events held for the other half of a change of key.
 	Waiting      int
 	DeadLettered int
+}
+
+// Merge adds what a later batch did.
+func (r *Result) Merge(later Result) {
+	r.Instant, r.Version = max(r.Instant, later.Instant), max(r.Version, later.Version)
+	r.Add(later.Counts)
+	r.Replays += later.Replays
+	r.Unchanged += later.Unchanged
+	r.Absent += later.Absent
+	r.Tombstones += later.Tombstones
+	r.Truncated += later.Truncated
+	r.Waiting += later.Waiting
+	r.DeadLettered += later.DeadLettered
 }
 
 // Counts sums changes by kind.

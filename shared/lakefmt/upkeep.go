@@ -25,7 +25,8 @@ type Report struct {
 
 // Step is one piece of a service's work.
 type Step struct {
-	// Task is compact, cluster, merge-index, pack, clean, sweep, archive or trim.
+	// Task is compact, pack, merge-index, cluster, expire-waiting or merge-dead-letters;
+	// or clean, sweep, trim, archive or fence.
 	Task string `json:"task"`
 	// Subject names the file group or partition, if there is one.
 	Subject string `json:"subject,omitempty"`

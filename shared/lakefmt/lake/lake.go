@@ -2,13 +2,25 @@
 package lake
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"iter"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/write"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -27,128 +39,93 @@ type Options struct {
 	Now func() time.Time
 	// Random must be safe for concurrent use. Default math/rand/v2's Uint64.
 	Random func() uint64
+	// Tuning is for this module's own tests.
+	Tuning tuning.Limits
 }
 
 // Lake is one replica's handle on the tables of a store. It is safe for concurrent use,
 // holds only caches, and needs no closing.
-type Lake struct{ store storage.Store }
+type Lake struct {
+	store     storage.Store
+	elsewhere map[string]storage.Store
+	replica   *table.Replica
+
+	mu     sync.Mutex
+	tables map[string]*Table
+}
 
 // Open makes no request. Table T lives in the folder T of store.
-func Open(store storage.Store, opts Options) *Lake { return &Lake{store} }
+func Open(store storage.Store, opts Options) *Lake {
+	memory := cmp.Or(opts.Memory, 1<<30)
+	replica := &table.Replica{
+		Memory: memory, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
+		Limits: opts.Tuning.OrDefaults(memory), Objects: cache.NewObjects(memory / 6), Rows: cache.NewRows(memory / 4),
+	}
+	if replica.Now == nil {
+		replica.Now = time.Now
+	}
+	if replica.Random == nil {
+		replica.Random = rand.Uint64
+	}
+	return &Lake{store: store, elsewhere: opts.Elsewhere, replica: replica, tables: map[string]*Table{}}
+}
 
 // Store returns the lake's store. Names that start with a dot are never tables,
 // so others may keep their objects under ".cdclake/".
 func (l *Lake) Store() storage.Store { return l.store }
 
+var tableName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`)
+
+func (l *Lake) folder(name string) storage.Store {
+	if store, ok := l.elsewhere[name]; ok {
+		return store
+	}
+	return storage.Sub(l.store, name+"/")
+}
+
 // Tables lists the names of the tables, sorted. Folders that are not our tables are left out.
-func (l *Lake) Tables(ctx context.Context) ([]string, error) { return nil, errUnbuilt }
+func (l *Lake) Tables(ctx context.Context) ([]string, error) {
+	folders, err := l.store.List(ctx, storage.Listing{Shallow: true})
+	if err != nil {
+		return nil, fmt.Errorf("list the lake: %w", err)
+	}
+	names := slices.AppendSeq([]string{}, maps.Keys(l.elsewhere))
+	for _, folder := range folders {
+		if name, ok := strings.CutSuffix(folder.Key, "/"); ok && tableName.MatchString(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	err = stream.Parallel(ctx, len(names), blob.Requests, func(ctx context.Context, i int) error {
+		// A folder that cannot be listed is named, so that its failure is reported with it and stops no other.
+		entries, err := l.folder(names[i]).List(ctx, storage.Listing{Folder: journal.EntryFolder, Limit: 1})
+		if err == nil && len(entries) == 0 {
+			names[i] = ""
+		}
+		return ctx.Err()
+	})
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), err
+}
+
+// maxHandles is how many handles are kept before those of tables that do not exist are let go.
+const maxHandles = 4096
 
 // Table returns a table, which need not exist yet. It makes no request, and fails with
 // ErrInvalid unless the name is 1 to 200 of the characters A-Z, a-z, 0-9, _ and -.
-func (l *Lake) Table(name string) (*Table, error) { return &Table{name}, nil }
-
-// Table is safe for concurrent use. Every method but Write and Configure
-// fails with ErrNoTable if the table does not exist.
-type Table struct{ name string }
-
-// Name returns the table's name.
-func (t *Table) Name() string { return t.name }
-
-// Describe returns the settings and schema, which must not be changed. They may be a
-// lease old, so a warm replica pays no request: Write checks against the present.
-func (t *Table) Describe(ctx context.Context) (*lakefmt.Config, *schema.Schema, error) {
-	return nil, nil, errUnbuilt
+func (l *Lake) Table(name string) (*Table, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t := l.tables[name]; t != nil {
+		return t, nil
+	}
+	if !tableName.MatchString(name) {
+		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "table %.220q: a name has 1 to 200 of the characters A-Z, a-z, 0-9, _ and -", name)
+	}
+	if len(l.tables) >= maxHandles {
+		maps.DeleteFunc(l.tables, func(_ string, t *Table) bool { return t.table.Journal.Known().Version == 0 })
+	}
+	opened := table.Open(l.replica, name, l.folder(name))
+	l.tables[name] = &Table{table: opened, writer: write.New(opened)}
+	return l.tables[name], nil
 }
-
-// Write commits a batch and returns once every reader sees it. Concurrent calls share a commit.
-// The first Write of a process proves that the store honours conditional writes.
-// The batch's bytes may be reused once it returns.
-func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result, error) {
-	return lakefmt.Result{}, errUnbuilt
-}
-
-// Configure replaces the settings of an existing table, shorter retentions included,
-// and says what the cleaner would then remove. A dry run changes nothing.
-func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bool) (lakefmt.Expiry, error) {
-	return lakefmt.Expiry{}, errUnbuilt
-}
-
-// MaxHold is the longest that a hold keeps changes beyond the table's retention.
-const MaxHold = 30 * 24 * time.Hour
-
-// Hold makes the cleaner keep the changes after an instant for a named reader.
-// Latest releases the hold. Each call that changes a hold is a journal entry.
-func (t *Table) Hold(ctx context.Context, name string, after lakefmt.Instant) error {
-	return errUnbuilt
-}
-
-// Compact runs the compactor's tasks on the table.
-func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
-	return lakefmt.Report{}, errUnbuilt
-}
-
-// Clean runs the cleaner's tasks on the table. A boundary holds as soon as it is
-// committed; the files behind it go in a run at least four leases later.
-func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
-	return lakefmt.Report{}, errUnbuilt
-}
-
-// Verify reads the whole table and checks its parts against each other.
-// Damage is in the verdict; an error means that the check could not run.
-func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
-	return lakefmt.Verdict{}, errUnbuilt
-}
-
-// View returns the table as of its newest published entry. It writes nothing.
-func (t *Table) View(ctx context.Context) (*View, error) { return nil, errUnbuilt }
-
-// View is a table at one moment. It is safe for concurrent use and never moves on.
-type View struct{}
-
-// Config returns the settings, which must not be changed.
-func (v *View) Config() *lakefmt.Config { return nil }
-
-// Schema is the schema of every row and image that the view returns, however old.
-func (v *View) Schema() *schema.Schema { return nil }
-
-// Schemas returns the schema's history, oldest first.
-func (v *View) Schemas() []lakefmt.SchemaVersion { return nil }
-
-// Instant is the newest commit that changed rows, or Beginning. No later commit can fall at or before it.
-func (v *View) Instant() lakefmt.Instant { return 0 }
-
-// Earliest returns the lowest ChangeQuery.After and the lowest RowQuery.AsOf that are accepted.
-// Both are Beginning until history is cleaned.
-func (v *View) Earliest() (changes, snapshots lakefmt.Instant) { return 0, 0 }
-
-// Resolve returns the newest commit at or before a bound that changed rows, or Beginning.
-// A bound in cleaned history comes back as it is, and a query from it fails with a CleanedError.
-func (v *View) Resolve(ctx context.Context, bound lakefmt.Instant) (lakefmt.Instant, error) {
-	return 0, errUnbuilt
-}
-
-// Changes streams the feed. An error is the last item; a CleanedError is usually the first.
-func (v *View) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*lakefmt.Change, error] {
-	return nil
-}
-
-// Rows streams rows. An error is the last item; a CleanedError is usually the first.
-func (v *View) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt.Record, error] {
-	return nil
-}
-
-// Timeline streams the instants after one, oldest first.
-func (v *View) Timeline(ctx context.Context, after lakefmt.Instant) iter.Seq2[lakefmt.TimelineEntry, error] {
-	return nil
-}
-
-// DeadLetters streams the records that are set aside, oldest first.
-func (v *View) DeadLetters(ctx context.Context) iter.Seq2[lakefmt.DeadLetter, error] { return nil }
-
-// Mark returns a value that a Batch set, or "".
-func (v *View) Mark(name string) string { return "" }
-
-// Status measures the table. It makes no request.
-func (v *View) Status() lakefmt.Status { return lakefmt.Status{} }
-
-var errUnbuilt = errors.New("the engine is not built yet")

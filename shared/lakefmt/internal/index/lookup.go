@@ -178,3 +178,13 @@ func (l *lookup) answer(shard *openShard, framed []byte, items []*Item) error {
 	}
 	return nil
 }
+
+// Find looks up distinct keys in any order, and returns their items in the order of Compare.
+func Find(ctx context.Context, blobs *blob.Store, runs []Run, keys [][]byte) ([]*Item, error) {
+	items := make([]*Item, len(keys))
+	for i, key := range keys {
+		items[i] = &Item{Key: key, Hash: Hash(key)}
+	}
+	slices.SortFunc(items, func(a, b *Item) int { return Compare(a.Key, b.Key) })
+	return items, Lookup(ctx, blobs, runs, items)
+}

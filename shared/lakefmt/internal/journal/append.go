@@ -22,24 +22,22 @@ const raceWidth = 3
 // After any error but ErrRace, the entry may have been committed, or may yet be.
 func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.Entry, inline []byte) (*state.State, error) {
 	var (
-		own   record
-		seen  moment
-		start moment
+		own         record
+		head        *state.State
+		seen, start moment
 	)
-	err := j.Leased(ctx, func(ctx context.Context, head *state.State) (err error) {
-		if head.Version != base.Version || head.EntryID != base.EntryID {
+	err := j.Leased(ctx, func(ctx context.Context) (err error) {
+		if head, seen = j.view(); head.Version != base.Version || head.EntryID != base.EntryID {
 			return ErrRace
 		}
 		if own, err = j.seal(base, entry, inline); err != nil {
 			return err
 		}
-		_, seen = j.view()
 		start = j.now()
 		return j.blobs.Create(ctx, EntryKey(entry.Version), own.body)
 	})
 	switch {
 	case errors.Is(err, ErrRace):
-		head, _ := j.view()
 		return head, err
 	case own.Entry == nil:
 		return nil, err

@@ -76,6 +76,12 @@ func (j *Journal) headLocked() *state.State {
 	return j.pending[len(j.pending)-1].After
 }
 
+// Known returns the head as last read. Only inside Leased is that good enough to act on.
+func (j *Journal) Known() *state.State {
+	head, _ := j.view()
+	return head
+}
+
 // Recent returns a head that is less than a lease old, with no request if one is at hand.
 func (j *Journal) Recent(ctx context.Context) (head *state.State, refreshed bool, err error) {
 	if head, seen := j.view(); head.Version > 0 && j.leaseLeft(seen) > j.opts.Lease/2 {
@@ -85,14 +91,15 @@ func (j *Journal) Recent(ctx context.Context) (head *state.State, refreshed bool
 	return head, true, err
 }
 
-// Leased runs a write that depends on the head, with the end of the lease as its deadline.
-func (j *Journal) Leased(ctx context.Context, write func(ctx context.Context, head *state.State) error) error {
-	head, seen := j.view()
+// Leased runs a request that depends on the head, with the end of the lease as its deadline.
+// The head may move before the call, so request must look at it afresh.
+func (j *Journal) Leased(ctx context.Context, request func(ctx context.Context) error) error {
+	_, seen := j.view()
 	if j.leaseLeft(seen) <= j.opts.Lease/2 {
 		if _, err := j.Refresh(ctx); err != nil {
 			return err
 		}
-		head, seen = j.view()
+		_, seen = j.view()
 	}
 	left := j.leaseLeft(seen)
 	if left <= 0 {
@@ -100,7 +107,7 @@ func (j *Journal) Leased(ctx context.Context, write func(ctx context.Context, he
 	}
 	ctx, cancel := context.WithTimeout(ctx, left)
 	defer cancel()
-	return write(ctx, head)
+	return request(ctx)
 }
 
 var errSlow = lakefmt.Errorf(lakefmt.ErrRetry, "reading the journal took longer than a lease: try again, and check the store's health")

@@ -3,6 +3,7 @@ package keys
 
 import (
 	"bytes"
+	"net/url"
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -114,4 +115,18 @@ func selectedPath(selector string, columns, fields []string) (string, bool) {
 		}
 	}
 	return string(path), ok
+}
+
+// Selector returns the selector of one partition path. The null partition has an empty value.
+func Selector(config *lakefmt.Config, path string) string {
+	levels := strings.Split(path, "/")
+	for i, column := range config.PartitionColumns() {
+		field, escaped, _ := strings.Cut(levels[i], "=")
+		value, err := url.PathUnescape(escaped)
+		if err != nil || levels[i] == string(hudi.AppendPartitionLevel(nil, field, nil)) {
+			value = ""
+		}
+		levels[i] = column + "=" + value
+	}
+	return strings.Join(levels, "/")
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 )
 
-// maxNotices keeps a flood of notices out of the checkpoint.
-const maxNotices = 100
+// MaxNotices keeps a flood of notices out of the checkpoint.
+const MaxNotices = 100
 
 // Apply returns the state after the next entry. It appends to slices that it shares
 // with s, so a state must be given only one successor, and by one goroutine.
@@ -79,7 +79,7 @@ func (s *State) applyIngest(e *Entry) {
 	for _, notice := range e.Notices {
 		notice.Instant = e.Instant
 		kept := without(s.Notices, func(n lakefmt.Notice) bool { return n.Code == notice.Code && n.Subject == notice.Subject })
-		s.Notices = append(kept[max(len(kept)+1-maxNotices, 0):], notice)
+		s.Notices = append(kept[max(len(kept)+1-MaxNotices, 0):], notice)
 	}
 	s.Figures.Replays += e.Tally.Replays
 	s.Figures.Truncated += e.Tally.Truncated

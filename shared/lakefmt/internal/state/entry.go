@@ -104,6 +104,8 @@ type Watermark struct {
 	Time   int64  `json:"time,omitempty"`
 	Stream uint64 `json:"stream,omitempty"`
 	Offset int64  `json:"offset,omitempty"`
+	// Unfinished marks a truncate that takes several commits, and whose replay must carry on.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // Parcel is an upload of Count dead letters or waiting events.

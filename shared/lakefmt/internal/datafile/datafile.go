@@ -1,0 +1,57 @@
+// Package datafile reads rows from the base files and logs that a state names.
+// A file that is missing or fails its checksum is an error, never a shorter answer.
+package datafile
+
+import (
+	"context"
+	"errors"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// Reader reads one state's files. It is safe for concurrent use.
+type Reader struct {
+	Blobs *blob.Store
+	State *state.State
+	// Schema is the position in State.Schemas that rows are converted to. No file that is read may be newer.
+	Schema int
+}
+
+// Current returns a reader that gives rows in the state's current schema.
+func Current(blobs *blob.Store, s *state.State) Reader { return Reader{blobs, s, len(s.Schemas) - 1} }
+
+// locate calls read with the file's key, and again with that in the attic, where a later state may have put it.
+func locate(file state.File, read func(key string) error) error {
+	err := read(file.Place())
+	if errors.Is(err, storage.ErrNotFound) && !file.InAttic {
+		err = read(state.Attic + file.Key())
+	}
+	return blob.ReadFailure(file.Place(), err)
+}
+
+// Bytes returns a whole file, unchecked.
+func (r Reader) Bytes(ctx context.Context, file state.File) (data []byte, err error) {
+	err = locate(file, func(key string) (err error) {
+		data, err = r.Blobs.Get(ctx, key)
+		return err
+	})
+	return data, err
+}
+
+// readLog returns a log's records, in the schema that wrote it.
+func (r Reader) readLog(ctx context.Context, g *state.Group, log state.Log) (records []hudi.Record, size int, err error) {
+	file := r.State.LogFile(g, log.Instant)
+	data, err := r.Bytes(ctx, file)
+	if err != nil {
+		return nil, 0, err
+	}
+	records, err = hudi.DecodeLog(nil, file.DataFile, data)
+	if err == nil && changeset.Checksum(records) != log.Checksum {
+		err = errors.New("its records do not match the journal's checksum")
+	}
+	return records, len(data), blob.Damaged(file.Place(), err)
+}

@@ -1,0 +1,174 @@
+package read
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+)
+
+// scan is one row query. It walks the file groups that were alive at its moment by ID,
+// and each by key. No table service changes that order for a moment that has passed.
+type scan struct {
+	Reader
+	lakefmt.RowQuery
+	moment lakefmt.Instant
+	groups []*state.Group
+	// keys and columns are nil if all are wanted.
+	keys    map[string]bool
+	columns []bool
+}
+
+// Rows streams the rows that a query selects.
+func (r Reader) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt.Record, error] {
+	return stream.Of(func(emit func(*lakefmt.Record) error) error {
+		s, err := r.newScan(q)
+		if err != nil {
+			return err
+		}
+		var out lakefmt.Record
+		deliver := func(g *state.Group, record *hudi.Record) error {
+			if s.keys != nil && !s.keys[string(record.Key)] {
+				return nil
+			}
+			out = lakefmt.Record{Row: record.Row, Next: lakefmt.RowPlace{Moment: s.moment, Group: g.ID, Key: record.Key}}
+			return emit(&out)
+		}
+		if s.keys != nil && !q.ReadOptimized {
+			if done, err := s.lookUp(ctx, deliver); done || err != nil {
+				return err
+			}
+		}
+		return s.walk(ctx, deliver)
+	})
+}
+
+// Partitions lists the selectors of the partitions that a scan as of an instant would read.
+func (r Reader) Partitions(asOf lakefmt.Instant) ([]string, error) {
+	s, err := r.newScan(lakefmt.RowQuery{AsOf: asOf})
+	if err != nil || len(r.State.Config.Partition) == 0 {
+		return nil, err
+	}
+	var selectors []string
+	for _, g := range s.groups {
+		selectors = append(selectors, keys.Selector(r.State.Config, g.Partition))
+	}
+	slices.Sort(selectors)
+	return slices.Compact(selectors), nil
+}
+
+func (r Reader) newScan(q lakefmt.RowQuery) (_ *scan, err error) {
+	st, s := r.State, &scan{Reader: r, RowQuery: q}
+	if s.moment = max(q.AsOf, st.Bounds.Layout); q.AsOf >= st.LastWrite {
+		s.moment = st.Instant
+	}
+	if s.moment = cmp.Or(q.Resume.Moment, s.moment); q.AsOf < st.Bounds.Snapshots || s.moment < st.Bounds.Layout {
+		return nil, &lakefmt.CleanedError{Asked: min(q.AsOf, s.moment), Earliest: st.Bounds.Snapshots, Setting: "retain.snapshots"}
+	}
+	selected := func(string) bool { return true }
+	if q.Partitions != nil {
+		if selected, err = keys.Partitions(st.Config, st.Schema(), q.Partitions); err != nil {
+			return nil, err
+		}
+	}
+	for _, g := range st.Groups {
+		if g.AliveAt(s.moment) && g.ID >= q.Resume.Group && selected(g.Partition) {
+			s.groups = append(s.groups, g)
+		}
+	}
+	if err := s.selectKeys(); err != nil {
+		return nil, err
+	}
+	return s, s.selectColumns()
+}
+
+func (s *scan) selectKeys() error {
+	if s.Keys == nil {
+		return nil
+	}
+	s.keys = map[string]bool{}
+	for _, texts := range s.Keys {
+		key, err := keys.Parse(s.State.Config, texts)
+		if err != nil {
+			return err
+		}
+		s.keys[string(key)] = true
+	}
+	return nil
+}
+
+func (s *scan) selectColumns() error {
+	if s.Columns == nil {
+		return nil
+	}
+	current := s.State.Schema()
+	s.columns = make([]bool, len(current.Columns))
+	for _, name := range s.Columns {
+		i := current.Index(name)
+		if i < 0 {
+			return lakefmt.Errorf(lakefmt.ErrInvalid, "columns: the table has no column %q; its schema lists those that it has", name)
+		}
+		s.columns[i] = true
+	}
+	return nil
+}
+
+// after is the key that a group's scan resumes after.
+func (s *scan) after(g *state.Group) []byte {
+	if g.ID == s.Resume.Group {
+		return s.Resume.Key
+	}
+	return nil
+}
+
+// source returns the files to read for a group. If the slice at the moment is
+// cleaned, they are its oldest base file, and the changes since must be undone.
+func (s *scan) source(g *state.Group) (slice state.Slice, exact bool) {
+	if s.ReadOptimized {
+		for _, base := range slices.Backward(g.Bases) {
+			if base.Done <= s.moment {
+				return state.Slice{Group: g, Base: base}, true
+			}
+		}
+	}
+	if slice, exact = g.SliceAt(s.moment); exact {
+		return slice, true
+	}
+	return state.Slice{Group: g, Base: g.Bases[0]}, false
+}
+
+func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *hudi.Record) error) error {
+	undo, err := s.newUndo(ctx)
+	if err != nil {
+		return err
+	}
+	defer undo.close()
+	loaded := stream.Ahead(ctx, stream.Values(s.groups), s.Table.Memory/32, func(g *state.Group) int64 { return g.Bytes },
+		func(ctx context.Context, g *state.Group) (*datafile.Slice, error) {
+			slice, _ := s.source(g)
+			return s.files().Load(ctx, slice)
+		})
+	next := 0
+	return stream.Each(loaded, func(slice *datafile.Slice) error {
+		g := s.groups[next]
+		next++
+		rows := slice.Rows(s.after(g), s.columns)
+		if _, exact := s.source(g); !exact {
+			rows = undo.apply(g, rows)
+		}
+		return stream.Each(rows, func(record *hudi.Record) error {
+			if bytes.Compare(record.Key, s.after(g)) <= 0 {
+				return nil
+			}
+			return deliver(g, record)
+		})
+	})
+}

@@ -1,0 +1,170 @@
+package resolve
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+)
+
+// Draft is a commit that has been worked out against Basis.
+type Draft struct {
+	Basis *state.State
+	// Entry lacks its references to the content below.
+	Entry   state.Entry
+	Changes []changeset.Change
+	// Keys is sorted.
+	Keys    []*index.Item
+	Letters []lakefmt.DeadLetter
+	Waiting *Held
+
+	Outcomes []Outcome
+	// NeedsCompaction means that the new schema must not be committed while a current slice has a log.
+	NeedsCompaction bool
+
+	slots   slots
+	dropped []uint64
+	// exclusive means that the draft depends on all rows, and not only on its own keys'.
+	exclusive bool
+	mark      *lakefmt.Mark
+	// checked is the newest state that the draft is known to hold for.
+	checked *state.State
+}
+
+func (r *resolver) finish() *Draft {
+	d, entry := r.draft, &r.draft.Entry
+	d.Changes, d.slots, d.NeedsCompaction = r.changes, r.slots, r.schema.needsCompaction
+	d.exclusive = d.exclusive || d.NeedsCompaction
+	d.Keys = make([]*index.Item, 0, len(r.slots.sorted))
+	for _, item := range r.slots.sorted {
+		if item.Touched == index.Now {
+			d.Keys = append(d.Keys, item)
+		}
+	}
+	for _, s := range r.slots.all {
+		if s.group != nil {
+			s.Group = s.group.id
+		}
+	}
+	for _, q := range r.requests {
+		d.Outcomes = append(d.Outcomes, q.Outcome)
+		entry.Tally.Replays += int64(q.Replays)
+		entry.Tally.Truncated += int64(q.Truncated)
+	}
+	if r.watermark != r.state.Watermark {
+		entry.Watermark = &r.watermark
+	}
+	// Hudi's readers take the schema from the newest commit, so a new one needs a commit even with no rows.
+	if entry.Schema = r.schema.result(); entry.Schema != nil || len(r.changes) > 0 || len(d.dropped) > 0 {
+		entry.Write = r.describeWrite()
+	}
+	return d
+}
+
+func (r *resolver) describeWrite() *state.Write {
+	w := &state.Write{Replace: r.overwrites() || len(r.draft.dropped) > 0}
+	w.Operation, w.Images, w.Dropped = strings.ToUpper(string(r.op)), r.images, r.draft.dropped
+	for i := range r.changes {
+		changeset.Count(&w.Counts, r.changes[i].Op)
+	}
+	if w.Bulk = r.placer.fresh && w.Inserted > 0 && w.Inserted == w.Total(); w.Bulk {
+		w.Images = changeset.Images{OmitAfter: true}
+	}
+	switch {
+	case r.overwrites() || r.op == lakefmt.OpDeletePartition:
+	case w.Replace:
+		w.Operation = strings.ToUpper(string(lakefmt.OpInsertOverwrite))
+	case w.Bulk:
+		w.Operation = strings.ToUpper(string(lakefmt.OpBulkInsert))
+	}
+	files := changeset.Files(r.changes)
+	for _, id := range slices.Sorted(maps.Keys(files)) {
+		w.Files = append(w.Files, describeFile(r.placer.groups[id], files[id]))
+	}
+	return w
+}
+
+func describeFile(g *group, file *changeset.File) state.GroupWrite {
+	w := state.GroupWrite{Group: g.id, Rows: file.Inserted - file.Deleted, Bytes: g.grown}
+	if g.stored == nil {
+		w.Partition = &g.partition.path
+		return w
+	}
+	for _, record := range file.Records {
+		w.LogBytes += int64(len(record.Key) + len(record.Row))
+	}
+	w.Checksum = changeset.Checksum(file.Records)
+	return w
+}
+
+// Empty reports whether there is nothing to commit. Settings and notices alone create no table.
+func (d *Draft) Empty() bool {
+	e := &d.Entry
+	if e.Write != nil || e.Watermark != nil || e.Letters != nil || e.Waiting != nil || e.Marks != nil {
+		return false
+	}
+	if d.Basis.Version == 0 {
+		return !slices.ContainsFunc(d.Keys, func(item *index.Item) bool { return item.Key[0] != reservedMark })
+	}
+	return len(d.Keys) == 0 && e.Config == nil && e.Notices == nil
+}
+
+// HoldsFor reports whether resolving against a later state would give the same draft, so that it can be committed as it is.
+func (d *Draft) HoldsFor(ctx context.Context, blobs *blob.Store, head *state.State) (bool, error) {
+	basis := d.Basis
+	switch {
+	case head.EntryID == d.checked.EntryID:
+		return true, nil
+	case head.Table != basis.Table, head.Reshaped > basis.Version, head.Fence > basis.Version,
+		d.exclusive && (head.LastWrite != basis.LastWrite || head.Figures.Log != basis.Figures.Log),
+		d.mark != nil && head.Marks[d.mark.Name] != d.mark.From,
+		d.newGroupsClash(head):
+		return false, nil
+	}
+	recent := slices.DeleteFunc(slices.Clone(head.Runs), func(run index.Run) bool { return run.Through <= d.checked.Version })
+	if len(recent) > 0 {
+		probes, items := make([]index.Item, len(d.slots.sorted)), make([]*index.Item, len(d.slots.sorted))
+		for i, read := range d.slots.sorted {
+			probes[i].Key, probes[i].Hash, items[i] = read.Key, read.Hash, &probes[i]
+		}
+		err := index.Lookup(ctx, blobs, recent, items)
+		if err != nil || slices.ContainsFunc(items, func(item *index.Item) bool { return item.Touched > basis.Instant }) {
+			return false, err
+		}
+	}
+	d.checked = head
+	return true, nil
+}
+
+// newGroupsClash reports whether another writer has taken a new group's ID, or has opened a group that would do instead.
+func (d *Draft) newGroupsClash(head *state.State) bool {
+	if d.Entry.Write == nil {
+		return false
+	}
+	opened := map[string]bool{}
+	for g := range head.Live() {
+		if g.Created > d.Basis.Instant {
+			opened[g.Partition] = true
+		}
+	}
+	return slices.ContainsFunc(d.Entry.Write.Files, func(file state.GroupWrite) bool {
+		return file.Partition != nil && (head.Group(file.Group) != nil || opened[*file.Partition] && !d.Entry.Write.Bulk)
+	})
+}
+
+// Remember caches the rows that the draft wrote, once it is the last entry of s.
+func (d *Draft) Remember(rows *cache.Rows, s *state.State, instant lakefmt.Instant) {
+	version := s.SchemaIndex(instant)
+	for _, slot := range d.slots.all {
+		if slot.lastChange > 0 && slot.group != nil {
+			rows.Put(cache.RowID{Table: s.Table.ID, Hash: slot.Hash, Key: slot.Key, Changed: int64(instant)}, slot.row, version)
+		}
+	}
+}

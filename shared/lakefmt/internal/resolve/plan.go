@@ -1,0 +1,101 @@
+package resolve
+
+import (
+	"fmt"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// plan is a shape compiled against the table's schema.
+type plan struct {
+	// columns has a step for each of the table's columns, and key one for each key column.
+	columns []step
+	key     []step
+	order   step
+}
+
+// step takes one value from an input row.
+type step struct {
+	name string
+	// source is the position in the shape, or -1.
+	source int
+	// cast is nil if the bytes need no change.
+	cast schema.Cast
+	// typ is the type of the result.
+	typ schema.Type
+}
+
+func (s *step) value(input []schema.Value) (schema.Value, error) {
+	if s.source < 0 {
+		return nil, nil
+	}
+	v := input[s.source]
+	if s.cast == nil || v == nil {
+		return v, nil
+	}
+	v, err := s.cast.Value(v)
+	if err != nil {
+		return nil, fmt.Errorf("column %q: %w", s.name, err)
+	}
+	return v, nil
+}
+
+func (v *evolution) compile(shape *lakefmt.Shape) *plan {
+	sources := make(map[string]int, len(shape.Columns))
+	for i, column := range shape.Columns {
+		sources[column.Name] = i
+	}
+	p := &plan{order: v.step(shape, sources, v.config.Precombine)}
+	for _, column := range v.Columns {
+		p.columns = append(p.columns, v.step(shape, sources, column.Name))
+	}
+	for _, name := range v.config.Key {
+		s := v.step(shape, sources, name)
+		if s.source >= 0 && s.typ.IsInteger() && shape.Columns[s.source].Type.IsInteger() {
+			// A delete may bring a wider key before any row does.
+			s.cast = nil
+		}
+		p.key = append(p.key, s)
+	}
+	return p
+}
+
+func (v *evolution) step(shape *lakefmt.Shape, sources map[string]int, name string) step {
+	source, sent := sources[name]
+	if !sent {
+		return step{name: name, source: -1}
+	}
+	s := step{name: name, source: source, typ: shape.Columns[source].Type}
+	i, known := v.position[name]
+	if !known || v.Columns[i].Derived || v.Columns[i].Type.Kind == schema.Unknown {
+		return s
+	}
+	from, to := s.typ, v.Columns[i].Type
+	s.typ = to
+	switch guess := guessed(from, shape); {
+	case guess && to.Kind == schema.String && from.Kind != schema.String:
+		s.cast = refuse(from, to)
+	case schema.SameEncoding(from, to):
+	case guess && from.Kind == schema.Int64 && to.Kind == schema.Float64:
+		s.cast = exactDouble
+	default:
+		if s.cast = schema.NewCast(from, to); s.cast == nil {
+			s.cast = refuse(from, to)
+		}
+	}
+	return s
+}
+
+func refuse(from, to schema.Type) schema.Cast {
+	return func(schema.Row, schema.Value) (schema.Row, error) {
+		return nil, fmt.Errorf("the value is %s and the table has %s: correct the value, or declare the column's type under columns", from, to)
+	}
+}
+
+func exactDouble(dst schema.Row, v schema.Value) (schema.Row, error) {
+	if n := v.Int(); int64(float64(n)) != n {
+		return nil, fmt.Errorf("%d would be rounded in a double column: send it with a decimal point if that is meant", n)
+	}
+	return dst.AppendFloat64(float64(v.Int())), nil
+}

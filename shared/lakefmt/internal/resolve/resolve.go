@@ -1,0 +1,142 @@
+// Package resolve works out what batches do to one state of a table. It drops replays, fills in
+// values that the source left out, finds before images, evolves the schema and places rows in
+// file groups. It reads and never writes: its result is a Draft, which may be thrown away.
+package resolve
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Request is a batch on its way to a commit.
+type Request struct {
+	*lakefmt.Batch
+	// FromGroup is where the truncate of a large table carries on.
+	FromGroup uint64
+}
+
+// Outcome is what a request did.
+type Outcome struct {
+	lakefmt.Result
+	// NextGroup, if not zero, is the FromGroup of the truncate's next step.
+	NextGroup uint64
+}
+
+// RequestError blames one of several requests. The others can be resolved without it.
+type RequestError struct {
+	Index int
+	Err   error
+}
+
+func (e *RequestError) Error() string { return e.Err.Error() }
+func (e *RequestError) Unwrap() error { return e.Err }
+
+// SplitError means that the event at At truncates a large table, and must be sent alone.
+type SplitError struct{ At int }
+
+func (e *SplitError) Error() string { return fmt.Sprintf("event %d needs commits of its own", e.At) }
+
+type request struct {
+	Request
+	Outcome
+	index  int
+	events []event
+	// repeated means that its Idempotency-Key has been seen.
+	repeated bool
+}
+
+func (q *request) fail(err error) error { return &RequestError{q.index, err} }
+
+// event is a source event, prepared for the table.
+type event struct {
+	*lakefmt.Event
+	kind    lakefmt.EventKind
+	request *request
+	slot    *slot
+	// next is the batch's next event of the same key.
+	next      *event
+	row       schema.Row
+	partition *partition
+	// order is the precombine value, and stream the hash of the topic partition.
+	order  []byte
+	stream uint64
+	// since is when an event that an earlier commit left waiting began to wait.
+	since lakefmt.Instant
+}
+
+type resolver struct {
+	table    *table.Table
+	state    *state.State
+	requests []*request
+	op       lakefmt.Operation
+	config   *lakefmt.Config
+	images   changeset.Images
+	// held holds the events that earlier commits left waiting.
+	held []event
+
+	schema  *evolution
+	rows    *rowBuilder
+	slots   slots
+	placer  *placer
+	draft   *Draft
+	changes []changeset.Change
+
+	watermark state.Watermark
+	letters   []lakefmt.DeadLetter
+	waiting   int
+	// donors caches the change sets that hold the old rows of changed keys.
+	donors map[lakefmt.Instant][]changeset.Change
+}
+
+// Resolve applies requests, in order, to a state. They must be Joinable.
+func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request) (*Draft, error) {
+	r := &resolver{
+		table: t, state: s, op: operation(requests[0].Batch), watermark: s.Watermark,
+		draft: &Draft{Basis: s, checked: s}, donors: map[lakefmt.Instant][]changeset.Change{},
+	}
+	for i, q := range requests {
+		r.requests = append(r.requests, &request{Request: q, index: i})
+	}
+	for _, step := range []func(context.Context) error{
+		r.configure, r.evolve, r.prepare, r.loadTruncated, r.loadKeys, r.checkRequests, r.dropGroups, r.loadRows,
+		r.applyEvents, r.settleWaiting, r.settleLetters,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return r.finish(), nil
+}
+
+// all visits the held events and then the requests', in the order in which they apply.
+func (r *resolver) all(yield func(*event) bool) {
+	for i := range r.held {
+		if !yield(&r.held[i]) {
+			return
+		}
+	}
+	for _, q := range r.requests {
+		for i := 0; i < len(q.events) && !q.repeated; i++ {
+			if !yield(&q.events[i]) {
+				return
+			}
+		}
+	}
+}
+
+func (r *resolver) applyEvents(ctx context.Context) error {
+	r.placer.fresh = r.overwrites() || r.op == lakefmt.OpBulkInsert || r.isSnapshotLoad()
+	r.changes = make([]changeset.Change, 0, len(r.slots.all))
+	for e := range r.all {
+		if err := r.apply(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}

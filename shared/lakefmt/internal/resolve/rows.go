@@ -1,0 +1,248 @@
+package resolve
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// maxFolder is the longest name that file systems allow a partition folder.
+const maxFolder = 255
+
+// prepare gives each event its key, its partition and its row in the table's schema.
+func (r *resolver) prepare(ctx context.Context) error {
+	count := 0
+	for _, q := range r.requests {
+		count += len(q.Events)
+	}
+	r.slots, r.placer = newSlots(count), newPlacer(r.state, r.config, r.table.Random())
+	r.rows = newRowBuilder(r.schema, r.placer)
+	if err := r.loadWaiting(ctx); err != nil {
+		return err
+	}
+	for _, q := range r.requests {
+		if q.IdempotencyKey != "" {
+			r.idempotencySlot(q)
+		}
+		for _, letter := range q.Bad {
+			if err := r.setAside(q, letter, false); err != nil {
+				return err
+			}
+		}
+		q.events = make([]event, 0, len(q.Events))
+		for i := range q.Events {
+			if err := r.admit(&q.events, event{Event: &q.Events[i], kind: r.kindOf(&q.Events[i]), request: q}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// admit prepares an event and appends it to a list with room for it, or else sets it aside.
+func (r *resolver) admit(list *[]event, prepared event) error {
+	*list = append(*list, prepared)
+	e := &(*list)[len(*list)-1]
+	e.stream = r.rows.stream(&e.Place)
+	if e.kind == lakefmt.Truncate {
+		return nil
+	}
+	key, err := r.rows.build(e)
+	if err != nil {
+		*list = (*list)[:len(*list)-1]
+		return r.refuse(e, err)
+	}
+	e.slot = r.slots.get(key)
+	if e.slot.lastEvent != nil {
+		e.slot.lastEvent.next = e
+	}
+	e.slot.lastEvent = e
+	if awaitsOldRow(e) {
+		r.donorSlot(e)
+	}
+	return nil
+}
+
+// rowBuilder turns input rows into the table's. What it returns lies in its arena and stays valid.
+type rowBuilder struct {
+	schema  *evolution
+	placer  *placer
+	speller keys.Speller
+	plans   map[*lakefmt.Shape]*plan
+	levels  []level
+	// partitions finds a partition by its encoded values, so that a path is spelled once.
+	partitions map[string]*partition
+
+	arena         []byte
+	input, values []schema.Value
+	scratch, text []byte
+	lastPlace     lakefmt.Place
+	lastStream    uint64
+}
+
+// level is a partition field, with the positions of its column and of that column's source.
+type level struct {
+	transform      lakefmt.Transform
+	column, source int
+}
+
+func newRowBuilder(v *evolution, p *placer) *rowBuilder {
+	b := &rowBuilder{
+		schema: v, placer: p, speller: keys.NewSpeller(v.config.Key), values: make([]schema.Value, len(v.Columns)),
+		plans: map[*lakefmt.Shape]*plan{}, partitions: map[string]*partition{},
+	}
+	for _, field := range v.config.Partition {
+		b.levels = append(b.levels, level{field.Transform, v.position[field.Name], v.position[field.Source]})
+	}
+	return b
+}
+
+// keep copies bytes into the arena.
+func (b *rowBuilder) keep(data []byte) []byte {
+	if len(data) > cap(b.arena)-len(b.arena) {
+		b.arena = make([]byte, 0, max(len(data), min(4*cap(b.arena)+1024, 1<<20)))
+	}
+	start := len(b.arena)
+	b.arena = append(b.arena, data...)
+	return b.arena[start:len(b.arena):len(b.arena)]
+}
+
+// stream returns the hash of a record's topic partition, or zero if it has none.
+func (b *rowBuilder) stream(place *lakefmt.Place) uint64 {
+	if place.Topic == "" {
+		return 0
+	}
+	if place.Topic != b.lastPlace.Topic || place.Partition != b.lastPlace.Partition {
+		b.lastPlace, b.lastStream = *place, xxhash.Sum64String(place.Topic)&^0xffffff|1<<23|uint64(place.Partition)
+	}
+	return b.lastStream
+}
+
+// build fills in an event's row, partition and order, and returns its record key.
+func (b *rowBuilder) build(e *event) (key []byte, err error) {
+	if e.Shape == nil {
+		return nil, errors.New("the record has neither a row nor a key")
+	}
+	p := b.plans[e.Shape]
+	if p == nil {
+		p = b.schema.compile(e.Shape)
+		b.plans[e.Shape] = p
+	}
+	if b.input, err = e.Shape.Split(e.Row, b.input); err != nil {
+		return nil, err
+	}
+	if key, err = b.key(p); err != nil {
+		return nil, err
+	}
+	if v, err := p.order.value(b.input); err == nil && v != nil {
+		e.order = b.keep(appendOrder(b.text[:0], &p.order.typ, v))
+	}
+	if e.kind != lakefmt.Put {
+		return key, nil
+	}
+	for i := range p.columns {
+		if b.values[i], err = p.columns[i].value(b.input); err != nil {
+			return nil, err
+		}
+	}
+	return key, b.assemble(e, p)
+}
+
+func (b *rowBuilder) key(p *plan) ([]byte, error) {
+	b.scratch = b.scratch[:0]
+	for i := range p.key {
+		v, err := p.key[i].value(b.input)
+		if err != nil {
+			return nil, err
+		}
+		if v == nil || p.key[i].typ.Kind == schema.List {
+			return nil, fmt.Errorf("key column %q is null or missing: give every record a key, or correct the setting key", p.key[i].name)
+		}
+		b.text = p.key[i].typ.AppendText(b.text[:0], v)
+		b.scratch = b.speller.Append(b.scratch, i, b.text)
+	}
+	if len(b.scratch) > keys.MaxKey || len(b.scratch) == 0 || b.scratch[0] == reservedMark {
+		return nil, fmt.Errorf("the key has %d bytes, and must be UTF-8 of 1 to %d: choose shorter key columns", len(b.scratch), keys.MaxKey)
+	}
+	return b.keep(b.scratch), nil
+}
+
+// assemble encodes b.values, with the derived columns, as an event's row. p is nil if they are in the table's types.
+func (b *rowBuilder) assemble(e *event, p *plan) (err error) {
+	columns, identity := b.schema.Columns, schema.Row(b.text[:0])
+	for _, l := range b.levels {
+		start := len(identity)
+		if l.transform == "" {
+			identity = identity.AppendValue(schema.String, b.values[l.column])
+			continue
+		}
+		identity = derive(identity, l.transform, columns[l.source].Type.Kind, b.values[l.source])
+		sent, derived := b.values[l.column], schema.Value(identity[start+1:])
+		if len(derived) == 0 {
+			derived = nil
+		}
+		if b.values[l.column] = derived; p != nil && sent != nil && !sameText(&p.columns[l.column].typ, sent, &columns[l.column].Type, derived) {
+			return fmt.Errorf("column %q differs from the partition value of the same name: give the partition another name after \"as\"", columns[l.column].Name)
+		}
+	}
+	if b.text, e.partition = identity, b.partitions[string(identity)]; e.partition == nil {
+		if e.partition, err = b.spellPartition(); err != nil {
+			return err
+		}
+		b.partitions[string(identity)] = e.partition
+	}
+	row := schema.Row(b.scratch[:0])
+	for i, v := range b.values {
+		row = row.AppendValue(columns[i].Type.Kind, v)
+	}
+	b.scratch, e.row = row, b.keep(row)
+	return nil
+}
+
+func sameText(t *schema.Type, v schema.Value, u *schema.Type, w schema.Value) bool {
+	return w != nil && t.Kind != schema.List && bytes.Equal(t.AppendText(nil, v), u.AppendText(nil, w))
+}
+
+func (b *rowBuilder) spellPartition() (*partition, error) {
+	var path []byte
+	for i, l := range b.levels {
+		if i > 0 {
+			path = append(path, '/')
+		}
+		var text []byte
+		column, start := &b.schema.Columns[l.column], len(path)
+		if v := b.values[l.column]; v != nil {
+			text = column.Type.AppendText(nil, v)
+		}
+		if path = hudi.AppendPartitionLevel(path, column.Field, text); len(path)-start > maxFolder {
+			return nil, fmt.Errorf("column %q would name a partition folder of over %d bytes: partition by shorter values", column.Name, maxFolder)
+		}
+	}
+	return b.placer.partition(string(path)), nil
+}
+
+// appendOrder spells a precombine value so that it still compares after its column is widened.
+func appendOrder(dst []byte, t *schema.Type, v schema.Value) []byte {
+	switch t.Kind {
+	case schema.Date, schema.Time, schema.Timestamp:
+		return strconv.AppendInt(append(dst, orderNumber), v.Int(), 10)
+	case schema.Bytes:
+		return append(append(dst, orderText), v.Bytes()...)
+	case schema.List:
+		return dst
+	default:
+		if t.IsNumber() {
+			return t.AppendText(append(dst, orderNumber), v)
+		}
+		return t.AppendText(append(dst, orderText), v)
+	}
+}

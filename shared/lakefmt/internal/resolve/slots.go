@@ -1,0 +1,159 @@
+package resolve
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Index keys that start with reservedMark, which UTF-8 never has, remember things other than rows.
+const (
+	reservedMark    = 0xff
+	reservedRequest = 'i'
+	reservedLetter  = 'd'
+	reservedDonor   = 'r'
+)
+
+// slot is a key as the batch has left it so far. Its Touched is index.Now once it has to be stored.
+type slot struct {
+	index.Item
+	// group holds the row, or is nil if there is none. row is nil also if it was not needed.
+	group *group
+	row   schema.Row
+	// origin and previous are the row's group and last change before this commit.
+	origin   uint64
+	previous lakefmt.Instant
+	// lastChange counts from 1.
+	lastChange int
+	lastEvent  *event
+	needsRow   bool
+	// extended means that this batch added to Digests.
+	extended bool
+	// blocked holds events that wait. In a donor's slot, it holds the first of each key that waits for it.
+	blocked  []*event
+	collides *slot
+}
+
+// slots is the overlay on the index. Its keys are all that the draft has read.
+type slots struct {
+	byHash map[uint64]*slot
+	all    []*slot
+	spare  []slot
+	// sorted holds the items of the first len(sorted) of all, which have been looked up.
+	sorted []*index.Item
+}
+
+func newSlots(expected int) slots {
+	return slots{byHash: make(map[uint64]*slot, expected), all: make([]*slot, 0, expected)}
+}
+
+// get returns a key's slot. The key must stay valid.
+func (t *slots) get(key []byte) *slot {
+	hash := index.Hash(key)
+	first := t.byHash[hash]
+	for s := first; s != nil; s = s.collides {
+		if bytes.Equal(s.Key, key) {
+			return s
+		}
+	}
+	if len(t.spare) == 0 {
+		t.spare = make([]slot, min(len(t.all)+8, 1024))
+	}
+	s := &t.spare[0]
+	s.Key, s.Hash, s.collides = key, hash, first
+	t.spare, t.all, t.byHash[hash] = t.spare[1:], append(t.all, s), s
+	return s
+}
+
+func (t *slots) reserved(kind byte, name []byte) *slot {
+	return t.get(append([]byte{reservedMark, kind}, name...))
+}
+
+// sortNew merges the slots that were added since the last call into t.sorted, and returns their items.
+func (t *slots) sortNew() []*index.Item {
+	added := make([]*index.Item, 0, len(t.all)-len(t.sorted))
+	for _, s := range t.all[len(t.sorted):] {
+		added = append(added, &s.Item)
+	}
+	slices.SortFunc(added, func(a, b *index.Item) int { return index.Compare(a.Key, b.Key) })
+	merged, old := make([]*index.Item, 0, len(t.all)), t.sorted
+	for _, item := range added {
+		for ; len(old) > 0 && index.Compare(old[0].Key, item.Key) < 0; old = old[1:] {
+			merged = append(merged, old[0])
+		}
+		merged = append(merged, item)
+	}
+	t.sorted = append(merged, old...)
+	return added
+}
+
+// loadKeys looks up the slots that are new. Those written blind keep what they have.
+func (r *resolver) loadKeys(ctx context.Context) error {
+	added := r.slots.all[len(r.slots.sorted):]
+	items := slices.DeleteFunc(r.slots.sortNew(), func(item *index.Item) bool { return item.Touched == index.Now })
+	if err := index.Lookup(ctx, r.table.Blobs, r.state.Runs, items); err != nil {
+		return err
+	}
+	for _, s := range added {
+		if s.previous, s.group = s.Changed, r.placer.holder(s.Group); s.group != nil {
+			s.origin = s.group.id
+		}
+	}
+	return nil
+}
+
+// readsRow reports whether an event needs its key's stored row, even if no before image is kept.
+func readsRow(e *event) bool {
+	if e.kind == lakefmt.Put {
+		return len(e.Unavailable) > 0 || e.Position.Snapshot || e.order != nil && e.Position.Log == 0
+	}
+	return isDonor(e, true)
+}
+
+// loadRows finds the stored rows that the events need, in the cache or else in the data files.
+func (r *resolver) loadRows(ctx context.Context) (err error) {
+	for e := range r.all {
+		if e.slot != nil && e.slot.group != nil && e.slot.row == nil {
+			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || readsRow(e)
+		}
+	}
+	wants, newest, err := r.recallRows()
+	if err != nil {
+		return err
+	}
+	if published, _ := r.table.Journal.Pending(); newest > published.Instant {
+		err = r.table.Await(ctx, r.state.Version)
+	}
+	if err == nil {
+		err = datafile.Current(r.table.Blobs, r.state).Fetch(ctx, wants)
+	}
+	evolved := schema.NewConverter([]*schema.Schema{r.schema.stored, r.schema.Schema})
+	for i := 0; err == nil && evolved != nil && i < len(r.slots.all); i++ {
+		r.slots.all[i].row, err = evolved.Convert(r.slots.all[i].row)
+	}
+	return err
+}
+
+// recallRows takes rows from the cache. It returns those still wanted, and the newest file among them.
+func (r *resolver) recallRows() (wants []datafile.Want, newest lakefmt.Instant, err error) {
+	converters := r.state.Converters(len(r.state.Schemas) - 1)
+	for _, s := range r.slots.all {
+		if !s.needsRow {
+			continue
+		}
+		row, version := r.table.Rows.Get(cache.RowID{Table: r.state.Table.ID, Hash: s.Hash, Key: s.Key, Changed: int64(s.Changed)})
+		if row == nil {
+			wants = append(wants, datafile.WantAt(s.group.stored, lakefmt.Latest, s.Changed, s.Key, &s.row))
+			newest = max(newest, wants[len(wants)-1].File)
+		} else if s.row, err = converters(version).Convert(row); err != nil {
+			return nil, 0, err
+		}
+	}
+	return wants, newest, nil
+}

@@ -1,0 +1,142 @@
+package resolve
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+)
+
+// cutoff returns the position below which a truncate removes rows, or zero if it is a replay.
+func (r *resolver) cutoff(e *lakefmt.Event) uint64 {
+	p, mark := e.Position, r.watermark
+	switch stream := r.rows.stream(&e.Place); {
+	case p.Log == 0 && stream != 0 && stream == mark.Stream && e.Place.Offset <= mark.Offset:
+		return 0
+	case p.Log == 0, p.Log < mark.Log && r.longAfter(p.Time, mark.Time):
+		return math.MaxUint64
+	case p.Log > mark.Log, p.Log == mark.Log && mark.Unfinished:
+		return p.Log
+	}
+	return 0
+}
+
+// survives reports whether a row was last written at or after a cutoff.
+func survives(s *index.State, cutoff uint64) bool {
+	if s.Flags&index.Snapshotted != 0 {
+		return s.Snapshot >= cutoff
+	}
+	return s.Log >= cutoff
+}
+
+// loadTruncated reads the rows that a truncate may remove. In a small table those are all, and
+// they go one by one amid the batch's other changes. A large one is truncated in steps of its own.
+func (r *resolver) loadTruncated(ctx context.Context) error {
+	q := r.requests[0]
+	at := slices.IndexFunc(q.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate && r.cutoff(&e) != 0 })
+	if at < 0 {
+		return nil
+	}
+	if r.overwrites() {
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s: op %s cannot take a truncate: send it with op=upsert", q.Events[at].Place, r.op)
+	}
+	r.draft.exclusive = true
+	if err := r.table.Await(ctx, r.state.Version); err != nil {
+		return err
+	}
+	if r.state.Rows() > int64(r.table.Limits.TruncateRows) {
+		if len(q.Events) > 1 || q.IdempotencyKey != "" {
+			return &SplitError{At: at}
+		}
+		return r.loadTruncateStep(ctx, r.cutoff(&q.Events[at]))
+	}
+	for g := range r.state.Live() {
+		records, err := r.readGroup(ctx, g)
+		if err != nil {
+			return err
+		}
+		r.adopt(records)
+	}
+	return nil
+}
+
+// loadTruncateStep drops the groups in which no row survives, and reads the others, up to a step's worth.
+func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64) error {
+	q, read := r.requests[0], 0
+	r.images = changeset.Images{}
+	for g := range r.state.Live() {
+		switch {
+		case g.ID < q.FromGroup:
+			continue
+		case r.state.Figures.Log < cutoff:
+			r.drop(g)
+			continue
+		case read >= r.table.Limits.TruncateRows:
+			q.NextGroup = g.ID
+			return nil
+		}
+		records, err := r.readGroup(ctx, g)
+		if err != nil {
+			return err
+		}
+		survivor, err := r.hasSurvivor(ctx, records, cutoff)
+		if read += len(records); survivor {
+			r.adopt(records)
+		} else if err == nil {
+			r.drop(g)
+		} else {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *resolver) readGroup(ctx context.Context, g *state.Group) (records []hudi.Record, err error) {
+	err = stream.Each(datafile.Current(r.table.Blobs, r.state).Scan(ctx, g.Current()), func(record *hudi.Record) error {
+		records = append(records, hudi.Record{Key: bytes.Clone(record.Key), Row: bytes.Clone(record.Row)})
+		return nil
+	})
+	return records, err
+}
+
+func (r *resolver) adopt(records []hudi.Record) {
+	for _, record := range records {
+		r.slots.get(record.Key).row = record.Row
+	}
+}
+
+func (r *resolver) hasSurvivor(ctx context.Context, records []hudi.Record, cutoff uint64) (bool, error) {
+	keys := make([][]byte, len(records))
+	for i := range records {
+		keys[i] = records[i].Key
+	}
+	items, err := index.Find(ctx, r.table.Blobs, r.state.Runs, keys)
+	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return survives(&item.State, cutoff) }), err
+}
+
+// truncate deletes the older rows, and leaves a watermark that refuses older events and its own replay.
+func (r *resolver) truncate(e *event) {
+	cutoff := r.cutoff(e.Event)
+	if cutoff == 0 {
+		e.request.Replays++
+		return
+	}
+	for _, s := range r.slots.all {
+		if s.group != nil && !survives(&s.State, cutoff) {
+			s.Extra = nil
+			r.change(e, s, nil, nil)
+		}
+	}
+	if p := e.Position; p.Log != 0 {
+		r.watermark.Log, r.watermark.Time = p.Log, p.Time
+	}
+	r.watermark.Stream, r.watermark.Offset, r.watermark.Unfinished = e.stream, e.Place.Offset, e.request.NextGroup != 0
+}

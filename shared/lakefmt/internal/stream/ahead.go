@@ -1,0 +1,70 @@
+package stream
+
+import (
+	"context"
+	"iter"
+	"sync"
+)
+
+// maxAhead is the most loads that Ahead has under way.
+const maxAhead = 16
+
+// Ahead loads items in order, and starts on later ones while the consumer is busy. It holds about
+// budget by weight. It starts with one at a time, so a consumer that wants little pays for little.
+// Unlike others, these inputs must stay valid.
+func Ahead[T, U any](
+	ctx context.Context, items iter.Seq2[T, error], budget int64, weight func(T) int64, load func(context.Context, T) (U, error),
+) iter.Seq2[U, error] {
+	type job struct {
+		done   chan struct{}
+		weight int64
+		result U
+		err    error
+	}
+	return Of(func(emit func(U) error) error {
+		var running sync.WaitGroup
+		defer running.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		var queue []*job
+		room, width := budget, 1
+		deliver := func() error {
+			j := queue[0]
+			queue[0], queue = nil, queue[1:]
+			if <-j.done; j.err != nil {
+				return j.err
+			}
+			room, width = room+j.weight, min(2*width, maxAhead)
+			return emit(j.result)
+		}
+		err := Each(items, func(item T) error {
+			j := &job{done: make(chan struct{}), weight: weight(item)}
+			for len(queue) >= width || len(queue) > 0 && j.weight > room {
+				if err := deliver(); err != nil {
+					return err
+				}
+			}
+			queue, room = append(queue, j), room-j.weight
+			running.Go(func() {
+				defer close(j.done)
+				j.result, j.err = load(ctx, item)
+			})
+			return nil
+		})
+		for err == nil && len(queue) > 0 {
+			err = deliver()
+		}
+		return err
+	})
+}
+
+// Values is a sequence of a slice's items that never fails.
+func Values[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}

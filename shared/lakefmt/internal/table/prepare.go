@@ -1,0 +1,93 @@
+package table
+
+import (
+	"context"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+)
+
+// prepare writes all that a step needs before its marker, and returns the marker's content.
+func (t *Table) prepare(ctx context.Context, step journal.Step, changes []changeset.Change) (marker []byte, err error) {
+	switch e, s := step.Entry, step.After; {
+	case step.Marker() == "":
+		return nil, nil
+	case e.Write != nil:
+		return t.prepareWrite(ctx, step, changes)
+	case e.Cluster != nil:
+		return t.prepareCluster(ctx, step)
+	case e.Plan != nil:
+		return compactionPlan(s), nil
+	case e.Compacted != nil:
+		return t.Layout(s, e.Instant).EncodeCommit(hudi.ActionCommit, compactionCommit(step)), nil
+	case e.Clean != nil:
+		return cleanMetadata(step), nil
+	default:
+		_, marker = hudi.Manifest(s.Manifest, s.History)
+		return marker, nil
+	}
+}
+
+func logInstants(slice state.Slice) []lakefmt.Instant {
+	instants := make([]lakefmt.Instant, len(slice.Logs))
+	for i, log := range slice.Logs {
+		instants[i] = log.Instant
+	}
+	return instants
+}
+
+func compactionPlan(s *state.State) []byte {
+	var plan []hudi.Slice
+	for _, planned := range s.Plan.Groups {
+		slice := s.Group(planned.Group).Current()
+		plan = append(plan, hudi.Slice{Base: s.BaseFile(slice.Group, slice.Base.Instant).DataFile, Logs: logInstants(slice)})
+	}
+	return hudi.EncodeCompactionPlan(plan)
+}
+
+func compactionCommit(step journal.Step) *hudi.Commit {
+	commit, s := &hudi.Commit{Operation: "COMPACT"}, step.Before
+	for i, planned := range s.Plan.Groups {
+		g := s.Group(planned.Group)
+		commit.Stats = append(commit.Stats, hudi.WriteStat{
+			File: s.BaseFile(g, s.Plan.Instant).DataFile, Size: step.Entry.Compacted.Sizes[i], Rows: planned.Rows, Base: g.Current().Base.Instant,
+		})
+	}
+	return commit
+}
+
+func (t *Table) prepareCluster(ctx context.Context, step journal.Step) ([]byte, error) {
+	s, cluster := step.After, step.Entry.Cluster
+	body, err := t.Blobs.Open(ctx, cluster.Staged)
+	if err != nil {
+		return nil, err
+	}
+	g := s.Group(cluster.Output)
+	stat := hudi.WriteStat{File: s.BaseFile(g, s.Instant).DataFile, Rows: g.Rows, Counts: lakefmt.Counts{Inserted: g.Rows}}
+	if stat.Size, err = t.createSized(ctx, step, stat.File.Key(), body); err != nil {
+		return nil, err
+	}
+	commit := &hudi.Commit{Operation: "CLUSTER", Stats: []hudi.WriteStat{stat}, Replaced: replaced(s, cluster.Inputs)}
+	return t.Layout(s, s.Instant).EncodeCommit(hudi.ActionReplace, commit), nil
+}
+
+func replaced(s *state.State, groups []uint64) map[string][]string {
+	byPartition := map[string][]string{}
+	for _, id := range groups {
+		partition := s.Group(id).Partition
+		byPartition[partition] = append(byPartition[partition], s.Table.FileID(id))
+	}
+	return byPartition
+}
+
+func cleanMetadata(step journal.Step) []byte {
+	var removed []hudi.DataFile
+	for _, file := range step.Before.Removed(step.After) {
+		removed = append(removed, file.DataFile)
+	}
+	s := step.After
+	return hudi.EncodeClean(s.Instant, s.Bounds.Hudi, max(s.LastWrite, s.Bounds.Hudi), removed)
+}

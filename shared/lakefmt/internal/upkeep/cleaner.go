@@ -1,0 +1,125 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// Clean runs the cleaner's tasks. Raising the bounds deletes nothing: the sweep of a later run does.
+func Clean(ctx context.Context, t *table.Table, opts lakefmt.RunOptions) (lakefmt.Report, error) {
+	r := newRun(t, opts)
+	return r.perform(ctx, r.raiseBounds, r.sweep)
+}
+
+const clockFolder = blob.Private + "clock/"
+
+func clockKey(unique uint64) string { return fmt.Sprintf("%s%016x", clockFolder, unique) }
+
+// storeTime reads the store's clock, the only one that all replicas share, by writing an object.
+func (r *run) storeTime(ctx context.Context) (time.Time, error) {
+	key := clockKey(r.Random())
+	if err := r.Blobs.Put(ctx, key, nil); err != nil {
+		return time.Time{}, err
+	}
+	object, err := r.Blobs.Stat(ctx, key)
+	if err != nil {
+		return time.Time{}, blob.ReadFailure(key, err)
+	}
+	return object.Modified, r.Blobs.Delete(ctx, key)
+}
+
+// cleaning is a plan to raise the bounds.
+type cleaning struct {
+	state.Bounds
+	due     bool
+	expired int64
+	reason  string
+}
+
+func (r *run) planCleaning(ctx context.Context, s *state.State, now time.Time) (c cleaning, err error) {
+	policy := s.Config.Clean
+	if c.Bounds, err = bounds(ctx, r.History(s), s.Config, now); err != nil {
+		return c, err
+	}
+	late, err := bounds(ctx, r.History(s), s.Config, now.Add(-policy.MaxDelay))
+	overdue := late.Changes > s.Bounds.Changes || late.Snapshots > s.Bounds.Snapshots || expiredBytes(s, late) > 0 || len(s.Removed(s.Cleaned(late))) > 0
+	lapsed := 0
+	for _, action := range s.Timeline {
+		if s.Bounds.Hudi < action.Instant && action.Instant <= c.Hudi && action.File().Action != hudi.ActionClean {
+			lapsed++
+		}
+	}
+	c.expired = expiredBytes(s, c.Bounds)
+	share := float64(c.expired) / float64(max(s.StoredBytes(), 1))
+	c.due = c.Bounds != s.Bounds && (r.Force || overdue || c.expired > 0 && share >= policy.ExpiredShare || lapsed >= policy.ArchiveBatch)
+	c.reason = fmt.Sprintf("%d bytes have expired, %.2f of all (expired_share %g); %s for over %s (max_delay); %d instants have left the window (archive_batch %d)",
+		c.expired, share, policy.ExpiredShare, map[bool]string{true: "some", false: "none"}[overdue], policy.MaxDelay, lapsed, policy.ArchiveBatch)
+	return c, err
+}
+
+func (r *run) raiseBounds(ctx context.Context, s *state.State) error {
+	now := r.Now()
+	c, err := r.planCleaning(ctx, s, now)
+	if err == nil && c.due && !r.DryRun {
+		// A clock that has jumped ahead must not expire history.
+		var storeNow time.Time
+		if storeNow, err = r.storeTime(ctx); err == nil && now.Sub(storeNow) > r.Lease {
+			now = storeNow
+			c, err = r.planCleaning(ctx, s, now)
+		}
+	}
+	if err != nil || !c.due {
+		r.idle("clean", "%s", c.reason)
+		return err
+	}
+	next := s.Cleaned(c.Bounds)
+	removed := s.Removed(next)
+	step := lakefmt.Step{Task: "clean", Reason: c.reason, Files: len(removed), Bytes: c.expired}
+	return r.do(step, func(step *lakefmt.Step) (bool, error) {
+		if err := r.fillAttic(ctx, s, next, removed); err != nil {
+			return false, err
+		}
+		entry := &state.Entry{Clean: &c.Bounds}
+		done, err := r.commit(ctx, s, entry, func(head *state.State) bool {
+			allowed := cutoffs(head, head.Config, now)
+			return head.Bounds == s.Bounds && allowed.Changes >= c.Changes && allowed.Snapshots >= c.Snapshots && allowed.Hudi >= c.Hudi
+		})
+		step.Instant = entry.Instant
+		return done, err
+	})
+}
+
+// fillAttic copies the files that leave the partition folders and that the feed or as_of still reads.
+// A copy that an earlier run made counts, so a run that is cut short is not wasted.
+func (r *run) fillAttic(ctx context.Context, s, next *state.State, removed []state.File) error {
+	needed := next.Needs()
+	const copies = 4
+	return stream.Parallel(ctx, len(removed), copies, func(ctx context.Context, i int) error {
+		key := state.Attic + removed[i].Key()
+		if !needed[key] {
+			return nil
+		}
+		if _, err := r.Blobs.Stat(ctx, key); !errors.Is(err, storage.ErrNotFound) {
+			return blob.ReadFailure(key, err)
+		}
+		body, err := datafile.Current(r.Blobs, s).Bytes(ctx, removed[i])
+		if err == nil {
+			err = r.Blobs.Put(ctx, key, body)
+		}
+		if err == nil && r.overBudget() {
+			return errBudget
+		}
+		return err
+	})
+}

@@ -1,0 +1,213 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// A plan is never abandoned, so it is kept small.
+const (
+	planGroups = 32
+	planBytes  = 256 << 20
+)
+
+// debt is a slice with logs. Its urgency is by what factor it passes the worst of its thresholds.
+type debt struct {
+	state.Slice
+	urgency float64
+	share   float64
+	age     time.Duration
+}
+
+// debts measures the live groups that have logs, worst first.
+func debts(s *state.State, now time.Time) (all []debt) {
+	policy := s.Config.Compact
+	for g := range s.Live() {
+		if d := (debt{Slice: g.Current()}); len(d.Logs) > 0 {
+			d.share, d.age = float64(d.LogBytes())/float64(max(d.Base.Bytes, 1)), age(now, d.Logs[0].Instant)
+			d.urgency = max(float64(len(d.Logs))/float64(policy.MaxLogs), d.share/policy.MaxLogShare, float64(d.age)/float64(policy.MaxLogAge))
+			all = append(all, d)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b debt) int { return cmp.Compare(b.urgency, a.urgency) })
+	return all
+}
+
+func (d debt) figures(policy lakefmt.CompactPolicy) string {
+	return fmt.Sprintf("%d logs (max_logs %d), %.2f of the base's size (max_log_share %g), the oldest %s old (max_log_age %s)",
+		len(d.Logs), policy.MaxLogs, d.share, policy.MaxLogShare, d.age, policy.MaxLogAge)
+}
+
+func subject(s *state.State, g *state.Group) string {
+	return path.Join(g.Partition, s.Table.FileID(g.ID))
+}
+
+func (r *run) compactDue(ctx context.Context, s *state.State) error {
+	// Logs that come later are left to the next run, or this one would never end.
+	start := s.Instant
+	due := func(d debt) bool { return d.Logs[0].Instant <= start && (r.Force || d.urgency >= 1) }
+	switch all := debts(s, r.Now()); {
+	case s.Plan != nil || slices.ContainsFunc(all, due):
+		return r.compact(ctx, s, due)
+	case len(all) == 0:
+		r.idle("compact", "no file group has logs")
+	default:
+		r.idle("compact", "the worst file group has %s", all[0].figures(s.Config.Compact))
+	}
+	return nil
+}
+
+// compactNeglected carries out one plan, if any group has far too many logs.
+func (r *run) compactNeglected(ctx context.Context, s *state.State) error {
+	due := func(d debt) bool { return len(d.Logs) >= neglect*s.Config.Compact.MaxLogs }
+	if !slices.ContainsFunc(debts(s, r.Now()), due) {
+		return nil
+	}
+	s, reasons, err := r.plan(ctx, due)
+	if err != nil || s.Plan == nil {
+		return err
+	}
+	return r.execute(ctx, s, reasons)
+}
+
+func (r *run) compact(ctx context.Context, s *state.State, due func(debt) bool) error {
+	if r.DryRun {
+		for _, d := range debts(s, r.Now()) {
+			if due(d) || planned(s, d.Group.ID) {
+				r.did(lakefmt.Step{Task: "compact", Subject: subject(s, d.Group), Reason: d.figures(s.Config.Compact), Files: len(d.Logs), Bytes: d.Group.Bytes})
+			}
+		}
+		return nil
+	}
+	for {
+		s, reasons, err := r.plan(ctx, due)
+		if err != nil || s.Plan == nil {
+			return err
+		}
+		if err := r.execute(ctx, s, reasons); err != nil {
+			return fmt.Errorf("compaction %s: %w", s.Plan.Instant, err)
+		}
+	}
+}
+
+func planned(s *state.State, id uint64) bool {
+	return s.Plan != nil && slices.ContainsFunc(s.Plan.Groups, func(p state.PlannedGroup) bool { return p.Group == id })
+}
+
+// plan commits a plan unless one is pending, and returns a state in which that is published.
+func (r *run) plan(ctx context.Context, due func(debt) bool) (_ *state.State, reasons map[uint64]string, _ error) {
+	reasons = map[uint64]string{}
+	_, err := r.Commit(ctx, func(head *state.State) (*state.Entry, error) {
+		entry, room := &state.Entry{}, int64(planBytes)
+		for _, d := range debts(head, r.Now()) {
+			if g := d.Group; due(d) && len(entry.Plan) < planGroups && room > 0 {
+				entry.Plan, room = append(entry.Plan, state.PlannedGroup{Group: g.ID, Rows: g.Rows, Bytes: g.Bytes}), room-g.Bytes
+				reasons[g.ID] = d.figures(head.Config.Compact)
+			}
+		}
+		if head.Plan != nil || entry.Plan == nil {
+			return nil, nil
+		}
+		return entry, r.proceed()
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := r.Settle(ctx)
+	return s, reasons, err
+}
+
+// errFinished means that another run has completed the plan.
+var errFinished = errors.New("the compaction is complete")
+
+// execute writes the base files that the pending plan still lacks, and completes it.
+func (r *run) execute(ctx context.Context, s *state.State, reasons map[uint64]string) error {
+	plan := s.Plan
+	sizes := make([]int64, len(plan.Groups))
+	// A group takes a few times its size: the old base file, its logs, and the new file.
+	workers := int(min(int64(runtime.GOMAXPROCS(0))+1, max(r.Memory/(8*s.Config.Compact.GroupSize), 1)))
+	err := stream.Parallel(ctx, len(sizes), workers, func(ctx context.Context, i int) (err error) {
+		sizes[i], err = r.compactGroup(ctx, s, plan.Groups[i])
+		return err
+	})
+	if err == nil {
+		_, err = r.Commit(ctx, func(head *state.State) (*state.Entry, error) {
+			if !samePlan(head, s) {
+				return nil, errFinished
+			}
+			return &state.Entry{Compacted: &state.Compacted{Sizes: sizes}}, nil
+		})
+	}
+	if errors.Is(err, errFinished) {
+		return nil
+	}
+	for i := 0; err == nil && i < len(sizes); i++ {
+		slice, _ := s.Group(plan.Groups[i].Group).SliceAt(plan.Instant)
+		reason := cmp.Or(reasons[slice.Group.ID], "an earlier run planned it")
+		r.committed = true
+		r.did(lakefmt.Step{Task: "compact", Subject: subject(s, slice.Group), Reason: reason, Instant: plan.Instant, Files: len(slice.Logs), Bytes: sizes[i]})
+	}
+	return err
+}
+
+func samePlan(head, s *state.State) bool {
+	return head.Table == s.Table && head.Plan != nil && head.Plan.Version == s.Plan.Version
+}
+
+// compactGroup makes sure that a planned base file exists, and returns its size.
+func (r *run) compactGroup(ctx context.Context, s *state.State, planned state.PlannedGroup) (int64, error) {
+	slice, _ := s.Group(planned.Group).SliceAt(s.Plan.Instant)
+	file := s.BaseFile(slice.Group, s.Plan.Instant)
+	object, err := r.Blobs.Stat(ctx, file.Key())
+	if !errors.Is(err, storage.ErrNotFound) {
+		return object.Size, blob.ReadFailure(file.Key(), err)
+	}
+	body, err := r.rewrite(ctx, s, s.Plan.Instant, []state.Slice{slice}, file.Name(), planned.Rows)
+	if err != nil {
+		return 0, err
+	}
+	err = r.Journal.Leased(ctx, func(ctx context.Context) error {
+		if !samePlan(r.Journal.Known(), s) {
+			return errFinished
+		}
+		return r.Blobs.Create(ctx, file.Key(), body)
+	})
+	if errors.Is(err, storage.ErrExists) {
+		object, err = r.Blobs.Stat(ctx, file.Key())
+		return object.Size, blob.ReadFailure(file.Key(), err)
+	}
+	return int64(len(body)), err
+}
+
+// rewrite encodes slices of one partition as one base file, in the schema of an instant.
+func (r *run) rewrite(ctx context.Context, s *state.State, instant lakefmt.Instant, inputs []state.Slice, name string, rows int64) ([]byte, error) {
+	w := basefile.NewWriter(r.Layout(s, instant), inputs[0].Group.Partition, name)
+	written := int64(0)
+	for record, err := range (datafile.Reader{Blobs: r.Blobs, State: s, Schema: s.SchemaIndex(instant)}).Scan(ctx, inputs...) {
+		if err == nil {
+			err = w.Add(record)
+		}
+		if written++; err != nil {
+			return nil, err
+		}
+	}
+	if written != rows {
+		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "file group %s has %d rows, and the journal says %d: run cdclake verify",
+			subject(s, inputs[0].Group), written, rows)
+	}
+	return w.Finish()
+}

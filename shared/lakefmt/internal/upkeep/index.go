@@ -1,0 +1,103 @@
+package upkeep
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+)
+
+// minMemory is how long a deleted key's position is kept under a shorter retention: Kafka's default.
+const minMemory = 7 * 24 * time.Hour
+
+// tier returns the newest runs that are worth merging: those of single commits, and then each older one
+// that is not much larger than all after it. A key is thus rewritten a logarithmic number of times.
+// The result has at most maxKeys beyond the single commits', unless that leaves more than maxRuns.
+func tier(runs []index.Run, maxKeys, maxRuns int) []index.Run {
+	from, keys := len(runs), 0
+	for ; from > 0; from-- {
+		run := &runs[from-1]
+		if worth := run.From == run.Through || run.Keys() <= 2*keys && keys+run.Keys() <= maxKeys; !worth && from < maxRuns {
+			break
+		}
+		keys += run.Keys()
+	}
+	return runs[from:]
+}
+
+// foldIndex is a writer's merge, which is kept short while the compactor does the long ones.
+func (r *run) foldIndex(ctx context.Context, s *state.State) error {
+	runs := tier(s.Runs, 2*r.Limits.ShardKeys, math.MaxInt)
+	if len(s.Runs)-len(runs) >= neglect*s.Config.Compact.MaxIndexRuns {
+		runs = tier(s.Runs, math.MaxInt, s.Config.Compact.MaxIndexRuns)
+	}
+	if len(runs) < 2 {
+		return nil
+	}
+	_, err := r.mergeRuns(ctx, s, runs, true)
+	return err
+}
+
+func (r *run) mergeIndex(ctx context.Context, s *state.State) error {
+	limit, runs := s.Config.Compact.MaxIndexRuns, s.Runs
+	reason := fmt.Sprintf("the index has %d runs (max_index_runs %d)", len(runs), limit)
+	if len(runs) < 2 || len(runs) <= limit && !r.Force {
+		r.idle("merge-index", "%s", reason)
+		return nil
+	}
+	if !r.Force {
+		runs = tier(runs, math.MaxInt, limit)
+	}
+	return r.do(lakefmt.Step{Task: "merge-index", Reason: reason, Files: len(runs)}, func(*lakefmt.Step) (bool, error) {
+		return r.mergeRuns(ctx, s, runs, false)
+	})
+}
+
+// mergeRuns replaces the newest runs with one. hot keeps the result in the cache.
+func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, hot bool) (bool, error) {
+	last := runs[len(runs)-1]
+	merge := &state.Merge{Run: index.Run{From: runs[0].From, Through: last.Through, Instant: last.Instant}}
+	// Only a merge of all runs may forget a key, or an older run would bring it back.
+	forget := lakefmt.Beginning
+	if len(runs) == len(s.Runs) {
+		merge.Settled, forget = s.Bounds.Changes, min(s.Bounds.Changes, before(r.Now(), minMemory))
+	}
+	builder := index.NewBuilder(r.Limits.BlockBytes)
+	upload := func() (err error) {
+		shard, body := builder.Finish()
+		if shard.Ref, err = r.Blobs.Upload(ctx, s.Version, body); hot {
+			r.Blobs.Remember(shard.Object, body)
+		}
+		merge.Run.Shards = append(merge.Run.Shards, shard)
+		return err
+	}
+	err := stream.Each(index.Scan(ctx, r.Blobs, runs), func(item *index.Item) error {
+		if heir := s.Heir(item.Group); heir != nil {
+			item.Group = heir.ID
+		} else if item.Group = 0; item.Touched <= forget {
+			return nil
+		}
+		if builder.Add(item); builder.Len() < r.Limits.ShardKeys {
+			return nil
+		}
+		return upload()
+	})
+	if err == nil && builder.Len() > 0 {
+		err = upload()
+	}
+	if err != nil {
+		return false, err
+	}
+	return r.commit(ctx, s, &state.Entry{Merge: merge}, func(head *state.State) bool {
+		// Another merge may have taken some of the runs.
+		at := slices.IndexFunc(head.Runs, func(run index.Run) bool { return run.From == merge.Run.From })
+		end := slices.IndexFunc(head.Runs, func(run index.Run) bool { return run.Through == merge.Run.Through })
+		return at >= 0 && end-at+1 == len(runs)
+	})
+}

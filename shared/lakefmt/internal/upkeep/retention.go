@@ -1,0 +1,78 @@
+package upkeep
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+)
+
+// MaxHold is the longest that a reader's hold keeps changes beyond the retention.
+const MaxHold = 30 * 24 * time.Hour
+
+func hudiWindow(config *lakefmt.Config) time.Duration {
+	return min(config.Retain.Timeline, config.Retain.Snapshots)
+}
+
+// cutoffs returns the bounds that a retention allows at a time. Changes and Snapshots are still times, not commits.
+func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds {
+	changes := before(now, config.Retain.Changes)
+	longest := changes - lakefmt.Instant(MaxHold.Milliseconds())
+	for _, hold := range s.Holds {
+		changes = min(changes, max(hold, longest))
+	}
+	b := s.Bounds
+	b.Changes, b.Snapshots = max(b.Changes, changes), max(b.Snapshots, before(now, config.Retain.Snapshots))
+	for _, g := range s.Groups {
+		if g.Retired <= b.Snapshots {
+			b.Layout = max(b.Layout, g.Retired)
+		}
+	}
+	// A pending compaction and a lean change set both read slices that Hudi's bound would free.
+	window := before(now, hudiWindow(config))
+	if s.Plan != nil {
+		window = min(window, s.Plan.Instant-1)
+	}
+	if i := slices.IndexFunc(s.Commits, func(c *state.Commit) bool { return c.Lean() && c.Instant > b.Kept() }); i >= 0 {
+		window = min(window, s.Commits[i].Instant-1)
+	}
+	for _, action := range s.Timeline {
+		if action.Instant <= window && action.File().Action != hudi.ActionClean {
+			b.Hudi = max(b.Hudi, action.Instant)
+		}
+	}
+	return b
+}
+
+// bounds is cutoffs, with each time taken back to the commit before it.
+func bounds(ctx context.Context, h history.Reader, config *lakefmt.Config, now time.Time) (b state.Bounds, err error) {
+	b = cutoffs(h.State, config, now)
+	if b.Changes, err = h.Resolve(ctx, b.Changes); err == nil {
+		b.Snapshots, err = h.Resolve(ctx, b.Snapshots)
+	}
+	b.Layout = max(b.Layout, b.Snapshots)
+	return b, err
+}
+
+func expiredBytes(s *state.State, b state.Bounds) int64 {
+	return s.StoredBytes() - s.Cleaned(b).StoredBytes()
+}
+
+// Expiry says what the cleaner would remove at a time under some settings.
+func Expiry(ctx context.Context, h history.Reader, config *lakefmt.Config, now time.Time) (lakefmt.Expiry, error) {
+	b, err := bounds(ctx, h, config, now)
+	if err != nil {
+		return lakefmt.Expiry{}, err
+	}
+	expiry := lakefmt.Expiry{Bytes: expiredBytes(h.State, b), EarliestChange: b.Changes, EarliestSnapshot: b.Snapshots}
+	err = stream.Each(h.Commits(ctx, h.State.Bounds.Changes, b.Changes), func(*state.Commit) error {
+		expiry.Commits++
+		return nil
+	})
+	return expiry, err
+}

@@ -1,0 +1,48 @@
+package upkeep
+
+import (
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+)
+
+// noticeLife is how long the status shows a notice that nothing has raised again.
+const noticeLife = 7 * 24 * time.Hour
+
+// Status measures a table by the services' own yardsticks.
+func Status(s *state.State, now time.Time) lakefmt.Status {
+	f := s.Figures
+	status := lakefmt.Status{
+		Version: s.Version, Instant: s.LastWrite, SourceCommit: f.SourceCommit, Rows: s.Rows(),
+		Totals:         lakefmt.Totals{Counts: f.Counts, Replays: f.Replays, Truncated: f.Truncated},
+		ActiveInstants: len(s.Timeline), IndexRuns: len(s.Runs), Waiting: s.Waiting.Count,
+		ExpiredBytes:   expiredBytes(s, cutoffs(s, s.Config, now)),
+		LastCompaction: f.LastCompaction, LastClean: f.LastClean, Groups: []lakefmt.GroupStatus{},
+		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
+	}
+	if f.SourceTime != 0 {
+		status.SourceTime = time.UnixMilli(f.SourceTime).UTC()
+	}
+	for _, parcel := range s.Letters {
+		status.DeadLetters += parcel.Count
+	}
+	for _, d := range debts(s, now) {
+		if d.urgency >= 1 {
+			status.CompactionDebt++
+		}
+	}
+	for g := range s.Live() {
+		slice := g.Current()
+		group := lakefmt.GroupStatus{
+			Partition: g.Partition, FileID: s.Table.FileID(g.ID), Rows: g.Rows,
+			BaseBytes: slice.Base.Bytes, Logs: len(slice.Logs), LogBytes: slice.LogBytes(),
+		}
+		if len(slice.Logs) > 0 {
+			group.OldestLog = slice.Logs[0].Instant
+		}
+		status.Groups = append(status.Groups, group)
+	}
+	return status
+}

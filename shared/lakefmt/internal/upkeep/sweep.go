@@ -1,0 +1,152 @@
+package upkeep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// abandonedGraces is how many grace periods an upload may wait for its entry. A long index merge needs that.
+const abandonedGraces = 4
+
+func (r *run) grace() time.Duration { return journal.GraceLeases * r.Lease }
+
+// sweep deletes what nobody can need any more, and then archives what that has freed.
+func (r *run) sweep(ctx context.Context, head *state.State) error {
+	g, err := r.findGarbage(ctx, head)
+	if err != nil {
+		return err
+	}
+	if len(g.instants)+len(g.files)+len(g.journal) == 0 {
+		r.idle("sweep", "no object has been unneeded for %s", r.grace())
+	}
+	unneeded := fmt.Sprintf("they have been unneeded for over %s", r.grace())
+	for _, part := range []struct {
+		task, reason string
+		objects      []storage.Object
+		atOnce       int
+	}{
+		// Hudi takes all before the first active instant for committed, so these go strictly in order.
+		{"archive", "their instants are in the history", g.instants, 1},
+		{"sweep", unneeded, g.files, blob.Requests},
+		{"trim", "a checkpoint has replaced them, and " + unneeded, g.journal, blob.Requests},
+	} {
+		if err := r.deleteAll(ctx, lakefmt.Step{Task: part.task, Reason: part.reason}, part.objects, part.atOnce); err != nil {
+			return err
+		}
+	}
+	if err := r.archive(ctx, head, g.archivable); err != nil || g.fence == 0 {
+		return err
+	}
+	step := lakefmt.Step{Task: "fence", Files: g.strays, Reason: fmt.Sprintf(
+		"no entry refers to these uploads after %s; once none may, a later run deletes them", abandonedGraces*r.grace())}
+	return r.do(step, func(*lakefmt.Step) (bool, error) {
+		return r.commit(ctx, head, &state.Entry{Fence: g.fence}, func(head *state.State) bool { return head.Fence < g.fence })
+	})
+}
+
+// findGarbage plans by the store's clock. Reading that is a write, so it first asks our own whether there is any point.
+func (r *run) findGarbage(ctx context.Context, head *state.State) (garbage, error) {
+	objects, err := r.Blobs.List(ctx, storage.Listing{})
+	if err != nil {
+		return garbage{}, fmt.Errorf("list the table's folder: %w", err)
+	}
+	settled := &state.State{}
+	planAt := func(now time.Time) (_ garbage, err error) {
+		h := findHorizon(objects, head.Version, now.Add(-r.grace()))
+		if h.version != settled.Version {
+			if settled, err = journal.Replay(ctx, r.Blobs, h.base, h.version); err != nil {
+				return garbage{}, err
+			}
+		}
+		if settled.Version > 0 && settled.Table != head.Table {
+			return garbage{}, lakefmt.Errorf(lakefmt.ErrRetry, "table %s was made anew during the run: try again", r.Name)
+		}
+		return planSweep(objects, h, head, settled, now.Add(-abandonedGraces*r.grace())), nil
+	}
+	guess := r.Now()
+	for _, object := range objects {
+		if object.Modified.After(guess) {
+			guess = object.Modified
+		}
+	}
+	g, err := planAt(guess)
+	if idle := len(g.instants)+len(g.files)+len(g.journal)+g.strays == 0 && !r.archiveDue(head, g.archivable); err != nil || idle || r.DryRun {
+		return g, err
+	}
+	now, err := r.storeTime(ctx)
+	if err != nil {
+		return garbage{}, err
+	}
+	return planAt(now)
+}
+
+// deleteAll checks the budget between chunks. What is left is found again by the next run.
+func (r *run) deleteAll(ctx context.Context, step lakefmt.Step, objects []storage.Object, atOnce int) error {
+	for chunk := range slices.Chunk(objects, 100*atOnce) {
+		step.Files, step.Bytes = len(chunk), 0
+		for _, object := range chunk {
+			step.Bytes += object.Size
+		}
+		if err := r.do(step, func(*lakefmt.Step) (bool, error) { return true, r.delete(ctx, chunk, atOnce) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) delete(ctx context.Context, objects []storage.Object, atOnce int) error {
+	return stream.Parallel(ctx, len(objects), atOnce, func(ctx context.Context, i int) error {
+		if err := r.Blobs.Delete(ctx, objects[i].Key); err != nil {
+			return fmt.Errorf("delete %s: %w", objects[i].Key, err)
+		}
+		return nil
+	})
+}
+
+func (r *run) archiveDue(s *state.State, actions []*state.Action) bool {
+	return len(actions) > 0 && (r.Force || len(actions) >= s.Config.Clean.ArchiveBatch)
+}
+
+// archive moves the oldest instants to Hudi's history. The file is written first, since no reader sees it before the manifest.
+func (r *run) archive(ctx context.Context, s *state.State, actions []*state.Action) error {
+	reason := fmt.Sprintf("%d of %d active instants have no log or replaced file left (archive_batch %d)", len(actions), len(s.Timeline), s.Config.Clean.ArchiveBatch)
+	if !r.archiveDue(s, actions) {
+		r.idle("archive", "%s", reason)
+		return nil
+	}
+	var archived []hudi.Archived
+	var files []storage.Object
+	for _, action := range actions {
+		if action.File().Action == hudi.ActionCommit {
+			files = append(files, storage.Object{Key: hudi.TimelineFile{Action: hudi.ActionCompaction, Requested: action.Instant}.Key()})
+		}
+		archived, files = append(archived, hudi.Archived{TimelineFile: action.File()}), append(files, storage.Object{Key: action.File().Key()})
+	}
+	return r.do(lakefmt.Step{Task: "archive", Reason: reason, Files: len(files)}, func(*lakefmt.Step) (bool, error) {
+		body, err := hudi.EncodeHistory(archived)
+		if err != nil {
+			return false, err
+		}
+		file := &hudi.HistoryFile{First: actions[0].Instant, Last: actions[len(actions)-1].Instant, Size: int64(len(body))}
+		if err := r.Blobs.Put(ctx, file.Key(), body); err != nil {
+			return false, err
+		}
+		done, err := r.commit(ctx, s, &state.Entry{Archive: file}, func(head *state.State) bool { return head.Manifest == s.Manifest })
+		// These were published before the horizon, so no publisher can bring them back.
+		for ; done && err == nil && len(files) > 0 && !r.overBudget(); files = files[1:] {
+			err = r.delete(ctx, files[:1], 1)
+		}
+		r.report.More = done && len(files) > 0
+		return done, err
+	})
+}

@@ -1,0 +1,88 @@
+package write
+
+import (
+	"context"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+)
+
+// part is one piece of a draft's content.
+type part struct {
+	ref    *blob.Ref
+	encode func() ([]byte, error)
+	body   []byte
+	// lasting parts are never inline, where they would keep their entry for as long as they live.
+	// hot ones are read by the next commit.
+	lasting, hot bool
+}
+
+// store encodes a draft's content and fills in its entry's references. It returns
+// the parts that fit in the entry, and uploads the others in one round.
+func store(ctx context.Context, t *table.Table, d *resolve.Draft) (inline []byte, err error) {
+	parts := partsOf(t, d)
+	err = stream.Parallel(ctx, len(parts), blob.Requests, func(_ context.Context, i int) (err error) {
+		parts[i].body, err = parts[i].encode()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var uploads []*part
+	for _, p := range parts {
+		if p.lasting || len(inline)+len(p.body) > t.Limits.InlineBytes {
+			*p.ref, uploads = t.Blobs.Name(d.Basis.Version, p.body), append(uploads, p)
+		} else {
+			*p.ref, inline = blob.Ref{Offset: int64(len(inline)), Length: int64(len(p.body))}, append(inline, p.body...)
+		}
+	}
+	return inline, stream.Parallel(ctx, len(uploads), blob.Requests, func(ctx context.Context, i int) error {
+		p := uploads[i]
+		if p.hot {
+			t.Blobs.Remember(p.ref.Object, p.body)
+		}
+		return t.Blobs.Put(ctx, p.ref.Object, p.body)
+	})
+}
+
+// partsOf lists the keys first, so that they are the likeliest to be inline: every other writer reads them.
+func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
+	e := &d.Entry
+	if len(d.Keys) > 0 {
+		e.Keys = &index.Shard{}
+		parts = append(parts, &part{ref: &e.Keys.Ref, hot: true, encode: func() (body []byte, _ error) {
+			b := index.NewBuilder(t.Limits.BlockBytes)
+			for _, item := range d.Keys {
+				b.Add(item)
+			}
+			*e.Keys, body = b.Finish()
+			return body, nil
+		}})
+	}
+	if w := e.Write; len(d.Changes) > 0 {
+		parts = append(parts, &part{ref: &w.Changes, encode: func() ([]byte, error) {
+			payload := changeset.Append(make([]byte, 0, changeset.Size(d.Changes, w.Images)), d.Changes, w.Images)
+			return frame.Append(nil, frame.Fast, payload), nil
+		}})
+		if w.OmitAfter && w.Inserted+w.Updated > 0 {
+			parts = append(parts, &part{ref: &w.Staged, encode: func() ([]byte, error) {
+				return frame.Append(nil, frame.Fast, changeset.Stage(d.Changes)), nil
+			}})
+		}
+	}
+	asJSON := func(v any) func() ([]byte, error) {
+		return func() ([]byte, error) { return frame.AppendJSON(nil, frame.Small, v) }
+	}
+	if len(d.Letters) > 0 {
+		parts = append(parts, &part{ref: &e.Letters.Add.Ref, lasting: true, encode: asJSON(d.Letters)})
+	}
+	if d.Waiting != nil {
+		parts = append(parts, &part{ref: &e.Waiting.Ref, lasting: true, hot: true, encode: asJSON(d.Waiting)})
+	}
+	return parts
+}

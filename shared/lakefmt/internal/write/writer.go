@@ -1,0 +1,146 @@
+// Package write commits batches: it resolves them against the head, races for the next
+// journal entry and publishes it. Requests that arrive meanwhile share the next commit.
+package write
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+)
+
+// maxJoined is the number of events past which a commit takes no further request.
+const maxJoined = 50_000
+
+// Writer is one replica's way into one table. It is safe for concurrent use, and has
+// no goroutine: the caller whose turn it is commits for all who wait, without delay.
+type Writer struct {
+	table *table.Table
+	// turn is held from resolving to the commit point, so publishing overlaps the next commit.
+	turn chan struct{}
+	// contended means that the last commit met another writer. It belongs to the turn.
+	contended bool
+
+	mu    sync.Mutex
+	queue []*call
+}
+
+type call struct {
+	resolve.Request
+	// ctx is kept because another caller may do the work.
+	ctx     context.Context
+	done    chan struct{}
+	outcome resolve.Outcome
+	err     error
+}
+
+// New returns a table's writer.
+func New(t *table.Table) *Writer { return &Writer{table: t, turn: make(chan struct{}, 1)} }
+
+// Write commits a batch, and returns once it is published.
+func (w *Writer) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result, error) {
+	outcome, err := w.submit(ctx, resolve.Request{Batch: batch})
+	if split, ok := errors.AsType[*resolve.SplitError](err); ok {
+		return w.writeAround(ctx, batch, split.At)
+	}
+	return outcome.Result, err
+}
+
+// writeAround commits what precedes the truncate of a large table, then its steps, then the rest.
+// The request's identity goes with the last part, so that a retry finishes what was begun.
+func (w *Writer) writeAround(ctx context.Context, batch *lakefmt.Batch, at int) (lakefmt.Result, error) {
+	part := func(events []lakefmt.Event) *lakefmt.Batch {
+		return &lakefmt.Batch{Operation: batch.Operation, Config: batch.Config, NeverReject: batch.NeverReject, Events: events}
+	}
+	before, after := part(batch.Events[:at]), *batch
+	before.IfUnchangedSince, after.IfUnchangedSince, after.Events = batch.IfUnchangedSince, nil, batch.Events[at+1:]
+	total, err := w.Write(ctx, before)
+	for step := (resolve.Request{Batch: part(batch.Events[at : at+1])}); err == nil; {
+		var outcome resolve.Outcome
+		outcome, err = w.submit(ctx, step)
+		if total.Merge(outcome.Result); outcome.NextGroup == 0 {
+			break
+		}
+		step.FromGroup = outcome.NextGroup
+	}
+	if err != nil {
+		return lakefmt.Result{}, err
+	}
+	rest, err := w.Write(ctx, &after)
+	total.Merge(rest)
+	return total, err
+}
+
+func (w *Writer) submit(ctx context.Context, request resolve.Request) (resolve.Outcome, error) {
+	c := &call{Request: request, ctx: ctx, done: make(chan struct{})}
+	w.mu.Lock()
+	w.queue = append(w.queue, c)
+	w.mu.Unlock()
+	select {
+	case <-c.done:
+	case w.turn <- struct{}{}:
+		w.lead(ctx, w.take(c, true))
+	case <-ctx.Done():
+		if w.take(c, false) != nil {
+			return resolve.Outcome{}, ctx.Err()
+		}
+	}
+	<-c.done
+	return c.outcome, c.err
+}
+
+// take removes a call from the queue, with those that can join it. It returns nil if another has taken the call.
+func (w *Writer) take(own *call, join bool) []*call {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Contains(w.queue, own) {
+		return nil
+	}
+	var calls []*call
+	events := len(own.Events)
+	w.queue = slices.DeleteFunc(w.queue, func(c *call) bool {
+		if c != own {
+			if !join || events+len(c.Events) > maxJoined || !resolve.Joinable(own.Batch, c.Batch) {
+				return false
+			}
+			events += len(c.Events)
+		}
+		calls = append(calls, c)
+		return true
+	})
+	return calls
+}
+
+// lead commits calls, and gives up the turn. It carries on while any of their callers still waits.
+func (w *Writer) lead(ctx context.Context, calls []*call) {
+	release := sync.OnceFunc(func() { <-w.turn })
+	defer release()
+	if len(calls) > 1 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		var left atomic.Int64
+		for _, c := range calls {
+			defer context.AfterFunc(c.ctx, func() {
+				if left.Add(1) == int64(len(calls)) {
+					cancel()
+				}
+			})()
+		}
+	}
+	for _, c := range calls {
+		c.err = errAbandoned
+		defer close(c.done)
+	}
+	if len(calls) > 0 {
+		(&attempt{Writer: w, calls: slices.Clone(calls), release: release}).run(ctx)
+	}
+}
+
+// errAbandoned is what the others hear if their leader panics.
+var errAbandoned = lakefmt.Errorf(lakefmt.ErrRetry, "the commit was abandoned, and its outcome is unknown: send the request again")

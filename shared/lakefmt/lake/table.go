@@ -1,0 +1,118 @@
+package lake
+
+import (
+	"context"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/verify"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/write"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Table is safe for concurrent use. Every method fails with ErrNoTable
+// if the table does not exist, except a Write that brings its Config.
+type Table struct {
+	table  *table.Table
+	writer *write.Writer
+}
+
+// Name returns the table's name.
+func (t *Table) Name() string { return t.table.Name }
+
+// Describe returns the settings and schema, which must not be changed. They may be a
+// lease old, so a warm replica pays no request: Write checks against the present.
+func (t *Table) Describe(ctx context.Context) (*lakefmt.Config, *schema.Schema, error) {
+	head, _, err := t.table.Journal.Recent(ctx)
+	if head, err = t.table.Existing(head, err); err != nil {
+		return nil, nil, t.table.Explain(ctx, err)
+	}
+	return head.Config, head.Schema(), nil
+}
+
+// Write commits a batch and returns once every reader sees it. Concurrent calls share a commit.
+// The first Write of a process proves that the store honours conditional writes.
+// The batch's bytes may be reused once it returns.
+func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result, error) {
+	result, err := t.writer.Write(ctx, batch)
+	if err != nil {
+		return lakefmt.Result{}, t.table.Explain(ctx, err)
+	}
+	return result, nil
+}
+
+// Configure replaces the settings of an existing table, shorter retentions included,
+// and says what the cleaner would then remove. A dry run changes nothing.
+func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bool) (expiry lakefmt.Expiry, _ error) {
+	err := t.commit(ctx, func(head *state.State) (*state.Entry, error) {
+		next, err := resolve.Successor(head, config)
+		if err == nil {
+			expiry, err = upkeep.Expiry(ctx, t.table.History(head), next, t.table.Now())
+		}
+		if err != nil || dryRun || resolve.SameConfig(next, head.Config) {
+			return nil, err
+		}
+		return &state.Entry{Config: next}, nil
+	})
+	return expiry, err
+}
+
+// MaxHold is the longest that a hold keeps changes beyond the table's retention.
+const MaxHold = upkeep.MaxHold
+
+// Hold makes the cleaner keep the changes after an instant for a named reader.
+// Latest releases the hold. Each call that changes a hold is a journal entry.
+func (t *Table) Hold(ctx context.Context, name string, after lakefmt.Instant) error {
+	return t.commit(ctx, func(head *state.State) (*state.Entry, error) {
+		switch held, exists := head.Holds[name]; {
+		case after == lakefmt.Latest && !exists, exists && held == after:
+			return nil, nil
+		case after == lakefmt.Latest:
+			return &state.Entry{Holds: map[string]*lakefmt.Instant{name: nil}}, nil
+		}
+		return &state.Entry{Holds: map[string]*lakefmt.Instant{name: &after}}, nil
+	})
+}
+
+func (t *Table) commit(ctx context.Context, build func(head *state.State) (*state.Entry, error)) error {
+	entry, err := t.table.Commit(ctx, build)
+	if entry != nil && err == nil {
+		upkeep.Tidy(ctx, t.table, entry.Version)
+	}
+	return t.table.Explain(ctx, err)
+}
+
+// Compact runs the compactor's tasks on the table.
+func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
+	report, err := upkeep.Compact(ctx, t.table, opts, t.Write)
+	return report, t.table.Explain(ctx, err)
+}
+
+// Clean runs the cleaner's tasks on the table. A boundary holds as soon as it is
+// committed; the files behind it go in a run at least four leases later.
+func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
+	report, err := upkeep.Clean(ctx, t.table, opts)
+	return report, t.table.Explain(ctx, err)
+}
+
+// Verify reads the whole table and checks its parts against each other.
+// Damage is in the verdict; an error means that the check could not run.
+func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
+	cold := *t.table.Replica
+	cold.Objects = cache.NewObjects(cold.Memory / 16)
+	return verify.Table(ctx, table.Open(&cold, t.Name(), t.table.Blobs.Store))
+}
+
+// View returns the table as of its newest published entry. It writes nothing.
+func (t *Table) View(ctx context.Context) (*View, error) {
+	s, unpublished, err := t.table.Visible(ctx)
+	if err != nil {
+		return nil, t.table.Explain(ctx, err)
+	}
+	return &View{read.Reader{Table: t.table, State: s}, unpublished}, nil
+}

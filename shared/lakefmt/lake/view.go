@@ -1,0 +1,95 @@
+package lake
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// View is a table at one moment. It is safe for concurrent use and never moves on.
+// One that is kept for minutes may lose files to the cleaner, and then fails with ErrRetry.
+type View struct {
+	reader      read.Reader
+	unpublished int
+}
+
+// Config returns the settings, which must not be changed.
+func (v *View) Config() *lakefmt.Config { return v.reader.State.Config }
+
+// Schema is the schema of every row and image that the view returns, however old.
+// It has no columns if the table has had only dead letters or deletes.
+func (v *View) Schema() *schema.Schema { return v.reader.State.Schema() }
+
+// Schemas returns the schema's history, oldest first.
+func (v *View) Schemas() []lakefmt.SchemaVersion { return slices.Clone(v.reader.State.Schemas) }
+
+// Instant is the newest commit that changed rows, or Beginning. No later commit can fall at or before it.
+func (v *View) Instant() lakefmt.Instant { return v.reader.State.LastWrite }
+
+// Earliest returns the lowest ChangeQuery.After and the lowest RowQuery.AsOf that are accepted.
+// Both are Beginning until history is cleaned.
+func (v *View) Earliest() (changes, snapshots lakefmt.Instant) {
+	return v.reader.State.Bounds.Changes, v.reader.State.Bounds.Snapshots
+}
+
+// Resolve returns the newest commit at or before a bound that changed rows, or Beginning.
+// A bound in cleaned history comes back as it is, and a query from it fails with a CleanedError.
+func (v *View) Resolve(ctx context.Context, bound lakefmt.Instant) (lakefmt.Instant, error) {
+	if bound >= v.Instant() {
+		return v.Instant(), nil
+	}
+	instant, err := v.reader.Table.History(v.reader.State).Resolve(ctx, bound)
+	return instant, v.reader.Table.Explain(ctx, err)
+}
+
+// Changes streams the feed. An error is the last item; a CleanedError is usually the first.
+func (v *View) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*lakefmt.Change, error] {
+	return explained(ctx, v, v.reader.Changes(ctx, q))
+}
+
+// Rows streams rows. An error is the last item; a CleanedError is usually the first.
+func (v *View) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt.Record, error] {
+	return explained(ctx, v, v.reader.Rows(ctx, q))
+}
+
+// Partitions lists the partitions that have file groups as of an instant, as RowQuery.Partitions takes them.
+// It makes no request.
+func (v *View) Partitions(asOf lakefmt.Instant) ([]string, error) { return v.reader.Partitions(asOf) }
+
+// Timeline streams the instants after one, oldest first.
+func (v *View) Timeline(ctx context.Context, after lakefmt.Instant) iter.Seq2[lakefmt.TimelineEntry, error] {
+	return explained(ctx, v, v.reader.Timeline(ctx, after))
+}
+
+// DeadLetters streams the records that are set aside, oldest first.
+func (v *View) DeadLetters(ctx context.Context) iter.Seq2[lakefmt.DeadLetter, error] {
+	return explained(ctx, v, v.reader.DeadLetters(ctx))
+}
+
+// Mark returns a value that a Batch set, or "".
+func (v *View) Mark(name string) string { return v.reader.State.Marks[name] }
+
+// Status measures the table. It makes no request.
+func (v *View) Status() lakefmt.Status {
+	status := upkeep.Status(v.reader.State, v.reader.Table.Now())
+	status.Unpublished = v.unpublished
+	return status
+}
+
+func explained[T any](ctx context.Context, v *View, items iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for item, err := range items {
+			if err != nil {
+				err = v.reader.Table.Explain(ctx, err)
+			}
+			if !yield(item, err) {
+				return
+			}
+		}
+	}
+}
