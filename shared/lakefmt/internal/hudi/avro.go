@@ -94,33 +94,6 @@ func appendMap[V any](d datum, m map[string]V, value func(d datum, key string, v
 	return d.items(len(keys), func(d datum, i int) datum { return value(d.text(keys[i]), keys[i], m[keys[i]]) })
 }
 
-// container is the header of an Avro object container file. Its sync marker is fixed, so
-// that equal input gives equal bytes.
-type container []byte
-
-const syncMarker = "cdclake.timeline"
-
-func newContainer(schema string) container {
-	header := datum("Obj\x01").long(2).text("avro.schema").text(schema).text("avro.codec").text("null").long(0)
-	return append(container(header), syncMarker...)
-}
-
-// seal returns a file that holds one record.
-func (c container) seal(d datum) []byte {
-	file := make(datum, 0, len(c)+len(d)+binary.MaxVarintLen64+1+len(syncMarker))
-	return append(append(file, c...).long(1).bytes(d), syncMarker...)
-}
-
-// open undoes seal.
-func (c container) open(file []byte) reader {
-	r := reader{rest: file}
-	r.expect(c)
-	r.check(r.long() == 1)
-	body := r.bytes()
-	r.check(string(r.rest) == syncMarker)
-	return reader{rest: body, bad: r.bad}
-}
-
 // reader takes values off bytes that may be damaged. After the first fault it gives zeros.
 type reader struct {
 	rest []byte
