@@ -1,0 +1,122 @@
+package ingestor_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
+	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/app/apptest"
+	"github.com/cdclake/cdclake/internal/demo"
+	"github.com/cdclake/cdclake/internal/status"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+const (
+	keyed  = "LAKE_TABLES=defaults: {key: [id]}"
+	writer = "Authorization: Bearer w"
+)
+
+// record gives the headers of OpenFaaS's Kafka connector.
+func record(topic string, offset any, more ...string) []string {
+	return append([]string{"X-Topic: " + topic, "X-Kafka-Partition: 0", fmt.Sprint("X-Kafka-Offset: ", offset)}, more...)
+}
+
+func drain(t *testing.T, a *app.App, table string) lakefmt.Status {
+	t.Helper()
+	if _, err := a.Spool.Adopt(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	view, err := a.View(t.Context(), table)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return view.Status()
+}
+
+func gzipped(text string) string {
+	var body bytes.Buffer
+	w := gzip.NewWriter(&body)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return body.String()
+}
+
+func TestBatches(t *testing.T) {
+	h := ingestor.New(apptest.New(t, keyed, "LAKE_WRITE_TOKEN=w", "LAKE_READ_TOKEN=r"))
+	const rows = "POST /?table=t&input=rows"
+	apptest.Call(t, h, rows, `{"id":1}`).Expect(401, "has no token")
+	apptest.Call(t, h, rows, `{"id":1}`, "Authorization: Bearer r").Expect(401, "may only read")
+	apptest.Call(t, h, rows, gzipped(`{"id":1} {"id":2}`), writer, "Content-Encoding: gzip").Expect(200, `"received":2`, `"inserted":2`)
+	apptest.Call(t, h, rows+"&op=insert", `{"id":1}`, writer).Expect(409)
+	apptest.Call(t, h, rows, `{"id":3}`, writer, "Idempotency-Key: k").Expect(200, `"inserted":1`)
+	apptest.Call(t, h, rows, `{"id":3}`, writer, "Idempotency-Key: k").Expect(200, `"replay":1`)
+	apptest.Call(t, h, "POST /?tabel=t", "", writer).Expect(400, `did you mean \"table\"`)
+	apptest.Call(t, h, "POST /rows", "", writer).Expect(404)
+	apptest.Call(t, h, "GET /", "", writer).Expect(405)
+}
+
+func TestSingleRecordsBecomeOneCommitAndApplyOnce(t *testing.T) {
+	a := apptest.New(t)
+	h, batches := ingestor.New(a), demo.Batches(time.Now())
+	for range 2 {
+		for _, batch := range batches {
+			for _, r := range batch {
+				key := "X-Kafka-Key: " + base64.StdEncoding.EncodeToString(r.Key)
+				apptest.Call(t, h, "POST /", string(r.Value), record("shop", r.Offset, key, "X-Kafka-Key-Enc: b64")...).Expect(202)
+			}
+		}
+		apptest.Call(t, h, "POST /", "", record("shop", 11, `X-Kafka-Key: {"id":1004}`)...).Expect(202)
+		apptest.Call(t, h, "POST /", "{not JSON", record("shop", 12)...).Expect(202)
+		got := drain(t, a, "shop")
+		if want := (lakefmt.Counts{Inserted: 6, Updated: 4, Deleted: 1}); got.Totals.Counts != want || got.DeadLetters != 1 || got.Groups[0].Logs > 0 {
+			t.Errorf("got %+v, want %+v and one dead letter in one commit", got, want)
+		}
+	}
+}
+
+func TestOpenTopicsNeedNoToken(t *testing.T) {
+	h := ingestor.New(apptest.New(t, "LAKE_WRITE_TOKEN=w", "LAKE_OPEN_TOPICS=orders, shop.*"))
+	apptest.Call(t, h, "POST /", "{}", record("orders", 0)...).Expect(202)
+	apptest.Call(t, h, "POST /", "{}", record("shop.public.items", 0)...).Expect(202)
+	apptest.Call(t, h, "POST /", "{}", record("payroll", 0)...).Expect(401, "LAKE_OPEN_TOPICS", "!shop")
+	apptest.Call(t, h, "POST /", "{}", record("payroll", 0, writer)...).Expect(202)
+	apptest.Call(t, h, "POST /?table=payroll", "{}", record("orders", 1)...).Expect(401)
+	apptest.Call(t, h, "POST /", "{}", "X-Topic: orders").Expect(401)
+}
+
+func TestABadSingleRecordIsRefusedBeforeItIsSpooled(t *testing.T) {
+	a := apptest.New(t, keyed, "LAKE_MEMORY=64MiB")
+	h := ingestor.New(a)
+	apptest.Call(t, h, "POST /", "{}", record("t", -1)...).Expect(400, "X-Kafka-Offset")
+	apptest.Call(t, h, "POST /", "{}", record("", 0)...).Expect(400, "X-Topic")
+	apptest.Call(t, h, "POST /", "{}", record("../t", 0)...).Expect(400, "not a Kafka topic")
+	apptest.Call(t, h, "POST /", "{}", record("t", 0, "X-Kafka-Key: {", "X-Kafka-Key-Enc: b64")...).Expect(400, "base64")
+	apptest.Call(t, h, "POST /?table=a/b", "{}", record("t", 0)...).Expect(400, "table name")
+	apptest.Call(t, h, "POST /?op=insert", "{}", record("t", 0)...).Expect(400, "upsert")
+
+	sized := func(n int) string { return `{"id":1,"text":"` + strings.Repeat("x", n) + `"}` }
+	for range 3 { // more than are read at once, so a place that is not given back would show
+		apptest.Call(t, h, "POST /", gzipped(sized(3<<20)), record("t", 0, "Content-Encoding: gzip")...).Expect(http.StatusRequestEntityTooLarge, "LAKE_MEMORY")
+	}
+	apptest.Call(t, h, "POST /?input=rows", sized(1<<20), record("t", 1)...).Expect(202)
+	if got := drain(t, a, "t"); got.Rows != 1 || got.DeadLetters != 0 {
+		t.Errorf("got %+v, want only the last record", got)
+	}
+}
+
+func TestAConnectorsLagReachesTheStatus(t *testing.T) {
+	a := apptest.New(t)
+	h := ingestor.New(a)
+	apptest.Call(t, h, "POST /", "[]", status.LagHeader+`: [{"name":"t/0","records":7}]`).Expect(200)
+	apptest.Call(t, h, "POST /", "[]", status.LagHeader+": 7").Expect(400, status.LagHeader)
+	if report, err := a.Status.Report(t.Context(), ""); err != nil || len(report.Lags) != 1 || report.Lags[0].Records != 7 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
