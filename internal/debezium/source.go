@@ -90,9 +90,7 @@ func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 		file := s.file.Text()
 		number, _ := jsontape.ParseInt(file[len(bytes.TrimRight(file, "0123456789")):])
 		p.Log = uint64(number)<<posBits | natural(s.pos)
-		scratch = append(append(scratch[:0], byte(m.Kind)), s.row.Raw()...)
-		scratch = m.appendImage(m.appendImage(scratch, m.before.value), m.row.value)
-		p.Digest = xxhash.Sum64(scratch) | 1
+		p.Digest, scratch = m.digest(scratch)
 	default:
 		// An incremental snapshot's rows have no lsn, only the sequence at which the stream stood.
 		if p.Commit, p.Log = parseSequence(s.sequence.Raw()); !s.lsn.Absent() {
@@ -102,9 +100,23 @@ func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 	return p, scratch
 }
 
+// digest tells apart the changes of a compressed transaction, which share a position.
+func (m *Message) digest(scratch []byte) (uint64, []byte) {
+	before, after := m.before.value, m.row.value
+	if m.Kind == lakefmt.Delete {
+		before, after = after, jsontape.Value{}
+	}
+	scratch = m.appendImage(scratch[:0], before)
+	split := len(scratch)
+	scratch = m.appendImage(scratch, after)
+	beforeHash, afterHash := xxhash.Sum64(scratch[:split]), xxhash.Sum64(scratch[split:])
+	scratch = append(append(scratch, byte(m.Kind)), m.source.row.Raw()...)
+	return lakefmt.NewDigest(beforeHash, afterHash, xxhash.Sum64(scratch)), scratch
+}
+
 // appendImage leaves out the fields that unwrapping adds, since the connector's clock differs in a replay.
 func (m *Message) appendImage(dst []byte, image jsontape.Value) []byte {
-	if m.form != unwrapped {
+	if m.form != unwrapped && !image.Absent() {
 		return image.AppendCompact(dst)
 	}
 	for member := range image.All() {

@@ -121,12 +121,23 @@ type Position struct {
 	Log    uint64 `json:"log,omitempty"`
 	Commit uint64 `json:"commit,omitempty"`
 	// Digest is not zero where several changes of one key can share a position,
-	// and then identifies the change's content.
+	// and then identifies the change's content. [NewDigest] makes one.
 	Digest uint64 `json:"digest,omitempty"`
 	// Snapshot marks a row that was read, not changed.
 	Snapshot bool `json:"snapshot,omitempty"`
 	// Time is the database's clock in milliseconds since 1970, or zero.
 	Time int64 `json:"time,omitempty"`
+}
+
+// NewDigest returns a Position's Digest from hashes of the row before a change, the row after it, and the whole change.
+func NewDigest(before, after, change uint64) uint64 {
+	return (before|1)<<48 | (after|1)<<48>>16 | change>>32
+}
+
+// Follows reports whether the change starts from the row that the one with the given digest left.
+func (p *Position) Follows(digest uint64) bool {
+	before := uint16(p.Digest >> 48)
+	return before != 0 && before == uint16(digest>>32)
 }
 
 // Place says where a record came from.

@@ -82,13 +82,16 @@ const digestSize = 8
 func isResent(e *event) bool {
 	s := e.slot
 	count := len(s.Digests) / digestSize
+	// Unless the request may be a retry, part of the run is no resend if it could be what the row did next.
+	plausible := count > 0 && (s.extended || e.stream != 0) && e.Position.Follows(digestAt(s, count-1))
 	for start := range count {
 		at, next := start, e
 		for ; at < count && next != nil && next.Position.Log == s.Log && next.Position.Digest == digestAt(s, at); next = next.next {
 			at++
 		}
 		cutShort := at > start && next == nil && !s.extended && (start == 0 || start == s.Resent)
-		if at == count || cutShort {
+		underWay := s.Resent != 0 && start == s.Resent
+		if (at == count || cutShort) && (!plausible || underWay || at-start == count) {
 			if resent := (start + 1) % count; resent != s.Resent {
 				s.Resent, s.Touched = resent, index.Now
 			}
