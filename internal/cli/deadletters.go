@@ -112,7 +112,7 @@ func (c *console) replayDeadLetters(ctx context.Context, a *app.App, names, ids 
 		}
 	}
 	if stillBad > 0 {
-		c.notef("%s of %d still bad: mend the settings, or remove them with --discard", counted(stillBad, "dead letter"), taken)
+		c.notef("%d of %d still bad: mend the settings, or remove them with --discard", stillBad, taken)
 	}
 	return failure
 }

@@ -154,7 +154,7 @@ func (m *Message) read(value part) error {
 	switch {
 	case value.schema != nil && value.schema.envelope,
 		o.others == 0 && (images || !o.op.Absent()),
-		!o.op.Absent() && sourced && (images || !o.source.Get("connector").Absent()),
+		!o.op.Absent() && sourced && (images || string(o.op.Text()) == "m" || !o.source.Get("connector").Absent()),
 		!o.op.Absent() && o.after.Kind() == jsontape.Object && o.before.Kind() != jsontape.Missing:
 		return m.readEnvelope(&o, value.schema)
 	case o.others == 0 && o.clocks > 0:

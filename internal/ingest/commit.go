@@ -15,9 +15,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// Unrouted is the table that keeps the bad Kafka records which no other table can take. It has no rows.
-const Unrouted = "_unrouted"
-
 const (
 	// concurrentTables bounds the tables of one request that commit at once.
 	concurrentTables = 8
@@ -36,7 +33,7 @@ type delivery struct {
 func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 	answer := newAnswer()
 	answer.Received = in.count
-	deliveries, err := j.collect(ctx, &answer)
+	deliveries, err := j.collect(&answer)
 	if err != nil {
 		return answer, err
 	}
@@ -57,7 +54,7 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 		if d.refusal != nil {
 			// The first error speaks for all, unless a later one would pass if the request were sent again.
 			if err == nil || errors.Is(d.refusal, lakefmt.ErrRetry) {
-				err = d.explain()
+				err = j.explain(d)
 			}
 			continue
 		}
@@ -66,13 +63,13 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 		}
 	}
 	if err != nil && len(answer.Commits) > 0 {
-		err = fmt.Errorf("%w (%d other tables have committed)", err, len(answer.Commits))
+		err = fmt.Errorf("%w (the other tables have committed)", err)
 	}
 	return answer, err
 }
 
 // collect joins the decoders' shares in the order of the records, and finds a home for every bad one.
-func (j *job) collect(ctx context.Context, answer *Answer) ([]*delivery, error) {
+func (j *job) collect(answer *Answer) ([]*delivery, error) {
 	var (
 		deliveries []*delivery
 		strays     []lakefmt.DeadLetter
@@ -84,25 +81,30 @@ func (j *job) collect(ctx context.Context, answer *Answer) ([]*delivery, error) 
 		}
 	}
 	for _, t := range j.targets {
-		switch d := j.merge(t); {
-		case d == nil:
-		case d.refusal == nil && t.isNew() && !d.canCreate():
-			strays = append(strays, d.bad...)
-			for i := range d.events {
-				if d.events[i].Kind == lakefmt.Tombstone {
-					answer.skip(skipTombstone, 1)
-				} else {
-					answer.skip(skipAbsent, 1)
-				}
-			}
-			if len(j.req.Partitions) > 0 || j.req.overwrites() && len(d.bad) == 0 {
-				return nil, lakefmt.Errorf(lakefmt.ErrNoTable, "table %s does not exist", t.handle.Name())
-			}
-		default:
-			deliveries = append(deliveries, d)
+		d := j.merge(t)
+		if d == nil {
+			continue
 		}
+		if d.refusal == nil && len(t.Config.Key) == 0 {
+			// Only truncates need no key, and there is nothing for them to remove.
+			answer.skip(skipAbsent, len(d.events))
+			d.events = nil
+			// A sender that is not Kafka can be told, and is spared a table of nothing but dead letters.
+			if t.stored == nil && (len(d.bad) == 0 || d.bad[0].Place.Topic == "") && !j.req.overwrites() {
+				strays = append(strays, d.bad...)
+				continue
+			}
+		}
+		deliveries = append(deliveries, d)
 	}
-	return j.house(ctx, deliveries, strays)
+	switch {
+	case len(strays) == 0:
+	case len(deliveries) == 0 || j.tables.Config("", nil).OnBadRecord == lakefmt.Reject:
+		return nil, invalid("%s: %s", strays[0].Place, strays[0].Reason)
+	default:
+		deliveries[0].bad = append(deliveries[0].bad, strays...)
+	}
+	return deliveries, nil
 }
 
 func (j *job) merge(t *target) *delivery {
@@ -125,64 +127,13 @@ func (j *job) merge(t *target) *delivery {
 	if d == nil || d.refusal != nil {
 		return d
 	}
-	switch hasRows := d.has(lakefmt.Put); {
+	switch hasRows := slices.ContainsFunc(d.events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Put }); {
 	case hasRows && len(t.Config.Key) == 0:
 		d.refusal = debezium.ErrNoKey
 	case !hasRows && d.suspects > 0 && (t.isNew() || d.suspects >= flood):
 		d.refusal = asSetting(d.suspicion)
-	case j.req.overwrites() && len(d.bad) > 0:
-		// Setting the record aside would delete the row that it was to replace.
-		d.refusal = invalid("%s: %s (an overwrite takes no bad record)", d.bad[0].Place, d.bad[0].Reason)
 	}
 	return d
-}
-
-func (d *delivery) has(kind lakefmt.EventKind) bool {
-	for i := range d.events {
-		if d.events[i].Kind == kind {
-			return true
-		}
-	}
-	return false
-}
-
-// canCreate reports whether a new table has a key, and something to keep.
-func (d *delivery) canCreate() bool {
-	config := d.target.Config
-	if len(config.Key) == 0 {
-		config.Key = d.target.spareKey
-	}
-	return len(config.Key) > 0 && (len(d.bad) > 0 || d.has(lakefmt.Put) || d.has(lakefmt.Delete) || d.has(lakefmt.Truncate))
-}
-
-// house gives the strays of a body to its first table, and those from Kafka to Unrouted, since
-// their sender could only send them again. With no table at all, a body's sender is told.
-func (j *job) house(ctx context.Context, deliveries []*delivery, strays []lakefmt.DeadLetter) ([]*delivery, error) {
-	var homeless []lakefmt.DeadLetter
-	for _, letter := range strays {
-		switch strict := j.tables.Config(Unrouted, nil).OnBadRecord == lakefmt.Reject || j.req.overwrites(); {
-		case j.req.Acknowledged, letter.Place.Topic != "" && !strict:
-			homeless = append(homeless, letter)
-		case len(deliveries) > 0 && !strict:
-			deliveries[0].bad = append(deliveries[0].bad, letter)
-		default:
-			return nil, invalid("%s: %s", letter.Place, letter.Reason)
-		}
-	}
-	if len(homeless) == 0 {
-		return deliveries, nil
-	}
-	handle, err := j.lake.Table(Unrouted)
-	if err != nil {
-		return nil, err
-	}
-	t := &target{handle: handle}
-	if t.stored, _, err = handle.Describe(ctx); errors.Is(err, lakefmt.ErrNoTable) {
-		err = nil
-	}
-	config := j.tables.Config(Unrouted, t.stored)
-	t.Config, config.Key, config.Partition = &config, []string{"id"}, nil
-	return append(deliveries, &delivery{share: share{target: t, bad: homeless, refusal: err}}), nil
 }
 
 func (j *job) batch(d *delivery, digest uint64) *lakefmt.Batch {
@@ -190,20 +141,18 @@ func (j *job) batch(d *delivery, digest uint64) *lakefmt.Batch {
 	batch := &lakefmt.Batch{
 		Operation: j.req.operation(), Partitions: j.req.Partitions, Events: d.events, Bad: d.bad, Notices: d.notices,
 		IdempotencyKey: j.req.IdempotencyKey, Digest: digest, NeverReject: j.req.Acknowledged,
+		Declare: d.target.redeclared, Mended: d.mended,
 	}
 	if t := d.target; !reflect.DeepEqual(t.Config, t.stored) {
 		batch.Config = t.Config
-	}
-	if d.target.handle.Name() == j.req.Table {
-		batch.Mended = slices.Concat(d.mended, j.moot)
 	}
 	return batch
 }
 
 // explain names the table in a refusal, and marks one that sending the records again will not cure.
-func (d *delivery) explain() error {
+func (j *job) explain(d *delivery) error {
+	rejects := !j.req.Acknowledged && (d.target.Config.OnBadRecord == lakefmt.Reject || j.req.overwrites())
 	err, name := d.refusal, d.target.handle.Name()
-	rejects := d.target.Config.OnBadRecord == lakefmt.Reject || len(d.bad) > 0
 	if errors.Is(err, ErrSetting) || errors.Is(err, lakefmt.ErrConflict) || errors.Is(err, lakefmt.ErrInvalid) && !rejects {
 		err = asSetting(err)
 	}

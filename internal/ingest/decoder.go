@@ -84,7 +84,7 @@ func (d *decoder) take(err error) {
 	case errors.Is(err, jsontape.ErrLimit) && !d.job.req.Acknowledged:
 		d.job.stop(tooLarge("%s is %w", a.place, err))
 	case err != nil:
-		d.setAside(d.shareFor(m), m, err)
+		d.setAside(d.shareFor(m), err)
 	case m.Skip != "":
 		d.skip(m.Skip)
 	case m.Kind == lakefmt.Tombstone && (m.RawKey() == nil || bytes.Equal(d.deleteOf(m), d.deletedKey)):
@@ -103,7 +103,9 @@ func (d *decoder) deleteOf(m *debezium.Message) []byte {
 func (d *decoder) skip(reason string) {
 	d.skipped[reason]++
 	if d.letter != nil {
-		d.job.moot = append(d.job.moot, d.letter.ID)
+		if s := d.shareOf(d.job.resolve("", "")); s != nil {
+			s.mended = append(s.mended, d.letter.ID)
+		}
 	}
 }
 
@@ -148,7 +150,7 @@ func (d *decoder) apply(s *share, m *debezium.Message) {
 		return
 	}
 	if s == nil {
-		d.setAside(nil, m, errNoTable)
+		d.setAside(nil, errNoTable)
 		return
 	}
 	if s.refusal != nil {
@@ -206,11 +208,11 @@ func (d *decoder) refuse(s *share, m *debezium.Message, err error) {
 			s.suspicion = fmt.Errorf("%s: %w", d.arrival.place, err)
 		}
 	}
-	d.setAside(s, m, err)
+	d.setAside(s, err)
 }
 
 // setAside keeps a bad record. One that names no table stays with the record before it.
-func (d *decoder) setAside(s *share, m *debezium.Message, cause error) {
+func (d *decoder) setAside(s *share, cause error) {
 	a := &d.arrival
 	if d.letter != nil {
 		d.job.unmended = append(d.job.unmended, Unmended{ID: d.letter.ID, Reason: cause.Error()})
@@ -218,7 +220,7 @@ func (d *decoder) setAside(s *share, m *debezium.Message, cause error) {
 	}
 	letter := lakefmt.DeadLetter{Place: a.place, Reason: cause.Error(), Raw: a.raw, Format: a.form.format(a.record)}
 	d.arena.Size += int64(len(letter.Reason) + len(letter.Format))
-	if s == nil && a.place.Topic == "" {
+	if s == nil {
 		s = d.latest
 	}
 	if s == nil {
@@ -226,11 +228,5 @@ func (d *decoder) setAside(s *share, m *debezium.Message, cause error) {
 		return
 	}
 	s.bad = append(s.bad, letter)
-	if t := s.target; t.isNew() && t.spareKey == nil && !d.job.parallel {
-		t.spareKey = m.KeyColumns()
-	}
 }
 
-func errRecordTooLarge(place string) error {
-	return tooLarge("%s is over a limit: it is larger than %d MiB", place, maxRecordSize>>20)
-}

@@ -151,9 +151,11 @@ func (d *decoder) text(raw []byte, f form, place lakefmt.Place) {
 	d.take(err)
 }
 
+var errRecordTooLarge = fmt.Errorf("%w: it is larger than %d MiB", jsontape.ErrLimit, maxRecordSize>>20)
+
 func parse(tape *jsontape.Tape, text []byte) (jsontape.Value, error) {
 	if len(text) > maxRecordSize {
-		return jsontape.Value{}, fmt.Errorf("%w: it is larger than %d MiB", jsontape.ErrLimit, maxRecordSize>>20)
+		return jsontape.Value{}, errRecordTooLarge
 	}
 	return tape.Parse(text)
 }

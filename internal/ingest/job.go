@@ -46,8 +46,7 @@ type job struct {
 	byName  map[string]*target
 	created int
 
-	// Of the dead letters that are taken again, moot ones prove to change nothing.
-	moot     []string
+	// unmended lists the dead letters that are taken again and are still bad.
 	unmended []Unmended
 }
 
@@ -78,18 +77,15 @@ func (s *Service) attempt(ctx context.Context, req Request, in input, workers in
 	j.ctx, j.stop = context.WithCancelCause(ctx)
 	defer j.stop(nil)
 	var running sync.WaitGroup
-	for w := workers - 1; w >= 0; w-- {
+	for w := range workers {
 		from, to := in.count*w/workers, in.count*(w+1)/workers
-		if w > 0 {
-			d := newDecoder(j, in.guessed, to-from)
-			j.decoders = append([]*decoder{d}, j.decoders...)
-			running.Go(func() { d.run(in, from, to, workers) })
-			continue
+		expected := to - from
+		if w == 0 {
+			expected = in.count // The others' events will join this one's.
 		}
-		// The first decoder has room for the events of the others.
-		d := newDecoder(j, in.guessed, in.count)
-		j.decoders = append([]*decoder{d}, j.decoders...)
-		d.run(in, from, to, workers)
+		d := newDecoder(j, in.guessed, expected)
+		j.decoders = append(j.decoders, d)
+		running.Go(func() { d.run(in, from, to, workers) })
 	}
 	running.Wait()
 	if req.Table != "" && in.count == 0 && (req.overwrites() || req.operation() == lakefmt.OpDeletePartition) {

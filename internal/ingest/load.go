@@ -63,7 +63,7 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 			return err
 		}
 		if answer.Received == 0 && len(rest) > maxRecordSize {
-			return errRecordTooLarge(fmt.Sprint("record ", p.before+1))
+			return tooLarge("record %d is %w", p.before+1, errRecordTooLarge)
 		}
 		p.text, p.before = p.text[:copy(p.text, rest)], p.before+answer.Received
 		progress(*total)

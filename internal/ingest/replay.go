@@ -25,11 +25,8 @@ type Unmended struct {
 // are none. Each leaves the dead letters in the commit that applies it, and never overwrites a newer change.
 func (s *Service) Replay(ctx context.Context, table string, ids []string) (Replayed, error) {
 	replayed := Replayed{Answer: newAnswer(), Unmended: []Unmended{}}
-	err := s.eachLetters(ctx, table, ids, func(handle *lake.Table, letters []lakefmt.DeadLetter) error {
+	err := s.eachLetters(ctx, table, ids, func(_ *lake.Table, letters []lakefmt.DeadLetter) error {
 		req := Request{Table: table, Acknowledged: true}
-		if table == Unrouted {
-			req.Table = s.tables.Route("")
-		}
 		in := input{count: len(letters), sequential: true, read: func(d *decoder, i int) { d.again(&letters[i]) }}
 		j, err := s.decode(ctx, req, in)
 		if err != nil {
@@ -39,13 +36,7 @@ func (s *Service) Replay(ctx context.Context, table string, ids []string) (Repla
 		replayed.Add(answer)
 		replayed.DeadLettered += len(j.unmended)
 		replayed.Unmended = append(replayed.Unmended, j.unmended...)
-		if err != nil || table != Unrouted && len(j.decoders[0].shares) > 0 {
-			return err
-		}
-		// No batch has gone to the table that holds the letters.
-		return discard(ctx, handle, slices.DeleteFunc(letters, func(letter lakefmt.DeadLetter) bool {
-			return slices.ContainsFunc(j.unmended, func(u Unmended) bool { return u.ID == letter.ID })
-		}))
+		return err
 	})
 	return replayed, err
 }
@@ -62,19 +53,15 @@ func (d *decoder) again(letter *lakefmt.DeadLetter) {
 // Discard removes dead letters for good: those with the IDs, or all if there are none. It counts them.
 func (s *Service) Discard(ctx context.Context, table string, ids []string) (count int, err error) {
 	err = s.eachLetters(ctx, table, ids, func(handle *lake.Table, letters []lakefmt.DeadLetter) error {
+		var batch lakefmt.Batch
+		for i := range letters {
+			batch.Mended = append(batch.Mended, letters[i].ID)
+		}
 		count += len(letters)
-		return discard(ctx, handle, letters)
+		_, err := handle.Write(ctx, &batch)
+		return err
 	})
 	return count, err
-}
-
-func discard(ctx context.Context, table *lake.Table, letters []lakefmt.DeadLetter) error {
-	var batch lakefmt.Batch
-	for i := range letters {
-		batch.Mended = append(batch.Mended, letters[i].ID)
-	}
-	_, err := table.Write(ctx, &batch)
-	return err
 }
 
 // eachLetters visits the chosen dead letters, oldest first, in batches that fit in memory.

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,25 +14,27 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // target is a table that a request writes to.
 type target struct {
 	debezium.Table
 	handle *lake.Table
-	// stored is nil for a new table.
+	// stored is nil if the table does not exist.
 	stored *lakefmt.Config
 	// refusal is what keeps any batch out of the table.
 	refusal error
-	// spareKey is the Kafka key of a bad record, for a new table that gets no sound one.
-	spareKey []string
+	// redeclared holds the columns whose declared types have changed, or is nil.
+	redeclared *lakefmt.Shape
 	// automatic means that the table is named after its topic. Shared, once it is
 	// known, says whether that topic carries other source tables too.
 	automatic bool
 	shared    *bool
 }
 
-func (t *target) isNew() bool { return t.stored == nil }
+// isNew reports a table that has had no rows, so that nothing binds it to a key.
+func (t *target) isNew() bool { return t.Schema == nil || len(t.Schema.Columns) == 0 }
 
 // source is what a table remembers of where its rows come from. Its text is Config.Source.
 type source struct{ topic, table string }
@@ -107,13 +110,16 @@ func (j *job) open(name string) *target {
 		return nil
 	}
 	t := &target{handle: handle}
-	if t.stored, t.Schema, err = handle.Describe(j.ctx); errors.Is(err, lakefmt.ErrNoTable) {
+	if t.stored, t.Schema, t.refusal = handle.Describe(j.ctx); errors.Is(t.refusal, lakefmt.ErrNoTable) {
+		if op := j.req.operation(); op != lakefmt.OpDelete && op != lakefmt.OpDeletePartition {
+			t.refusal = nil
+		}
 		if j.created++; j.created > maxNewTables {
 			j.stop(tooLarge("the request would create more than %d tables: send the topics in several requests", maxNewTables))
 		}
+	}
+	if t.isNew() {
 		j.needOrder()
-	} else {
-		t.refusal = err
 	}
 	if j.ctx.Err() != nil {
 		return nil
@@ -121,29 +127,27 @@ func (j *job) open(name string) *target {
 	config := j.tables.Config(name, t.stored)
 	t.Config, t.KeyFromRecords = &config, config.Source != "" && j.tables.Config(name, nil).Key == nil
 	if t.refusal == nil && !t.isNew() {
-		t.refusal = errors.Join(t.stored.CheckSuccessor(t.Config), t.checkColumns())
+		t.refusal = cmp.Or(t.stored.CheckSuccessor(t.Config), t.redeclare())
 	}
 	j.byName[name] = t
 	return j.enlist(t)
 }
 
-// checkColumns refuses a new declaration that the values which a column already holds would contradict.
-func (t *target) checkColumns() error {
-	isNumber := func(t schema.Type) bool { return t.Kind >= schema.Int32 && t.Kind <= schema.Float64 }
+// redeclare finds the new declarations of stored columns, and refuses one that their values would contradict.
+func (t *target) redeclare() error {
 	for _, name := range slices.Sorted(maps.Keys(t.Config.Columns)) {
 		i := t.Schema.Index(name)
 		declared, err := codec.Declared(t.Config.Columns[name])
 		if i < 0 || err != nil || t.stored.Columns[name] == t.Config.Columns[name] {
 			continue
 		}
-		switch have, want := t.Schema.Columns[i].Type, declared.Type; {
-		case have.Kind == schema.Unknown, have.Equal(want), isNumber(have) && isNumber(want):
-		case have.Kind == schema.Decimal && want.Kind == schema.Decimal:
-		case want.Kind == schema.String && (isNumber(have) || have.Kind == schema.Decimal):
-		default:
+		have, want := t.Schema.Columns[i].Type, declared.Type
+		if _, widens := schema.Widen(have, want); !widens || have.Kind == schema.String && want.Kind != schema.String {
 			return lakefmt.Errorf(lakefmt.ErrConflict, "setting columns declares %s as %s, but the table holds it as %s: "+
 				"remove the line, or load a new table", name, want, have)
 		}
+		t.redeclared = cmp.Or(t.redeclared, &lakefmt.Shape{})
+		t.redeclared.Columns = append(t.redeclared.Columns, schema.Column{Name: name, Type: want})
 	}
 	return nil
 }
@@ -173,9 +177,9 @@ func (j *job) isAmbiguous(t *target, m *debezium.Message) bool {
 }
 
 func (j *job) anyTable(prefix string, matches func(string, *lakefmt.Config) bool) (bool, error) {
-	names, err := j.lake.Tables(j.ctx)
-	for _, name := range names {
-		if strings.HasPrefix(name, prefix) {
+	folders, err := j.lake.Store().List(j.ctx, storage.Listing{Shallow: true, After: prefix, Limit: maxNewTables})
+	for _, folder := range folders {
+		if name := strings.TrimSuffix(folder.Key, "/"); strings.HasPrefix(name, prefix) && tables.CheckName(name) == nil {
 			if t := j.open(name); t != nil && matches(name, t.Config) {
 				return true, nil
 			}
