@@ -49,7 +49,7 @@ func TestPipeline(t *testing.T) {
 	stopTraffic := p.background(workers...)
 	p.advance("the first changes", 100)
 	p.debezium.savePlace()
-	p.advance("Debezium to resume", 1500)
+	p.catchUp("Debezium to resume")
 	calmFrom := p.feed.seen()
 	p.advance("calm traffic", 3000)
 	calmTo := p.feed.seen()
