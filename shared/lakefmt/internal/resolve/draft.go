@@ -29,8 +29,9 @@ type Draft struct {
 	// NeedsCompaction means that the new schema must not be committed while a current slice has a log.
 	NeedsCompaction bool
 
-	slots   slots
-	dropped []uint64
+	slots     slots
+	dropped   []uint64
+	hasEvents bool
 	// exclusive means that the draft depends on all rows, and not only on its own keys'.
 	exclusive bool
 	mark      *lakefmt.Mark
@@ -54,7 +55,7 @@ func (r *resolver) finish() *Draft {
 		}
 	}
 	for _, q := range r.requests {
-		d.Outcomes = append(d.Outcomes, q.Outcome)
+		d.Outcomes, d.hasEvents = append(d.Outcomes, q.Outcome), d.hasEvents || len(q.Events) > 0
 		entry.Tally.Replays += int64(q.Replays)
 		entry.Tally.Truncated += int64(q.Truncated)
 	}
@@ -111,7 +112,8 @@ func (d *Draft) Empty() bool {
 		return false
 	}
 	if d.Basis.Version == 0 {
-		return !slices.ContainsFunc(d.Keys, func(item *index.Item) bool { return item.Key[0] != reservedMark })
+		// Even deletes of nothing need their Idempotency-Key kept, or a retry would delete later rows.
+		return len(d.Keys) == 0 || !d.hasEvents
 	}
 	return len(d.Keys) == 0 && e.Config == nil && e.Notices == nil
 }
