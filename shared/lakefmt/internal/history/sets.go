@@ -83,7 +83,7 @@ func (r Reader) decode(ctx context.Context, sharing []*state.Commit) (sets []Set
 	}
 	for _, commit := range sharing {
 		own := payload
-		if commit.End > 0 || len(sharing) > 1 {
+		if commit.End > 0 || commit.Total() == 0 {
 			own = payload[min(commit.Start, len(payload)):min(commit.End, len(payload))]
 		}
 		changes, err := changeset.Decode(own, commit.Total())
