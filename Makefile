@@ -2,9 +2,9 @@ PACKAGES := ./... ./shared/lakefmt/...
 # SQL runs on DuckDB, which needs a C compiler.
 TAGS := $(if $(filter 1,$(shell go env CGO_ENABLED)),sql)
 # Tests behind these tags need real parts, which they install on first use.
-ALL_TAGS := $(TAGS) conformance e2e
+ALL_TAGS := $(TAGS) conformance e2e browser
 
-.PHONY: build demo test lint conformance soak e2e packaging bench
+.PHONY: build demo test lint browser conformance soak e2e packaging bench
 
 build:
 	go build -tags '$(TAGS)' -o bin/cdclake ./cmd/cdclake
@@ -18,6 +18,9 @@ test:
 lint:
 	go vet -tags '$(ALL_TAGS)' $(PACKAGES)
 	"$$(scripts/install-parts lint)/lint/bin/golangci-lint" run --build-tags '$(ALL_TAGS)' $(PACKAGES)
+
+browser:
+	go test -tags browser -count=1 -run '^TestPage' ./functions/cdc-query $(ARGS)
 
 conformance:
 	go test -tags conformance -count=1 -timeout=30m ./conformance $(ARGS)

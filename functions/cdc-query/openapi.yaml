@@ -526,7 +526,7 @@ components:
           items:
             type: object
             properties:
-              kind: {type: string, enum: [kafka, stream]}
+              kind: {type: string, enum: [kafka, spool, stream]}
               name: {type: string}
               table: {type: string}
               records: {$ref: "#/components/schemas/Count"}
@@ -619,3 +619,4 @@ components:
       properties:
         columns: {type: array, items: {type: object, properties: {name: {type: string}, type: {type: string}}}}
         rows: {type: array, items: {$ref: "#/components/schemas/Row"}}
+        error: {$ref: "#/components/schemas/Error"}

@@ -148,8 +148,8 @@ func (f field) asRebuilt(parameters jsontape.Value) field {
 	case "unknown":
 		f.codec = of(schema.Unknown, codec.Usual)
 	}
-	if semantic := text(parameters, "cdclake.semantic"); semantic != "" {
-		f.semantic = semantic
+	if semantic := parameters.Get("cdclake.semantic"); !semantic.Absent() {
+		f.semantic = string(semantic.Text())
 	}
 	return f
 }

@@ -136,9 +136,6 @@ func (f *Feed) readChanges(ctx context.Context, page *Page, emit func(*lakefmt.C
 		After: f.at.After, Through: f.at.Through, Net: f.at.Net, Key: f.key,
 		Resume: lakefmt.FeedPlace{Instant: f.at.Instant, Seq: f.at.Seq},
 	}
-	if !q.Net {
-		q.After = max(q.After, q.Resume.Instant-1) // what has been read may have been cleaned since
-	}
 	next, more, err := fill(page, f.view.Changes(ctx, q), func(c *lakefmt.Change) error {
 		f.at.Instant, f.at.Seq = c.Instant, c.Seq+1
 		return emit(c)
@@ -156,7 +153,10 @@ func (f *Feed) readSnapshot(ctx context.Context, page *Page, emit func(*lakefmt.
 		if err != nil {
 			return true, err
 		}
-		change.Version = entry.Version
+		// If the commit has been cleaned, the version before the next instant keeps the order.
+		if change.Version = entry.Version; entry.Instant != change.Instant {
+			change.Version--
+		}
 		break
 	}
 	q := lakefmt.RowQuery{AsOf: f.at.Through, Resume: *f.at.Row}

@@ -61,6 +61,9 @@ type commit struct {
 
 // NewChanges plans to write a table's changes in a format.
 func NewChanges(table Table, format Format) (*Changes, error) {
+	if len(table.Schema.Columns) == 0 {
+		table.Key = nil // the table has had no row yet
+	}
 	key, err := pickFields(table.Schema, table.Key)
 	if err != nil {
 		return nil, err

@@ -124,7 +124,7 @@ func envelopeSchema(table Table) string {
 		node := connectType(column.Type)
 		// Rows older than a NOT NULL column hold null in it, so only the key is required.
 		node.Field, node.Optional = column.Name, !slices.Contains(table.Key, column.Name)
-		if column.Semantic != "" {
+		if column.Semantic != node.Name || node.Items != nil {
 			node.Parameters["cdclake.semantic"] = column.Semantic
 		}
 		before.Fields = append(before.Fields, node)

@@ -98,6 +98,7 @@ function bar(bucket, top) {
 
 // roundUp returns a round number whose half is round too.
 function roundUp(n) {
-  const magnitude = 10 ** Math.floor(Math.log10(Math.max(n, 2)));
-  return [2, 4, 6, 8, 10].map((step) => step * magnitude).find((round) => round >= n);
+  if (n <= 20) return Math.max(2 * Math.ceil(n / 2), 2);
+  const magnitude = 10 ** (Math.floor(Math.log10(n)) - 1);
+  return [10, 12, 16, 20, 30, 40, 50, 60, 80, 100].map((step) => step * magnitude).find((round) => round >= n);
 }

@@ -17,7 +17,7 @@ function draw(t) {
   const share = (kind, n) => n > 0 && h(`i.${kind}`, { style: { width: `${100 * n / largest}%` } });
   const columns = [
     ["Partition", (g) => g.partition || "–", "data"],
-    ["File group", (g) => h("span", { title: g.file_id }, g.file_id.slice(0, 8)), "data"],
+    ["File group", (g) => h("span", { title: g.file_id }, `…${g.file_id.slice(-10)}`), "data"],
     ["Base and logs", (g) => h(".sizes", share("base", g.base_bytes), share("logs", g.log_bytes))],
     ["Rows", (g) => count(g.rows), "number"],
     ["Base", (g) => bytes(g.base_bytes), "number"],

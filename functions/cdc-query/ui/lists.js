@@ -30,8 +30,7 @@ export function deadLetters({ table, signal }) {
   const place = ({ record, topic, partition, offset }) => (topic ? `${topic}, partition ${partition}, offset ${offset}` : `record ${record}`);
   const letter = (l) => h("article.letter",
     h("p", l.reason), h("p.note", `${dateTime(millis(l.instant))} UTC · ${place(l.place)}`), h("pre", excerpt(l.raw ?? "")));
-  const remedy = h("span.note", "Once the cause is mended: ", h("code", `cdclake dead-letters ${table} --replay`));
-  return card("Dead letters", remedy, paged("dead-letters", { table }, "dead_letters", signal, (letters) =>
+  return card("Dead letters", null, paged("dead-letters", { table }, "dead_letters", signal, (letters) =>
     letters.length ? h("div", letters.map(letter)) : empty("No record has been set aside.")));
 }
 

@@ -5,7 +5,7 @@ import { activityChart } from "./chart.js";
 import { address, errorLine, h, health, stat, update, warnings } from "./dom.js";
 import { liveFeed, rowHistory } from "./feed.js";
 import { fileGroups } from "./files.js";
-import { ago, count, counted, duration } from "./format.js";
+import { ago, count, duration } from "./format.js";
 import { deadLetters, rows, schemaHistory } from "./lists.js";
 
 // A tab gets {table, key, schema, signal}, and returns its content or {content, show} to hear of each status.
@@ -55,7 +55,7 @@ function activity(context) {
       stat("Rows", count(t.rows), `last commit ${ago(t.instant)}`),
       stat("Changes a second", count(t.changes_per_second), `${count(inserted + updated + deleted)} in all`),
       stat("Freshness", t.freshness_seconds == null ? "–" : duration(t.freshness_seconds), "from database to commit"),
-      stat("Replays dropped", count(replays), `${counted(t.dead_letters, "dead letter")}`));
+      stat("Replays dropped", count(replays), "events that came again"));
     chart.show(t);
   }
   return { content: [figures, chart.content, liveFeed(context)], show };
