@@ -1,6 +1,8 @@
 package changeset
 
 import (
+	"cmp"
+
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
@@ -28,24 +30,35 @@ func Files(changes []Change) map[uint64]*File {
 		}
 		return last
 	}
+	var deletes []*Change
+	for i := range changes {
+		c := &changes[i]
+		if c.Superseded {
+			continue
+		}
+		if c.To != 0 {
+			Count(&file(c.To).Counts, OpOf(c.Origin == c.To, true))
+		}
+		if c.Origin != 0 && c.Origin != c.To {
+			file(c.Origin).Deleted++
+		}
+		if c.To == 0 || c.Origin != 0 && c.Origin != c.To {
+			deletes = append(deletes, c)
+		}
+	}
+	for _, f := range files {
+		f.Records = make([]hudi.Record, 0, f.Total())
+	}
 	for i := range changes {
 		if c := &changes[i]; !c.Superseded && c.To != 0 {
 			f := file(c.To)
 			f.Records = append(f.Records, hudi.Record{Key: c.Key, Row: c.After, Seq: int64(i)})
-			Count(&f.Counts, OpOf(c.Origin == c.To, true))
 		}
 	}
-	for i := range changes {
-		switch c := &changes[i]; {
-		case c.Superseded:
-		case c.Origin != 0 && c.Origin != c.To:
-			f := file(c.Origin)
-			f.Records, f.Deleted = append(f.Records, hudi.Record{Key: c.Key}), f.Deleted+1
-		case c.Origin == 0 && c.To == 0:
-			// The row came and went. Hudi's CDC query sees only commits that write some file.
-			f := file(c.From)
-			f.Records = append(f.Records, hudi.Record{Key: c.Key})
-		}
+	for _, c := range deletes {
+		// A row that came and went is deleted too, since Hudi's CDC query sees only commits that write some file.
+		f := file(cmp.Or(c.Origin, c.From))
+		f.Records = append(f.Records, hudi.Record{Key: c.Key})
 	}
 	return files
 }

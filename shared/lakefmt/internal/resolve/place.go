@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
@@ -37,8 +38,10 @@ func (g *group) size() int64 {
 
 // placer chooses file groups. New keys fill a partition's newest group, so that older ones go cold.
 type placer struct {
-	state      *state.State
-	groupSize  int64
+	state     *state.State
+	groupSize int64
+	// mu guards partitions while rows are built.
+	mu         sync.Mutex
 	partitions map[string]*partition
 	groups     map[uint64]*group
 	// heirs caches holder.
@@ -61,6 +64,8 @@ func newPlacer(s *state.State, config *lakefmt.Config, random uint64) *placer {
 }
 
 func (p *placer) partition(path string) *partition {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	found := p.partitions[path]
 	if found == nil {
 		found = &partition{path: path}

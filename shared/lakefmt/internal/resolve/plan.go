@@ -13,6 +13,8 @@ type plan struct {
 	columns []step
 	key     []step
 	order   step
+	// verbatim means that the table's row starts with the input row, byte for byte.
+	verbatim bool
 }
 
 // step takes one value from an input row.
@@ -49,6 +51,10 @@ func (v *evolution) compile(shape *lakefmt.Shape) *plan {
 	p := &plan{order: v.step(shape, sources, v.config.Precombine)}
 	for _, column := range v.Columns {
 		p.columns = append(p.columns, v.step(shape, sources, column.Name))
+	}
+	p.verbatim = len(shape.Columns) <= len(v.Columns)
+	for i := 0; p.verbatim && i < len(shape.Columns); i++ {
+		p.verbatim = p.columns[i].source == i && p.columns[i].cast == nil && !v.Columns[i].Derived
 	}
 	for _, name := range v.config.Key {
 		s := v.step(shape, sources, name)

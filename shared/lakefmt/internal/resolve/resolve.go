@@ -61,8 +61,11 @@ type event struct {
 	slot    *slot
 	// next is the batch's next event of the same key.
 	next      *event
+	key       []byte
 	row       schema.Row
 	partition *partition
+	// flaw says why the record is bad.
+	flaw error
 	// order is the precombine value, and stream the hash of the topic partition.
 	order  []byte
 	stream uint64

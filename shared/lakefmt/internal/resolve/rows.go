@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -17,60 +16,6 @@ import (
 
 // maxFolder is the longest name that file systems allow a partition folder.
 const maxFolder = 255
-
-// prepare gives each event its key, its partition and its row in the table's schema.
-func (r *resolver) prepare(ctx context.Context) error {
-	count := 0
-	for _, q := range r.requests {
-		count += len(q.Events)
-	}
-	r.slots, r.placer = newSlots(count), newPlacer(r.state, r.config, r.table.Random())
-	r.rows = newRowBuilder(r.schema, r.placer)
-	if err := r.loadWaiting(ctx); err != nil {
-		return err
-	}
-	for _, q := range r.requests {
-		if q.IdempotencyKey != "" {
-			r.idempotencySlot(q)
-		}
-		for _, letter := range q.Bad {
-			if err := r.setAside(q, letter, false); err != nil {
-				return err
-			}
-		}
-		q.events = make([]event, 0, len(q.Events))
-		for i := range q.Events {
-			if err := r.admit(&q.events, event{Event: &q.Events[i], kind: r.kindOf(&q.Events[i]), request: q}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// admit prepares an event and appends it to a list with room for it, or else sets it aside.
-func (r *resolver) admit(list *[]event, prepared event) error {
-	*list = append(*list, prepared)
-	e := &(*list)[len(*list)-1]
-	e.stream = r.rows.stream(&e.Place)
-	if e.kind == lakefmt.Truncate {
-		return nil
-	}
-	key, err := r.rows.build(e)
-	if err != nil {
-		*list = (*list)[:len(*list)-1]
-		return r.refuse(e, err)
-	}
-	e.slot = r.slots.get(key)
-	if e.slot.lastEvent != nil {
-		e.slot.lastEvent.next = e
-	}
-	e.slot.lastEvent = e
-	if awaitsOldRow(e) {
-		r.donorSlot(e)
-	}
-	return nil
-}
 
 // rowBuilder turns input rows into the table's. What it returns lies in its arena and stays valid.
 type rowBuilder struct {
@@ -127,10 +72,13 @@ func (b *rowBuilder) stream(place *lakefmt.Place) uint64 {
 	return b.lastStream
 }
 
-// build fills in an event's row, partition and order, and returns its record key.
-func (b *rowBuilder) build(e *event) (key []byte, err error) {
+// build fills in an event's key, row, partition and order.
+func (b *rowBuilder) build(e *event) (err error) {
+	if e.stream = b.stream(&e.Place); e.kind == lakefmt.Truncate {
+		return nil
+	}
 	if e.Shape == nil {
-		return nil, errors.New("the record has neither a row nor a key")
+		return errors.New("the record has neither a row nor a key")
 	}
 	p := b.plans[e.Shape]
 	if p == nil {
@@ -138,23 +86,23 @@ func (b *rowBuilder) build(e *event) (key []byte, err error) {
 		b.plans[e.Shape] = p
 	}
 	if b.input, err = e.Shape.Split(e.Row, b.input); err != nil {
-		return nil, err
+		return err
 	}
-	if key, err = b.key(p); err != nil {
-		return nil, err
+	if e.key, err = b.key(p); err != nil {
+		return err
 	}
 	if v, err := p.order.value(b.input); err == nil && v != nil {
 		e.order = b.keep(appendOrder(b.text[:0], &p.order.typ, v))
 	}
 	if e.kind != lakefmt.Put {
-		return key, nil
+		return nil
 	}
 	for i := range p.columns {
 		if b.values[i], err = p.columns[i].value(b.input); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return key, b.assemble(e, p)
+	return b.assemble(e, p)
 }
 
 func (b *rowBuilder) key(p *plan) ([]byte, error) {
@@ -200,9 +148,12 @@ func (b *rowBuilder) assemble(e *event, p *plan) (err error) {
 		}
 		b.partitions[string(identity)] = e.partition
 	}
-	row := schema.Row(b.scratch[:0])
-	for i, v := range b.values {
-		row = row.AppendValue(columns[i].Type.Kind, v)
+	row, from := schema.Row(b.scratch[:0]), 0
+	if p != nil && p.verbatim {
+		row, from = append(row, e.Row...), len(e.Shape.Columns)
+	}
+	for i := from; i < len(columns); i++ {
+		row = row.AppendValue(columns[i].Type.Kind, b.values[i])
 	}
 	b.scratch, e.row = row, b.keep(row)
 	return nil

@@ -34,7 +34,7 @@ type heldEvent struct {
 }
 
 // loadWaiting puts the held events before the batch's. Other operations leave them be.
-func (r *resolver) loadWaiting(ctx context.Context) error {
+func (r *resolver) loadWaiting(ctx context.Context) (err error) {
 	if r.state.Waiting.Count == 0 || r.op != lakefmt.OpUpsert {
 		return nil
 	}
@@ -42,17 +42,15 @@ func (r *resolver) loadWaiting(ctx context.Context) error {
 	if err := r.table.Blobs.OpenJSON(ctx, r.state.Waiting.Ref, &held); err != nil {
 		return err
 	}
-	r.held = make([]event, 0, len(held.Events))
 	for _, h := range held.Events {
 		source := &lakefmt.Event{
 			Kind: h.Kind, Rekey: h.Rekey, Fresh: h.Fresh, Shape: held.Shapes[h.Shape], Row: h.Row, Unavailable: h.Unavailable,
 			Position: h.Position, Source: h.Source, Place: h.Place, Raw: h.Raw, Format: h.Format,
 		}
-		if err := r.admit(&r.held, event{Event: source, kind: h.Kind, request: r.requests[0], since: h.Since}); err != nil {
-			return err
-		}
+		r.held = append(r.held, event{Event: source, kind: h.Kind, request: r.requests[0], since: h.Since})
 	}
-	return nil
+	r.held, err = r.admit(r.held)
+	return err
 }
 
 // outwaited reports whether an event must not wait, or wait any longer.
