@@ -12,12 +12,7 @@ import (
 )
 
 // Answer is the result of a statement.
-type Answer struct {
-	// Columns has DuckDB's types, and Schema the lake's, in which the rows are encoded.
-	Columns []duck.Column
-	Schema  *schema.Schema
-	Rows    source.Rows
-}
+type Answer = duck.Answer
 
 // report builds the answer of a statement of our own.
 type report struct {

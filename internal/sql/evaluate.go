@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/plan"
@@ -77,7 +78,8 @@ func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, place(x.statement, text, err)
 	}
-	for _, ref := range p.Refs {
+	inScript := func(a, b *plan.Ref) int { return cmp.Compare(text.Origin(a.Offset), text.Origin(b.Offset)) }
+	for _, ref := range slices.SortedFunc(slices.Values(p.Refs), inScript) {
 		at := text.Origin(ref.Offset)
 		if err := x.mount(ctx, ref, at); err != nil {
 			return nil, x.statement.At(at, err)
@@ -114,12 +116,10 @@ func (x *evaluation) query(ctx context.Context, show func(*Answer) error) error 
 	if err := x.run(ctx, "CREATE TABLE answer AS "); err != nil {
 		return err
 	}
-	columns, err := x.db.Describe(ctx, "answer")
+	answer, err := x.db.Answer(ctx, "answer")
 	if err != nil {
 		return err
 	}
-	answer := &Answer{Columns: columns}
-	answer.Schema, answer.Rows = x.db.Answer(ctx, "answer", columns)
 	return show(answer)
 }
 

@@ -90,9 +90,8 @@ func (x *evaluation) openName(ctx context.Context, in *input, at []argument) (sr
 func (x *evaluation) openRows(ctx context.Context, in *input, at []argument) (src source.Source, err error) {
 	t := &plan.Table{
 		Config: in.view.Config(), Schema: in.view.Schema(), Rows: in.view.Status().Rows,
-		Written: in == x.target, Query: lakefmt.RowQuery{AsOf: lakefmt.Latest},
+		Partitions: in.view.Partitions, Written: in == x.target, Query: lakefmt.RowQuery{AsOf: lakefmt.Latest},
 	}
-	t.Partitions = func(ctx context.Context) ([]string, error) { return nil, errors.ErrUnsupported }
 	if t.Written && x.statement.Inserts {
 		t.Query.Keys = [][]string{} // apply loads the rows that the new ones clash with
 	}
@@ -128,6 +127,9 @@ func (x *evaluation) openChanges(ctx context.Context, in *input, arguments []arg
 	}
 	if q.Through, err = arguments[2].instant(ctx, "to", in.view, oldest); err != nil {
 		return src, err
+	}
+	if q.Through < oldest {
+		return src, &lakefmt.CleanedError{Asked: q.Through, Earliest: oldest, Setting: "retain.changes"}
 	}
 	if q.After > q.Through {
 		return src, invalid("from is %s, which is after to, %s: swap them", q.After, q.Through)

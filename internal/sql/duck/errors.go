@@ -35,6 +35,7 @@ func newError(message, position string) *Error {
 	if err != nil {
 		offset = -1
 	}
+	message = strings.Replace(message, "Values list", "Table", 1) // DuckDB's word for any view
 	return &Error{Message: strings.Join(strings.Fields(message), " "), Offset: offset, kind: lakefmt.ErrInvalid}
 }
 

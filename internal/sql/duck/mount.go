@@ -17,6 +17,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
+const mountSchema = "lake"
+
 // Mount makes a source a view of that name in a new schema, which it returns.
 // Its rows are read only as a statement scans them.
 func (db *DB) Mount(ctx context.Context, name string, s source.Source) (string, error) {
@@ -26,7 +28,7 @@ func (db *DB) Mount(ctx context.Context, name string, s source.Source) (string, 
 	for i, c := range s.Schema.Columns {
 		columns[i] = convert(mappingOf(c.Type).in, fmt.Sprint("lake_rows.c", i)) + " AS " + syntax.Quote(c.Name)
 	}
-	home := fmt.Sprint("lake", number)
+	home := fmt.Sprint(mountSchema, number)
 	return home, db.Exec(ctx, "CREATE SCHEMA "+home,
 		fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM lake_rows(%d)", home, syntax.Quote(name), strings.Join(columns, ", "), number))
 }

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -17,8 +19,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// Describe returns the columns of a table or query, which it does not run.
-func (db *DB) Describe(ctx context.Context, relation string) (columns []Column, err error) {
+// describe returns the columns of a table or query, which it does not run.
+func (db *DB) describe(ctx context.Context, relation string) (columns []Column, err error) {
 	err = db.query(ctx, "DESCRIBE "+relation, func(values []driver.Value) error {
 		columns = append(columns, Column{Name: fmt.Sprint(values[0]), Type: fmt.Sprint(values[1])})
 		return nil
@@ -28,7 +30,7 @@ func (db *DB) Describe(ctx context.Context, relation string) (columns []Column, 
 
 // Types returns the names of the types of a query's columns. It does not run the query.
 func (db *DB) Types(ctx context.Context, query string) ([]string, error) {
-	columns, err := db.Describe(ctx, query)
+	columns, err := db.describe(ctx, query)
 	types := make([]string, len(columns))
 	for i, c := range columns {
 		types[i] = c.Type
@@ -36,16 +38,35 @@ func (db *DB) Types(ctx context.Context, query string) ([]string, error) {
 	return types, err
 }
 
-// Answer reads a table with any columns, each in the lake type that shows it best.
-func (db *DB) Answer(ctx context.Context, table string, columns []Column) (*schema.Schema, source.Rows) {
+// Answer is rows of any types.
+type Answer struct {
+	// Columns has DuckDB's types, and Schema the lake's, in which the rows are encoded.
+	Columns []Column
+	Schema  *schema.Schema
+	Rows    source.Rows
+}
+
+// Answer reads a table, each column in the lake type that shows it best.
+func (db *DB) Answer(ctx context.Context, table string) (*Answer, error) {
+	columns, err := db.describe(ctx, table)
+	if err != nil {
+		return nil, err
+	}
 	s, expressions := &schema.Schema{}, make([]string, len(columns))
 	for i, c := range columns {
 		var t schema.Type
 		t, expressions[i] = c.carried()
-		s.Columns = append(s.Columns, schema.Column{Name: c.Name, Type: t})
+		// A subquery without an alias is named by its text.
+		name := mountedAfterFrom.ReplaceAllString(c.Name, "$1")
+		if !slices.ContainsFunc(columns, func(other Column) bool { return other.Name == name }) {
+			columns[i].Name = name
+		}
+		s.Columns = append(s.Columns, schema.Column{Name: columns[i].Name, Type: t})
 	}
-	return s, db.Rows(ctx, "SELECT "+strings.Join(expressions, ", ")+" FROM "+table, s)
+	return &Answer{columns, s, db.Rows(ctx, "SELECT "+strings.Join(expressions, ", ")+" FROM "+table, s)}, nil
 }
+
+var mountedAfterFrom = regexp.MustCompile(`((?:FROM|JOIN|,) \(*)` + mountSchema + `\d+\.`)
 
 // errStopped ends a query early, and well.
 var errStopped = errors.New("the reader stopped")

@@ -20,7 +20,7 @@ func (n *narrower) byPartition(ctx context.Context) error {
 			continue
 		}
 		if table.Query.Partitions == nil {
-			folders, err := table.Partitions(ctx)
+			folders, err := table.Partitions(table.Query.AsOf)
 			if err != nil || slices.ContainsFunc(folders, func(folder string) bool { return n.levels(folder) == nil }) {
 				return err
 			}

@@ -32,7 +32,7 @@ type Table struct {
 	Schema *schema.Schema
 	Rows   int64
 	// Partitions lists the folders as RowQuery takes them.
-	Partitions func(context.Context) ([]string, error)
+	Partitions func(asOf lakefmt.Instant) ([]string, error)
 	// Written marks the target of a write. Its rows are held in memory, so narrowing it is worth any probe.
 	Written bool
 

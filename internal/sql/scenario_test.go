@@ -1,0 +1,54 @@
+//go:build sql
+
+package sql_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cdclake/cdclake/internal/httpapi"
+)
+
+var update = flag.Bool("update", false, "rewrite the answers in testdata")
+
+// TestScenarios runs the files in testdata. Each holds blocks of SQL, a line of dashes, and the last
+// statement's rows or the error. The clock starts at 2026-03-01 12:00 and gains a minute after each block.
+func TestScenarios(t *testing.T) {
+	const divider = "\n----\n"
+	files, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(files) == 0 {
+		t.Fatal("no scenarios", err)
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			text, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r, blocks := newRig(t), strings.Split(strings.TrimSpace(string(text)), "\n\n")
+			for i, block := range blocks {
+				script, want, _ := strings.Cut(block, divider)
+				got, err := r.try(script)
+				if err != nil {
+					got = fmt.Sprintf("error %d: %v", httpapi.Classify(err).Status, err)
+				} else if got == "" {
+					got = "no rows"
+				}
+				if blocks[i] = script + divider + got; got != want && !*update {
+					t.Errorf("%s\n got %s\nwant %s", script, got, want)
+				}
+				r.clock.advance(time.Minute)
+			}
+			if *update {
+				if err := os.WriteFile(file, []byte(strings.Join(blocks, "\n\n")+"\n"), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+		})
+	}
+}
