@@ -151,15 +151,7 @@ func (f *fixture) rows() (rows []string) {
 	view := f.view()
 	for record, err := range view.Rows(f.Context(), lakefmt.RowQuery{AsOf: lakefmt.Latest}) {
 		f.must(err)
-		values, err := view.Schema().Split(record.Row, nil)
-		f.must(err)
-		texts := make([]string, len(values))
-		for i, v := range values {
-			if v != nil {
-				texts[i] = string(view.Schema().Columns[i].Type.AppendText(nil, v))
-			}
-		}
-		rows = append(rows, strings.Join(texts, ":"))
+		rows = append(rows, f.text(view, record.Row))
 	}
 	verdict, err := f.replica().Verify(f.Context())
 	if f.must(err); len(verdict.Problems) > 0 {
@@ -167,4 +159,19 @@ func (f *fixture) rows() (rows []string) {
 	}
 	slices.Sort(rows)
 	return rows
+}
+
+func (f *fixture) text(view *lake.View, row schema.Row) string {
+	if row == nil {
+		return ""
+	}
+	values, err := view.Schema().Split(row, nil)
+	f.must(err)
+	texts := make([]string, len(values))
+	for i, v := range values {
+		if v != nil {
+			texts[i] = string(view.Schema().Columns[i].Type.AppendText(nil, v))
+		}
+	}
+	return strings.Join(texts, ":")
 }

@@ -69,7 +69,7 @@ func (r *resolver) put(ctx context.Context, e *event, v verdict) (err error) {
 }
 
 func (r *resolver) delete(ctx context.Context, e *event, v verdict) error {
-	s, before, donor := e.slot, e.slot.row, isDonor(e, r.images.OmitBefore)
+	s, before, donor := e.slot, e.slot.row, r.isDonor(e)
 	// With nothing to order it by, the delete of an absent row leaves nothing to remember.
 	if s.group != nil || e.Position.Log != 0 || e.stream != 0 || e.order != nil {
 		r.record(e, v)

@@ -65,6 +65,7 @@ func (r *resolver) admit(events []event) ([]event, error) {
 		}
 		if e.slot.lastEvent = e; awaitsOldRow(e) {
 			r.donorSlot(e)
+			r.awaited[e.Position.Log] = true
 		}
 	}
 	return events, nil

@@ -22,10 +22,11 @@ func awaitsOldRow(e *event) bool {
 	return e.Fresh && len(e.Unavailable) > 0 && e.Position.Log != 0 && e.Position.Digest == 0
 }
 
-// isDonor reports whether a delete may be half of a change of key. If before images
-// are not kept anyway, only one that says so, or whose row is large, is worth it.
-func isDonor(e *event, frugal bool) bool {
-	return e.Position.Log != 0 && e.Position.Digest == 0 && (!frugal || e.Rekey || e.slot.Flags&index.Large != 0 || e.slot.lastChange > 0)
+// isDonor reports whether a delete may be half of a change of key. If before images are not
+// kept anyway, it takes a sign: the source says so, an insert waits for it, or its row is large.
+func (r *resolver) isDonor(e *event) bool {
+	likely := e.Rekey || r.awaited[e.Position.Log] || e.slot.Flags&index.Large != 0
+	return e.Position.Log != 0 && e.Position.Digest == 0 && (likely || !r.images.OmitBefore || e.slot.lastChange > 0)
 }
 
 func (r *resolver) donorSlot(e *event) *slot {

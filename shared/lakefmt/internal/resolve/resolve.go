@@ -93,6 +93,8 @@ type resolver struct {
 	watermark state.Watermark
 	letters   []lakefmt.DeadLetter
 	waiting   int
+	// awaited holds the positions of the inserts that need a deleted row.
+	awaited map[uint64]bool
 	// donors caches the change sets that hold the old rows of changed keys.
 	donors map[lakefmt.Instant][]changeset.Change
 }
@@ -101,7 +103,7 @@ type resolver struct {
 func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request) (*Draft, error) {
 	r := &resolver{
 		table: t, state: s, op: operation(requests[0].Batch), watermark: s.Watermark,
-		draft: &Draft{Basis: s, checked: s}, donors: map[lakefmt.Instant][]changeset.Change{},
+		draft: &Draft{Basis: s, checked: s}, awaited: map[uint64]bool{}, donors: map[lakefmt.Instant][]changeset.Change{},
 	}
 	for i, q := range requests {
 		r.requests = append(r.requests, &request{Request: q, index: i})

@@ -109,18 +109,18 @@ func (r *resolver) loadKeys(ctx context.Context) error {
 }
 
 // readsRow reports whether an event needs its key's stored row, even if no before image is kept.
-func readsRow(e *event) bool {
+func (r *resolver) readsRow(e *event) bool {
 	if e.kind == lakefmt.Put {
 		return len(e.Unavailable) > 0 || e.Position.Snapshot || e.order != nil && e.Position.Log == 0
 	}
-	return isDonor(e, true)
+	return r.isDonor(e)
 }
 
 // loadRows finds the stored rows that the events need, in the cache or else in the data files.
 func (r *resolver) loadRows(ctx context.Context) (err error) {
 	for e := range r.all {
 		if e.slot != nil && e.slot.group != nil && e.slot.row == nil {
-			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || readsRow(e)
+			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || r.readsRow(e)
 		}
 	}
 	wants, newest, err := r.recallRows()
