@@ -20,6 +20,7 @@ lint:
 	"$$(scripts/install-parts lint)/lint/bin/golangci-lint" run --build-tags '$(ALL_TAGS)' $(PACKAGES)
 
 browser:
+	scripts/install-parts chromium
 	go test -tags browser -count=1 -run '^TestPage' ./functions/cdc-query $(ARGS)
 
 conformance:

@@ -18,10 +18,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-var (
-	chromium    = flag.String("chromium", "chromium", "the browser to run")
-	screenshots = flag.String("screenshots", "", "a folder to save pictures of the page in")
-)
+var screenshots = flag.String("screenshots", "", "a folder to save pictures of the page in")
 
 // tab is the page in a headless browser. An exception, a breach of the page's
 // policy or a request to anything but cdc-query fails the test.
@@ -31,9 +28,9 @@ type tab struct {
 }
 
 func (r *rig) browse() *tab {
-	path, err := exec.LookPath(*chromium)
+	path, err := exec.LookPath("chromium")
 	if err != nil {
-		r.Fatalf("%v: install Chromium, or name it with -chromium", err)
+		r.Fatalf("%v: install Chromium, and put it on the PATH by that name", err)
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),

@@ -8,7 +8,6 @@ import (
 
 	"github.com/cdclake/cdclake/internal/query"
 	"github.com/cdclake/cdclake/internal/render"
-	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
 // heartbeat is the longest that an event stream stays silent, so that proxies keep it open.
@@ -20,7 +19,7 @@ func serveChanges(c *call) error {
 		Table: p.String("table"), From: c.filled("from"), To: c.filled("to"), Last: p.Int("last", 0, 1),
 		Net: optional(c, "net", p.Bool), Key: optional(c, "key", p.String), Cursor: c.cursor(),
 	}
-	wait, out := p.Duration("wait", 0), newStream[*lakefmt.Change](c)
+	wait, out := p.Duration("wait", 0), newStream(c)
 	format, err := render.ParseFormat(c.filled("format"), p.Bool("schemas"))
 	if err := cmp.Or(p.Err(), err); err != nil {
 		return err
@@ -43,7 +42,7 @@ func serveChanges(c *call) error {
 }
 
 // await reads one range, and while that leaves the answer empty, those that come in time.
-func await(out *stream[*lakefmt.Change], feed *query.Feed, wait time.Duration) error {
+func await(out *stream, feed *query.Feed, wait time.Duration) error {
 	patience, stop := context.WithTimeout(out.budget, wait)
 	defer stop()
 	for {
@@ -57,7 +56,7 @@ func await(out *stream[*lakefmt.Change], feed *query.Feed, wait time.Duration) e
 }
 
 // follow reads range after range until the page is full, the time is up or the feed has ended.
-func follow(out *stream[*lakefmt.Change], feed *query.Feed) error {
+func follow(out *stream, feed *query.Feed) error {
 	for {
 		if err := out.read(); err != nil || out.page.Full() || feed.Ended() || out.budget.Err() != nil {
 			return err

@@ -6,12 +6,11 @@ import (
 
 	"github.com/cdclake/cdclake/internal/httpapi"
 	"github.com/cdclake/cdclake/internal/query"
-	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
 func serveTimeline(c *call) error {
 	q := query.TimelineQuery{Table: c.params.String("table"), From: c.filled("from"), Cursor: c.cursor()}
-	out := newStream[lakefmt.TimelineEntry](c)
+	out := newStream(c)
 	if err := c.params.Err(); err != nil {
 		return err
 	}
@@ -24,7 +23,7 @@ func serveTimeline(c *call) error {
 }
 
 func serveDeadLetters(c *call) error {
-	out := newStream[lakefmt.DeadLetter](c)
+	out := newStream(c)
 	if err := c.params.Err(); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/cdclake/cdclake/internal/httpapi"
 	"github.com/cdclake/cdclake/internal/query"
-	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 const parquetType = "application/vnd.apache.parquet"
@@ -23,7 +22,7 @@ func serveRows(c *call) error {
 	if columns := c.filled("columns"); columns != "" {
 		q.Columns = strings.Split(columns, ",")
 	}
-	format, out := p.OneOf("format", "json", query.CSV, query.Parquet), newStream[schema.Row](c)
+	format, out := p.OneOf("format", "json", query.CSV, query.Parquet), newStream(c)
 	if err := p.Err(); err != nil {
 		return err
 	}

@@ -3,13 +3,14 @@ package cdcquery
 import (
 	"bytes"
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/cdclake/cdclake/internal/httpapi"
 	"github.com/cdclake/cdclake/internal/query"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // The framings of a list of items.
@@ -19,36 +20,27 @@ const (
 	eventsType = "text/event-stream"
 )
 
-// reader is one of the readers of package query.
-type reader[T any] interface {
-	Read(ctx context.Context, page *query.Page, emit func(T) error) error
-	AppendJSON(dst []byte, item T, separator string) ([]byte, error)
-	Cursor() string
-	More() bool
-}
-
 // stream sends a reader's items as a JSON page, as lines or as server-sent events.
 // A cut-off answer passes the gateway as a clean 200, so each framing marks its own end.
-type stream[T any] struct {
+type stream struct {
 	*call
 	body
 	framing string
 	page    query.Page
-	reader  reader[T]
+	reader  query.JSONReader
 	// head holds the JSON members that describe the whole answer.
-	head    string
-	scratch []byte
-	// lost means that the reader has moved past an item that could not be written.
-	lost bool
+	head string
+	// comma goes before a page's next item.
+	comma string
 }
 
 // newStream reads the parameter limit, so the caller checks the parameters after it.
-func newStream[T any](c *call) *stream[T] {
+func newStream(c *call) *stream {
 	framing := negotiate(c.r)
 	c.w.Header().Add("Vary", "Accept")
-	return &stream[T]{
+	return &stream{
 		call: c, framing: framing, body: body{to: c.w, header: http.Header{"Content-Type": {framing}}},
-		page: query.Page{Limit: c.params.Int("limit", 0, 1), Spent: c.budget.Done()},
+		page: query.Page{Limit: c.params.Int("limit", 0, 1), Spent: c.budget.Done(), Singly: framing == eventsType},
 	}
 }
 
@@ -71,34 +63,30 @@ func (c *call) cursor() string {
 }
 
 // begin starts an answer whose page holds its items in the named member.
-func (s *stream[T]) begin(r reader[T], member, head string) {
+func (s *stream) begin(r query.JSONReader, member, head string) {
 	if s.reader, s.head = r, head; s.framing == pageType {
 		s.buf = fmt.Appendf(s.buf, `{%s,%q:[`, head, member)
 	}
 }
 
 // read adds the reader's items, as far as the page takes them.
-func (s *stream[T]) read() error { return s.reader.Read(s.r.Context(), &s.page, s.add) }
+func (s *stream) read() error {
+	separator := "\n"
+	if s.framing == pageType {
+		separator = ","
+	}
+	return s.reader.ReadJSON(s.r.Context(), &s.page, separator, s.add)
+}
 
-func (s *stream[T]) add(item T) (err error) {
-	buf := s.buf
+func (s *stream) add(items []byte) error {
 	switch s.framing {
 	case pageType:
-		if s.page.Count() > 1 {
-			buf = append(buf, ',')
-		}
-		buf, err = s.reader.AppendJSON(buf, item, ",")
+		s.buf, s.comma = append(append(s.buf, s.comma...), items...), ","
 	case linesType:
-		buf, err = s.reader.AppendJSON(buf, item, "\n")
-		buf = append(buf, '\n')
+		s.buf = append(append(s.buf, items...), '\n')
 	default:
-		s.scratch, err = s.reader.AppendJSON(s.scratch[:0], item, "\n")
-		buf = appendEvents(buf, s.scratch, s.reader.Cursor())
+		s.buf = appendEvents(s.buf, items, s.reader.Cursor())
 	}
-	if s.lost = err != nil; s.lost {
-		return err
-	}
-	s.buf = buf
 	return s.spill()
 }
 
@@ -112,7 +100,7 @@ func appendEvents(dst, lines []byte, id string) []byte {
 }
 
 // checkpoint sends an event stream what is gathered, and its place, which moves even with no event.
-func (s *stream[T]) checkpoint() error {
+func (s *stream) checkpoint() error {
 	s.buf = fmt.Appendf(s.buf, "id: %s\n\n", s.reader.Cursor())
 	if err := s.send(); err != nil {
 		return err
@@ -121,22 +109,20 @@ func (s *stream[T]) checkpoint() error {
 }
 
 // end closes the answer, with these further members. It returns a failure only if that can still have its own status.
-func (s *stream[T]) end(failure error, tail string) error {
+func (s *stream) end(failure error, tail string) error {
 	switch {
 	case failure == nil:
 		s.appendEnd(fmt.Sprintf(`"cursor":%q,"more":%t%s`, s.reader.Cursor(), s.reader.More(), tail))
 	case !s.started:
 		return failure
 	default:
-		e := httpapi.Classify(failure)
-		httpapi.NoteError(s.r, e)
-		s.appendError(e)
+		s.appendError(failure)
 	}
 	_ = s.send() // a caller that has gone cannot be told
 	return nil
 }
 
-func (s *stream[T]) appendEnd(members string) {
+func (s *stream) appendEnd(members string) {
 	switch s.framing {
 	case pageType:
 		s.buf = fmt.Appendf(s.buf, "],%s}\n", members)
@@ -147,12 +133,14 @@ func (s *stream[T]) appendEnd(members string) {
 	}
 }
 
-func (s *stream[T]) appendError(e *httpapi.Error) {
+func (s *stream) appendError(failure error) {
+	e := httpapi.Classify(failure)
+	httpapi.NoteError(s.r, e)
 	switch s.framing {
 	case pageType:
 		// A client that looks only at more and cursor asks again, and meets the error with its status.
 		s.buf = append(s.buf, `],"more":true,`...)
-		if !s.lost {
+		if !errors.Is(failure, schema.ErrMalformed) {
 			s.buf = fmt.Appendf(s.buf, `"cursor":%q,`, s.reader.Cursor())
 		}
 		s.buf = append(s.buf, e.Body()[1:]...)

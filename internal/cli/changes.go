@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -70,21 +71,30 @@ func (c *console) changes(cmd *cobra.Command, f *changesFlags) error {
 		return a.Suggest(ctx, f.query.Table, err)
 	}
 	out := c.startListing("change")
-	emit := jsonLines(out, feed.AppendJSON)
-	if c.pretty && f.format == "" {
-		emit = lines(out, func(dst []byte, change *lakefmt.Change) ([]byte, error) {
-			return feed.AppendDiff(dst, change, render.Palette(c.color))
-		})
-	}
-	err = f.read(ctx, feed, emit, out.Flush)
+	err = f.eachRange(ctx, feed, func() error {
+		if c.pretty && f.format == "" {
+			return cmp.Or(c.printDiffs(ctx, out, feed, &f.page), out.Flush())
+		}
+		return cmp.Or(out.printJSON(ctx, feed, &f.page), out.Flush())
+	})
 	if err == nil && c.pretty && f.page.Count() == 0 {
 		c.notef("No changes after %s, up to %s.", feed.From(), feed.To())
 	}
 	return out.finish(cmd, feed, err)
 }
 
-// read takes one range and then, if following or still waiting, those that come.
-func (f *changesFlags) read(ctx context.Context, feed *query.Feed, emit func(*lakefmt.Change) error, flush func() error) error {
+func (c *console) printDiffs(ctx context.Context, out *listing, feed *query.Feed, page *query.Page) error {
+	return feed.Read(ctx, page, func(change *lakefmt.Change) error {
+		line, err := feed.AppendDiff(out.AvailableBuffer(), change, render.Palette(c.color))
+		if err == nil {
+			_, err = out.Write(line)
+		}
+		return err
+	})
+}
+
+// eachRange reads one range and then, if following or still waiting, those that come.
+func (f *changesFlags) eachRange(ctx context.Context, feed *query.Feed, read func() error) error {
 	patience, stop := context.WithTimeout(ctx, f.wait)
 	defer stop()
 	giveUp := patience.Done()
@@ -92,10 +102,7 @@ func (f *changesFlags) read(ctx context.Context, feed *query.Feed, emit func(*la
 		giveUp = nil
 	}
 	for {
-		if err := feed.Read(ctx, &f.page, emit); err != nil || f.page.Full() || !f.follow && f.page.Count() > 0 {
-			return err
-		}
-		if err := flush(); err != nil {
+		if err := read(); err != nil || f.page.Full() || !f.follow && f.page.Count() > 0 {
 			return err
 		}
 		if came, err := feed.Await(ctx, giveUp); err != nil || !came {

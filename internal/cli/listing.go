@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 
@@ -62,7 +63,7 @@ func (c *console) startListing(noun string) *listing {
 }
 
 // finish prints what is buffered, also after a failure, and the cursor if the user is paging.
-func (l *listing) finish(cmd *cobra.Command, reader interface{ Cursor() string }, failure error) error {
+func (l *listing) finish(cmd *cobra.Command, reader query.JSONReader, failure error) error {
 	err := cmp.Or(failure, l.Flush())
 	l.stop()
 	if err == nil && (cmd.Flags().Changed("limit") || cmd.Flags().Changed("cursor")) {
@@ -71,21 +72,10 @@ func (l *listing) finish(cmd *cobra.Command, reader interface{ Cursor() string }
 	return err
 }
 
-// lines returns a function that prints what write makes of an item.
-func lines[T any](out *listing, write func([]byte, T) ([]byte, error)) func(T) error {
-	return func(item T) error {
-		text, err := write(out.AvailableBuffer(), item)
-		if err == nil {
-			_, err = out.Write(text)
-		}
-		return err
-	}
-}
-
-// jsonLines is lines for a reader's AppendJSON.
-func jsonLines[T any](out *listing, write func([]byte, T, string) ([]byte, error)) func(T) error {
-	return lines(out, func(dst []byte, item T) ([]byte, error) {
-		dst, err := write(dst, item, "\n")
-		return append(dst, '\n'), err
+// printJSON prints a reader's items, one to a line.
+func (l *listing) printJSON(ctx context.Context, reader query.JSONReader, page *query.Page) error {
+	return reader.ReadJSON(ctx, page, "\n", func(items []byte) error {
+		_, _ = l.Write(items) // the writer keeps its first error
+		return l.WriteByte('\n')
 	})
 }

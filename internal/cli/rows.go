@@ -59,7 +59,7 @@ func (c *console) printRows(ctx context.Context, out *listing, scan *query.Scan,
 	case format != "" && format != "json":
 		return scan.Export(ctx, out, format, page)
 	case format == "json" || !c.pretty:
-		return scan.Read(ctx, page, jsonLines(out, scan.AppendJSON))
+		return out.printJSON(ctx, scan, page)
 	}
 	grid := c.grid(scan.Plan().Names()...)
 	err := scan.Read(ctx, page, func(row schema.Row) error {

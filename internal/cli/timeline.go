@@ -39,7 +39,7 @@ func (c *console) timelineVerb() *cobra.Command {
 		}
 		out := c.startListing("instant")
 		if !c.pretty {
-			return out.finish(cmd, timeline, timeline.Read(ctx, &page, jsonLines(out, timeline.AppendJSON)))
+			return out.finish(cmd, timeline, out.printJSON(ctx, timeline, &page))
 		}
 		grid := c.grid("INSTANT", "TIME (UTC)", "ACTION", "OPERATION", "STATE", "INSERTED", "UPDATED", "DELETED", "FILES")
 		err = timeline.Read(ctx, &page, func(e lakefmt.TimelineEntry) error {

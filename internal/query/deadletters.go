@@ -11,7 +11,7 @@ const deadLettersKind = "dead-letters"
 
 // DeadLetters reads the records that a table has set aside, oldest first.
 type DeadLetters struct {
-	plain[lakefmt.DeadLetter]
+	plain
 	// at names the last one that was read.
 	at struct {
 		Instant lakefmt.Instant `json:"i"`
@@ -47,6 +47,11 @@ func (d *DeadLetters) Read(ctx context.Context, page *Page, emit func(lakefmt.De
 		return emit(letter)
 	})
 	return err
+}
+
+// ReadJSON implements [JSONReader].
+func (d *DeadLetters) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]byte) error) error {
+	return d.Read(ctx, page, marshalTo[lakefmt.DeadLetter](emit))
 }
 
 // countRead counts the view's dead letters that lie before the cursor.

@@ -3,6 +3,5 @@
 //
 // A reader ([Feed], [Scan], [Timeline], [DeadLetters]) is opened from the
 // user's own words or from a cursor. Read passes it items until the [Page] is
-// full. At any moment, also while an item is being handled, Cursor names the
-// place after the items that were passed so far.
+// full. Cursor then names the place after them.
 package query

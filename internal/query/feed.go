@@ -104,9 +104,16 @@ func (f *Feed) More() bool { return f.at.Through != lakefmt.Beginning }
 // Cursor keeps to the range while there is more, and then leads on to newer commits.
 func (f *Feed) Cursor() string { return encodeCursor(feedKind, f.Name(), &f.at) }
 
-// AppendJSON appends a change that Read has just passed, in the query's format.
-func (f *Feed) AppendJSON(dst []byte, c *lakefmt.Change, separator string) ([]byte, error) {
-	return f.plan.AppendJSON(dst, c, f.at.Row != nil, separator)
+// ReadJSON implements [JSONReader], in the query's format.
+func (f *Feed) ReadJSON(ctx context.Context, page *Page, separator string, emit func([]byte) error) error {
+	batch, snapshot := render.NewBatch(f.plan), f.at.Row != nil
+	err := f.Read(ctx, page, func(c *lakefmt.Change) error {
+		if !batch.Add(c) && !page.Singly {
+			return nil
+		}
+		return batch.Drain(snapshot, separator, emit)
+	})
+	return cmp.Or(batch.Drain(snapshot, separator, emit), err) // the cursor is past these, even after an error
 }
 
 // AppendDiff appends a change that Read has just passed, for a terminal.

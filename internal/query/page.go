@@ -1,6 +1,19 @@
 package query
 
-import "iter"
+import (
+	"context"
+	"iter"
+)
+
+// JSONReader is what all readers have in common.
+type JSONReader interface {
+	// ReadJSON passes on runs of JSON items, each on one line, as far as the page takes them.
+	// The separator stands between the items of a run, whose bytes are valid only during the call.
+	// After a schema.ErrMalformed, the cursor has moved past an item that was not passed on.
+	ReadJSON(ctx context.Context, page *Page, separator string, emit func(items []byte) error) error
+	Cursor() string
+	More() bool
+}
 
 // Page bounds one answer. The zero value takes everything.
 type Page struct {
@@ -9,6 +22,8 @@ type Page struct {
 	// Spent closes when the time budget is used up. A page still takes
 	// one item after that, so that every answer makes progress.
 	Spent <-chan struct{}
+	// Singly makes ReadJSON pass each item on as it is read, so that it can have its own cursor.
+	Singly bool
 
 	count int
 }

@@ -116,9 +116,15 @@ func (s *Scan) More() bool { return s.more }
 // Cursor keeps to the scan's commit.
 func (s *Scan) Cursor() string { return encodeCursor(scanKind, s.name, &s.at) }
 
-// AppendJSON appends a row that Read has just passed.
-func (s *Scan) AppendJSON(dst []byte, row schema.Row, _ string) ([]byte, error) {
-	return s.plan.AppendJSON(dst, row)
+// ReadJSON implements [JSONReader].
+func (s *Scan) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]byte) error) error {
+	var item []byte
+	return s.Read(ctx, page, func(row schema.Row) (err error) {
+		if item, err = s.plan.AppendJSON(item[:0], row); err != nil {
+			return err
+		}
+		return emit(item)
+	})
 }
 
 // Read passes on rows, as far as the page takes them.

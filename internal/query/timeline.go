@@ -21,7 +21,7 @@ type TimelineQuery struct {
 
 // Timeline reads a table's instants, oldest first.
 type Timeline struct {
-	plain[lakefmt.TimelineEntry]
+	plain
 	at struct {
 		From  string          `json:"from"`
 		After lakefmt.Instant `json:"a"`
@@ -57,14 +57,19 @@ func (t *Timeline) Read(ctx context.Context, page *Page, emit func(lakefmt.Timel
 	return err
 }
 
+// ReadJSON implements [JSONReader].
+func (t *Timeline) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]byte) error) error {
+	return t.Read(ctx, page, marshalTo[lakefmt.TimelineEntry](emit))
+}
+
 // plain is the common part of the readers whose items are ordinary structs.
-type plain[T any] struct {
+type plain struct {
 	name string
 	view *lake.View
 	more bool
 }
 
-func (p *plain[T]) open(ctx context.Context, l *lake.Lake, kind, table, cursor string, state any) (err error) {
+func (p *plain) open(ctx context.Context, l *lake.Lake, kind, table, cursor string, state any) (err error) {
 	if p.name, err = decodeCursor(cursor, kind, table, state); err != nil {
 		return err
 	}
@@ -73,13 +78,17 @@ func (p *plain[T]) open(ctx context.Context, l *lake.Lake, kind, table, cursor s
 }
 
 // Name is the table's name.
-func (p *plain[T]) Name() string { return p.name }
+func (p *plain) Name() string { return p.name }
 
 // More reports whether the last Read left items unread.
-func (p *plain[T]) More() bool { return p.more }
+func (p *plain) More() bool { return p.more }
 
-// AppendJSON appends an item.
-func (p *plain[T]) AppendJSON(dst []byte, item T, _ string) ([]byte, error) {
-	text, err := json.Marshal(item)
-	return append(dst, text...), err
+func marshalTo[T any](emit func([]byte) error) func(T) error {
+	return func(item T) error {
+		text, err := json.Marshal(item)
+		if err != nil {
+			return err
+		}
+		return emit(text)
+	}
 }

@@ -89,6 +89,33 @@ func TestNoAllocationPerChange(t *testing.T) {
 	}
 }
 
+func TestABatchEqualsItsChangesOneByOne(t *testing.T) {
+	for _, format := range formats {
+		plan := must(render.NewChanges(accounts, format))
+		batch, reused := render.NewBatch(must(render.NewChanges(accounts, format))), schema.Row(nil)
+		var got, want []byte
+		collect := func(items []byte) error {
+			got = append(append(got, items...), '|')
+			return nil
+		}
+		const count = 5000
+		for n := range int64(count) {
+			reused = append(reused[:0], account("a", n+1)...)
+			c := change(lakefmt.Updated, account("a", n), reused)
+			c.Version, c.Seq = lakefmt.Version(n/100), n%100
+			want = append(must(plan.AppendJSON(want, c, false, "|")), '|')
+			if batch.Add(c) || n == count-1 {
+				if err := batch.Drain(false, "|", collect); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if string(got) != string(want) {
+			t.Errorf("%s: the %d bytes differ from the %d of single changes", format, len(got), len(want))
+		}
+	}
+}
+
 func BenchmarkUpdate(b *testing.B) {
 	table, c := order()
 	for _, format := range formats {
