@@ -126,14 +126,18 @@ func (c *console) finishIngest(answer ingest.Answer, failure error) error {
 	} else if err := c.printJSON(answer); err != nil {
 		return err
 	}
-	switch {
-	case failure != nil || answer.DeadLettered == 0:
-	case answer.DeadLettered == answer.Received:
-		return errors.New("every record was bad, and has been set aside: cdclake dead-letters says why")
-	default:
-		c.notef("%s set aside: cdclake dead-letters says why", counted(answer.DeadLettered, "bad record"))
+	if failure != nil || answer.DeadLettered == 0 {
+		return failure
 	}
-	return failure
+	note := counted(answer.DeadLettered, "bad record") + " set aside, which cdclake dead-letters lists"
+	if answer.FirstBad != "" {
+		note = answer.FirstBad + "\n" + note
+	}
+	if answer.DeadLettered == answer.Received {
+		return errors.New(note)
+	}
+	c.notef("%s", note)
+	return nil
 }
 
 func (c *console) printAnswer(answer ingest.Answer) {

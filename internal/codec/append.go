@@ -1,11 +1,13 @@
 package codec
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"math"
 	"math/big"
+	"strconv"
 
 	"github.com/cdclake/cdclake/internal/jsontape"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -56,7 +58,7 @@ func (e *Encoder) scalar(row schema.Row, c *Codec, t *schema.Type, v jsontape.Va
 			return row.AppendBool(n == 1 || v.Raw()[0] == 't'), nil
 		}
 	case schema.Int32, schema.Int64:
-		if n, ok := v.Int(); ok && (t.Kind == schema.Int64 || n >= math.MinInt32 && n <= math.MaxInt32) {
+		if n, ok := e.integer(v); ok && (t.Kind == schema.Int64 || n >= math.MinInt32 && n <= math.MaxInt32) {
 			return row.AppendInt(n), nil
 		}
 	case schema.Float32, schema.Float64:
@@ -76,6 +78,16 @@ func (e *Encoder) scalar(row schema.Row, c *Codec, t *schema.Type, v jsontape.Va
 	default:
 	}
 	return row, mismatch(t, v)
+}
+
+// integer also reads a string that is spelled as the number would be, which is how JavaScript keeps 64 bits.
+func (e *Encoder) integer(v jsontape.Value) (int64, bool) {
+	if v.Kind() != jsontape.String {
+		return v.Int()
+	}
+	n, _ := jsontape.ParseInt(v.Text())
+	e.text = strconv.AppendInt(e.text[:0], n, 10)
+	return n, bytes.Equal(e.text, v.Text())
 }
 
 func (e *Encoder) string(row schema.Row, c *Codec, t *schema.Type, v jsontape.Value) (schema.Row, error) {

@@ -17,7 +17,7 @@ const refused = "refused"
 // Each case is a declaration, a value, and how the value comes back in an answer.
 var cases = [][3]string{
 	{"boolean", `true`, `true`}, {"boolean", `0`, `false`}, {"boolean", `2`, refused}, {"boolean", `"true"`, refused},
-	{"int", `-2147483648`, `-2147483648`}, {"int", `2147483648`, refused}, {"int", `5.0`, `5`}, {"int", `5.5`, refused}, {"int", `"5"`, refused},
+	{"int", `-2147483648`, `-2147483648`}, {"int", `2147483648`, refused}, {"int", `5.0`, `5`}, {"int", `5.5`, refused}, {"int", `"5"`, `5`}, {"int", `"007"`, refused},
 	{"bigint", `9007199254740993`, `9007199254740993`}, {"bigint", `9223372036854775808`, refused}, {"bigint", `18446744073709551617`, refused},
 	{"float", `0.1`, `0.1`}, {"float", `1e39`, refused}, {"double", `"NaN"`, `"NaN"`}, {"double", `"-Infinity"`, `"-Infinity"`}, {"double", `"1"`, refused},
 	{"string", `"a\u00e9\n"`, `"aé\n"`}, {"string", `12.50`, `"12.50"`}, {"string", `{}`, refused}, {"string", `null`, `null`},

@@ -161,20 +161,22 @@ func (m *Message) read(value part) error {
 		m.Skip = "heartbeat"
 		return nil
 	}
-	if m.Skip = otherKind(value.value, sourced); m.Skip != "" {
+	if m.Skip = o.otherKind(value.value); m.Skip != "" {
 		return nil
 	}
 	return m.readUnwrapped(value)
 }
 
-func otherKind(v jsontape.Value, sourced bool) string {
+// otherKind counts the members too, so that a user's row with some of their names is not skipped.
+func (o *outline) otherKind(v jsontape.Value) string {
 	has := func(name string) bool { return v.Get(name).Kind() != jsontape.Missing }
 	switch {
-	case sourced && (has("ddl") || has("tableChanges")):
+	case o.others > 5:
+	case o.source.Kind() == jsontape.Object && (has("ddl") || has("tableChanges")):
 		return "schema_change"
-	case has("data_collections") && has("status"), has("event_count") && (text(v, "status") == "BEGIN" || text(v, "status") == "END"):
+	case (has("data_collections") || has("event_count")) && (text(v, "status") == "BEGIN" || text(v, "status") == "END"):
 		return "transaction"
-	case has("aggregate_type") && has("additional_data"):
+	case has("aggregate_type") && has("additional_data") && has("timestamp"):
 		return "notification"
 	}
 	return ""
@@ -206,6 +208,7 @@ func (m *Message) readEnvelope(o *outline, s *connectSchema) error {
 }
 
 func (m *Message) setOp(op jsontape.Value) error {
+	m.source.hasOp = !op.Absent()
 	switch string(op.Text()) {
 	case "c":
 		m.fresh = true

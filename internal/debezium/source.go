@@ -17,8 +17,8 @@ type source struct {
 	lsn, sequence, txID  jsontape.Value
 	file, pos, row, gtid jsontape.Value
 	version, seq, key    jsontape.Value
-	// read is set by the op of a snapshot row.
-	read bool
+	// read means that the op is that of a snapshot row.
+	hasOp, read bool
 }
 
 func (s *source) set(name []byte, v jsontape.Value) {
@@ -96,11 +96,15 @@ func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 		if p.Commit, p.Log = parseSequence(s.sequence.Raw()); !s.lsn.Absent() {
 			p.Log = natural(s.lsn)
 		}
+		// With no op, a row may be from a snapshot, whose lsn the first change after it can share.
+		if m.form == unwrapped && !s.hasOp && s.snapshot.Absent() && p.Log != 0 && m.Kind == lakefmt.Put && !m.fresh {
+			p.Digest, scratch = m.digest(scratch)
+		}
 	}
 	return p, scratch
 }
 
-// digest tells apart the changes of a compressed transaction, which share a position.
+// digest tells apart changes that share a position, as those of a compressed transaction do.
 func (m *Message) digest(scratch []byte) (uint64, []byte) {
 	before, after := m.before.value, m.row.value
 	if m.Kind == lakefmt.Delete {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -15,6 +16,8 @@ type Answer struct {
 	// Skipped counts the records that changed nothing, by reason.
 	Skipped map[string]int `json:"skipped"`
 	Commits []Commit       `json:"commits"`
+	// FirstBad gives the place and reason of the first record that could not be decoded.
+	FirstBad string `json:"-"`
 }
 
 // Commit is what a request changed in one table.
@@ -70,6 +73,7 @@ func (a *Answer) Add(later Answer) {
 	a.Received += later.Received
 	a.DeadLettered += later.DeadLettered
 	a.Waiting += later.Waiting
+	a.FirstBad = cmp.Or(a.FirstBad, later.FirstBad)
 	for reason, count := range later.Skipped {
 		a.skip(reason, count)
 	}

@@ -48,6 +48,8 @@ func formOf(req Request, contentType string) form {
 	return f
 }
 
+var errNoRoom = lakefmt.Errorf(lakefmt.ErrRetry, "other requests fill the memory: send this one again, or raise LAKE_MEMORY")
+
 // reservation is the room that one body holds.
 type reservation struct {
 	service *Service
@@ -62,7 +64,7 @@ func (r *reservation) grow(ctx context.Context, size int64) error {
 		r.size = size
 		return nil
 	}
-	return lakefmt.Errorf(lakefmt.ErrRetry, "other requests fill the memory for bodies: send this one again, or raise LAKE_MEMORY")
+	return errNoRoom
 }
 
 // read returns a body's text. It fills blocks and joins them at the end, since
@@ -128,15 +130,15 @@ type piece struct {
 
 // text ingests the records of a piece as one batch, and returns the text that is left.
 func (s *Service) text(ctx context.Context, req Request, p *piece) (answer Answer, rest []byte, err error) {
-	records, rest, guessed := p.splitter.Lines(p.text, p.final, s.maxRecords())
+	records, rest, guessed := p.splitter.Lines(p.text, p.final, s.maxRecords)
 	for ; ; guessed = false {
 		if !guessed {
-			if records, rest, err = p.splitter.Split(p.text, p.final, s.maxRecords()); err != nil {
+			if records, rest, err = p.splitter.Split(p.text, p.final, s.maxRecords); err != nil {
 				return newAnswer(), nil, err
 			}
 		}
 		if p.whole && len(rest) > 0 {
-			return newAnswer(), nil, tooLarge("there are more than %d records for one commit: send them in parts, or raise LAKE_MEMORY", s.maxRecords())
+			return newAnswer(), nil, tooLarge("there are more than %d records for one commit: send them in parts, or raise LAKE_MEMORY", s.maxRecords)
 		}
 		in := input{count: len(records), guessed: guessed}
 		in.read = func(d *decoder, i int) { d.text(records[i], p.form, lakefmt.Place{Record: p.before + i + 1}) }

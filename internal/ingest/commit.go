@@ -58,6 +58,9 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 			}
 			continue
 		}
+		if len(d.bad) > 0 && answer.FirstBad == "" {
+			answer.FirstBad = fmt.Sprintf("%s: %s", d.bad[0].Place, d.bad[0].Reason)
+		}
 		if answer.addResult(name, d.result); j.observe != nil {
 			j.observe(name, d.result)
 		}

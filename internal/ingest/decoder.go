@@ -229,4 +229,3 @@ func (d *decoder) setAside(s *share, cause error) {
 	}
 	s.bad = append(s.bad, letter)
 }
-

@@ -274,7 +274,7 @@ func (d *decoder) parseBytes(key, value []byte) error {
 
 // parseHalf reads JSON or Avro. A key may also be bare text.
 func (d *decoder) parseHalf(h *half, data []byte, schemaID string) (v jsontape.Value, err error) {
-	if path, datum := registry.Locate(data, schemaID); path != "" {
+	if path, datum := d.job.registry.Locate(data, schemaID); path != "" {
 		if h.json, err = d.avro(h.json[:0], path, datum); err != nil {
 			return v, err
 		}

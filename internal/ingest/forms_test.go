@@ -126,10 +126,10 @@ func TestRefusedBodiesWriteNothing(t *testing.T) {
 	}{
 		{strings.Repeat(" ", memory/4+1), "", lakefmt.ErrTooLarge, "LAKE_MEMORY"},
 		{gzipped(strings.Repeat(" ", memory)), "gzip", lakefmt.ErrTooLarge, "once decompressed"},
-		{strings.Repeat(row, memory/1024+1), "", lakefmt.ErrTooLarge, "more than 8192 records"},
+		{strings.Repeat(row, memory/4096+1), "", lakefmt.ErrTooLarge, "more than 2048 records"},
 		{row + `{"id":2,"v":` + strings.Repeat("[", 600), "", lakefmt.ErrTooLarge, "record 2 is over a limit: values nest"},
 		{`{"__table":"t","id":1` + numbered(4096, `,"c%d":1`) + "}", "", lakefmt.ErrTooLarge, "4096 columns"},
-		{numbered(4000, `{"__table":"t","id":1,"c%d":1}`), "", lakefmt.ErrTooLarge, "many shapes"},
+		{numbered(2000, `{"__table":"t","id":1,"c%d":1}`), "", lakefmt.ErrTooLarge, "many shapes"},
 		{numbered(257, `{"__table":"t%d","id":1}`), "", lakefmt.ErrTooLarge, "more than 256 tables"},
 		{gzipped(row)[:20], "gzip", lakefmt.ErrInvalid, "cut short"},
 		{"[" + row, "", lakefmt.ErrInvalid, "cut short"},

@@ -42,20 +42,19 @@ type Service struct {
 	registry *registry.Client
 	markers  *debezium.Markers
 	observe  func(string, lakefmt.Result)
-	// maxBody bounds one body, and room all those in flight.
-	maxBody int64
-	room    *semaphore.Weighted
+	// maxBody and maxRecords bound one request, and room and seats all those in flight.
+	maxBody     int64
+	maxRecords  int
+	room, seats *semaphore.Weighted
 }
 
 // The limits of one request, beside those that follow from the memory budget.
 const (
 	maxRecordSize = 32 << 20
 	maxNewTables  = 256
-	// bytesPerRecord is about what a record takes in memory, however short its text.
-	bytesPerRecord = 256
+	// budgetPerRecord is several times what a record takes on its way to a commit, however short its text.
+	budgetPerRecord = 4 << 10
 )
-
-func (s *Service) maxRecords() int { return int(s.maxBody / bytesPerRecord) }
 
 // New returns a service. It makes no request.
 func New(l *lake.Lake, opts Options) (*Service, error) {
@@ -63,11 +62,12 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	maxBody := cmp.Or(opts.Memory, 1<<30) / 4
+	memory := cmp.Or(opts.Memory, 1<<30)
 	return &Service{
 		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
 		markers: debezium.NewMarkers(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
-		maxBody: maxBody, room: semaphore.NewWeighted(maxBody),
+		maxBody: memory / 4, room: semaphore.NewWeighted(memory / 4),
+		maxRecords: int(memory / budgetPerRecord), seats: semaphore.NewWeighted(memory / budgetPerRecord),
 	}, nil
 }
 
@@ -159,6 +159,7 @@ func (s *Service) Records(ctx context.Context, req Request, records []Record) (A
 	if err != nil {
 		return newAnswer(), err
 	}
+	req.IdempotencyKey = "" // Offsets identify the records.
 	f := formOf(req, "")
 	f.as = asValue
 	return s.run(ctx, req, input{count: len(records), read: func(d *decoder, i int) {

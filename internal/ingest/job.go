@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"sync"
 
@@ -55,6 +56,11 @@ func (s *Service) run(ctx context.Context, req Request, in input) (Answer, error
 	if req.operation() == lakefmt.OpDeletePartition && in.count > 0 {
 		return newAnswer(), invalid("op delete_partition takes no records: send an empty body")
 	}
+	seats := int64(min(in.count, s.maxRecords))
+	if s.seats.Acquire(ctx, seats) != nil {
+		return newAnswer(), fmt.Errorf("%w (%w)", errNoRoom, ctx.Err())
+	}
+	defer s.seats.Release(seats)
 	j, err := s.decode(ctx, req, in)
 	if err != nil {
 		return newAnswer(), err

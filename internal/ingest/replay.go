@@ -87,7 +87,7 @@ func (s *Service) eachLetters(ctx context.Context, table string, ids []string, v
 			continue
 		}
 		unseen = slices.DeleteFunc(unseen, func(id string) bool { return id == letter.ID })
-		if letters, size = append(letters, letter), size+int64(len(letter.Raw)+bytesPerRecord); size >= s.maxBody/4 {
+		if letters, size = append(letters, letter), size+int64(len(letter.Raw)); size >= s.maxBody/4 || len(letters) == s.maxRecords {
 			if err := visit(handle, letters); err != nil {
 				return err
 			}

@@ -60,13 +60,14 @@ func New(address string) (*Client, error) {
 
 // Locate returns the registry's path for the schema of a key or value, and the datum.
 // Header is that of the record which may carry the schema's ID. The path is empty unless data is Avro.
-func Locate(data []byte, header string) (path string, datum []byte) {
+func (c *Client) Locate(data []byte, header string) (path string, datum []byte) {
 	const idFrame, guidFrame = 5, 17
 	switch {
 	case len(data) == 0:
 	case len(header) == guidFrame && header[0] == 1:
 		return "schemas/guids/" + uuid.UUID([]byte(header[1:])).String(), data
-	case len(data) >= idFrame && data[0] == 0:
+	case len(data) >= idFrame && data[0] == 0 && (c.base != nil || data[1] == 0):
+		// With no registry, bytes that would be an ID in the millions are more likely just a bad record.
 		return "schemas/ids/" + strconv.FormatUint(uint64(binary.BigEndian.Uint32(data[1:])), 10), data[idFrame:]
 	}
 	return "", data
