@@ -70,8 +70,12 @@ func Defaults() Config {
 // Run sends records to the sink until ctx is done, then lets the batches in flight end and commits.
 // It fails only if it cannot start: later trouble is logged, reported and tried again.
 func Run(ctx context.Context, cfg Config, sink Sink) error {
+	dial, err := cfg.Kafka.options()
+	if err != nil {
+		return err
+	}
 	if len(cfg.Topics) > 0 || cfg.Pattern != "" {
-		return consume(ctx, cfg, sink)
+		return consume(ctx, cfg, dial, sink)
 	}
 	if cfg.Discover == nil {
 		return errors.New("no topics are named: give --topics or --topic-pattern")
@@ -87,7 +91,7 @@ func Run(ctx context.Context, cfg Config, sink Sink) error {
 			end()
 			next <- changed
 		}()
-		err = consume(current, cfg, sink)
+		err = consume(current, cfg, dial, sink)
 		end()
 		topics = <-next
 	}

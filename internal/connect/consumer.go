@@ -32,16 +32,12 @@ type consumer struct {
 	buffered int
 }
 
-func consume(ctx context.Context, cfg Config, sink Sink) error {
-	opts, err := cfg.Kafka.options()
-	if err != nil {
-		return err
-	}
+func consume(ctx context.Context, cfg Config, dial []kgo.Opt, sink Sink) error {
 	topics, wanted, err := subscription(cfg)
 	if err != nil {
 		return err
 	}
-	if err := probe(ctx, cfg, opts, wanted); err != nil {
+	if err := probe(ctx, cfg, dial, wanted); err != nil {
 		return err
 	}
 	c := &consumer{
@@ -51,7 +47,7 @@ func consume(ctx context.Context, cfg Config, sink Sink) error {
 	// The client outlives ctx, to commit and leave the group.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
-	if c.client, err = kgo.NewClient(slices.Concat(opts, topics, c.options(), []kgo.Opt{kgo.WithContext(life)})...); err != nil {
+	if c.client, err = kgo.NewClient(slices.Concat(dial, topics, c.options(), []kgo.Opt{kgo.WithContext(life)})...); err != nil {
 		return err
 	}
 	close(c.ready)

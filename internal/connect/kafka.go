@@ -127,8 +127,8 @@ func wildcard(pattern string) *regexp.Regexp {
 
 // probe proves that the brokers can be used, and warns of topics that they lack.
 // A consumer would try in silence for ever.
-func probe(ctx context.Context, cfg Config, opts []kgo.Opt, wanted map[string]*regexp.Regexp) error {
-	client, err := kgo.NewClient(append(opts[:len(opts):len(opts)], kgo.RequestRetries(2))...)
+func probe(ctx context.Context, cfg Config, dial []kgo.Opt, wanted map[string]*regexp.Regexp) error {
+	client, err := kgo.NewClient(append(slices.Clip(dial), kgo.RequestRetries(2))...)
 	if err != nil {
 		return fmt.Errorf("--brokers: %w", err)
 	}
