@@ -50,7 +50,7 @@ func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.En
 // seal numbers and encodes an entry. The record is decoded from those bytes, as every other replica's will be.
 func (j *Journal) seal(base *state.State, entry *state.Entry, inline []byte) (record, error) {
 	published, _ := j.Pending()
-	entry.ID, entry.Version, entry.Published = j.opts.Random(), base.Version+1, published.Version
+	entry.ID, entry.Follows, entry.Version, entry.Published = j.opts.Random(), base.EntryID, base.Version+1, published.Version
 	entry.Instant = max(lakefmt.InstantAt(j.opts.Now()), base.Instant+2)
 	header, err := frame.AppendJSON(nil, frame.Fast, entry)
 	if err != nil {

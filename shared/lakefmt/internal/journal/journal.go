@@ -149,11 +149,18 @@ func (j *Journal) install(records []record, seen moment) *state.State {
 
 func (j *Journal) installLocked(records []record, seen moment) *state.State {
 	for _, r := range records {
-		if head := j.headLocked(); r.Version == head.Version+1 {
-			j.blobs.Remember(EntryKey(r.Version), r.body)
-			j.pending = append(j.pending, Step{r.Entry, head, head.Apply(r.Entry)})
-			j.markLocked(r.Published)
+		head := j.headLocked()
+		if r.Version != head.Version+1 {
+			continue
 		}
+		if r.Follows != head.EntryID {
+			// The head belongs to another history, such as a removed table's, so it has no lease.
+			j.seen = moment{}
+			return head
+		}
+		j.blobs.Remember(EntryKey(r.Version), r.body)
+		j.pending = append(j.pending, Step{r.Entry, head, head.Apply(r.Entry)})
+		j.markLocked(r.Published)
 	}
 	if !seen.monotonic.Before(j.seen.monotonic) && !seen.monotonic.IsZero() {
 		j.seen = seen

@@ -96,6 +96,18 @@ func readAll(ctx context.Context, store storage.Store, first, last lakefmt.Versi
 	return records, err
 }
 
+// checkChain fails unless each record was written on top of the one before it, and the first on top of base.
+func checkChain(base *state.State, records []record) error {
+	previous := base.EntryID
+	for _, r := range records {
+		if r.Follows != previous {
+			return blob.Damaged(EntryKey(r.Version), errors.New("the entry before it was replaced, as by a store that ignores conditional writes"))
+		}
+		previous = r.ID
+	}
+	return nil
+}
+
 // readCheckpoint returns the state at a version. Version zero needs no object.
 func readCheckpoint(ctx context.Context, store storage.Store, v lakefmt.Version) (*state.State, error) {
 	s := &state.State{}
@@ -119,9 +131,10 @@ func Replay(ctx context.Context, store storage.Store, checkpoint, through lakefm
 	for err == nil && s.Version < through {
 		var records []record
 		if records, err = readAll(ctx, store, s.Version+1, min(through, s.Version+2*blob.Requests)); err == nil {
-			for _, r := range records {
-				s = s.Apply(r.Entry)
-			}
+			err = checkChain(s, records)
+		}
+		for i := 0; err == nil && i < len(records); i++ {
+			s = s.Apply(records[i].Entry)
 		}
 	}
 	return s, err

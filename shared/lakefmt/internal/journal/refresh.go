@@ -27,7 +27,8 @@ func (j *Journal) Refresh(ctx context.Context) (*state.State, error) {
 		if j.leaseLeft(seen) <= 0 {
 			break
 		}
-		if head = j.installPrefix(records, start); firstMissing(records) >= 0 {
+		j.installPrefix(records, start)
+		if head, seen = j.view(); firstMissing(records) >= 0 && j.leaseLeft(seen) > 0 {
 			return head, nil
 		}
 	}
@@ -85,7 +86,7 @@ func (j *Journal) survey(ctx context.Context, cached *state.State) (f findings, 
 		if f.records, err = readAll(ctx, j.blobs, cached.Version, last); err != nil {
 			return f, err
 		}
-		if len(f.records) > 0 && f.records[0].ID == cached.EntryID {
+		if len(f.records) > 0 && f.records[0].ID == cached.EntryID && checkChain(cached, f.records[1:]) == nil {
 			f.base = cached
 			return f, nil
 		}
@@ -106,6 +107,9 @@ func (j *Journal) surveyCold(ctx context.Context, f *findings) error {
 			}
 			return err
 		})
+	if err == nil {
+		err = checkChain(f.base, f.records)
+	}
 	if err != nil {
 		return err
 	}

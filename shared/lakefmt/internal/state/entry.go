@@ -12,9 +12,10 @@ import (
 // Entry is one step of a table's history. Its author checks it against the state that
 // it follows, so that applying and publishing it cannot fail on its content.
 type Entry struct {
-	// The journal fills in these four. ID is random, and lets an author recognise its own entry.
-	// All entries up to Published were known to be published.
+	// The journal fills in these five. ID is random, and lets an author recognise its own entry.
+	// Follows is the ID of the entry before. All entries up to Published were known to be published.
 	ID        uint64          `json:"id"`
+	Follows   uint64          `json:"follows,omitempty"`
 	Version   lakefmt.Version `json:"version"`
 	Instant   lakefmt.Instant `json:"instant"`
 	Published lakefmt.Version `json:"published"`
