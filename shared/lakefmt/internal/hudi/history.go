@@ -13,9 +13,10 @@ import (
 
 // HistoryFile is one file of the archived timeline.
 type HistoryFile struct {
-	First lakefmt.Instant `json:"first"`
-	Last  lakefmt.Instant `json:"last"`
-	Size  int64           `json:"size"`
+	First    lakefmt.Instant `json:"first"`
+	Last     lakefmt.Instant `json:"last"`
+	Size     int64           `json:"size"`
+	Checksum uint32          `json:"checksum"`
 }
 
 const (
@@ -28,7 +29,7 @@ func (f HistoryFile) Key() string { return HistoryFolder + f.name() }
 
 func (f HistoryFile) name() string { return f.First.String() + "_" + f.Last.String() + historySuffix }
 
-// ParseHistoryFile accepts exactly the keys that HistoryFile.Key gives. Size is zero.
+// ParseHistoryFile accepts exactly the keys that HistoryFile.Key gives. Size and Checksum are zero.
 func ParseHistoryFile(key string) (HistoryFile, bool) {
 	first, last, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(key, HistoryFolder), historySuffix), "_")
 	var f HistoryFile

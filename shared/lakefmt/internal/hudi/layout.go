@@ -130,3 +130,11 @@ func PartitionMeta(partition string, first lakefmt.Instant) (key string, body []
 	}
 	return key, fmt.Appendf(nil, "commitTime=%s\npartitionDepth=%d\n", first, depth)
 }
+
+// IsPartitionMeta reports whether PartitionMeta gives body for some instant.
+func IsPartitionMeta(partition string, body []byte) bool {
+	line, _, _ := strings.Cut(string(body), "\n")
+	first, _ := parseInstant(strings.TrimPrefix(line, "commitTime="))
+	_, want := PartitionMeta(partition, first)
+	return string(body) == string(want)
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -137,7 +138,7 @@ func (r *run) archive(ctx context.Context, s *state.State, actions []*state.Acti
 		if err != nil {
 			return false, err
 		}
-		file := &hudi.HistoryFile{First: actions[0].Instant, Last: actions[len(actions)-1].Instant, Size: int64(len(body))}
+		file := &hudi.HistoryFile{First: actions[0].Instant, Last: actions[len(actions)-1].Instant, Size: int64(len(body)), Checksum: frame.Checksum(0, body)}
 		if err := r.Blobs.Put(ctx, file.Key(), body); err != nil {
 			return false, err
 		}

@@ -75,8 +75,8 @@ func (c *checker) checkTimeline(ctx context.Context) {
 	key, manifest := hudi.Manifest(s.Manifest, s.History)
 	c.expect(ctx, key, manifest, superseded)
 	for _, file := range s.History {
-		if body, ok := c.get(ctx, file.Key(), superseded); ok && int64(len(body)) != file.Size {
-			c.problem(file.Key(), "it has %d bytes, and the journal says %d", len(body), file.Size)
+		if body, ok := c.get(ctx, file.Key(), superseded); ok && frame.Checksum(0, body) != file.Checksum {
+			c.problem(file.Key(), "it does not match the journal's checksum")
 		}
 	}
 }
@@ -129,9 +129,13 @@ func (c *checker) checkFixtures(ctx context.Context) {
 	}
 	c.expect(ctx, hudi.PropertiesKey, c.Properties(c.state), nil)
 	c.expect(ctx, state.EmptyCDC, nil, nil)
+	checked := map[string]bool{}
 	for g := range c.state.Live() {
-		if key, _ := hudi.PartitionMeta(g.Partition, 0); c.sizes[key] == 0 {
-			c.problem(key, "it is missing or empty, so Spark does not see the partition")
+		if key, _ := hudi.PartitionMeta(g.Partition, 0); !checked[key] {
+			checked[key] = true
+			if body, ok := c.get(ctx, key, nil); ok && !hudi.IsPartitionMeta(g.Partition, body) {
+				c.problem(key, "it is damaged, so Spark may not see the partition")
+			}
 		}
 	}
 }
@@ -174,7 +178,23 @@ func (c *checker) checkFiles(ctx context.Context) {
 			slice, _ := g.SliceAt(end)
 			read(slice)
 		}
+		for _, log := range g.Logs {
+			c.note(ctx, c.checkLog(ctx, c.state.LogFile(g, log.Instant)))
+		}
 	}
+}
+
+// checkLog covers the schema in a log's header, which only Hudi's readers use.
+func (c *checker) checkLog(ctx context.Context, file state.File) error {
+	body, err := datafile.Current(c.Blobs, c.state).Bytes(ctx, file)
+	if err != nil {
+		return err
+	}
+	records, err := hudi.DecodeLog(nil, file.DataFile, body)
+	if err == nil && !bytes.Equal(body, c.Layout(c.state, file.Instant).EncodeLog(file.DataFile, records)) {
+		err = errors.New("its header does not hold the table's schema")
+	}
+	return blob.Damaged(file.Place(), err)
 }
 
 func (c *checker) checkParcels(ctx context.Context) {
