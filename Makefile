@@ -23,6 +23,12 @@ browser:
 	scripts/install-parts chromium
 	go test -tags browser -count=1 -run '^TestPage' ./functions/cdc-query $(ARGS)
 
+# To split or resume it: make soak FROM=50001 SEEDS=50000
+FROM ?= 1
+SEEDS ?= 100000
+soak:
+	go test -v -count=1 -timeout=0 -run '^TestSimulation$$' ./shared/lakefmt/internal/sim -from=$(FROM) -seeds=$(SEEDS)
+
 conformance:
 	go test -tags conformance -count=1 -timeout=30m ./conformance $(ARGS)
 

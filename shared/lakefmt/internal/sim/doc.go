@@ -1,0 +1,19 @@
+// Package sim holds the proofs of the engine, run against package lake from the outside.
+//
+// A world is one table, some replicas, and actors that write, read, compact and clean through
+// them. It runs on the fake clock of testing/synctest. Every call to the store waits until the
+// world's scheduler lets it through, one at a time, so a seed fixes the order of the calls,
+// the replicas' clocks and the faults, and a run can be replayed.
+//
+// Three judges watch a world:
+//
+//   - The ledger takes down each commit's changes as it is published. Every answer to a
+//     reader, however much later, must follow from the ledger.
+//   - After each write or delete, package hudiread must see the rows of the newest commit.
+//   - At the end, the model must explain the ledger and the answer to every request, by applying
+//     the requests one at a time in some order that their timing allows.
+//
+// To replay a seed and see each call:
+//
+//	go test ./shared/lakefmt/internal/sim -run 'TestSimulation$' -v -seeds 1 -from SEED -calls
+package sim

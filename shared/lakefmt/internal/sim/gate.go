@@ -1,0 +1,125 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+const (
+	opCreate = "create"
+	opDelete = "delete"
+)
+
+// The hazards of a store with no locks. Each is counted when a run comes face to face with it.
+const (
+	hazardTrimmedRead   = "hazard: a sleeper is told that a deleted journal entry does not exist"
+	hazardTrimmedCreate = "hazard: a sleeper tries to create a deleted journal entry"
+	hazardRevival       = "hazard: a stalled publisher tries to bring back a cleaned file or an archived instant"
+	hazardUnconditional = "hazard: a store that ignores the condition is refused"
+)
+
+// gate is a replica's way to the bucket, through the scheduler.
+type gate struct {
+	w *world
+	r *replica
+}
+
+func pass[T any](ctx context.Context, g gate, op, key string, detail int64, effect func(context.Context) (T, error)) (answer T, _ error) {
+	if g.r.dead() {
+		return answer, errInjected
+	}
+	var got T
+	err := g.w.submit(&call{ctx: ctx, replica: g.r, op: op, key: inTable(key), detail: detail, effect: func(ctx context.Context) (err error) {
+		got, err = effect(ctx)
+		return err
+	}})
+	if err != nil {
+		return answer, err
+	}
+	return got, nil
+}
+
+func inTable(key string) string { return strings.TrimPrefix(key, tableName+"/") }
+
+func isEntry(key string) bool   { return strings.HasPrefix(key, journal.EntryFolder) }
+func isPrivate(key string) bool { return strings.HasPrefix(key, blob.Private) }
+
+func (g gate) Get(ctx context.Context, key string) ([]byte, error) {
+	return pass(ctx, g, "get", key, 0, func(ctx context.Context) ([]byte, error) {
+		body, err := g.w.bucket.Get(ctx, key)
+		if errors.Is(err, storage.ErrNotFound) && g.w.deleted[key] && isEntry(inTable(key)) {
+			g.w.count(hazardTrimmedRead)
+		}
+		return body, err
+	})
+}
+
+func (g gate) GetRange(ctx context.Context, key string, offset, length int64) ([]byte, error) {
+	return pass(ctx, g, "range", key, offset<<32+length, func(ctx context.Context) ([]byte, error) {
+		return g.w.bucket.GetRange(ctx, key, offset, length)
+	})
+}
+
+func (g gate) Stat(ctx context.Context, key string) (storage.Object, error) {
+	return pass(ctx, g, "stat", key, 0, func(ctx context.Context) (storage.Object, error) { return g.w.bucket.Stat(ctx, key) })
+}
+
+func (g gate) List(ctx context.Context, q storage.Listing) ([]storage.Object, error) {
+	return pass(ctx, g, "list", q.Folder, int64(crc32.ChecksumIEEE([]byte(q.After))), func(ctx context.Context) ([]storage.Object, error) {
+		return g.w.bucket.List(ctx, q)
+	})
+}
+
+func (g gate) Create(ctx context.Context, key string, body []byte) error {
+	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > lease {
+		g.w.check(fmt.Errorf("the create of %s may take longer than a lease", key))
+	}
+	body = append([]byte{}, body...) // The write may land after the caller has reused its bytes.
+	return g.write(ctx, opCreate, key, body, func(ctx context.Context) error {
+		w, name := g.w, inTable(key)
+		switch {
+		case w.deleted[key] && isEntry(name):
+			w.count(hazardTrimmedCreate)
+		case w.deleted[key] && !isPrivate(name):
+			w.count(hazardRevival)
+		}
+		if g.r.ignoresDeadlines {
+			ctx = context.WithoutCancel(ctx)
+		}
+		if g.r.unconditional != nil && g.r.unconditional(name) {
+			_ = w.bucket.Delete(ctx, key) // If ctx is done, Create says so.
+		}
+		err := w.bucket.Create(ctx, key, body)
+		if err == nil {
+			w.check(w.ledger.created(name, body))
+		}
+		return err
+	})
+}
+
+func (g gate) Delete(ctx context.Context, key string) error {
+	return g.write(ctx, opDelete, key, nil, func(ctx context.Context) error {
+		_, missing := g.w.bucket.Stat(ctx, key)
+		err := g.w.bucket.Delete(ctx, key)
+		if err == nil && missing == nil {
+			g.w.deleted[key] = true
+			g.w.check(g.w.ledger.removed(inTable(key)))
+		}
+		return err
+	})
+}
+
+func (g gate) write(ctx context.Context, op, key string, body []byte, effect func(context.Context) error) error {
+	_, err := pass(ctx, g, op, key, int64(crc32.ChecksumIEEE(body)), func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, effect(ctx)
+	})
+	return err
+}

@@ -1,0 +1,264 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing/synctest"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// call is a request to the store, or with no replica an actor's wish to go on.
+type call struct {
+	ctx     context.Context
+	replica *replica
+	op, key string
+	// detail tells apart the calls on one key: an offset, or a checksum of the body.
+	detail int64
+	// effect is nil once it has happened or never will.
+	effect func(context.Context) error
+
+	fault fault
+	due   time.Time
+	err   error
+	done  chan struct{}
+}
+
+type fault uint8
+
+const (
+	noFault fault = iota
+	failBefore
+	failAfter
+	// repeat sends the request twice, as a client does that lost the first answer.
+	repeat
+	// landLate times out, and takes effect up to a lease later all the same.
+	landLate
+	// A stall holds up one call or the whole process, past any deadline.
+	stallBefore
+	stallAfter
+	dieBefore
+	dieAfter
+	faultKinds
+)
+
+func (f fault) String() string {
+	return [...]string{"", "fail before", "fail after", "repeat", "land late", "stall before", "stall after", "die before", "die after"}[f]
+}
+
+var errInjected = fmt.Errorf("injected fault: %w", storage.ErrUnavailable)
+
+// actor is a goroutine that moves only when the scheduler lets it.
+type actor struct {
+	*world
+	name string
+}
+
+func (w *world) spawn(name string, act func(*actor)) {
+	add := func(n int) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.running += n
+	}
+	add(1)
+	go func() {
+		defer w.signal()
+		defer add(-1)
+		if a := (&actor{w, name}); a.waitUntil(time.Now()) {
+			act(a)
+		}
+	}()
+}
+
+// alone runs one actor on a new replica, to its end.
+func (w *world) alone(act func(*replica)) {
+	w.spawn("alone", func(*actor) { act(w.newReplica()) })
+	w.run()
+}
+
+// waitUntil returns a little after a time, and reports whether the run goes on. The actor
+// then runs alone until its next call, so it may use the world's rng and replicas.
+func (a *actor) waitUntil(t time.Time) bool {
+	return a.submit(&call{op: "wake", key: a.name, due: t}) == nil
+}
+
+func (w *world) submit(c *call) error {
+	c.done = make(chan struct{})
+	w.mu.Lock()
+	w.arrivals = append(w.arrivals, c)
+	w.mu.Unlock()
+	w.signal()
+	<-c.done
+	return c.err
+}
+
+func (w *world) signal() {
+	select {
+	case w.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// A run that passes either limit is stuck.
+const (
+	maxSteps = 1_000_000
+	maxIdle  = 1000 * time.Hour
+)
+
+// run lets calls through in the order of their due times, until all actors have ended.
+func (w *world) run() {
+	timer := time.NewTimer(maxIdle)
+	defer timer.Stop()
+	for steps := 0; w.admit(); {
+		wait := maxIdle
+		if len(w.queue) > 0 {
+			if wait = time.Until(w.queue[0].due); wait <= 0 {
+				c := w.queue[0]
+				w.queue = w.queue[1:]
+				if steps++; steps == maxSteps {
+					w.check(errors.New("the actors never finish"))
+				}
+				w.step(c)
+				continue
+			}
+		}
+		timer.Reset(wait)
+		select {
+		case <-w.arrived: // A timer of the engine's woke somebody.
+		case <-timer.C:
+			if len(w.queue) == 0 {
+				w.check(errors.New("an actor waits for nothing"))
+				return
+			}
+		}
+	}
+}
+
+// admit waits until nothing runs, queues the new calls, and reports whether anything is left to do.
+// Goroutines make their calls in any order, so these are sorted before the seed decides their fate.
+func (w *world) admit() bool {
+	synctest.Wait()
+	w.mu.Lock()
+	arrivals, running := w.arrivals, w.running
+	w.arrivals = nil
+	w.mu.Unlock()
+	select {
+	case <-w.arrived:
+	default:
+	}
+	slices.SortFunc(arrivals, func(a, b *call) int {
+		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.op, b.op), cmp.Compare(a.detail, b.detail), cmp.Compare(a.caller(), b.caller()))
+	})
+	for _, c := range arrivals {
+		if c.replica != nil {
+			c.fault = w.fault(c)
+		}
+		w.enqueue(c, c.due)
+	}
+	return running > 0 || len(w.queue) > 0
+}
+
+func (c *call) caller() int {
+	if c.replica == nil {
+		return -1
+	}
+	return c.replica.id
+}
+
+// enqueue adds a latency of up to 8 ms, or now and then of up to 250.
+func (w *world) enqueue(c *call, earliest time.Time) {
+	latency := time.Duration(1 + w.rng.Int64N(int64(8*time.Millisecond)))
+	if w.rng.IntN(16) == 0 {
+		latency *= 32
+	}
+	c.due = time.Now().Add(max(time.Until(earliest), 0) + latency)
+	i, _ := slices.BinarySearchFunc(w.queue, c, func(a, b *call) int { return a.due.Compare(b.due) })
+	w.queue = slices.Insert(w.queue, i, c)
+}
+
+func (w *world) step(c *call) {
+	r := c.replica
+	switch {
+	case c.done == nil: // Its caller gave up long ago.
+		w.perform(c)
+		return
+	case w.failed():
+		if c.err = errInjected; r != nil {
+			r.die()
+		}
+	case r == nil:
+	case r.dead():
+		c.err = errInjected
+	case time.Now().Before(r.frozenUntil):
+		w.enqueue(c, r.frozenUntil)
+		return
+	case c.effect != nil && !w.deal(c):
+		return
+	}
+	close(c.done)
+}
+
+// deal gives a call its fault, and reports whether the answer is ready.
+func (w *world) deal(c *call) bool {
+	if c.fault != noFault {
+		w.count("fault: " + c.fault.String())
+	}
+	switch c.fault {
+	case stallBefore:
+		w.record(c)
+		return w.hold(c)
+	case landLate:
+		if deadline, ok := c.ctx.Deadline(); ok && c.ctx.Err() == nil && c.op == opCreate {
+			late := &call{ctx: context.Background(), replica: c.replica, op: "late " + c.op, key: c.key, effect: c.effect}
+			w.enqueue(late, deadline.Add(time.Duration(w.rng.Int64N(int64(lease)))))
+			w.enqueue(c, deadline)
+			c.effect, c.err = nil, context.DeadlineExceeded
+			w.record(c)
+			return false
+		}
+		fallthrough
+	case failBefore, dieBefore:
+		c.err = errInjected
+		w.record(c)
+	case repeat:
+		_ = c.effect(c.ctx) // This is the answer that was lost.
+		fallthrough
+	default:
+		w.perform(c)
+	}
+	switch c.fault {
+	case stallAfter:
+		return w.hold(c)
+	case dieBefore, dieAfter:
+		c.replica.die()
+		fallthrough
+	case failAfter:
+		c.err = errInjected
+	}
+	return true
+}
+
+func (w *world) hold(c *call) bool {
+	until := w.stall()
+	if c.fault = noFault; w.rng.IntN(2) == 0 {
+		c.replica.frozenUntil = until
+	}
+	w.enqueue(c, until)
+	return false
+}
+
+func (w *world) perform(c *call) {
+	c.err, c.effect = c.effect(c.ctx), nil
+	w.record(c)
+}
+
+func (w *world) record(c *call) {
+	fmt.Fprint(w.trace, time.Now().UnixNano(), c.replica.id, c.op, c.key, c.detail, c.err == nil)
+	if w.log != nil {
+		w.log("%s replica %d: %s %s  %v  %s", time.Now().UTC().Format(clockLayout), c.replica.id, c.op, c.key, c.err, c.fault)
+	}
+}

@@ -1,0 +1,101 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+// subject sets a table up, and returns what is to be done to it.
+type subject func(script) func(*replica) error
+
+func commitSubject(s script) func(*replica) error {
+	s.put(1, 2)
+	s.put(1, 4)
+	request := s.draft(1, -2, 3, 4, 5, 6, 7)
+	return func(r *replica) error { return s.write(r.ctx, r.table, request, &s.config).err }
+}
+
+var subjects = map[string]subject{
+	"first commit": func(s script) func(*replica) error {
+		request := s.draft(1, 2)
+		return func(r *replica) error { return s.write(r.ctx, r.table, request, &s.config).err }
+	},
+	"commit": commitSubject,
+	"compaction": func(s script) func(*replica) error {
+		s.put(1, 2)
+		s.commit(s.operation(lakefmt.OpBulkInsert, 3))
+		s.put(1, -2)
+		return func(r *replica) error { return s.upkeep(r, (*lake.Table).Compact, lakefmt.RunOptions{Force: true}) }
+	},
+	"clean": func(s script) func(*replica) error {
+		s.put(1, 2)
+		s.put(1)
+		s.force((*lake.Table).Compact)
+		s.sleep(5 * lease)
+		return func(r *replica) (err error) {
+			for run := 0; run < 2 && err == nil; run++ {
+				err = s.upkeep(r, (*lake.Table).Clean, lakefmt.RunOptions{Force: true})
+				s.sleep(5 * lease)
+			}
+			return err
+		}
+	},
+}
+
+// TestAFaultAtEachCall spoils each of a subject's calls in turn. The next try must then finish the work
+// unaided. During a stall, others write, compact and clean, so the subject resumes in a changed world.
+func TestAFaultAtEachCall(t *testing.T) {
+	for name, subject := range subjects {
+		for _, f := range []fault{failBefore, failAfter, dieAfter, stallAfter} {
+			t.Run(name+", "+f.String(), func(t *testing.T) {
+				n := 0
+				for reached := true; reached; n++ {
+					// The modes take turns, and each fault starts with another.
+					perform(t, loggingModes[(n+int(f))%len(loggingModes)], func(s script) { reached = s.spoil(subject, n, f) })
+				}
+				if t.Logf("%d calls", n-1); n < 10 {
+					t.Error("too few calls for the subject to have done its work")
+				}
+			})
+		}
+	}
+}
+
+// spoil reports whether the subject made an nth call.
+func (s script) spoil(subject subject, n int, f fault) (reached bool) {
+	act, victim := subject(s), s.newReplica()
+	resume := time.Now().Add(time.Hour)
+	s.stall = func() time.Time {
+		s.spawn("others", func(*actor) {
+			s.put(1, 2)
+			s.settle()
+		})
+		return resume
+	}
+	s.fault = func(c *call) fault {
+		if c.replica != victim {
+			return noFault
+		}
+		if n--; n != -1 {
+			return noFault
+		}
+		reached = true
+		return f
+	}
+	err := act(victim)
+	s.expect(err == nil || reached, "it failed with no fault: %v", err)
+	if f == stallAfter {
+		s.sleep(time.Until(resume))
+	}
+	if victim.dead() {
+		victim = s.newReplica()
+	}
+	n = -1
+	s.check(describe(act(victim), "the next try"))
+	s.settle()
+	s.expectTidy()
+	return reached
+}

@@ -1,0 +1,149 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"hash"
+	"hash/fnv"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
+)
+
+const (
+	tableName = "t"
+	lease     = 30 * time.Second
+)
+
+// world is one table and all that acts on it. It must live inside a synctest bubble.
+type world struct {
+	// rng belongs to the scheduler and to the actor that it has just woken.
+	rng *rand.Rand
+	// bucket is the store beneath the scheduler, and folder the table's part of it.
+	bucket  *memory.Store
+	folder  storage.Store
+	options lake.Options
+
+	// fault picks what happens to a call, and stall the time at which a stalled one resumes.
+	fault func(*call) fault
+	stall func() time.Time
+	// garble, if set, changes each batch behind the model's back.
+	garble func(*lakefmt.Batch)
+	// log, if set, hears of each call.
+	log func(format string, args ...any)
+
+	queue    []*call
+	replicas []*replica
+	ledger   *ledger
+	deleted  map[string]bool
+	// trace sums all calls and their outcomes.
+	trace hash.Hash64
+
+	// mu guards what actors touch while others may be running.
+	mu       sync.Mutex
+	arrivals []*call
+	arrived  chan struct{}
+	running  int
+	attempts []*attempt
+	counts   map[string]int
+	failure  error
+}
+
+// newWorld returns a world with no faults.
+func newWorld(seed uint64, options lake.Options) *world {
+	w := &world{
+		rng: rand.New(rand.NewPCG(seed, 0)), bucket: memory.New(time.Now), options: options,
+		fault: func(*call) fault { return noFault }, stall: func() time.Time { return time.Now().Add(10 * lease) },
+		deleted: map[string]bool{}, trace: fnv.New64a(), arrived: make(chan struct{}, 1), counts: map[string]int{},
+	}
+	w.folder = storage.Sub(w.bucket, tableName+"/")
+	w.ledger = newLedger(w.coldTable())
+	return w
+}
+
+// coldTable opens the table with empty caches, past the scheduler and its faults.
+func (w *world) coldTable() *lake.Table { return w.open(w.bucket, w.options) }
+
+func (w *world) open(store storage.Store, options lake.Options) *lake.Table {
+	options.Lease = lease
+	table, err := lake.Open(store, options).Table(tableName)
+	w.check(err)
+	return table
+}
+
+// check keeps the first failure, which ends the run.
+func (w *world) check(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil && w.failure == nil {
+		w.failure = fmt.Errorf("at %s: %w", time.Now().UTC().Format(clockLayout), err)
+	}
+}
+
+const clockLayout = "Jan 2 15:04:05.000"
+
+func (w *world) failed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failure != nil
+}
+
+// count notes that a path was reached.
+func (w *world) count(what string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.counts[what]++
+}
+
+// replica is one process, with caches and a wall clock of its own.
+type replica struct {
+	id    int
+	table *lake.Table
+	// ctx ends when the process dies.
+	ctx context.Context
+	die context.CancelFunc
+	// frozenUntil holds up all of its calls.
+	frozenUntil time.Time
+	// unconditional selects the keys for which its store lets a second create succeed.
+	unconditional func(key string) bool
+	// ignoresDeadlines makes its store carry out a create however late.
+	ignoresDeadlines bool
+
+	mu   sync.Mutex
+	skew time.Duration
+	rng  *rand.Rand
+}
+
+func (w *world) newReplica() *replica {
+	r := &replica{id: len(w.replicas), rng: rand.New(rand.NewPCG(w.rng.Uint64(), 0))}
+	r.ctx, r.die = context.WithCancel(context.Background())
+	options := w.options
+	options.Now, options.Random = r.now, r.random
+	r.table, w.replicas = w.open(gate{w, r}, options), append(w.replicas, r)
+	return r
+}
+
+func (r *replica) dead() bool { return r.ctx.Err() != nil }
+
+func (r *replica) now() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Now().Add(r.skew)
+}
+
+func (r *replica) setSkew(skew time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.skew = skew
+}
+
+func (r *replica) random() uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.rng.Uint64()
+}
