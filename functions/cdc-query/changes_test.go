@@ -191,6 +191,37 @@ func TestRowsPlusChangesEqualRows(t *testing.T) {
 	})
 }
 
+func TestEveryOperationPagesAlike(t *testing.T) {
+	inEveryMode(t, func(r *rig) {
+		r.variables = append(r.variables, strings.Replace(r.variables[1], "key:", "partition: [v], key:", 1))
+		r = r.replica()
+		for _, write := range [][2]string{
+			{"bulk_insert", rowsBody("1=a", "2=a", "3=b", "4=c")},
+			{"insert", rowsBody("5=b")},
+			{"insert_overwrite", rowsBody("2=a", "6=a")},
+			{"delete_partition&partition=v=b", ""},
+			{"delete", rowsBody("4=c")},
+			{"insert_overwrite_table", rowsBody("1=d", "6=e")},
+		} {
+			r.post("cdc-ingestor?table=t&input=rows&op="+write[0], write[1])
+		}
+		whole, random := r.page("?table=t").Changes, rand.New(rand.NewPCG(1, 2))
+		for range 2 {
+			r.equal("the rows", r.apply(map[string]any{}, whole), "map[1:d 6:e]")
+			r.equal("in pages", r.all("", "from=earliest", random).Changes, whole)
+			for n := 1; n <= len(whole); n++ {
+				r.tells(fmt.Sprint("last=", n), story(whole[len(whole)-n:]))
+			}
+			for id := range 7 {
+				others := func(c change) bool { return fmt.Sprint(c.Key["id"]) != fmt.Sprint(id) }
+				r.tells(fmt.Sprint("key=", id), story(slices.DeleteFunc(slices.Clone(whole), others)))
+			}
+			r.advance(2 * time.Hour)
+			r.tend()
+		}
+	})
+}
+
 func TestASnapshotKeepsToItsCommitAndLeadsOn(t *testing.T) {
 	r := newRig(t)
 	r.commit("1=a", "2=a")

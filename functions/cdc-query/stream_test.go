@@ -7,14 +7,20 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	cdcquery "github.com/cdclake/cdclake/functions/cdc-query"
+	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/app/apptest"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -112,6 +118,34 @@ func TestTheTimeBudgetEndsWaitsAndStreams(t *testing.T) {
 	_, end, _ := strings.Cut(body, "event: end\n")
 	_, end, _ = strings.Cut(end, "data: ")
 	r.equal("the end event", decode[page](end).To, last)
+}
+
+// slowClient pauses over each chunk.
+type slowClient struct {
+	*httptest.ResponseRecorder
+	pause time.Duration
+}
+
+func (c slowClient) Write(chunk []byte) (int, error) {
+	<-time.After(c.pause) // on the bubble's clock
+	return c.ResponseRecorder.Write(chunk)
+}
+
+func TestTheTimeBudgetEndsAPage(t *testing.T) {
+	r := newRig(t)
+	rows := make([]string, 2000)
+	for i := range rows {
+		rows[i] = fmt.Sprintf("%d=%01000d", i, i)
+	}
+	r.commit(rows...)
+	answer := slowClient{httptest.NewRecorder(), 2 * time.Second}
+	synctest.Test(t, func(t *testing.T) {
+		handler := cdcquery.New(apptest.With(t, app.Options{Store: r.store}, "LAKE_TIME_BUDGET=1s"))
+		handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/?table=t", nil))
+	})
+	part := decode[page](answer.Body.String())
+	r.equal("the first page", []any{part.More, part.To, part.Error.Code}, []any{true, "", ""})
+	r.equal("with the rest", append(part.Changes, r.page("?cursor="+part.Cursor).Changes...), r.page("?table=t").Changes)
 }
 
 // failing returns a cold replica whose store fails on the last file that a request reads.
