@@ -60,7 +60,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The {{ $labels.service }} has not run for half an hour
+          summary: The {{ $labels.service }} has not run for over 15 minutes
           description: Check the cron connector and the function's schedule annotation.
 
       - alert: CdclakeServiceFailing

@@ -13,7 +13,6 @@ import (
 	"github.com/cdclake/cdclake/internal/demo"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/render"
-	"github.com/cdclake/cdclake/internal/server"
 	"github.com/cdclake/cdclake/internal/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -129,6 +128,9 @@ func (c *console) demoChanges(ctx context.Context, view *lake.View) error {
 func (c *console) demoNext(a *app.App) {
 	c.heading("4. Try next")
 	program := shellWord(os.Args[0])
+	if strings.Contains(os.Args[0], "/go-build") { // the binary is a temporary file of go run
+		program = "go run ./cmd/cdclake"
+	}
 	if a.Settings.LakeURL != defaultLake {
 		program += " --lake " + shellWord(a.Settings.LakeURL)
 	}
@@ -137,7 +139,7 @@ func (c *console) demoNext(a *app.App) {
 		{"changes " + demo.Table + " --net", "one net change for each order"},
 		{"compact --force", "merge the logs into Parquet files"},
 		{"status", "the health of the lake"},
-		{"serve", "HTTP, and a page at http://127.0.0.1:8080" + server.PagePath},
+		{"serve", "the HTTP API, and a web page at http://127.0.0.1:8080"},
 	} {
 		c.printf("%s %-31s %s\n", render.Printable(program), next[0], c.paint(dim, "# "+next[1]))
 	}

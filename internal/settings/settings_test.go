@@ -94,3 +94,23 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryVariableIsDocumented(t *testing.T) {
+	pages, err := filepath.Glob("../../docs/*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var manual strings.Builder
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual.Write(text)
+	}
+	for _, name := range settings.Names() {
+		if !strings.Contains(manual.String(), strings.TrimSuffix(name, "_FILE")) {
+			t.Errorf("no page in docs names %s", name)
+		}
+	}
+}

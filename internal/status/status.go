@@ -74,7 +74,7 @@ type Lag struct {
 
 func (l Lag) id() lagID { return lagID{l.Kind, l.Name} }
 
-// LagHeader, on any batch that is posted to the ingestor, carries a JSON array of [Lag] for [Monitor.Note].
+// LagHeader carries a JSON array of [Lag] on any batch that is posted to the ingestor.
 const LagHeader = "X-Cdclake-Lag"
 
 // LagSource measures lags from what the lake stores. It must not write.

@@ -153,3 +153,14 @@ func TestFreshness(t *testing.T) {
 		t.Errorf("want three seconds, and advice on undeclared columns that leaves it healthy: %+v, %v", report, err)
 	}
 }
+
+func TestFormat1IsReadUnlessDamaged(t *testing.T) {
+	const edition = `{"format":1,"crc32":2613877675,"lags":[{"kind":"kafka","name":"t/0","records":5,"seconds":2,"error":"gap","reported":"2026-12-01T00:00:00Z"}]}`
+	for body, want := range map[string]string{edition: "false kafka_stopped", strings.Replace(edition, "gap", "gas", 1): "true"} {
+		w := newWorld(t)
+		if err := w.opts.Store.Create(t.Context(), ".cdclake/lags/00000000000000000001", []byte(body)); err != nil {
+			t.Fatal(err)
+		}
+		w.expect(want)
+	}
+}
