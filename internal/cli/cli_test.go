@@ -72,7 +72,7 @@ func TestEveryVerbHasExamplesAndIsDocumented(t *testing.T) {
 		if !bytes.Contains(manual, []byte("`"+verb.Name())) {
 			t.Errorf("docs/cli.md does not list %s", verb.Name())
 		}
-		for _, word := range strings.FieldsSeq(verb.Example) {
+		for word := range strings.FieldsSeq(verb.Example) {
 			name, _, _ := strings.Cut(word, "=")
 			if flag, ok := strings.CutPrefix(name, "--"); ok && verb.Flag(flag) == nil && flag != "data-binary" {
 				t.Errorf("an example of %s has the unknown flag %s", verb.Name(), word)
