@@ -13,6 +13,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	cdcsql "github.com/cdclake/cdclake/functions/cdc-sql"
 	"github.com/cdclake/cdclake/functions/compactor"
 	"github.com/cdclake/cdclake/internal/server"
 	"github.com/cdclake/cdclake/internal/testbed"
@@ -29,7 +30,8 @@ func TestMain(m *testing.M) {
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", RequireExplicitExec: true, UpdateScripts: os.Getenv("UPDATE_SCRIPTS") != "",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"http": scriptHTTP},
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"http": scriptHTTP},
+		Condition: func(string) (bool, error) { return cdcsql.Function.Every > 0, nil }, // [sql] is the only one
 		Setup: func(env *testscript.Env) error {
 			address, err := testbed.FreeAddress()
 			env.Setenv("ADDRESS", address)

@@ -74,10 +74,14 @@ func (s *snapshot) exactView(ctx context.Context, name string) (*lake.View, erro
 		return view, nil
 	}
 	view, err := currentView(ctx, s.replica.Lake, name)
-	if err == nil {
-		s.views[name] = view
+	if err != nil {
+		return nil, err
 	}
-	return view, err
+	if len(view.Schema().Columns) == 0 {
+		return nil, lakefmt.Errorf(lakefmt.ErrConflict, "table %s has had no row yet, so it has no columns: see its dead letters", name)
+	}
+	s.views[name] = view
+	return view, nil
 }
 
 func currentView(ctx context.Context, l *lake.Lake, name string) (*lake.View, error) {

@@ -67,7 +67,7 @@ func (s *session) batch(ctx context.Context, statement *syntax.Statement, snap *
 		if err := x.apply(ctx); err != nil {
 			return err
 		}
-		table, batch = x.target.table, &lakefmt.Batch{IfUnchangedSince: new(x.target.view.Instant())}
+		table, batch = x.target.table, &lakefmt.Batch{Exact: true, IfUnchangedSince: new(x.target.view.Instant())}
 		batch.Events, err = x.events(ctx)
 		return err
 	})

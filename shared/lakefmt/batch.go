@@ -28,6 +28,9 @@ type Batch struct {
 	Bad []DeadLetter
 	// NeverReject sets bad records aside whatever OnBadRecord says, for a sender that cannot be told.
 	NeverReject bool
+	// Exact is for a writer that computed the events from the table's rows. They apply
+	// whatever precombine says, and a bad one fails the batch.
+	Exact bool
 	// Mended names dead letters that this batch takes again. They are removed with it.
 	Mended []string
 	// Notices go to the table's status, once per code and subject.

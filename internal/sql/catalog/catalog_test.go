@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -81,5 +84,21 @@ func TestAnObjectThatCannotBeTrustedIsRefused(t *testing.T) {
 		if _, err := catalog.Load(ctx, store); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestFormat1StaysReadable(t *testing.T) {
+	store := memory.New(nil)
+	body, err := os.ReadFile("testdata/format1.json")
+	if err := errors.Join(err, store.Create(t.Context(), ".cdclake/sql/0000000007", body)); err != nil {
+		t.Fatal(err)
+	}
+	feed := catalog.Scan{Name: "feed", Table: "a", Streaming: true, Net: true}
+	want := &catalog.Catalog{Scans: []catalog.Scan{feed}, Streams: []catalog.Stream{{
+		Name: "copy", ID: "ZIBX7VHY62FI", Created: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), SQL: "INSERT INTO b SELECT k FROM feed",
+		Feed: feed, Target: "b", Scans: []string{"feed"}, Tables: []string{"b", "a"},
+	}}}
+	if got, err := catalog.Load(t.Context(), store); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -33,18 +33,31 @@ type cursor struct {
 	// Snapshot is set until the rows as of After have been applied.
 	Snapshot *snapshot `json:"snapshot,omitempty"`
 	// Inside is the place in the next commit, if that took more than one step.
-	Inside lakefmt.FeedPlace `json:"inside,omitzero"`
+	Inside feedPlace `json:"inside,omitzero"`
 	// Shrink halves the step's size that many times.
 	Shrink int    `json:"shrink,omitempty"`
 	Error  string `json:"error,omitempty"`
 }
 
 type snapshot struct {
-	Version lakefmt.Version  `json:"version"`
-	Rows    int64            `json:"rows"`
-	Done    int64            `json:"done"`
-	Resume  lakefmt.RowPlace `json:"resume,omitzero"`
+	Version lakefmt.Version `json:"version"`
+	Rows    int64           `json:"rows"`
+	Done    int64           `json:"done"`
+	Resume  rowPlace        `json:"resume,omitzero"`
 }
+
+// feedPlace and rowPlace fix the stored spelling of the lake's places.
+type (
+	feedPlace struct {
+		Instant lakefmt.Instant `json:"instant"`
+		Seq     int64           `json:"seq"`
+	}
+	rowPlace struct {
+		Moment lakefmt.Instant `json:"moment"`
+		Group  uint64          `json:"group"`
+		Key    []byte          `json:"key"`
+	}
+)
 
 func startAt(source *lake.View) *cursor {
 	status := source.Status()

@@ -73,13 +73,13 @@ func (s *State) readSnapshot(ctx context.Context, from *cursor, limits Limits) (
 	if at.Rows == 0 {
 		return step, nil
 	}
-	for record, err := range s.Source.Rows(ctx, lakefmt.RowQuery{AsOf: from.After, Resume: at.Resume}) {
+	for record, err := range s.Source.Rows(ctx, lakefmt.RowQuery{AsOf: from.After, Resume: lakefmt.RowPlace(at.Resume)}) {
 		if err != nil {
 			return nil, err
 		}
 		step.add(&lakefmt.Change{Op: lakefmt.Inserted, Instant: from.After, Version: at.Version, Seq: at.Done, After: record.Row})
 		if at.Done++; step.full(limits) {
-			at.Resume = record.Next
+			at.Resume = rowPlace(record.Next)
 			at.Resume.Key = bytes.Clone(at.Resume.Key)
 			step.next.Snapshot = &at
 			break
@@ -95,7 +95,7 @@ func (s *State) readCommits(ctx context.Context, from *cursor, limits Limits) (*
 	}
 	for {
 		step, err := s.readRange(ctx, from, commits[len(commits)-1], limits)
-		if err != nil || step.next.Inside == (lakefmt.FeedPlace{}) || len(commits) == 1 {
+		if err != nil || step.next.Inside == (feedPlace{}) || len(commits) == 1 {
 			return step, err
 		}
 		commits = commits[:len(commits)/2]
@@ -129,13 +129,13 @@ func (s *State) nextCommits(ctx context.Context, from *cursor, limits Limits) (c
 
 func (s *State) readRange(ctx context.Context, from *cursor, through lakefmt.Instant, limits Limits) (*Step, error) {
 	step := &Step{next: cursor{After: through}}
-	q := lakefmt.ChangeQuery{After: from.After, Through: through, Resume: from.Inside, Net: s.def.Feed.Net}
+	q := lakefmt.ChangeQuery{After: from.After, Through: through, Resume: lakefmt.FeedPlace(from.Inside), Net: s.def.Feed.Net}
 	for change, err := range s.Source.Changes(ctx, q) {
 		if err != nil {
 			return nil, err
 		}
 		if step.full(limits) {
-			step.next = cursor{After: from.After, Inside: lakefmt.FeedPlace{Instant: change.Instant, Seq: change.Seq}}
+			step.next = cursor{After: from.After, Inside: feedPlace{Instant: change.Instant, Seq: change.Seq}}
 			break
 		}
 		step.add(change)

@@ -144,7 +144,7 @@ func (v *evolution) namesFiles(column string) bool {
 func (v *evolution) difference(shape *lakefmt.Shape) (lines []string) {
 	for _, in := range shape.Columns {
 		i := v.stored.Index(in.Name)
-		if i < 0 || v.stored.Columns[i].Dropped {
+		if i < 0 || v.stored.Columns[i].Dropped && !in.Dropped {
 			lines = append(lines, fmt.Sprintf("added column %q %s", in.Name, in.Type))
 			continue
 		}

@@ -32,7 +32,7 @@ func (r *resolver) judge(e *event) verdict {
 	switch first := s.lastChange == 0; {
 	case first && r.overwrites() && p.Log != 0 && p.Log < max(s.Log, s.Snapshot, r.watermark.Log):
 		return rewound
-	case first && (r.overwrites() || r.op == lakefmt.OpDelete):
+	case first && (r.overwrites() || r.op == lakefmt.OpDelete), e.request != nil && e.request.Exact:
 		return fresh
 	case p.Log == 0:
 		return judgeUnplaced(e)

@@ -15,7 +15,7 @@ import (
 // setAside makes a record a dead letter, or fails its request if the table or the operation demands it.
 func (r *resolver) setAside(q *request, letter lakefmt.DeadLetter, acknowledged bool) error {
 	// An overwrite would delete the old row of a record that it skipped.
-	if !acknowledged && !q.NeverReject && (r.config.OnBadRecord == lakefmt.Reject || r.overwrites()) {
+	if !acknowledged && !q.NeverReject && (r.config.OnBadRecord == lakefmt.Reject || r.overwrites() || q.Exact) {
 		return q.fail(lakefmt.Errorf(lakefmt.ErrInvalid, "%s: %s", letter.Place, letter.Reason))
 	}
 	hash := sha256.New()

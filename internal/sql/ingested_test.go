@@ -1,0 +1,74 @@
+//go:build sql
+
+package sql_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// ingest writes rows to table t as a source does. The table has key k and precombine n.
+func (r *rig) ingest(policy lakefmt.SchemaPolicy, columns []string, rows ...schema.Row) {
+	r.Helper()
+	config, shape := lakefmt.DefaultConfig(), &lakefmt.Shape{Whole: true}
+	config.Key, config.Precombine, config.Source, config.Schema = []string{"k"}, "n", "db.t", policy
+	for _, column := range columns {
+		name, typeName, _ := strings.Cut(column, " ")
+		t, err := schema.ParseType(typeName)
+		if err != nil {
+			r.Fatal(err)
+		}
+		shape.Columns = append(shape.Columns, schema.Column{Name: name, Type: t})
+	}
+	batch := &lakefmt.Batch{Config: &config}
+	for _, row := range rows {
+		batch.Events = append(batch.Events, lakefmt.Event{Shape: shape, Row: row})
+	}
+	if _, err := r.table("t").Write(r.Context(), batch); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func TestAWriteIsNeverTakenForAReplayOrSetAside(t *testing.T) {
+	r := newRig(t)
+	r.ingest(lakefmt.Evolve, []string{"k string", "n int"}, schema.Row{}.AppendString("a").AppendInt(9), schema.Row{}.AppendString("b").AppendInt(9))
+	r.exec("UPDATE t SET n = 1 WHERE k = 'a'; DELETE FROM t WHERE k = 'b'; INSERT INTO t VALUES ('b', 2)")
+	if _, err := r.try("INSERT INTO t VALUES ('c', 3), (repeat('k', 100000), 4)"); !errors.Is(err, lakefmt.ErrInvalid) {
+		t.Errorf("a key that is too long: %v", err)
+	}
+	r.expect("SELECT list(n ORDER BY k) AS ns FROM t", `{"ns":[1,2]}`)
+}
+
+func TestColumnsThatWereDroppedOrHaveNoType(t *testing.T) {
+	r := newRig(t)
+	r.ingest(lakefmt.Evolve, []string{"k int", "n int", "old string"}, schema.Row{}.AppendInt(1).AppendInt(1).AppendString("kept"))
+	r.ingest(lakefmt.Evolve, []string{"k int", "n int", "blank unknown"}, schema.Row{}.AppendInt(2).AppendInt(1))
+	r.ingest(lakefmt.Enforce, nil)
+	r.expect("UPDATE t SET n = 5; FROM t WHERE k = 1 AND coalesce(blank, 0) = 0", `{"k":1,"n":5,"old":"kept","blank":null}`)
+	if _, err := r.try("UPDATE t SET blank = 'x'"); err == nil || !strings.Contains(err.Error(), "no type yet") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATimeThatSQLCannotHoldIsAnErrorAndNotWrappedAround(t *testing.T) {
+	r := newRig(t)
+	r.ingest(lakefmt.Evolve, []string{"k int", "n int", "span time"}, schema.Row{}.AppendInt(1).AppendInt(1).AppendInt(-1))
+	r.expect("SELECT k FROM t", `{"k":1}`)
+	if _, err := r.try("UPDATE t SET n = 2"); err == nil || !strings.Contains(err.Error(), "outside 00:00 to 24:00") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATableWithNoColumnsSaysSo(t *testing.T) {
+	r, config := newRig(t), lakefmt.DefaultConfig()
+	if _, err := r.table("t").Write(t.Context(), &lakefmt.Batch{Config: &config, Bad: []lakefmt.DeadLetter{{Reason: "bad"}}}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := r.try("FROM t"); err == nil || !strings.Contains(err.Error(), "no columns") {
+		t.Errorf("got %v", err)
+	}
+}
