@@ -3,6 +3,7 @@ package lakefmt
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"time"
 )
 
@@ -41,16 +42,27 @@ func ParseInstant(text string) (Instant, error) {
 // Time returns the instant as a time in UTC.
 func (i Instant) Time() time.Time { return time.UnixMilli(int64(i)).UTC() }
 
-func (i Instant) String() string {
+func (i Instant) String() string { return string(i.Append(make([]byte, 0, len(beginningText)))) }
+
+// Append writes Hudi's form. It runs for every row and file name, for which time.Format is too slow.
+func (i Instant) Append(dst []byte) []byte {
 	if i == Beginning {
-		return beginningText
+		return append(dst, beginningText...)
 	}
-	text := i.Time().Format(instantLayout)
-	return text[:len(text)-4] + text[len(text)-3:]
+	t := i.Time()
+	year, month, day := t.Date()
+	hour, minute, second := t.Clock()
+	dst = strconv.AppendInt(dst, int64(year), 10)
+	for _, n := range [...]int{int(month), day, hour, minute, second, t.Nanosecond() / 1e7} {
+		dst = append(dst, byte('0'+n/10), byte('0'+n%10))
+	}
+	return append(dst, byte('0'+t.Nanosecond()/1e6%10))
 }
 
 // MarshalText implements [encoding.TextMarshaler].
-func (i Instant) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
+func (i Instant) MarshalText() ([]byte, error) {
+	return i.Append(make([]byte, 0, len(beginningText))), nil
+}
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (i *Instant) UnmarshalText(text []byte) (err error) {

@@ -39,7 +39,7 @@ func appendUint32s(d datum, numbers ...int) datum {
 func openBlock(file datum, kind int, instant lakefmt.Instant, schema string) block {
 	start := len(file)
 	file = appendUint32s(append(file, blockMagic...).nulls(8), blockVersion, kind, 2)
-	file = appendInstant(appendUint32s(file, instantHeader, instantLength), instant)
+	file = instant.Append(appendUint32s(file, instantHeader, instantLength))
 	file = append(appendUint32s(file, schemaHeader, len(schema)), schema...).nulls(8)
 	return block{file: appendUint32s(file, contentVersion, 0), start: start, content: len(file)}
 }
@@ -66,7 +66,7 @@ func (r *reader) block(instant lakefmt.Instant) (kind int64, content reader) {
 	b := reader{rest: r.take(size)}
 	b.check(b.bigEndian(4) == blockVersion)
 	kind = b.bigEndian(4)
-	b.expect(appendInstant(appendUint32s(make(datum, 0, 32), 2, instantHeader, instantLength), instant))
+	b.expect(instant.Append(appendUint32s(make(datum, 0, 32), 2, instantHeader, instantLength)))
 	b.check(b.bigEndian(4) == schemaHeader)
 	b.take(b.bigEndian(4))
 	content.rest = b.take(b.bigEndian(8))

@@ -18,7 +18,7 @@ func (l *Layout) NewCDCWriter(instant lakefmt.Instant, size int) *CDCWriter {
 	file := make(datum, 0, blockOverhead+len(l.change)+size+size/4)
 	return &CDCWriter{
 		block:   openBlock(file, cdcBlock, instant, l.change),
-		instant: datum(nil).some().bytes(appendInstant(nil, instant)),
+		instant: datum(nil).some().bytes(instant.Append(nil)),
 	}
 }
 

@@ -90,9 +90,9 @@ func (d datum) writeStat(s *WriteStat) datum {
 	file, rewrite := s.File, !s.File.Log && s.Base != 0
 	previous, writes := []byte("null"), s.Rows
 	if file.Log {
-		previous, writes = appendInstant(nil, file.Instant), s.Inserted+s.Updated
+		previous, writes = file.Instant.Append(nil), s.Inserted+s.Updated
 	} else if rewrite {
-		previous = appendInstant(nil, s.Base)
+		previous = s.Base.Append(nil)
 	}
 	d = d.some().text(file.FileID).some().bytes(file.appendKey(make([]byte, 0, 256))).some().bytes(previous)
 	d = d.longs(writes, s.Deleted, s.Updated, s.Size, 0).some().text(file.Partition)

@@ -92,7 +92,7 @@ func DecodeLog(into []Record, file DataFile, data []byte) ([]Record, error) {
 
 func (r *reader) rows(into []Record, file DataFile) []Record {
 	var stamper Stamper
-	commitTime := datum(nil).some().bytes(appendInstant(nil, file.Instant))
+	commitTime := datum(nil).some().bytes(file.Instant.Append(nil))
 	place := datum(nil).some().text(file.Partition).some().text(file.FileID)
 	for count := r.bigEndian(4); count > 0 && !r.bad; count-- {
 		row := reader{rest: r.take(r.bigEndian(4))}

@@ -103,10 +103,10 @@ func (f DataFile) appendKey(dst []byte) []byte {
 func (f DataFile) appendName(dst []byte) []byte {
 	if f.Log {
 		dst = append(append(append(dst, '.'), f.FileID...), '_')
-		return append(appendInstant(dst, f.Instant), logSuffix...)
+		return append(f.Instant.Append(dst), logSuffix...)
 	}
 	dst = append(append(dst, f.FileID...), "_"+writeToken+"_"...)
-	return append(appendInstant(dst, f.Instant), baseSuffix...)
+	return append(f.Instant.Append(dst), baseSuffix...)
 }
 
 // sibling is another file of the same file group.
@@ -152,11 +152,11 @@ type TimelineFile struct {
 
 // Key is the file's place in the table's folder.
 func (f TimelineFile) Key() string {
-	key := appendInstant(append(make([]byte, 0, 96), TimelineFolder...), f.Requested)
+	key := f.Requested.Append(append(make([]byte, 0, 96), TimelineFolder...))
 	if f.Completed == 0 {
 		return string(key) + "." + string(f.Action) + ".requested"
 	}
-	return string(appendInstant(append(key, '_'), f.Completed)) + "." + string(f.Action)
+	return string(f.Completed.Append(append(key, '_'))) + "." + string(f.Action)
 }
 
 // ParseTimelineFile accepts exactly the keys that TimelineFile.Key gives.

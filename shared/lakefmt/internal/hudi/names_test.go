@@ -108,13 +108,13 @@ func FuzzKeys(f *testing.F) {
 	})
 }
 
-func TestStamperAgreesWithInstant(t *testing.T) {
+func TestStamperRoundTrips(t *testing.T) {
 	var writer, reader hudi.Stamper
 	rng, instant := rand.New(rand.NewPCG(1, 1)), lakefmt.Beginning
 	for seq := range int64(2000) {
 		commitTime, seqno := writer.Format(instant, seq)
 		gotInstant, gotSeq, ok := reader.Parse(seqno)
-		if string(commitTime) != instant.String() || string(seqno) != fmt.Sprintf("%s_0_%d", instant, seq) || !ok || gotInstant != instant || gotSeq != seq {
+		if parsed, _ := lakefmt.ParseInstant(string(commitTime)); parsed != instant || string(seqno) != fmt.Sprintf("%s_0_%d", instant, seq) || !ok || gotInstant != instant || gotSeq != seq {
 			t.Fatalf("change %d of %s became %s and %s, then change %d of %s", seq, instant, commitTime, seqno, gotSeq, gotInstant)
 		}
 		if rng.IntN(2) == 0 {

@@ -31,7 +31,7 @@ const bareNames = 2
 func EncodeCompactionPlan(slices []Slice) []byte {
 	d := datum(nil).some().items(len(slices), func(d datum, i int) datum {
 		base, logs := slices[i].Base, slices[i].Logs
-		d = d.some().bytes(appendInstant(nil, base.Instant))
+		d = d.some().bytes(base.Instant.Append(nil))
 		d = d.some().items(len(logs), func(d datum, i int) datum { return d.name(base.sibling(logs[i], true)) })
 		return d.some().name(base).some().text(base.FileID).some().text(base.Partition).some().long(0).nulls(1)
 	})

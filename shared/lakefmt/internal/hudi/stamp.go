@@ -9,25 +9,11 @@ import (
 
 const (
 	instantLength = 17
-	beginningText = "00000000000000000"
 	// seqnoTask stands between the instant and the counter of a _hoodie_commit_seqno.
 	seqnoTask = "_0_"
 )
 
-// appendInstant is Instant.String without the allocations, for it runs once a row.
-func appendInstant(dst []byte, instant lakefmt.Instant) []byte {
-	if instant == lakefmt.Beginning {
-		return append(dst, beginningText...)
-	}
-	t := instant.Time()
-	year, month, day := t.Date()
-	hour, minute, second := t.Clock()
-	date := int64(year*1_00_00 + int(month)*1_00 + day)
-	clock := int64(hour*1_00_00 + minute*1_00 + second)
-	return strconv.AppendInt(dst, (date*1e6+clock)*1e3+int64(instant)%1e3, 10)
-}
-
-// parseInstant undoes appendInstant. It carries a field that is out of range into the next.
+// parseInstant is a quick and lax ParseInstant. It carries a field that is out of range into the next.
 func parseInstant[Text string | []byte](text Text) (lakefmt.Instant, bool) {
 	n, ok := parseDigits(text)
 	if !ok || len(text) != instantLength {
@@ -59,7 +45,7 @@ type Stamper struct {
 // Format returns _hoodie_commit_time and _hoodie_commit_seqno, which are valid until the next call.
 func (s *Stamper) Format(instant lakefmt.Instant, seq int64) (commitTime, seqno []byte) {
 	if instant != s.instant || s.text == nil {
-		s.instant, s.text = instant, append(appendInstant(s.text[:0], instant), seqnoTask...)
+		s.instant, s.text = instant, append(instant.Append(s.text[:0]), seqnoTask...)
 	}
 	s.text = strconv.AppendInt(s.text[:instantLength+len(seqnoTask)], seq, 10)
 	return s.text[:instantLength], s.text
