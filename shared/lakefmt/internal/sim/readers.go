@@ -60,7 +60,7 @@ func (s *scanner) read(w *world, r *replica, view *lake.View, limit int) {
 	}
 	more, err := readRows(r.ctx, view, &s.query, limit, s.got)
 	// A scan's file groups are forgotten with the snapshots of their time, even if no row has changed since.
-	if w.cleaned(err, s.query.Resume.Moment != 0) {
+	if _, earliest := view.Earliest(); w.cleaned(err, s.query.AsOf < earliest || s.query.Resume.Moment != 0) {
 		s.got = nil
 	} else if !more {
 		w.check(describe(sameRows(s.got, w.ledger.rowsAt(s.query.AsOf)), "pages of %+v", s.query))

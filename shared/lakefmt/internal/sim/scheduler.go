@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -257,7 +259,7 @@ func (w *world) perform(c *call) {
 }
 
 func (w *world) record(c *call) {
-	fmt.Fprint(w.trace, time.Now().UnixNano(), c.replica.id, c.op, c.key, c.detail, c.err == nil)
+	w.trace = (w.trace*31+xxhash.Sum64String(c.key))*31 + uint64(time.Now().UnixNano()+c.detail)
 	if w.log != nil {
 		w.log("%s replica %d: %s %s  %v  %s", time.Now().UTC().Format(clockLayout), c.replica.id, c.op, c.key, c.err, c.fault)
 	}

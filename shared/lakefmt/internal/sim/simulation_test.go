@@ -129,7 +129,7 @@ func walk(s *scenario) {
 func TestASeedAlwaysGivesTheSameRun(t *testing.T) {
 	traces := map[uint64]bool{}
 	for seed := *from; seed < *from+*seeds/10; seed++ {
-		first, second := play(t, seed, (*scenario).simulate).trace.Sum64(), play(t, seed, (*scenario).simulate).trace.Sum64()
+		first, second := play(t, seed, (*scenario).simulate).trace, play(t, seed, (*scenario).simulate).trace
 		if first != second || traces[first] {
 			t.Errorf("seed %d gave runs %x and %x, which should be equal, and unlike any other seed's", seed, first, second)
 		}

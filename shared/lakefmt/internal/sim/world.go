@@ -3,8 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"hash"
-	"hash/fnv"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -41,8 +39,8 @@ type world struct {
 	replicas []*replica
 	ledger   *ledger
 	deleted  map[string]bool
-	// trace sums all calls and their outcomes.
-	trace hash.Hash64
+	// trace sums the calls: their keys, bodies and times.
+	trace uint64
 
 	// mu guards what actors touch while others may be running.
 	mu       sync.Mutex
@@ -59,7 +57,7 @@ func newWorld(seed uint64, options lake.Options) *world {
 	w := &world{
 		rng: rand.New(rand.NewPCG(seed, 0)), bucket: memory.New(time.Now), options: options,
 		fault: func(*call) fault { return noFault }, stall: func() time.Time { return time.Now().Add(10 * lease) },
-		deleted: map[string]bool{}, trace: fnv.New64a(), arrived: make(chan struct{}, 1), counts: map[string]int{},
+		deleted: map[string]bool{}, arrived: make(chan struct{}, 1), counts: map[string]int{},
 	}
 	w.folder = storage.Sub(w.bucket, tableName+"/")
 	w.ledger = newLedger(w.coldTable())
