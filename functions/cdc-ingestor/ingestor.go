@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -55,8 +56,9 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	err := serve(w, r.WithContext(ctx))
-	if errors.Is(err, context.Canceled) && !time.Now().Before(deadline) {
-		return context.DeadlineExceeded // the connection's deadline cancels the request too
+	// The connection's deadline also cancels the request, and a body that it cuts short is no bad input.
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.Canceled) && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
 	}
 	return err
 }

@@ -6,8 +6,11 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
@@ -60,6 +63,14 @@ func TestBatches(t *testing.T) {
 	apptest.Call(t, h, "POST /?tabel=t", "", writer).Expect(400, `did you mean \"table\"`)
 	apptest.Call(t, h, "POST /rows", "", writer).Expect(404)
 	apptest.Call(t, h, "GET /", "", writer).Expect(405)
+}
+
+func TestABodyThatStallsIsToBeSentAgain(t *testing.T) {
+	w := httptest.NewRecorder()
+	ingestor.New(apptest.New(t)).ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", iotest.ErrReader(os.ErrDeadlineExceeded)))
+	if w.Code != http.StatusServiceUnavailable {
+		t.Errorf("got %d %s", w.Code, w.Body)
+	}
 }
 
 func TestSingleRecordsBecomeOneCommitAndApplyOnce(t *testing.T) {

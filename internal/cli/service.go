@@ -72,7 +72,7 @@ func (c *console) runService(ctx context.Context, s service.Service, opts servic
 		failures = errors.New(report.SpoolError)
 	}
 	for _, table := range report.Tables {
-		if err := c.printRun(table, opts.DryRun); err != nil {
+		if err := c.printRun(table, opts); err != nil {
 			return err
 		}
 		if table.Error != "" {
@@ -82,7 +82,7 @@ func (c *console) runService(ctx context.Context, s service.Service, opts servic
 	return failures
 }
 
-func (c *console) printRun(table service.TableReport, dryRun bool) error {
+func (c *console) printRun(table service.TableReport, opts service.Options) error {
 	if !c.pretty {
 		return c.printJSON(table)
 	}
@@ -92,8 +92,10 @@ func (c *console) printRun(table service.TableReport, dryRun bool) error {
 		outcome = c.paint(red, "failed") + " after " + outcome
 	case len(table.Steps) == 0:
 		outcome = "nothing to do"
-	case dryRun:
+	case opts.DryRun:
 		outcome += " planned"
+	case opts.Force:
+		outcome += ", whatever the thresholds"
 	}
 	c.printf("%s: %s\n", c.paint(bold, table.Table), outcome)
 	for _, step := range table.Steps {

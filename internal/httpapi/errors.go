@@ -46,7 +46,7 @@ var kinds = []struct {
 	{storage.ErrDenied, http.StatusServiceUnavailable, "store_denied", "check the store's credentials and permissions, then send the request again"},
 	{storage.ErrUnconditional, http.StatusServiceUnavailable, "store_unsafe", ""},
 	{s3.ErrNoBucket, http.StatusServiceUnavailable, "no_bucket", ""},
-	{lakefmt.ErrCorrupt, http.StatusInternalServerError, "table_damaged", "run cdclake verify on the table"},
+	{lakefmt.ErrCorrupt, http.StatusInternalServerError, "table_damaged", "cdclake verify lists all damage"},
 	{lakefmt.ErrNoTable, http.StatusNotFound, "unknown_table", ""},
 	{lakefmt.ErrTooLarge, http.StatusRequestEntityTooLarge, "too_large", ""},
 	{lakefmt.ErrConflict, http.StatusConflict, "conflict", ""},
@@ -76,7 +76,7 @@ func Classify(err error) *Error {
 	for _, k := range kinds {
 		if errors.Is(err, k.kind) {
 			message := err.Error()
-			if k.remedy != "" {
+			if !strings.Contains(message, k.remedy) {
 				message += "; " + k.remedy
 			}
 			return &Error{Status: k.status, Code: k.code, Message: message}

@@ -139,7 +139,8 @@ func (s Service) tend(ctx context.Context, a *app.App, report *TableReport, shar
 	if err == nil {
 		turn, err = s.Tend(table, ctx, run)
 	}
-	report.Steps, report.Idle, report.More = append(report.Steps, turn.Steps...), append(report.Idle[:0], turn.Idle...), turn.More
+	report.Steps = append(report.Steps, turn.Steps...)
+	report.Idle, report.More = append(report.Idle[:0], turn.Idle...), turn.More
 	if err != nil {
 		report.err, report.Error = err, err.Error()
 	}

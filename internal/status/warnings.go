@@ -22,7 +22,7 @@ const (
 )
 
 func unreadable(name string, err error) Table {
-	message := fmt.Sprintf("The table cannot be read: %v. Run: cdclake verify %s", err, name)
+	message := fmt.Sprintf("The table cannot be read: %v. To check it, run: cdclake verify %s", err, name)
 	return Table{Table: name, Warnings: []Warning{{Code: "unreadable", Message: message}}}
 }
 
