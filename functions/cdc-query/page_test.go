@@ -108,9 +108,10 @@ func (r *rig) openShop() {
 				op, images, r.now().UnixMilli()-300, 1000*step+1000-n)
 		}
 		r.post("cdc-ingestor?table=orders", body.String())
-		if step%25 == 22 {
+		switch step % 25 {
+		case 22:
 			r.post("compactor?table=orders&force=true", "")
-		} else if step%25 == 8 {
+		case 8:
 			r.post("cleaner?table=orders&force=true", "")
 		}
 	}

@@ -50,6 +50,8 @@ type hookedStore struct {
 	hook atomic.Pointer[func(write bool, key string) error]
 }
 
+func (s *hookedStore) setHook(hook func(write bool, key string) error) { s.hook.Store(&hook) }
+
 func (s *hookedStore) before(write bool, key string) error {
 	if hook := s.hook.Load(); hook != nil {
 		return (*hook)(write, key)

@@ -130,12 +130,12 @@ func TestQueriesNeverWrite(t *testing.T) {
 	r := newRig(t)
 	r.commit("1=a")
 	r = r.replica()
-	r.store.hook.Store(new(func(write bool, key string) error {
+	r.store.setHook(func(write bool, key string) error {
 		if write {
 			t.Errorf("a query wrote %s", key)
 		}
 		return nil
-	}))
+	})
 	for _, route := range []string{"", "/rows", "/timeline", "/schema", "/status", "/dead-letters"} {
 		r.ok(r.get(route + "?table=t"))
 	}

@@ -55,12 +55,12 @@ func TestCompactionNeverShowsInTheFeed(t *testing.T) {
 		before := r.tells("", "i1:>a u1:a>b")
 
 		dying := r.replica()
-		dying.store.hook.Store(new(func(write bool, key string) error {
+		dying.store.setHook(func(write bool, key string) error {
 			if write && strings.HasSuffix(key, ".parquet") {
 				return errors.New("killed")
 			}
 			return nil
-		}))
+		})
 		dying.do(http.MethodPost, "/function/compactor?table=t&force=true", "")
 		instants := r.page("/timeline?table=t").Instants
 		r.equal("the compaction", instants[len(instants)-1]["state"], "requested")
@@ -81,12 +81,12 @@ func TestASlowWriterIsReadExactlyOnce(t *testing.T) {
 	slow.commit("0=warm")
 	stalled, resume := make(chan struct{}), make(chan struct{})
 	stall := sync.OnceFunc(func() { close(stalled); <-resume })
-	slow.store.hook.Store(new(func(write bool, _ string) error {
+	slow.store.setHook(func(write bool, _ string) error {
 		if write {
 			stall()
 		}
 		return nil
-	}))
+	})
 	var writer sync.WaitGroup
 	writer.Go(func() { slow.do(http.MethodPost, "/function/cdc-ingestor?table=t&input=rows", rowsBody("1=A")) })
 	<-stalled

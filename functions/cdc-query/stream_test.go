@@ -52,7 +52,7 @@ type event struct{ name, id, data string }
 
 // listen opens an event stream and returns the function that waits for its next block.
 func (r *rig) listen(path string, headers ...string) func() event {
-	response := r.open(http.MethodGet, "/function/cdc-query"+path, "", append(headers, "Accept", events)...) //nolint:bodyclose // at cleanup
+	response := r.open(http.MethodGet, "/function/cdc-query"+path, "", append(headers, "Accept", events)...)
 	r.Cleanup(func() { response.Body.Close() })
 	scanner, id := bufio.NewScanner(response.Body), ""
 	return func() (e event) {
@@ -93,12 +93,12 @@ func TestWaiting(t *testing.T) {
 	reader, polling := r.replica(), make(chan struct{})
 	reader.tells("", "i1:>a")
 	looks := new(atomic.Int32)
-	reader.store.hook.Store(new(func(bool, string) error {
+	reader.store.setHook(func(bool, string) error {
 		if looks.Add(1) == 4 {
 			close(polling)
 		}
 		return nil
-	}))
+	})
 	var waiter sync.WaitGroup
 	waiter.Go(func() { r.equal("from", reader.tells("key=1&wait=1m&from="+start, "u1:a>b").From, start) })
 	<-polling
@@ -152,20 +152,20 @@ func TestTheTimeBudgetEndsAPage(t *testing.T) {
 func (r *rig) failing(path string) *rig {
 	var last atomic.Value
 	trial := r.replica()
-	trial.store.hook.Store(new(func(_ bool, key string) error {
+	trial.store.setHook(func(_ bool, key string) error {
 		if !strings.Contains(key, "/journal/") {
 			last.Store(key)
 		}
 		return nil
-	}))
+	})
 	trial.ok(trial.get(path))
 	broken := r.replica()
-	broken.store.hook.Store(new(func(_ bool, key string) error {
+	broken.store.setHook(func(_ bool, key string) error {
 		if key == last.Load() {
 			return storage.ErrUnavailable
 		}
 		return nil
-	}))
+	})
 	return broken
 }
 
