@@ -620,4 +620,3 @@ components:
         columns: {type: array, items: {type: object, properties: {name: {type: string}, type: {type: string}}}}
         rows: {type: array, items: {$ref: "#/components/schemas/Row"}}
         error: {type: object, description: "Only if the statement failed after rows had been sent, which are then not all."}
-        error: {$ref: "#/components/schemas/Error"}
