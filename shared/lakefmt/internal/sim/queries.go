@@ -135,3 +135,24 @@ func (l *ledger) checkAll(ctx context.Context, view *lake.View, instants int) er
 	}
 	return l.checkRows(ctx, view, lakefmt.RowQuery{AsOf: lakefmt.Latest})
 }
+
+// checkTimeline wants an instant for each commit in the feed, with its count of changes, and none on a service's.
+func (l *ledger) checkTimeline(ctx context.Context, view *lake.View) error {
+	earliest, _ := view.Earliest()
+	got, want := map[lakefmt.Instant]int{}, map[lakefmt.Instant]int{}
+	for entry, err := range view.Timeline(ctx, earliest) {
+		if err != nil {
+			return err
+		}
+		if entry.Total() > 0 {
+			got[entry.Instant] += int(entry.Total())
+		}
+	}
+	for _, c := range l.commits[l.index(earliest)+1:] {
+		want[c.instant] = len(c.changes)
+	}
+	if rows := int(view.Status().Rows); !maps.Equal(got, want) || rows != len(l.newest().rows) {
+		return fmt.Errorf("the timeline has changes %v and the status %d rows, not %v and %d", got, rows, want, len(l.newest().rows))
+	}
+	return nil
+}

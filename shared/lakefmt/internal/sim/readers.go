@@ -27,6 +27,8 @@ type follower struct {
 	// got holds all that it has read since start.
 	start lakefmt.Instant
 	got   []change
+	// holds makes it ask the cleaner to wait for it. Once that is granted in time, it is safe.
+	holds, held, safe bool
 }
 
 func (f *follower) read(w *world, r *replica, view *lake.View, limit int) {
@@ -37,13 +39,20 @@ func (f *follower) read(w *world, r *replica, view *lake.View, limit int) {
 		f.cursor.Resume.Seq++
 		w.count("read: page of the feed")
 	}
-	switch earliest, _ := view.Earliest(); {
-	case w.cleaned(err, max(f.cursor.After, f.cursor.Resume.Instant-1) < earliest):
-		*f = follower{start: earliest, cursor: lakefmt.ChangeQuery{After: earliest}}
+	earliest, _ := view.Earliest()
+	f.safe = f.safe || f.held && earliest <= f.cursor.After
+	switch {
+	case w.cleaned(err, !f.safe && max(f.cursor.After, f.cursor.Resume.Instant-1) < earliest):
+		*f = follower{start: earliest, cursor: lakefmt.ChangeQuery{After: earliest}, holds: f.holds}
 	case err == nil && len(page) != limit:
 		f.cursor = lakefmt.ChangeQuery{After: view.Instant()}
 		if want := w.ledger.changes(f.start, view.Instant()); !slices.Equal(f.got, want) {
 			w.check(fmt.Errorf("a follower\n got %v\nwant %v", f.got, want))
+		}
+		if f.holds {
+			err := r.table.Hold(r.ctx, "follower", f.cursor.After)
+			w.tolerate(describe(err, "hold"))
+			f.held = f.held || err == nil
 		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
-	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // scenario is a world with the settings, the workload and the cast that its seed drew.
@@ -24,7 +23,9 @@ type scenario struct {
 	// deadline, if not zero, is how long a writer waits for an answer.
 	deadline time.Duration
 	skewed   bool
-	rounds   []time.Time
+	// ambush seeks the hazards: it puts writers to sleep in mid-commit, and cleans all it may before they wake.
+	ambush bool
+	rounds []time.Time
 	// slots holds the running replicas.
 	slots []*replica
 	// tamper, if set, spoils each new replica.
@@ -49,10 +50,15 @@ func newScenario(seed uint64) *scenario {
 	if s.source.ordering == byPrecombine {
 		s.config.Precombine = "at"
 	}
-	s.world, s.slots = newWorld(seed, options), make([]*replica, 2+rng.IntN(3))
+	if s.ambush = seed%ambushEvery == 0; s.ambush {
+		s.config.Retain.Timeline = 0
+	}
+	s.world, s.slots = newWorld(seed, options), make([]*replica, 1+rng.IntN(3))
 	s.source.rng, s.source.partitioned = s.rng, s.config.Partition != nil
 	return s
 }
+
+const ambushEvery = 6
 
 var loggingModes = []lakefmt.LoggingMode{lakefmt.DataBeforeAfter, lakefmt.DataBefore, lakefmt.OpKeyOnly}
 
@@ -64,7 +70,7 @@ func drawConfig(rng *rand.Rand) lakefmt.Config {
 		c.Partition = []lakefmt.PartitionField{{Name: "p"}}
 	}
 	c.Retain = lakefmt.Retention{
-		Changes: pick(rng, time.Hour, month), Snapshots: pick(rng, 0, time.Hour, month), Timeline: pick(rng, 0, 0, time.Minute, time.Hour),
+		Changes: pick(rng, 0, time.Hour, month), Snapshots: pick(rng, 0, time.Hour, month), Timeline: pick(rng, 0, 0, time.Minute, time.Hour),
 	}
 	c.Compact = lakefmt.CompactPolicy{
 		MaxLogs: pick(rng, 1, 3, 100), MaxLogShare: pick(rng, 0.5, 100), MaxLogAge: pick(rng, time.Minute, time.Hour),
@@ -84,40 +90,6 @@ func (s *scenario) schedule(rounds int) {
 	s.rounds = append(s.rounds, at.Add(20*lease))
 }
 
-// addFaults skews the clocks, and spoils some calls: most often writes, since those decide.
-func (s *scenario) addFaults() {
-	rate, ambush := pick(s.rng, 30, 100, 400), s.rng.IntN(2) == 0
-	s.skewed, s.deadline = s.rng.IntN(3) > 0, pick(s.rng, 0, 0, time.Second, 2*lease)
-	s.fault = func(c *call) fault {
-		if s.skewed && s.rng.IntN(200) == 0 {
-			s.jump(c.replica)
-		}
-		if n := s.rng.IntN(2 * rate); n == 0 || n <= 5 && c.op == opCreate {
-			return pick(s.rng, failBefore, failAfter, repeat, landLate, stallBefore, stallBefore, stallAfter, stallAfter, stallAfter, dieBefore, dieAfter)
-		}
-		// Only a sleeper in the middle of a commit meets the hazards, so those are not left to chance.
-		if ambush && c.op == opCreate && (isEntry(c.key) || !isPrivate(c.key)) && s.rng.IntN(15) == 0 {
-			return stallBefore
-		}
-		return noFault
-	}
-	s.stall = func() time.Time {
-		if round := s.rounds[min(s.rng.IntN(2*len(s.rounds)), len(s.rounds)-1)]; time.Until(round) > 0 && s.rng.IntN(4) > 0 {
-			return round.Add(s.jitter())
-		}
-		return time.Now().Add(time.Duration(s.rng.Int64N(int64(6 * lease))))
-	}
-}
-
-func (s *scenario) jitter() time.Duration {
-	return time.Duration(s.rng.Int64N(int64(pick(s.rng, 10*time.Millisecond, 300*time.Millisecond))))
-}
-
-func (s *scenario) jump(r *replica) {
-	r.setSkew(time.Duration(s.rng.Int64N(int64(2*maxSkew))-int64(maxSkew)) / pick[time.Duration](s.rng, 1, 100))
-	s.count("fault: clock jump")
-}
-
 // replica returns a running replica, and starts one in the place of a dead or frozen one.
 func (s *scenario) replica() *replica {
 	slot := &s.slots[s.rng.IntN(len(s.slots))]
@@ -130,106 +102,6 @@ func (s *scenario) replica() *replica {
 		}
 	}
 	return *slot
-}
-
-// cast adds an actor that takes part in some of the rounds.
-func (s *scenario) cast(name string, share float64, act func(*actor)) {
-	s.spawn(name, func(a *actor) {
-		for _, round := range s.rounds {
-			if a.waitUntil(round) && s.rng.Float64() < share && a.waitUntil(round.Add(s.jitter())) {
-				act(a)
-			}
-		}
-	})
-}
-
-// castAll adds writers, readers and table services, two of a kind where they could get in each other's way.
-func (s *scenario) castAll() {
-	for i := range pick(s.rng, 2, 3) {
-		config := s.config
-		if s.rng.IntN(4) == 0 {
-			config.Logging, config.Compact.GroupSize = pick(s.rng, loggingModes...), pick[int64](s.rng, 1, 1<<20)
-		}
-		s.cast(fmt.Sprint("writer ", i), 0.85, func(a *actor) { s.send(a, &config) })
-	}
-	for i := range 2 {
-		s.cast(fmt.Sprint("compactor ", i), 0.2, func(*actor) { s.serve((*lake.Table).Compact) })
-		s.cast(fmt.Sprint("cleaner ", i), 0.25, func(*actor) { s.serve((*lake.Table).Clean) })
-	}
-	var (
-		feed  follower
-		pages scanner
-	)
-	s.cast("follower", 0.5, func(*actor) { s.readPage(feed.read, pick(s.rng, 1, 4, noLimit)) })
-	s.cast("scanner", 0.4, func(*actor) { s.readPage(pages.read, pick(s.rng, 1, 4)) })
-	s.cast("prober", 0.5, func(*actor) { s.read(s.probe(s.source)) })
-	s.cast("verifier", 0.03, func(*actor) {
-		r := s.replica()
-		s.tolerate(s.verify(r.ctx, r.table))
-	})
-	s.cast("bad store", 0.02, s.writeToBadStore)
-	if s.rng.IntN(3) > 0 {
-		s.spawn("janitor", s.tidy)
-	}
-}
-
-// tidy removes all that it may just before the last round, in which most stalled calls resume.
-func (s *scenario) tidy(a *actor) {
-	last := s.rounds[len(s.rounds)-1]
-	for i, run := range []service{(*lake.Table).Compact, (*lake.Table).Clean, (*lake.Table).Clean} {
-		if a.waitUntil(last.Add(time.Duration(i-2) * 5 * lease)) {
-			_ = s.upkeep(s.replica(), run, lakefmt.RunOptions{Force: true})
-		}
-	}
-}
-
-// send offers one request until it has an answer, as a connector does.
-func (s *scenario) send(a *actor, config *lakefmt.Config) {
-	request := s.source.next()
-	for range 3 {
-		r := s.replica()
-		ctx, cancel := r.ctx, func() {}
-		if s.deadline > 0 {
-			ctx, cancel = context.WithTimeout(ctx, s.deadline)
-		}
-		attempt := s.write(ctx, r.table, request, config)
-		if cancel(); !a.waitUntil(time.Now()) || attempt.certain() {
-			return
-		}
-	}
-}
-
-type service = func(*lake.Table, context.Context, lakefmt.RunOptions) (lakefmt.Report, error)
-
-func (s *scenario) serve(run service) {
-	opts := lakefmt.RunOptions{Force: s.rng.IntN(3) == 0, Budget: pick(s.rng, 0, 0, 0, 50*time.Millisecond)}
-	_ = s.upkeep(s.replica(), run, opts) // The next run carries on.
-}
-
-func (s *scenario) read(ask func(*replica, *lake.View)) {
-	r := s.replica()
-	if view := s.view(r, s.config.Retain); view != nil {
-		ask(r, view)
-	}
-}
-
-func (s *scenario) readPage(ask func(*world, *replica, *lake.View, int), limit int) {
-	s.read(func(r *replica, view *lake.View) { ask(s.world, r, view, limit) })
-}
-
-// writeToBadStore goes through a store that ignores the condition. The model never hears of the request, so it must leave no trace.
-func (s *scenario) writeToBadStore(*actor) {
-	r := s.newReplica()
-	r.unconditional = func(string) bool { return true }
-	request := &request{op: lakefmt.OpUpsert, ordering: byRequestKey, events: []event{{record: record{id: "-1"}}}}
-	switch _, err := r.table.Write(r.ctx, request.batch(&s.config)); {
-	case errors.Is(err, storage.ErrUnconditional):
-		s.count(hazardUnconditional)
-	case err == nil:
-		s.check(errors.New("a store that ignores the condition was trusted"))
-	default:
-		s.tolerate(err)
-	}
 }
 
 // finish ends the faults, lets a new replica publish what the dead left, and calls the judges.
@@ -260,7 +132,7 @@ func (s *scenario) judge() error {
 		}
 		letters[string(letter.Raw)] = true
 	}
-	return errors.Join(s.explain(letters), s.ledger.checkAll(ctx, view, 3), s.ledger.checkHudi(len(s.ledger.commits)), s.verify(ctx, table))
+	return errors.Join(s.explain(letters), s.ledger.checkAll(ctx, view, 2), s.ledger.checkTimeline(ctx, view), s.ledger.checkHudi(len(s.ledger.commits)), s.verify(ctx, table))
 }
 
 func (s *scenario) explain(letters map[string]bool) error {
@@ -270,7 +142,11 @@ func (s *scenario) explain(letters map[string]bool) error {
 
 // simulate plays a seed's scenario to its end.
 func (s *scenario) simulate() {
-	s.schedule(pick(s.rng, 2, 3, 3, 4, 7))
+	if s.ambush {
+		s.schedule(4)
+	} else {
+		s.schedule(pick(s.rng, 2, 2, 2, 2, 3, 6))
+	}
 	s.addFaults()
 	s.castAll()
 	s.run()

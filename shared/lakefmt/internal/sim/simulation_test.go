@@ -157,7 +157,7 @@ func TestTheSimulationCanFail(t *testing.T) {
 		},
 	} {
 		var failure error
-		for seed := uint64(1); seed <= 500 && failure == nil; seed++ {
+		for seed := uint64(ambushEvery); seed < 300*ambushEvery && failure == nil; seed += ambushEvery {
 			failure = describe(play(t, seed, func(s *scenario) { sabotage(s); s.simulate() }).failure, "seed %d", seed)
 		}
 		if t.Logf("%s: %.300v", name, failure); failure == nil {

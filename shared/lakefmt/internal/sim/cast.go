@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// cast adds an actor that takes part in some of the rounds.
+func (s *scenario) cast(name string, share float64, act func(*actor)) {
+	s.spawn(name, func(a *actor) {
+		for _, round := range s.rounds {
+			if a.waitUntil(round) && s.rng.Float64() < share && a.waitUntil(round.Add(s.jitter())) {
+				act(a)
+			}
+		}
+	})
+}
+
+// castAll adds writers, readers and table services, two of a kind where they could get in each other's way.
+func (s *scenario) castAll() {
+	for i := range pick(s.rng, 2, 3) {
+		config := s.config
+		if s.rng.IntN(4) == 0 {
+			config.Logging, config.Compact.GroupSize = pick(s.rng, loggingModes...), pick[int64](s.rng, 1, 1<<20)
+		}
+		// Requests keep coming while an earlier one is stalled.
+		s.cast(fmt.Sprint("writer ", i), 0.8, func(a *actor) { s.spawn(a.name+"'s request", func(a *actor) { s.send(a, &config) }) })
+	}
+	for i := range 2 {
+		s.cast(fmt.Sprint("compactor ", i), 0.2, func(*actor) { s.serve((*lake.Table).Compact) })
+		s.cast(fmt.Sprint("cleaner ", i), 0.25, func(*actor) { s.serve((*lake.Table).Clean) })
+	}
+	var (
+		feed  = follower{holds: s.rng.IntN(4) == 0}
+		pages scanner
+	)
+	s.cast("follower", 0.5, func(*actor) { s.readPage(feed.read, pick(s.rng, 1, 4, noLimit)) })
+	s.cast("scanner", 0.4, func(*actor) { s.readPage(pages.read, pick(s.rng, 1, 4)) })
+	s.cast("prober", 0.5, func(*actor) { s.read(s.probe(s.source)) })
+	s.cast("verifier", 0.05, func(*actor) {
+		r := s.replica()
+		s.tolerate(s.verify(r.ctx, r.table))
+	})
+	s.cast("bad store", 0.04, s.writeToBadStore)
+	if s.ambush || s.rng.IntN(3) == 0 {
+		s.spawn("janitor", s.tidy)
+	}
+}
+
+// tidy removes all that it may just before the last round.
+func (s *scenario) tidy(a *actor) {
+	for i, run := range []service{(*lake.Table).Compact, (*lake.Table).Clean, (*lake.Table).Clean} {
+		if a.waitUntil(s.lastRound().Add(time.Duration(i-2) * 5 * lease)) {
+			_ = s.upkeep(s.replica(), run, lakefmt.RunOptions{Force: true})
+		}
+	}
+}
+
+// send offers one request until it has an answer, as a connector does.
+func (s *scenario) send(a *actor, config *lakefmt.Config) {
+	request := s.source.next()
+	for range 3 {
+		r := s.replica()
+		ctx, cancel := r.ctx, func() {}
+		if s.deadline > 0 {
+			ctx, cancel = context.WithTimeout(ctx, s.deadline)
+		}
+		attempt := s.write(ctx, r.table, request, config)
+		if cancel(); !a.waitUntil(time.Now()) || attempt.certain() {
+			return
+		}
+	}
+}
+
+type service = func(*lake.Table, context.Context, lakefmt.RunOptions) (lakefmt.Report, error)
+
+func (s *scenario) serve(run service) {
+	opts := lakefmt.RunOptions{Force: s.rng.IntN(3) == 0, Budget: pick(s.rng, 0, 0, 0, 50*time.Millisecond)}
+	_ = s.upkeep(s.replica(), run, opts) // The next run carries on.
+}
+
+func (s *scenario) read(ask func(*replica, *lake.View)) {
+	r := s.replica()
+	if view := s.view(r, s.config.Retain); view != nil {
+		ask(r, view)
+	}
+}
+
+func (s *scenario) readPage(ask func(*world, *replica, *lake.View, int), limit int) {
+	s.read(func(r *replica, view *lake.View) { ask(s.world, r, view, limit) })
+}
+
+// writeToBadStore goes through a store that ignores the condition. The model never hears of the request, so it must leave no trace.
+func (s *scenario) writeToBadStore(*actor) {
+	r := s.newReplica()
+	r.unconditional = func(string) bool { return true }
+	request := &request{op: lakefmt.OpUpsert, ordering: byRequestKey, events: []event{{record: record{id: "-1"}}}}
+	switch _, err := r.table.Write(r.ctx, request.batch(&s.config)); {
+	case errors.Is(err, storage.ErrUnconditional):
+		s.count(hazardUnconditional)
+	case err == nil:
+		s.check(errors.New("a store that ignores the condition was trusted"))
+	default:
+		s.tolerate(err)
+	}
+}
