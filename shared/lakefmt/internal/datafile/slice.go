@@ -120,12 +120,13 @@ func (s *Slice) baseRows(after []byte, columns []bool) iter.Seq2[*hudi.Record, e
 	}
 	return func(yield func(*hudi.Record, error) bool) {
 		var converted hudi.Record
+		place := s.file.Place()
 		for record, err := range basefile.Scan(s.base, written, after, columns) {
 			if err == nil && converter != nil {
 				converted, record = *record, &converted
 				record.Row, err = converter.Convert(record.Row)
 			}
-			if !yield(record, blob.Damaged(s.file.Place(), err)) || err != nil {
+			if !yield(record, blob.Damaged(place, err)) || err != nil {
 				return
 			}
 		}
