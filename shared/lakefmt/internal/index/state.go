@@ -30,6 +30,9 @@ const (
 	Snapshotted
 	// Large means that the row is big enough for the source to leave values out of its next event.
 	Large
+	// Buried means that a tombstone deleted the row, and Revived that the key has ever come back from that.
+	Buried
+	Revived
 )
 
 // State is what the index knows of a key. The zero State is a key never seen.

@@ -51,6 +51,9 @@ func (r *resolver) judgePosition(e *event) verdict {
 	p, s := &e.Position, e.slot
 	last := max(s.Log, s.Snapshot)
 	switch {
+	case seenOffset(e) && r.longAfter(s.Time, p.Time):
+		// It is from before a restore, so its higher position means nothing.
+		return replayed
 	case p.Log < last && r.longAfter(p.Time, s.Time) && (p.Snapshot || p.Commit <= s.Commit && p.Log < s.Log):
 		return restored
 	case p.Snapshot && p.Log > last:
@@ -58,6 +61,9 @@ func (r *resolver) judgePosition(e *event) verdict {
 	case p.Snapshot:
 		return replayed
 	case p.Log > s.Log || p.Commit > s.Commit:
+		return fresh
+	case p.Log == s.Log && e.kind == lakefmt.Put && s.Flags&index.Buried != 0 && s.Flags&index.Revived != 0 && !seenOffset(e):
+		// The tombstone may have been a resend of an earlier one. If it was not, it is resent next.
 		return fresh
 	case p.Log == s.Log && p.Digest != 0 && !seenOffset(e) && !isResent(e):
 		return fresh
@@ -151,13 +157,18 @@ func compareOrder(a, b []byte) int {
 }
 
 // noteReplay remembers that a live key's delete was resent, so that the tombstone after it deletes nothing.
+// A replay that changes the key's state leaves its offset, so that a retry does not change it again.
 func noteReplay(e *event) {
 	s := e.slot
-	if s.group == nil || e.Position.Log == 0 || seenOffset(e) || (e.kind == lakefmt.Delete) == (s.Flags&index.AfterDelete != 0) {
+	if e.Position.Log == 0 || seenOffset(e) {
 		return
 	}
-	s.Flags, s.Touched = s.Flags^index.AfterDelete, index.Now
-	noteOffset(e)
+	if s.group != nil && (e.kind == lakefmt.Delete) != (s.Flags&index.AfterDelete != 0) {
+		s.Flags, s.Touched = s.Flags^index.AfterDelete, index.Now
+	}
+	if s.Touched == index.Now {
+		noteOffset(e)
+	}
 }
 
 func noteOffset(e *event) {
@@ -168,6 +179,21 @@ func noteOffset(e *event) {
 		// This orders the event against a dead letter of the same request.
 		s.Offset = int64(e.Place.Record)
 	}
+}
+
+// flagsAfter returns a key's flags once an event is applied.
+func flagsAfter(e *event, old index.Flags) index.Flags {
+	flags := old & (index.Large | index.Revived)
+	if e.Position.Snapshot {
+		flags |= index.Snapshotted
+	}
+	switch {
+	case e.kind == lakefmt.Tombstone:
+		flags |= index.Buried
+	case e.kind == lakefmt.Put && old&index.Buried != 0:
+		flags |= index.Revived
+	}
+	return flags
 }
 
 // record remembers an applied event, for judging the key's next ones.
@@ -197,10 +223,7 @@ func (r *resolver) record(e *event, v verdict) {
 		}
 		s.Commit, s.Log = max(s.Commit, p.Commit), max(s.Log, p.Log)
 	}
-	s.Flags &= index.Large
-	if p.Snapshot {
-		s.Flags |= index.Snapshotted
-	}
+	s.Flags = flagsAfter(e, s.Flags)
 	if e.order != nil && (e.kind == lakefmt.Put || p.Log == 0 && e.stream == 0) {
 		s.Extra = e.order
 	}

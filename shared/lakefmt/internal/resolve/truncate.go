@@ -29,12 +29,18 @@ func (r *resolver) cutoff(e *lakefmt.Event) uint64 {
 	return 0
 }
 
-// survives reports whether a row was last written at or after a cutoff.
-func survives(s *index.State, cutoff uint64) bool {
+// survives reports whether a row was last written at or after a truncate's cutoff, and not before a restore.
+func (r *resolver) survives(s *index.State, cutoff uint64, time int64) bool {
+	written := s.Log
 	if s.Flags&index.Snapshotted != 0 {
-		return s.Snapshot >= cutoff
+		written = s.Snapshot
 	}
-	return s.Log >= cutoff
+	return written >= cutoff && !r.longAfter(time, s.Time)
+}
+
+// tooLarge reports whether one commit of a truncate cannot hold so many rows, or bytes of them.
+func (r *resolver) tooLarge(rows, size int64) bool {
+	return rows > int64(r.table.Limits.TruncateRows) || size > r.table.Memory/16
 }
 
 // loadTruncated reads the rows that a truncate may remove. In a small table those are all, and
@@ -42,7 +48,7 @@ func survives(s *index.State, cutoff uint64) bool {
 func (r *resolver) loadTruncated(ctx context.Context) error {
 	q := r.requests[0]
 	at := slices.IndexFunc(q.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate && r.cutoff(&e) != 0 })
-	if at < 0 {
+	if at < 0 || q.repeated {
 		return nil
 	}
 	if r.overwrites() {
@@ -52,12 +58,22 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 	if err := r.table.Await(ctx, r.state.Version); err != nil {
 		return err
 	}
-	if r.state.Rows() > int64(r.table.Limits.TruncateRows) {
-		if len(q.Events) > 1 || q.IdempotencyKey != "" {
-			return &SplitError{At: at}
-		}
-		return r.loadTruncateStep(ctx, r.cutoff(&q.Events[at]))
+	var err error
+	switch e := &q.Events[at]; {
+	case !r.tooLarge(r.state.Rows(), r.state.Bytes()):
+		err = r.loadTable(ctx)
+	case len(q.Events) > 1 || q.IdempotencyKey != "":
+		err = &SplitError{At: at}
+	default:
+		err = r.loadTruncateStep(ctx, r.cutoff(e), e.Position.Time)
 	}
+	if err != nil {
+		return err
+	}
+	return r.loadKeys(ctx)
+}
+
+func (r *resolver) loadTable(ctx context.Context) error {
 	for g := range r.state.Live() {
 		records, err := r.readGroup(ctx, g)
 		if err != nil {
@@ -69,8 +85,9 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 }
 
 // loadTruncateStep drops the groups in which no row survives, and reads the others, up to a step's worth.
-func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64) error {
-	q, read := r.requests[0], 0
+func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64, time int64) error {
+	var rows, size int64
+	q := r.requests[0]
 	r.images = changeset.Images{}
 	for g := range r.state.Live() {
 		switch {
@@ -79,7 +96,7 @@ func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64) error {
 		case r.state.Figures.Log < cutoff:
 			r.drop(g)
 			continue
-		case read >= r.table.Limits.TruncateRows:
+		case r.tooLarge(rows, size):
 			q.NextGroup = g.ID
 			return nil
 		}
@@ -87,8 +104,8 @@ func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64) error {
 		if err != nil {
 			return err
 		}
-		survivor, err := r.hasSurvivor(ctx, records, cutoff)
-		if read += len(records); survivor {
+		survivor, err := r.hasSurvivor(ctx, records, cutoff, time)
+		if rows, size = rows+g.Rows, size+g.Bytes; survivor {
 			r.adopt(records)
 		} else if err == nil {
 			r.drop(g)
@@ -113,13 +130,13 @@ func (r *resolver) adopt(records []hudi.Record) {
 	}
 }
 
-func (r *resolver) hasSurvivor(ctx context.Context, records []hudi.Record, cutoff uint64) (bool, error) {
+func (r *resolver) hasSurvivor(ctx context.Context, records []hudi.Record, cutoff uint64, time int64) (bool, error) {
 	keys := make([][]byte, len(records))
 	for i := range records {
 		keys[i] = records[i].Key
 	}
 	items, err := index.Find(ctx, r.table.Blobs, r.state.Runs, keys)
-	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return survives(&item.State, cutoff) }), err
+	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return r.survives(&item.State, cutoff, time) }), err
 }
 
 // truncate deletes the older rows, and leaves a watermark that refuses older events and its own replay.
@@ -130,7 +147,7 @@ func (r *resolver) truncate(e *event) {
 		return
 	}
 	for _, s := range r.slots.all {
-		if s.group != nil && !survives(&s.State, cutoff) {
+		if s.group != nil && !r.survives(&s.State, cutoff, e.Position.Time) {
 			s.Extra = nil
 			r.change(e, s, nil, nil)
 		}

@@ -153,6 +153,14 @@ func (s *State) Rows() (n int64) {
 	return n
 }
 
+// Bytes sums the table's rows.
+func (s *State) Bytes() (n int64) {
+	for g := range s.Live() {
+		n += g.Bytes
+	}
+	return n
+}
+
 // HasLogs reports whether any current slice has a log.
 func (s *State) HasLogs() bool {
 	for g := range s.Live() {

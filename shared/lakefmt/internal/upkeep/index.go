@@ -66,7 +66,7 @@ func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, h
 	// Only a merge of all runs may forget a key, or an older run would bring it back.
 	forget := lakefmt.Beginning
 	if len(runs) == len(s.Runs) {
-		merge.Settled, forget = s.Bounds.Changes, min(s.Bounds.Changes, before(r.Now(), minMemory))
+		merge.Settled, forget = s.Bounds.Changes, min(s.Bounds.Kept(), before(r.Now(), minMemory))
 	}
 	builder := index.NewBuilder(r.Limits.BlockBytes)
 	upload := func() (err error) {
