@@ -23,8 +23,8 @@ type rivalry struct {
 	conflicts, losses int
 	// cost is how long the last try took.
 	cost time.Duration
-	// holder names this attempt in its reservations. waited is the last one of another's that it sat out.
-	holder, waited uint64
+	// holder names this attempt in its reservations.
+	holder uint64
 }
 
 // takeTurns sits out another's reservation, and makes one if this attempt keeps losing.

@@ -25,6 +25,8 @@ type Writer struct {
 	turn chan struct{}
 	// contended means that the last commit met another writer. It belongs to the turn.
 	contended bool
+	// waited is the last reservation that was sat out, and belongs to the turn too. An unused one stands until the next write.
+	waited uint64
 
 	mu    sync.Mutex
 	queue []*call
