@@ -43,7 +43,7 @@ func (e *Encoder) AppendFooter(dst []byte, offset int64, name string, properties
 
 var (
 	plainEncodings      = []format.Encoding{format.Plain, format.RLE}
-	dictionaryEncodings = []format.Encoding{format.PlainDictionary, format.RLE}
+	dictionaryEncodings = []format.Encoding{format.Plain, format.RLE, format.RLEDictionary}
 )
 
 // describe gives the footer's entry for a chunk that starts at offset.

@@ -27,13 +27,13 @@ func (c *Column) endPage(p *packer) {
 // fill writes a constant column as a dictionary of one string, and one run of its index.
 func (c *Column) fill(p *packer, rows int) {
 	p.plain = appendPlainBytes(p.plain[:0], []byte(*c.field.Constant))
-	c.appendPage(p, format.DictionaryPage, 1, format.PlainDictionary)
+	c.appendPage(p, format.DictionaryPage, 1, format.Plain)
 	c.dictionarySize, c.count = len(c.bytes), int64(rows)
 
 	const indexWidth = 1
 	c.definitions.level, c.definitions.length = levelPresent, rows
 	p.plain = appendRun(append(c.definitions.appendTo(p.plain[:0]), indexWidth), 0, rows)
-	c.appendPage(p, format.DataPage, rows, format.PlainDictionary)
+	c.appendPage(p, format.DataPage, rows, format.RLEDictionary)
 }
 
 // appendPage compresses p.plain, and returns where that lies, less its header.
@@ -43,17 +43,19 @@ func (c *chunk) appendPage(p *packer, kind format.PageType, values int, encoding
 	// The header is a format.PageHeader in Thrift's compact protocol. There is one for
 	// every few thousand bytes, too many for an encoder that reflects.
 	const dataHeaderField, dictionaryHeaderField, endStruct = 0x1c, 0x3c, 0
-	header := appendInt32Fields(c.bytes, int32(kind), int32(len(p.plain)), int32(len(p.packed)), int32(crc32.ChecksumIEEE(p.packed)))
+	start := len(c.bytes)
+	c.bytes = appendInt32Fields(c.bytes, int32(kind), int32(len(p.plain)), int32(len(p.packed)), int32(crc32.ChecksumIEEE(p.packed)))
 	if kind == format.DataPage {
-		header = appendInt32Fields(append(header, dataHeaderField), int32(values), int32(encoding), int32(format.RLE), int32(format.RLE))
+		c.bytes = appendInt32Fields(append(c.bytes, dataHeaderField), int32(values), int32(encoding), int32(format.RLE), int32(format.RLE))
 	} else {
-		header = appendInt32Fields(append(header, dictionaryHeaderField), int32(values), int32(encoding))
+		c.bytes = appendInt32Fields(append(c.bytes, dictionaryHeaderField), int32(values), int32(encoding))
 	}
-	header = append(header, endStruct, endStruct)
+	c.bytes = append(c.bytes, endStruct, endStruct)
 
-	c.plainSize += int64(len(header) - len(c.bytes) + len(p.plain))
-	c.bytes = append(header, p.packed...)
-	return Span{Offset: uint32(len(header)), Size: uint32(len(p.packed))}
+	span := Span{Offset: uint32(len(c.bytes)), Size: uint32(len(p.packed))}
+	c.plainSize += int64(len(c.bytes) - start + len(p.plain))
+	c.bytes = append(c.bytes, p.packed...)
+	return span
 }
 
 // appendInt32Fields writes Thrift fields whose ids follow one another.

@@ -72,7 +72,7 @@ func (s *search) from(p position, depth int) bool {
 	if !owed && p.at == len(s.feed) && maps.Equal(p.letters, s.letters) {
 		return true
 	}
-	name := func() string { return fmt.Sprint(s.stages, p.at, *p.model) }
+	name := func() string { return fmt.Sprint(string(s.stages), p.at, *p.model) }
 	if len(s.deadEnds) > 0 && s.deadEnds[name()] {
 		return false
 	}

@@ -140,7 +140,7 @@ func (l *ledger) checkHudi(instants int) error {
 	timeline := l.hudi.Timeline()
 	writes := timeline.Writes
 	if newest := l.newest().instant; newest > 0 && (len(writes) == 0 || writes[len(writes)-1] < newest.String()) {
-		return fmt.Errorf("Hudi's timeline %v lacks commit %s", writes, newest)
+		return fmt.Errorf("the timeline %v lacks commit %s", writes, newest)
 	}
 	if len(writes) == 0 {
 		return nil
@@ -154,7 +154,7 @@ func (l *ledger) checkHudi(instants int) error {
 			err = sameRows(got, l.rowsAt(instant))
 		}
 		if err != nil {
-			return fmt.Errorf("Hudi's reader as of %s: %w", asOf, err)
+			return fmt.Errorf("a Hudi reader as of %s: %w", asOf, err)
 		}
 	}
 	return timeline.CheckFiles()

@@ -79,7 +79,7 @@ func (s script) commit(r *request) lakefmt.Result {
 	return a.result
 }
 
-func (s script) put(ids ...int) lakefmt.Result { return s.commit(s.draft(ids...)) }
+func (s script) put(ids ...int) { s.commit(s.draft(ids...)) }
 
 func (s script) force(run service) { s.check(s.upkeep(s.r, run, lakefmt.RunOptions{Force: true})) }
 
