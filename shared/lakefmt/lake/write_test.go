@@ -73,6 +73,19 @@ func TestALargeTableIsTruncatedInSteps(t *testing.T) {
 	})
 }
 
+func TestALoneTruncateTakesAllItsSteps(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.options.Tuning.TruncateRows, f.config.Compact.GroupSize = 2, 1
+		table := f.replica()
+		for id := range 20 {
+			f.write(table, put(id, "old", uint64(1+id)))
+		}
+		f.write(table, put(3, "newer", 200))
+		f.write(table, lakefmt.Event{Kind: lakefmt.Truncate, Position: lakefmt.Position{Log: 100}})
+		f.expectRows("3:newer")
+	})
+}
+
 func TestAWiderDecimalCompactsFirst(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		price := func(id int, typ string, unscaled int64) lakefmt.Event {

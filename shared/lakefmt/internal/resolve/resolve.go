@@ -17,7 +17,9 @@ import (
 // Request is a batch on its way to a commit.
 type Request struct {
 	*lakefmt.Batch
-	// FromGroup is where the truncate of a large table carries on.
+	// Step marks the lone truncate of a large table, whose sender goes on for as long as
+	// there is a NextGroup. FromGroup is where this step carries on.
+	Step      bool
 	FromGroup uint64
 }
 
@@ -37,7 +39,7 @@ type RequestError struct {
 func (e *RequestError) Error() string { return e.Err.Error() }
 func (e *RequestError) Unwrap() error { return e.Err }
 
-// SplitError means that the event at At truncates a large table, and must be sent alone.
+// SplitError means that the event at At truncates a large table, and must be sent in steps.
 type SplitError struct{ At int }
 
 func (e *SplitError) Error() string { return fmt.Sprintf("event %d needs commits of its own", e.At) }

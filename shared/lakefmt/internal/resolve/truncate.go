@@ -62,7 +62,7 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 	switch e := &q.Events[at]; {
 	case !r.tooLarge(r.state.Rows(), r.state.Bytes()):
 		err = r.loadTable(ctx)
-	case len(q.Events) > 1 || q.IdempotencyKey != "":
+	case !q.Step:
 		err = &SplitError{At: at}
 	default:
 		err = r.loadTruncateStep(ctx, r.cutoff(e), e.Position.Time)

@@ -62,7 +62,7 @@ func (w *Writer) writeAround(ctx context.Context, batch *lakefmt.Batch, at int) 
 	before, after := part(batch.Events[:at]), *batch
 	before.IfUnchangedSince, after.IfUnchangedSince, after.Events = batch.IfUnchangedSince, nil, batch.Events[at+1:]
 	total, err := w.Write(ctx, before)
-	for step := (resolve.Request{Batch: part(batch.Events[at : at+1])}); err == nil; {
+	for step := (resolve.Request{Batch: part(batch.Events[at : at+1]), Step: true}); err == nil; {
 		var outcome resolve.Outcome
 		outcome, err = w.submit(ctx, step)
 		if total.Merge(outcome.Result); outcome.NextGroup == 0 {
