@@ -31,8 +31,9 @@ type Engine struct {
 
 	app    *app.App
 	memory int64
-	// open and running are semaphores. Streams take turns, so they leave a database to queries.
-	open, running chan struct{}
+	pool   *duck.Pool
+	// running lets one run of the streams go at a time, so that they leave a database to queries.
+	running chan struct{}
 }
 
 // New makes no request, and starts no DuckDB.
@@ -40,7 +41,7 @@ func New(a *app.App) *Engine {
 	memory := max(minMemory, a.Settings.Memory/2/databases)
 	return &Engine{
 		Step: stream.Limits{Changes: stepChanges, Bytes: memory / 8},
-		app:  a, memory: memory, open: make(chan struct{}, databases), running: make(chan struct{}, 1),
+		app:  a, memory: memory, pool: duck.NewPool(databases, memory), running: make(chan struct{}, 1),
 	}
 }
 
@@ -48,7 +49,6 @@ func New(a *app.App) *Engine {
 // the first that fails. It hands each one's answer to show; the rows are valid until that returns.
 func (e *Engine) Exec(ctx context.Context, statements []*syntax.Statement, show func(*syntax.Statement, *Answer) error) error {
 	s := &session{Engine: e}
-	defer s.close()
 	for _, statement := range statements {
 		budget, cancel := context.WithTimeout(ctx, e.app.Settings.TimeBudget)
 		err := e.overTime(s.exec(budget, statement, func(a *Answer) error { return show(statement, a) }))
@@ -71,9 +71,10 @@ func (e *Engine) overTime(err error) error {
 		e.app.Settings.TimeBudget.Round(time.Millisecond))
 }
 
-// session is one caller's use of the engine. It opens a database only when it needs one.
+// session is one caller's use of the engine.
 type session struct {
 	*Engine
+	// db is valid within scratch.
 	db *duck.DB
 }
 
@@ -102,38 +103,13 @@ var actions = map[syntax.Kind]func(*session, context.Context, *syntax.Statement)
 	syntax.DropStream:   (*session).dropStream,
 }
 
-// scratch runs work on an empty database. After an error it starts another, since DuckDB may be spent.
+// scratch runs work on an empty database.
 func (s *session) scratch(ctx context.Context, work func() error) (err error) {
-	if s.db == nil {
-		if err := acquire(ctx, s.open); err != nil {
-			return err
-		}
-		if s.db, err = duck.Open(ctx, s.memory); err != nil {
-			<-s.open
-			return err
-		}
+	if s.db, err = s.pool.Take(ctx); err != nil {
+		return err
 	}
-	if err = s.db.Scratch(ctx, work); err != nil {
-		s.close()
-	}
-	return err
-}
-
-func (s *session) close() {
-	if s.db != nil {
-		s.db.Close()
-		s.db = nil
-		<-s.open
-	}
-}
-
-func acquire(ctx context.Context, semaphore chan struct{}) error {
-	select {
-	case semaphore <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return lakefmt.Errorf(lakefmt.ErrRetry, "the replica was busy with other SQL: send the request again (%w)", ctx.Err())
-	}
+	defer s.pool.Return(s.db)
+	return s.db.Scratch(ctx, work)
 }
 
 func invalid(format string, args ...any) error {

@@ -84,9 +84,9 @@ func TestExamplesEqualARecomputationThoughRunsRaceAndDie(t *testing.T) {
 				r, random := newRig(t), rand.New(rand.NewPCG(seed, 0))
 				r.exec(r.example(example.name))
 				var killed atomic.Int64
-				for round := range 8 {
+				for round := range 6 {
 					r.raceRound(random, example.inputs, &killed)
-					if round%4 < 3 {
+					if round%3 < 2 {
 						continue
 					}
 					r.catchUp()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -17,23 +18,29 @@ import (
 )
 
 func TestAStatementStopsAtItsLimits(t *testing.T) {
-	for variable, query := range map[string]string{
-		"LAKE_TIME_BUDGET=300ms": "SELECT count(*) FROM range(1e15::BIGINT) t(i) WHERE i % 7 = 9",
-		"LAKE_MEMORY=128MiB":     "SELECT md5(i::VARCHAR) FROM range(1e8::BIGINT) t(i)",
-	} {
+	limits := map[string][]string{
+		// The second takes its time in DuckDB's planner.
+		"LAKE_TIME_BUDGET=300ms": {"SELECT count(*) FROM range(1e15::BIGINT) t(i) WHERE i % 7 = 9", "SELECT 1" + strings.Repeat(" UNION ALL SELECT 1", 20_000)},
+		"LAKE_MEMORY=128MiB":     {"SELECT md5(i::VARCHAR) FROM range(1e8::BIGINT) t(i)"},
+	}
+	if runtime.GOOS == "linux" {
+		// DuckDB's own limit counts neither of these.
+		limits["LAKE_MEMORY=129MiB"] = []string{"SELECT len(range(200_000_000))", "SELECT length(repeat('x', 2_000_000_000))"}
+	}
+	for variable, queries := range limits {
 		name, _, _ := strings.Cut(variable, "=")
 		r := newRig(t, variable)
 		// More often than there are databases, so that one left open would show.
-		for range 3 {
-			if _, err := r.try(query); !errors.Is(err, lakefmt.ErrTooLarge) || !strings.Contains(err.Error(), name) {
-				t.Errorf("with %s: %v", variable, err)
+		for i := range 3 {
+			if _, err := r.try(queries[i%len(queries)]); !errors.Is(err, lakefmt.ErrTooLarge) || !strings.Contains(err.Error(), name) {
+				t.Errorf("query %d with %s: %.200v", i, variable, err)
 			}
 		}
 	}
 }
 
 func openDuck(t *testing.T) *duck.DB {
-	db, err := duck.Open(t.Context(), 256<<20)
+	db, err := duck.Open(256 << 20)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -71,7 +71,6 @@ func (r Run) Answer() *Answer {
 }
 
 func (s *session) runStreams(ctx context.Context, _ *syntax.Statement) (*Answer, error) {
-	s.close() // nobody waits for the turn to run while holding a database
 	run, err := s.RunStreams(ctx, nil)
 	return run.Answer(), err
 }
@@ -80,16 +79,17 @@ func (s *session) runStreams(ctx context.Context, _ *syntax.Statement) (*Answer,
 // stepped, unless it is nil, after each step. Each step has the time budget. The streams take a step
 // each in turn, so a long backlog holds up no other. An idle run writes nothing.
 func (e *Engine) RunStreams(ctx context.Context, stepped func(*Progress)) (Run, error) {
-	if err := acquire(ctx, e.running); err != nil {
-		return nil, err
+	select {
+	case e.running <- struct{}{}:
+		defer func() { <-e.running }()
+	case <-ctx.Done():
+		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "an earlier run of the streams is still going: call again later (%w)", ctx.Err())
 	}
-	defer func() { <-e.running }()
 	c, err := catalog.Load(ctx, e.app.Lake.Store())
 	if err != nil {
 		return nil, err
 	}
 	r := &runner{session: &session{Engine: e}, catalog: c, stepped: stepped}
-	defer r.close()
 	for i, def := range c.Streams {
 		r.run = append(r.run, &Progress{Stream: def.Name, def: &c.Streams[i]})
 	}

@@ -1,89 +1,78 @@
 //go:build sql
 
-// Package duck is a DuckDB that is cut off from the world. It knows only the sources
+// Package duck drives a DuckDB that is cut off from the world. It knows only the sources
 // that are mounted in it, and it takes and gives rows in the lake's encoding.
 package duck
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
-	"database/sql/driver"
+	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
-	"net/url"
+	"os/exec"
+	"strings"
+	"time"
 
-	"github.com/duckdb/duckdb-go/v2"
-
+	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/internal/sql/worker"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// DB is one database in memory, for one goroutine.
+// DB is one database in memory, for one goroutine. A call whose context ends closes it.
 type DB struct {
-	pool   *sql.DB
-	conn   *sql.Conn
-	memory int64
-	mounts mounts
+	process *exec.Cmd
+	to      *gob.Encoder
+	from    *gob.Decoder
+	stderr  strings.Builder
+	memory  int64
+	sources []source.Source
+	// expiry closes it while it is idle in a pool.
+	expiry *time.Timer
 }
 
-// Open returns a database that uses at most that many bytes, and no disk.
-func Open(ctx context.Context, memory int64) (*DB, error) {
-	options := url.Values{
-		"memory_limit":                 {fmt.Sprint(memory, "B")},
-		"autoinstall_known_extensions": {"false"},
-		"autoload_known_extensions":    {"false"},
-		"allow_persistent_secrets":     {"false"},
-		// The planner evaluates parts of a statement ahead of it, and one thread breaks ties the same way each time.
-		"threads": {"1"},
-	}
-	connector, err := duckdb.NewConnector("?"+options.Encode(), nil)
+// Open starts a database that uses at most that many bytes, and no disk.
+func Open(memory int64) (*DB, error) {
+	process, err := worker.Command(memory)
 	if err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
-	db := &DB{pool: sql.OpenDB(connector), memory: memory}
-	if err := db.confine(ctx); err != nil {
-		db.Close()
+	db := &DB{process: process, memory: memory}
+	process.Stderr = &db.stderr
+	in, inErr := process.StdinPipe()
+	out, outErr := process.StdoutPipe()
+	if err = errors.Join(inErr, outErr); err == nil {
+		err = process.Start()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
+	db.to, db.from = gob.NewEncoder(in), gob.NewDecoder(out)
 	return db, nil
 }
 
-func (db *DB) confine(ctx context.Context) (err error) {
-	if db.conn, err = db.pool.Conn(ctx); err != nil {
-		return err
-	}
-	if err := db.mounts.register(db.conn); err != nil {
-		return err
-	}
-	_, err = db.conn.ExecContext(ctx, `
-		SET temp_directory = '';
-		SET TimeZone = 'UTC';
-		SET Calendar = 'gregorian';
-		SET errors_as_json = true;
-		SET default_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE';
-		SET enable_external_access = false;
-		SET lock_configuration = true`)
-	return err
-}
-
-// Close frees the database's memory.
+// Close ends the database. Nothing is stored, so nothing can be lost.
 func (db *DB) Close() {
-	if db.conn != nil {
-		_ = db.conn.Close() // nothing is stored, so nothing can be lost
-	}
-	_ = db.pool.Close()
+	db.kill()
+	_ = db.process.Wait()
 }
 
-// Scratch runs work in a transaction that it rolls back. So now() is one
-// time throughout, and no table or mount outlives the call.
+func (db *DB) kill() { _ = db.process.Process.Kill() }
+
+// closed reports whether the database has ended, as it does after some errors.
+func (db *DB) closed() bool { return db.process.ProcessState != nil }
+
+// Scratch runs work in a transaction that it rolls back. So now() is one time throughout,
+// and no table or mount outlives the call.
 func (db *DB) Scratch(ctx context.Context, work func() error) error {
-	if err := db.Exec(ctx, "BEGIN"); err != nil {
-		return err
+	err := db.Exec(ctx, "BEGIN")
+	if err == nil {
+		err = work()
 	}
-	err := work()
-	db.mounts.sources = nil
-	if undo := db.Exec(context.WithoutCancel(ctx), "ROLLBACK"); err == nil {
-		return undo
+	// A process that has been at its limit may not give the memory back.
+	if db.sources = nil; errors.Is(err, lakefmt.ErrTooLarge) || db.Exec(ctx, "ROLLBACK") != nil {
+		db.Close()
 	}
 	return err
 }
@@ -91,67 +80,75 @@ func (db *DB) Scratch(ctx context.Context, work func() error) error {
 // Exec runs statements, one to a string.
 func (db *DB) Exec(ctx context.Context, statements ...string) error {
 	for _, statement := range statements {
-		if err := db.query(ctx, statement, func([]driver.Value) error { return nil }); err != nil {
+		if err := db.call(ctx, &worker.Request{SQL: statement}, func(*worker.Message) {}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Values returns all rows of a small answer, as the driver gives them.
+// Values returns all rows of a small answer of strings, integers and booleans.
 func (db *DB) Values(ctx context.Context, query string) (rows [][]any, err error) {
-	err = db.query(ctx, query, func(values []driver.Value) error {
-		row := make([]any, len(values))
-		for i, v := range values {
-			row[i] = v
-		}
-		rows = append(rows, row)
-		return nil
-	})
+	err = db.call(ctx, &worker.Request{SQL: query, Values: true}, func(m *worker.Message) { rows = m.Values })
 	return rows, err
 }
 
-// query runs exactly one statement: the driver's Prepare refuses more, which database/sql would run.
-func (db *DB) query(ctx context.Context, query string, each func([]driver.Value) error) error {
-	db.mounts.begin(ctx)
-	err := db.conn.Raw(func(conn any) error {
-		prepared, err := conn.(driver.Conn).Prepare(query)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = prepared.Close() }()
-		rows, err := prepared.(driver.StmtQueryContext).QueryContext(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = rows.Close() }()
-		values := make([]driver.Value, len(rows.Columns()))
-		for err == nil {
-			if err = rows.Next(values); errors.Is(err, io.EOF) {
-				return nil
-			} else if err == nil {
-				err = each(values)
+// call runs a statement, feeds its scans, and hands each part of its answer to receive.
+func (db *DB) call(ctx context.Context, request *worker.Request, receive func(*worker.Message)) error {
+	defer context.AfterFunc(ctx, db.kill)()
+	var scanFailure error
+	scans := map[int]*scan{}
+	err := cmp.Or(ctx.Err(), db.to.Encode(request))
+	for err == nil {
+		var m worker.Message
+		switch err = db.from.Decode(&m); {
+		case err != nil:
+		case m.Bind != nil:
+			err = db.to.Encode(db.relation(m.Bind.Source))
+		case m.Pull != nil:
+			s := scans[m.Pull.ID]
+			if s == nil {
+				s = startScan(ctx, db.sources[m.Pull.Source], m.Pull.Columns)
+				scans[m.Pull.ID] = s
+				defer s.stop()
+			}
+			scanFailure, err = cmp.Or(scanFailure, s.err), db.to.Encode(worker.Batch{Rows: s.rows, Failed: s.err != nil})
+			s.fill()
+		default:
+			if receive(&m); m.Done {
+				return cmp.Or(scanFailure, db.outcome(&m))
 			}
 		}
-		return err
-	})
-	switch failure := db.mounts.end(); {
-	case err == nil || errors.Is(err, errStopped):
-		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case failure != nil:
-		return failure
 	}
-	return db.translate(err)
+	db.Close()
+	return cmp.Or(ctx.Err(), db.death())
 }
 
-func (db *DB) text(ctx context.Context, expression string) (text string, err error) {
-	err = db.query(ctx, "SELECT "+expression+"::VARCHAR", func(values []driver.Value) error {
-		text, _ = values[0].(string)
-		return nil
-	})
-	return text, err
+func (db *DB) outcome(m *worker.Message) error {
+	switch {
+	case m.Unfit != "":
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s", m.Unfit)
+	case m.Failure != "":
+		return db.translate(m.Failure)
+	}
+	return nil
+}
+
+// death explains the end of the worker.
+func (db *DB) death() error {
+	if db.process.ProcessState.ExitCode() == worker.ExitMemory {
+		return OverMemory(db.memory)
+	}
+	firstLine, _, _ := strings.Cut(db.stderr.String(), "\n")
+	return fmt.Errorf("DuckDB ended with %v: %.200s", db.process.ProcessState, firstLine)
+}
+
+func (db *DB) text(ctx context.Context, expression string) (string, error) {
+	rows, err := db.Values(ctx, "SELECT "+expression+"::VARCHAR")
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint(rows[0][0]), nil
 }
 
 // Parse returns a query's syntax tree as JSON. It returns ErrNoTree for another statement whose syntax is right.

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/duckdb/duckdb-go/v2"
 	"github.com/dustin/go-humanize"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -36,21 +35,19 @@ func newError(message, position string) *Error {
 		offset = -1
 	}
 	message = strings.Replace(message, "Values list", "Table", 1) // DuckDB's word for any view
+	message, _, _ = strings.Cut(message, ` Use "SET `)            // advice that cannot be taken here
 	return &Error{Message: strings.Join(strings.Fields(message), " "), Offset: offset, kind: lakefmt.ErrInvalid}
 }
 
-func (db *DB) translate(err error) error {
-	raw, ok := errors.AsType[*duckdb.Error](err)
-	if !ok {
-		return err
-	}
+func (db *DB) translate(failure string) error {
 	var report struct {
 		Type     string `json:"exception_type"`
 		Message  string `json:"exception_message"`
 		Position string `json:"position"`
 	}
-	if _, body, _ := strings.Cut(raw.Msg, "{"); json.Unmarshal([]byte("{"+body), &report) != nil {
-		report.Type, report.Message, _ = strings.Cut(raw.Msg, " Error: ")
+	if _, body, _ := strings.Cut(failure, "{"); json.Unmarshal([]byte("{"+body), &report) != nil {
+		report.Type, _, _ = strings.Cut(failure, " Error: ")
+		report.Message = failure
 	}
 	e := newError(report.Message, report.Position)
 	switch report.Type {

@@ -4,27 +4,22 @@ package duck
 
 import (
 	"context"
-	"database/sql/driver"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/duckdb/duckdb-go/v2"
-
 	"github.com/cdclake/cdclake/internal/sql/source"
-	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/internal/sql/worker"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // describe returns the columns of a table or query, which it does not run.
 func (db *DB) describe(ctx context.Context, relation string) (columns []Column, err error) {
-	err = db.query(ctx, "DESCRIBE "+relation, func(values []driver.Value) error {
-		columns = append(columns, Column{Name: fmt.Sprint(values[0]), Type: fmt.Sprint(values[1])})
-		return nil
-	})
+	rows, err := db.Values(ctx, "DESCRIBE "+relation)
+	for _, row := range rows {
+		columns = append(columns, Column{Name: fmt.Sprint(row[0]), Type: fmt.Sprint(row[1])})
+	}
 	return columns, err
 }
 
@@ -68,9 +63,6 @@ func (db *DB) Answer(ctx context.Context, table string) (*Answer, error) {
 
 var mountedAfterFrom = regexp.MustCompile(`((?:FROM|JOIN|,) \(*)` + mountSchema + `\d+\.`)
 
-// errStopped ends a query early, and well.
-var errStopped = errors.New("the reader stopped")
-
 // Rows runs a query and casts its columns, by position, to those of a schema. A value that cannot be cast is null.
 func (db *DB) Rows(ctx context.Context, query string, s *schema.Schema) source.Rows {
 	expressions := make([]string, len(s.Columns))
@@ -79,64 +71,15 @@ func (db *DB) Rows(ctx context.Context, query string, s *schema.Schema) source.R
 		expressions[i] = convert(m.out, fmt.Sprintf("TRY_CAST(#%d AS %s)", i+1, m.name))
 	}
 	return func(yield func(schema.Row, error) bool) {
-		var row schema.Row
-		err := db.query(ctx, "SELECT "+strings.Join(expressions, ", ")+" FROM ("+query+")", func(values []driver.Value) (err error) {
-			row = row[:0]
-			for i, v := range values {
-				if row, err = appendValue(row, &s.Columns[i].Type, v); err != nil {
-					return lakefmt.Errorf(lakefmt.ErrInvalid, "column %s: %w", s.Columns[i].Name, err)
-				}
+		request := &worker.Request{SQL: "SELECT " + strings.Join(expressions, ", ") + " FROM (" + query + ")", Schema: s}
+		wanted := true
+		err := db.call(ctx, request, func(m *worker.Message) {
+			for _, row := range m.Rows {
+				wanted = wanted && yield(row, nil)
 			}
-			if !yield(row, nil) {
-				return errStopped
-			}
-			return nil
 		})
-		if err != nil {
+		if err != nil && wanted {
 			yield(nil, err)
 		}
 	}
-}
-
-func appendValue(row schema.Row, t *schema.Type, value any) (_ schema.Row, err error) {
-	switch v := value.(type) {
-	case nil:
-		return row.AppendNull(t.Kind), nil
-	case bool:
-		return row.AppendBool(v), nil
-	case int32:
-		return row.AppendInt(int64(v)), nil
-	case int64:
-		return row.AppendInt(v), nil
-	case float32:
-		return row.AppendFloat32(v), nil
-	case float64:
-		return row.AppendFloat64(v), nil
-	case duckdb.Decimal:
-		return row.AppendBigDecimal(*t, v.Value)
-	case []byte:
-		return row.AppendBytes(v), nil
-	case string:
-		return row.AppendString(v), checkText(t, v)
-	case []any:
-		var items schema.Row
-		for _, item := range v {
-			if items, err = appendValue(items, t.Elem, item); err != nil {
-				return row, err
-			}
-		}
-		return row.AppendList(len(v), items), nil
-	}
-	return row, fmt.Errorf("a %T is no %s", value, t)
-}
-
-func checkText(t *schema.Type, text string) error {
-	switch {
-	case t.Kind == schema.Unknown:
-		return errors.New("it has only ever been null, so it has no type yet: ingest a value, or declare it under columns in the tables file")
-	case t.Kind == schema.Object && !json.Valid([]byte(text)):
-		// DuckDB's JSON allows NaN and trailing commas.
-		return fmt.Errorf("%.60s is not strict JSON: cast it to VARCHAR", text)
-	}
-	return nil
 }

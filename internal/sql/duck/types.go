@@ -6,34 +6,30 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/duckdb/duckdb-go/v2"
-
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// A value crosses the driver as a carrier type, and SQL converts it on DuckDB's side.
-// The driver's own conversions lose infinite times and the digits of JSON numbers.
+// mapping is a lake type in DuckDB. The worker passes some as a plainer carrier, which SQL converts.
 type mapping struct {
-	name    string
-	carrier duckdb.Type
+	name string
 	// in and out convert the value $ from and to the carrier, if it is another type.
 	in, out string
 }
 
 var mappings = map[schema.Kind]mapping{
-	schema.Unknown: {name: "VARCHAR", carrier: duckdb.TYPE_VARCHAR, in: "NULL"},
-	schema.Bool:    {name: "BOOLEAN", carrier: duckdb.TYPE_BOOLEAN},
-	schema.Int32:   {name: "INTEGER", carrier: duckdb.TYPE_INTEGER},
-	schema.Int64:   {name: "BIGINT", carrier: duckdb.TYPE_BIGINT},
-	schema.Float32: {name: "FLOAT", carrier: duckdb.TYPE_FLOAT},
-	schema.Float64: {name: "DOUBLE", carrier: duckdb.TYPE_DOUBLE},
-	schema.String:  {name: "VARCHAR", carrier: duckdb.TYPE_VARCHAR},
-	schema.Bytes:   {name: "BLOB", carrier: duckdb.TYPE_BLOB},
-	schema.Object:  {name: "JSON", carrier: duckdb.TYPE_VARCHAR, in: "$::JSON", out: "$::VARCHAR"},
+	schema.Unknown: {name: "VARCHAR", in: "NULL"},
+	schema.Bool:    {name: "BOOLEAN"},
+	schema.Int32:   {name: "INTEGER"},
+	schema.Int64:   {name: "BIGINT"},
+	schema.Float32: {name: "FLOAT"},
+	schema.Float64: {name: "DOUBLE"},
+	schema.String:  {name: "VARCHAR"},
+	schema.Bytes:   {name: "BLOB"},
+	schema.Object:  {name: "JSON", in: "$::JSON", out: "$::VARCHAR"},
 	schema.Date:    endless("DATE", "make_date($::INTEGER)", "($ - DATE '1970-01-01')", schema.DateNegativeInfinity, schema.DateInfinity),
 	schema.Time: {
-		name: "TIME", carrier: duckdb.TYPE_BIGINT, out: "epoch_us($)",
+		name: "TIME", out: "epoch_us($)",
 		in: "CASE WHEN $ < 0 OR $ > 86400000000 THEN error('a time lies outside 00:00 to 24:00, which SQL cannot hold: leave its column out') " +
 			"WHEN $ = 86400000000 THEN TIME '24:00' ELSE TIME '00:00' + to_microseconds($) END",
 	},
@@ -45,9 +41,9 @@ var zoned = endless("TIMESTAMPTZ", "make_timestamptz($)", "epoch_us($)", schema.
 // endless maps a type that has infinities.
 func endless(name, in, out string, lowest, highest int64) mapping {
 	return mapping{
-		name: name, carrier: duckdb.TYPE_BIGINT,
-		in:  fmt.Sprintf("CASE $ WHEN %d THEN %s '-infinity' WHEN %d THEN %[2]s 'infinity' ELSE %[4]s END", lowest, name, highest, in),
-		out: fmt.Sprintf("CASE $ WHEN '-infinity' THEN %d WHEN 'infinity' THEN %d ELSE %s END::BIGINT", lowest, highest, out),
+		name: name,
+		in:   fmt.Sprintf("CASE $ WHEN %d THEN %s '-infinity' WHEN %d THEN %[2]s 'infinity' ELSE %[4]s END", lowest, name, highest, in),
+		out:  fmt.Sprintf("CASE $ WHEN '-infinity' THEN %d WHEN 'infinity' THEN %d ELSE %s END::BIGINT", lowest, highest, out),
 	}
 }
 
@@ -76,21 +72,6 @@ func convert(conversion, value string) string {
 		return value
 	}
 	return strings.ReplaceAll(conversion, "$", value)
-}
-
-func carrier(t schema.Type) (duckdb.TypeInfo, error) {
-	switch t.Kind {
-	case schema.Decimal:
-		return duckdb.NewDecimalInfo(uint8(t.Precision), uint8(t.Scale))
-	case schema.List:
-		elem, err := carrier(*t.Elem)
-		if err != nil {
-			return nil, err
-		}
-		return duckdb.NewListInfo(elem)
-	default:
-		return duckdb.NewTypeInfo(mappingOf(t).carrier)
-	}
 }
 
 // TypeName returns DuckDB's name for a lake type.

@@ -52,7 +52,7 @@ func TestDefinitions(t *testing.T) {
 
 func TestAWriteReadsWhatItsStandInReads(t *testing.T) {
 	for write, want := range map[string]string{
-		"INSERT INTO t AS x (a, b) VALUES (1, 2) ON CONFLICT DO UPDATE SET b = (FROM u)":      "SELECT 1, (FROM u) FROM (VALUES (1, 2)), t",
+		"INSERT INTO t AS x (a, b) VALUES (1, 2) ON CONFLICT DO UPDATE SET b = (FROM u)":      "SELECT 1, (FROM u) FROM t",
 		"INSERT INTO t BY NAME (FROM a) UNION (FROM b)":                                       "SELECT 1 FROM ((FROM a) UNION (FROM b)), t",
 		"UPDATE t x SET a = b IS DISTINCT FROM f((FROM u)) FROM v WHERE x.k = v.k":            "SELECT 1, (FROM u) FROM t x, v WHERE x.k = v.k",
 		"WITH c AS (FROM u) DELETE FROM t USING c WHERE t.k = c.k":                            "WITH c AS (FROM u) SELECT 1 FROM t, c WHERE t.k = c.k",

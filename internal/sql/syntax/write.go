@@ -80,6 +80,10 @@ func insertReads(ts tokens) (func(*Text), tokens) {
 	}); i >= 0 {
 		query = ts[i:]
 	}
+	// A tree of many rows would be large, and only their subqueries can read anything.
+	if query.starts("VALUES") && !slices.ContainsFunc(query[1:], func(t token) bool { return t.kind == word }) {
+		query, conflict = nil, slices.Concat(query, conflict)
+	}
 	return func(t *Text) {
 		if query == nil {
 			t.clause(" FROM ", target)

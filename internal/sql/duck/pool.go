@@ -1,0 +1,57 @@
+//go:build sql
+
+package duck
+
+import (
+	"context"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// linger is how long an unused database waits for the next statement before it frees its memory.
+const linger = 3 * time.Second
+
+// Pool limits how many databases are open. It is safe for concurrent use, and needs no closing.
+type Pool struct {
+	memory int64
+	places chan struct{}
+	idle   chan *DB
+}
+
+// NewPool allows that many databases at once, each with that much memory.
+func NewPool(size int, memory int64) *Pool {
+	return &Pool{memory: memory, places: make(chan struct{}, size), idle: make(chan *DB, size)}
+}
+
+// Take waits for a database, which the caller must return.
+func (p *Pool) Take(ctx context.Context) (*DB, error) {
+	select {
+	case p.places <- struct{}{}:
+	case <-ctx.Done():
+		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "the replica was busy with other SQL: send the request again (%w)", ctx.Err())
+	}
+	for {
+		select {
+		case db := <-p.idle:
+			if db.expiry.Stop() {
+				return db, nil
+			}
+		default:
+			db, err := Open(p.memory)
+			if err != nil {
+				<-p.places
+			}
+			return db, err
+		}
+	}
+}
+
+// Return gives a database back.
+func (p *Pool) Return(db *DB) {
+	if !db.closed() {
+		db.expiry = time.AfterFunc(linger, db.Close)
+		p.idle <- db
+	}
+	<-p.places
+}
