@@ -1,6 +1,6 @@
 //go:build sql
 
-// Package worker is DuckDB in a process of its own: a copy of the running program, with no credentials.
+// Package worker is DuckDB in a process of its own: a copy of the running program, without its settings.
 //
 // DuckDB cannot be interrupted while it plans or builds one large value, and does not count the
 // memory for either. A process can always be killed, and if it crashes the replica goes on.
