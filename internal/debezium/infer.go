@@ -84,8 +84,8 @@ func (b *Builder) advise(l *layout, m *Message) {
 	if m.form == plain || m.ours {
 		return
 	}
-	for n := len(l.unadvised) - 1; n >= 0; n-- {
-		f, raw := &l.fields[l.unadvised[n]], b.values[l.unadvised[n]].Raw()
+	for n, i := range slices.Backward(l.unadvised) {
+		f, raw := &l.fields[i], b.values[i].Raw()
 		switch {
 		case !l.shape.Inferred:
 			// A converter that keeps nulls also keeps the one in a streamed event's source.snapshot.

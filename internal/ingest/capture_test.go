@@ -160,11 +160,11 @@ func decodeJSON[T any](t *testing.T, text string) (v T) {
 func (c *capture) compare(t *testing.T, when string, rows []string) {
 	t.Helper()
 	keyOf := func(row map[string]any) string {
-		key := fmt.Sprint(row["id"])
+		key := []any{row["id"]}
 		for _, name := range c.key {
-			key += fmt.Sprint("\x00", row[name])
+			key = append(key, row[name])
 		}
-		return key
+		return fmt.Sprintf("%q", key)
 	}
 	byKey := map[string]map[string]any{}
 	for _, text := range rows {
@@ -180,7 +180,7 @@ func (c *capture) compare(t *testing.T, when string, rows []string) {
 		got := byKey[keyOf(want)]
 		for column := range want {
 			if !slices.Contains(c.lost, column) && !same(got[column], want[column]) && !excused(t, column, got, want[column]) {
-				t.Fatalf("%s: row %q has %s = %.200v, want %.200v", when, keyOf(want), column, got[column], want[column])
+				t.Fatalf("%s: row %s has %s = %.200v, want %.200v", when, keyOf(want), column, got[column], want[column])
 			}
 		}
 	}

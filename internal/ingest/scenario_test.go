@@ -166,13 +166,13 @@ func (s *script) printAnswer(answer ingest.Answer, err error) {
 		parts = append(parts, fmt.Sprint(answer.Waiting, " waiting"))
 	}
 	if err != nil {
-		kinds := ""
+		var words []string
 		for _, kind := range []error{lakefmt.ErrInvalid, lakefmt.ErrConflict, lakefmt.ErrTooLarge, lakefmt.ErrNoTable, ingest.ErrSetting} {
 			if errors.Is(err, kind) {
-				kinds += fmt.Sprintf("[%v] ", kind)
+				words = append(words, fmt.Sprintf("[%v]", kind))
 			}
 		}
-		parts = append(parts, kinds+err.Error())
+		parts = append(parts, strings.Join(append(words, err.Error()), " "))
 	}
 	s.printf("%s", cmp.Or(strings.Join(parts, "; "), "nothing"))
 }
