@@ -14,7 +14,7 @@ func (s *scenario) addFaults() {
 			return pick(s.rng, failBefore, failAfter, repeat, landLate, stallBefore, stallBefore, stallAfter, stallAfter, stallAfter, dieBefore, dieAfter)
 		}
 		if s.lurking() && s.ledger.total > 0 && c.op == opCreate && (isEntry(c.key) || !isPrivate(c.key)) && s.rng.IntN(6) == 0 {
-			return stallBefore
+			return pick(s.rng, stallBefore, stallBefore, stallAfter)
 		}
 		return noFault
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
@@ -85,11 +86,11 @@ func (g gate) Create(ctx context.Context, key string, body []byte) error {
 	body = append([]byte{}, body...) // The write may land after the caller has reused its bytes.
 	return g.write(ctx, opCreate, key, body, func(ctx context.Context) error {
 		w, name := g.w, inTable(key)
-		switch {
-		case w.deleted[key] && isEntry(name):
-			w.count(hazardTrimmedCreate)
-		case w.deleted[key] && !isPrivate(name):
-			w.count(hazardRevival)
+		if hazard := revival(name); w.deleted[key] && hazard != "" {
+			w.count(hazard)
+			if ctx.Err() == nil {
+				w.check(fmt.Errorf("%s was deleted, and is created again", name))
+			}
 		}
 		if g.r.ignoresDeadlines {
 			ctx = context.WithoutCancel(ctx)
@@ -122,4 +123,16 @@ func (g gate) write(ctx context.Context, op, key string, body []byte, effect fun
 		return struct{}{}, effect(ctx)
 	})
 	return err
+}
+
+// revival names the hazard of creating a key again after it was deleted, if there is one.
+func revival(key string) string {
+	_, isData := hudi.ParseDataFile(key)
+	switch _, isInstant := hudi.ParseTimelineFile(key); {
+	case isEntry(key):
+		return hazardTrimmedCreate
+	case isData, isInstant:
+		return hazardRevival
+	}
+	return ""
 }

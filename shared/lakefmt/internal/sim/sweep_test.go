@@ -26,7 +26,7 @@ var subjects = map[string]subject{
 	"commit": commitSubject,
 	"compaction": func(s script) func(*replica) error {
 		s.put(1, 2)
-		s.commit(s.operation(lakefmt.OpBulkInsert, 3))
+		s.commit(s.operation(lakefmt.OpBulkInsert, 3, 4, 5))
 		s.put(1, -2)
 		return func(r *replica) error { return s.upkeep(r, (*lake.Table).Compact, lakefmt.RunOptions{Force: true}) }
 	},
@@ -46,10 +46,10 @@ var subjects = map[string]subject{
 }
 
 // TestAFaultAtEachCall spoils each of a subject's calls in turn. The next try must then finish the work
-// unaided. During a stall, others write, compact and clean, so the subject resumes in a changed world.
+// unaided. During a stall others write, and if the stall comes after the call it is long, and they also compact and clean.
 func TestAFaultAtEachCall(t *testing.T) {
 	for name, subject := range subjects {
-		for _, f := range []fault{failBefore, failAfter, dieAfter, stallAfter} {
+		for _, f := range []fault{failBefore, failAfter, dieAfter, stallBefore, stallAfter} {
 			t.Run(name+", "+f.String(), func(t *testing.T) {
 				n := 0
 				for reached := true; reached; n++ {
@@ -67,13 +67,16 @@ func TestAFaultAtEachCall(t *testing.T) {
 // spoil reports whether the subject made an nth call.
 func (s script) spoil(subject subject, n int, f fault) (reached bool) {
 	act, victim := subject(s), s.newReplica()
-	resume := time.Now().Add(time.Hour)
 	s.stall = func() time.Time {
 		s.spawn("others", func(*actor) {
-			s.put(1, 2)
-			s.settle()
+			if s.put(1, 2); f == stallAfter {
+				s.settle()
+			}
 		})
-		return resume
+		if f == stallAfter {
+			return time.Now().Add(time.Hour)
+		}
+		return time.Now().Add(5 * time.Second)
 	}
 	s.fault = func(c *call) fault {
 		if c.replica != victim {
@@ -87,9 +90,6 @@ func (s script) spoil(subject subject, n int, f fault) (reached bool) {
 	}
 	err := act(victim)
 	s.expect(err == nil || reached, "it failed with no fault: %v", err)
-	if f == stallAfter {
-		s.sleep(time.Until(resume))
-	}
 	if victim.dead() {
 		victim = s.newReplica()
 	}
