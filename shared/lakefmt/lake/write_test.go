@@ -3,6 +3,7 @@ package lake_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -166,5 +167,34 @@ func TestDeadLettersAreKeptOnceAndMerged(t *testing.T) {
 			f.Errorf("%d letters remain", f.view().Status().DeadLetters)
 		}
 		f.expectRows("0:mended")
+	})
+}
+
+func TestAGuessedFractionRoundsNoStoredInteger(t *testing.T) {
+	for stored, want := range map[int64][]string{7: {"1:7", "2:1.5"}, 1<<53 + 1: {"1:9007199254740993"}} {
+		bubble(t, func(f *fixture) {
+			guessed := func(typ string, row schema.Row) lakefmt.Event {
+				return lakefmt.Event{Shape: &lakefmt.Shape{Schema: *rowtest.Schema("id bigint", "n "+typ), Inferred: true}, Row: row}
+			}
+			f.write(f.replica(), guessed("bigint", schema.Row{}.AppendInt(1).AppendInt(stored)))
+			result := f.write(f.replica(), guessed("double", schema.Row{}.AppendInt(2).AppendFloat64(1.5)))
+			if f.expectRows(want...); result.DeadLettered != 2-len(want) {
+				f.Errorf("beside %d: %+v", stored, result)
+			}
+		})
+	}
+}
+
+func TestABacklogOfCompactionLeavesTimeForTheOtherTasks(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.config.Compact.GroupSize = 1
+		table := f.replica()
+		f.write(table, puts(0, 400, "first")...)
+		f.write(table, puts(0, 400, "second")...)
+		report, err := table.Compact(f.Context(), lakefmt.RunOptions{Force: true, Budget: 8 * time.Second})
+		f.must(err)
+		if packed := slices.ContainsFunc(report.Steps, func(s lakefmt.Step) bool { return s.Task == "pack" }); !packed || !report.More {
+			f.Errorf("packed: %v, more: %v", packed, report.More)
+		}
 	})
 }

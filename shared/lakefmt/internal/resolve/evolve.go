@@ -20,6 +20,7 @@ type evolution struct {
 	stored   *schema.Schema
 	config   *lakefmt.Config
 	position map[string]int
+	exact    []int
 	// needsCompaction marks a change that Hudi's readers follow only if no current slice has an older log.
 	needsCompaction bool
 	// last is the shape of the last whole row that was applied.
@@ -28,7 +29,7 @@ type evolution struct {
 
 func (r *resolver) evolve(context.Context) error {
 	stored := r.state.Schema()
-	v := &evolution{Schema: stored.Clone(), stored: stored, config: r.config, position: map[string]int{}}
+	v := &evolution{Schema: stored.Clone(), stored: stored, config: r.config, exact: r.state.Exact, position: map[string]int{}}
 	for i, column := range v.Columns {
 		v.position[column.Name] = i
 	}
@@ -116,6 +117,9 @@ func (v *evolution) widen(have *schema.Column, in schema.Column, shape *lakefmt.
 	wider, ok := target(have.Type, in, shape)
 	if ok && wider.Equal(have.Type) {
 		return nil
+	}
+	if guessed(in.Type, shape) && have.Type.IsInteger() && slices.Contains(v.exact, v.position[have.Name]) {
+		return nil // One fraction is no reason to round the stored values.
 	}
 	reason := "Hudi's readers cannot follow that change"
 	if ok && have.Type.Kind != schema.Unknown && v.namesFiles(have.Name) && (!schema.SameEncoding(have.Type, wider) || wider.Zoned) {

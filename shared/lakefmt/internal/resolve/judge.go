@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math/big"
-	"slices"
 	"strconv"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -219,7 +218,7 @@ func (r *resolver) record(e *event, v verdict) {
 			s.Digests = nil
 		}
 		if p.Digest != 0 {
-			s.Digests, s.Resent, s.extended = binary.LittleEndian.AppendUint64(slices.Clip(s.Digests), p.Digest), 0, true
+			s.Digests, s.Resent, s.extended = binary.LittleEndian.AppendUint64(s.Digests, p.Digest), 0, true
 		}
 		s.Commit, s.Log = max(s.Commit, p.Commit), max(s.Log, p.Log)
 	}

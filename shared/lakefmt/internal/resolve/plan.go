@@ -100,8 +100,10 @@ func refuse(from, to schema.Type) schema.Cast {
 }
 
 func exactDouble(dst schema.Row, v schema.Value) (schema.Row, error) {
-	if n := v.Int(); int64(float64(n)) != n {
+	if n := v.Int(); !fitsDouble(n) {
 		return nil, fmt.Errorf("%d would be rounded in a double column: send it with a decimal point if that is meant", n)
 	}
 	return dst.AppendFloat64(float64(v.Int())), nil
 }
+
+func fitsDouble(n int64) bool { return float64(n) < 1<<63 && int64(float64(n)) == n }

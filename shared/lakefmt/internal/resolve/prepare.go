@@ -80,9 +80,18 @@ func (r *resolver) build(events []event) {
 		}
 	}
 	var running sync.WaitGroup
+	builders := []*rowBuilder{r.rows}
 	for w := 1; w < workers; w++ {
-		running.Go(func() { share(newRowBuilder(r.schema, r.placer), w) })
+		b := newRowBuilder(r.schema, r.placer)
+		builders = append(builders, b)
+		running.Go(func() { share(b, w) })
 	}
 	share(r.rows, 0)
 	running.Wait()
+	for i := range r.schema.Columns {
+		seen := slices.ContainsFunc(builders, func(b *rowBuilder) bool { return b.exact[i] })
+		if entry := &r.draft.Entry; seen && !slices.Contains(r.state.Exact, i) && !slices.Contains(entry.Exact, i) {
+			entry.Exact = append(entry.Exact, i)
+		}
+	}
 }

@@ -123,15 +123,20 @@ func (b *rowBuilder) fill(e *event, old schema.Row) error {
 // block queues an event behind its key's others, unless it is a resend of one of them.
 func (r *resolver) block(e *event) {
 	same := func(other *event) bool {
-		if e.Position.Log == 0 && e.stream == 0 {
-			return false
-		}
 		return other.kind == e.kind && other.Position.Log == e.Position.Log && bytes.Equal(other.Row, e.Row) &&
 			(e.Position.Log != 0 || other.stream == e.stream && other.Place.Offset == e.Place.Offset)
 	}
-	if slices.ContainsFunc(e.slot.blocked, same) {
+	if queue := e.slot.blocked; len(queue) > 0 && !follows(e, queue[len(queue)-1]) && slices.ContainsFunc(queue, same) {
 		e.request.Replays++
 		return
 	}
 	e.slot.blocked, r.waiting = append(e.slot.blocked, e), r.waiting+1
+}
+
+// follows reports whether an event is surely no resend of another, or of one before that.
+func follows(e, other *event) bool {
+	if e.Position.Log != 0 {
+		return other.Position.Log != 0 && e.Position.Log > other.Position.Log
+	}
+	return e.stream == 0 || e.stream == other.stream && e.Place.Offset > other.Place.Offset
 }

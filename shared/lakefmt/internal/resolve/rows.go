@@ -26,6 +26,8 @@ type rowBuilder struct {
 	levels  []level
 	// partitions finds a partition by its encoded values, so that a path is spelled once.
 	partitions map[string]*partition
+	// exact marks the columns in which it has seen an integer that a double would round.
+	exact []bool
 
 	arena         []byte
 	input, values []schema.Value
@@ -43,7 +45,7 @@ type level struct {
 func newRowBuilder(v *evolution, p *placer) *rowBuilder {
 	b := &rowBuilder{
 		schema: v, placer: p, speller: keys.NewSpeller(v.config.Key), values: make([]schema.Value, len(v.Columns)),
-		plans: map[*lakefmt.Shape]*plan{}, partitions: map[string]*partition{},
+		plans: map[*lakefmt.Shape]*plan{}, partitions: map[string]*partition{}, exact: make([]bool, len(v.Columns)),
 	}
 	for _, field := range v.config.Partition {
 		b.levels = append(b.levels, level{field.Transform, v.position[field.Name], v.position[field.Source]})
@@ -100,6 +102,10 @@ func (b *rowBuilder) build(e *event) (err error) {
 	for i := range p.columns {
 		if b.values[i], err = p.columns[i].value(b.input); err != nil {
 			return err
+		}
+		// Shorter varints are all below 2^53.
+		if v := b.values[i]; len(v) >= 8 && p.columns[i].typ.Kind == schema.Int64 && !fitsDouble(v.Int()) {
+			b.exact[i] = true
 		}
 	}
 	return b.assemble(e, p)

@@ -9,7 +9,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
-// maxWaiting is how many events may wait before no further key is allowed to. Every commit reads them all.
+// maxWaiting is how many events may wait before no further key is allowed to, since every commit
+// reads them all. If the keys that wait go on to double that, they are given up early.
 const maxWaiting = 10_000
 
 // Held is the stored form of the events that wait for the other half of a change of key.
@@ -58,7 +59,7 @@ func (r *resolver) outwaited(e *event) bool {
 	if e.since == 0 {
 		return r.op != lakefmt.OpUpsert || r.waiting >= maxWaiting
 	}
-	return r.table.Now().Sub(e.since.Time()) >= r.config.MaxWait
+	return r.table.Now().Sub(e.since.Time()) >= r.config.MaxWait || r.state.Waiting.Count > 2*maxWaiting
 }
 
 // settleWaiting stores the events that still wait, if they are not the same as before.

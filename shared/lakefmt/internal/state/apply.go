@@ -38,6 +38,9 @@ func (s *State) applySettings(e *Entry) {
 		s.Schemas = append(s.Schemas, lakefmt.SchemaVersion{Version: e.Version, Instant: e.Instant, Schema: e.Schema})
 		s.Reshaped = e.Version
 	}
+	if e.Exact != nil {
+		s.Exact, s.Reshaped = append(s.Exact, e.Exact...), e.Version
+	}
 	for name, value := range e.Marks {
 		s.Marks = with(s.Marks, name, value, value != "")
 	}
@@ -79,7 +82,7 @@ func (s *State) applyIngest(e *Entry) {
 	for _, notice := range e.Notices {
 		notice.Instant = e.Instant
 		kept := without(s.Notices, func(n lakefmt.Notice) bool { return n.Code == notice.Code && n.Subject == notice.Subject })
-		s.Notices = append(kept[max(len(kept)+1-MaxNotices, 0):], notice)
+		s.Notices = slices.Concat(kept[max(len(kept)+1-MaxNotices, 0):], []lakefmt.Notice{notice})
 	}
 	s.Figures.Replays += e.Tally.Replays
 	s.Figures.Truncated += e.Tally.Truncated

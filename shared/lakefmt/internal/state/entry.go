@@ -21,18 +21,20 @@ type Entry struct {
 	Published lakefmt.Version `json:"published"`
 
 	// Written by ingest.
-	Create    *Identity         `json:"create,omitempty"`
-	Config    *lakefmt.Config   `json:"config,omitempty"`
-	Schema    *schema.Schema    `json:"schema,omitempty"`
-	Write     *Write            `json:"write,omitempty"`
-	Keys      *index.Shard      `json:"keys,omitempty"`
-	Tally     Tally             `json:"tally,omitzero"`
-	Watermark *Watermark        `json:"watermark,omitempty"`
-	Letters   *LetterEdit       `json:"letters,omitempty"`
-	Waiting   *Parcel           `json:"waiting,omitempty"`
-	Notices   []lakefmt.Notice  `json:"notices,omitempty"`
-	Marks     map[string]string `json:"marks,omitempty"`
-	Reserve   *Reservation      `json:"reserve,omitempty"`
+	Create    *Identity        `json:"create,omitempty"`
+	Config    *lakefmt.Config  `json:"config,omitempty"`
+	Schema    *schema.Schema   `json:"schema,omitempty"`
+	Write     *Write           `json:"write,omitempty"`
+	Keys      *index.Shard     `json:"keys,omitempty"`
+	Tally     Tally            `json:"tally,omitzero"`
+	Watermark *Watermark       `json:"watermark,omitempty"`
+	Letters   *LetterEdit      `json:"letters,omitempty"`
+	Waiting   *Parcel          `json:"waiting,omitempty"`
+	Notices   []lakefmt.Notice `json:"notices,omitempty"`
+	// Exact adds to the state's.
+	Exact   []int             `json:"exact,omitempty"`
+	Marks   map[string]string `json:"marks,omitempty"`
+	Reserve *Reservation      `json:"reserve,omitempty"`
 	// Holds sets readers' claims on the feed. A nil releases one.
 	Holds map[string]*lakefmt.Instant `json:"holds,omitempty"`
 

@@ -25,6 +25,8 @@ type State struct {
 	Config  *lakefmt.Config `json:"config"`
 	// Schemas is empty until the first row. Until then Hudi's readers see no table.
 	Schemas []lakefmt.SchemaVersion `json:"schemas,omitempty"`
+	// Exact lists the positions of the bigint columns that have held a value which a double would round.
+	Exact []int `json:"exact,omitempty"`
 
 	// Groups is sorted by ID, and Successors by From.
 	Groups     []*Group     `json:"groups,omitempty"`

@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -53,15 +54,12 @@ func Tidy(ctx context.Context, t *table.Table, version lakefmt.Version) {
 			return
 		}
 	}
+	// The checkpoint comes first: it ends the duty, so a chore that keeps failing is not tried by every commit.
+	if t.Journal.Checkpoint(ctx) != nil {
+		return
+	}
 	r := newRun(t, lakefmt.RunOptions{})
-	r.committed = true
-	_, _ = r.perform(ctx, func(ctx context.Context, s *state.State) error {
-		if err := r.foldIndex(ctx, s); err != nil {
-			return err
-		}
-		if err := r.mergeLetters(ctx, s); err != nil {
-			return err
-		}
-		return r.compactNeglected(ctx, s)
-	})
+	if s, err := t.Settle(ctx); err == nil {
+		_ = errors.Join(r.foldIndex(ctx, s), r.mergeLetters(ctx, s), r.compactNeglected(ctx, s))
+	}
 }

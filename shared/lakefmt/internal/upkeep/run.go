@@ -21,30 +21,35 @@ type run struct {
 	report    lakefmt.Report
 	start     time.Time
 	committed bool
+	// turnEnds is when, since start, the present task has to make way.
+	turnEnds time.Duration
 }
 
 type task = func(context.Context, *state.State) error
 
-// errBudget ends a run between two steps.
+// errBudget ends a task's turn between two steps.
 var errBudget = errors.New("the time budget is spent")
 
 func newRun(t *table.Table, opts lakefmt.RunOptions) *run {
 	return &run{Table: t, RunOptions: opts, start: time.Now(), report: lakefmt.Report{Steps: []lakefmt.Step{}, Idle: []lakefmt.Step{}}}
 }
 
-// perform gives each task the state as it then stands. One that fails does not keep the others from running.
+// perform gives each task the state as it then stands. One that fails does not keep the others from running,
+// and nor does one with a backlog: each may use half of the time that is left, and then goes to the back of the queue.
 func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error) {
 	var failures []error
-	for _, task := range tasks {
+	for ; len(tasks) > 0 && !r.report.More; tasks = tasks[1:] {
 		s, err := r.current(ctx)
 		if err != nil {
 			return r.report, errors.Join(append(failures, err)...)
 		}
-		if err = task(ctx, s); errors.Is(err, errBudget) {
-			r.report.More = true
-			break
+		if r.turnEnds = r.Budget; len(tasks) > 1 {
+			r.turnEnds -= max(r.Budget-time.Since(r.start), 0) / 2
 		}
-		if err != nil {
+		switch err := tasks[0](ctx, s); {
+		case errors.Is(err, errBudget):
+			tasks, r.report.More = append(tasks, tasks[0]), time.Since(r.start) >= r.Budget
+		case err != nil:
 			failures = append(failures, r.Explain(ctx, err))
 		}
 	}
@@ -63,7 +68,7 @@ func (r *run) current(ctx context.Context) (*state.State, error) {
 	return r.Settle(ctx)
 }
 
-func (r *run) overBudget() bool { return r.Budget > 0 && time.Since(r.start) >= r.Budget }
+func (r *run) overBudget() bool { return r.Budget > 0 && time.Since(r.start) >= r.turnEnds }
 
 // proceed says whether another step may begin. The first always may, so that every run gets somewhere.
 func (r *run) proceed() error {

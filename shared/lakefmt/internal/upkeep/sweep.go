@@ -133,7 +133,8 @@ func (r *run) archive(ctx context.Context, s *state.State, actions []*state.Acti
 		}
 		archived, files = append(archived, hudi.Archived{TimelineFile: action.File()}), append(files, storage.Object{Key: action.File().Key()})
 	}
-	return r.do(lakefmt.Step{Task: "archive", Reason: reason, Files: len(files)}, func(*lakefmt.Step) (bool, error) {
+	unfinished := false
+	err := r.do(lakefmt.Step{Task: "archive", Reason: reason, Files: len(files)}, func(*lakefmt.Step) (bool, error) {
 		body, err := hudi.EncodeHistory(archived)
 		if err != nil {
 			return false, err
@@ -147,7 +148,11 @@ func (r *run) archive(ctx context.Context, s *state.State, actions []*state.Acti
 		for ; done && err == nil && len(files) > 0 && !r.overBudget(); files = files[1:] {
 			err = r.delete(ctx, files[:1], 1)
 		}
-		r.report.More = done && len(files) > 0
+		unfinished = done && len(files) > 0
 		return done, err
 	})
+	if err == nil && unfinished {
+		return errBudget
+	}
+	return err
 }

@@ -75,7 +75,7 @@ func (a *attempt) try(ctx context.Context) error {
 		if err := upkeep.CompactAll(ctx, a.table); err != nil {
 			return err
 		}
-		a.conflicts++
+		a.conflicts, a.cost = a.conflicts+1, time.Since(start)
 		return again(a.refresh(ctx))
 	}
 	err = a.commit(ctx, draft)
