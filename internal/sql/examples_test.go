@@ -36,8 +36,8 @@ func TestABusyAccountShowsThoughItsBalanceIsUnchanged(t *testing.T) {
 	r.exec(script + "INSERT INTO accounts VALUES (1, 100), (2, 100), (3, 100)")
 	r.exec(strings.Repeat("UPDATE accounts SET balance = balance + 5 WHERE account_id < 3; UPDATE accounts SET balance = balance - 5 WHERE account_id = 1;", 10))
 	r.catchUp()
-	question := strings.Replace(script[strings.Index(script, "-- The question"):], "current_date", "DATE '2026-03-02'", 1)
-	r.expect(question, `{"account_id":1,"updates":20}`)
+	_, question, _ := strings.Cut(script, "It reads one partition.")
+	r.expect(strings.Replace(question, "current_date", "DATE '2026-03-02'", 1), `{"account_id":1,"updates":20}`)
 }
 
 func TestALateUpdateMovesRevenueBetweenHours(t *testing.T) {

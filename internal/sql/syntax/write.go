@@ -26,10 +26,10 @@ func (p *parser) write() bool {
 		p.expect("INTO")
 		shape, p.Inserts = insertReads, true
 	case p.take("UPDATE"):
-		shape = updateReads
+		shape = filteredReads("FROM")
 	case p.take("DELETE"):
 		p.expect("FROM")
-		shape = deleteReads
+		shape = filteredReads("USING")
 	case p.take("MERGE"):
 		p.expect("INTO")
 		shape = mergeReads
@@ -93,19 +93,14 @@ func insertReads(ts tokens) (func(*Text), tokens) {
 	}, conflict
 }
 
-// updateReads takes: table [alias] SET ... [FROM tables] [WHERE ...].
-func updateReads(ts tokens) (func(*Text), tokens) {
-	ts, where := ts.cut("WHERE")
-	ts, from := ts.cut("FROM")
-	target, set := ts.cut("SET")
-	return func(t *Text) { t.clause(" FROM ", target).clause(", ", tail(from)).clause(" ", where) }, set
-}
-
-// deleteReads takes: table [alias] [USING tables] [WHERE ...].
-func deleteReads(ts tokens) (func(*Text), tokens) {
-	ts, where := ts.cut("WHERE")
-	target, using := ts.cut("USING")
-	return func(t *Text) { t.clause(" FROM ", target).clause(", ", tail(using)).clause(" ", where) }, nil
+// filteredReads takes: table [alias] [SET ...] [keyword tables] [WHERE ...].
+func filteredReads(keyword string) func(tokens) (func(*Text), tokens) {
+	return func(ts tokens) (func(*Text), tokens) {
+		ts, where := ts.cut("WHERE")
+		ts, tables := ts.cut(keyword)
+		target, set := ts.cut("SET")
+		return func(t *Text) { t.clause(" FROM ", target).clause(", ", tail(tables)).clause(" ", where) }, set
+	}
 }
 
 // mergeReads takes: table [alias] USING source ON ... | USING (columns) WHEN ....
