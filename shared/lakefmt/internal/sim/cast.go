@@ -30,7 +30,9 @@ func (s *scenario) castAll() {
 			config.Logging, config.Compact.GroupSize = pick(s.rng, loggingModes...), pick[int64](s.rng, 1, 1<<20)
 		}
 		// Requests keep coming while an earlier one is stalled.
-		s.cast(fmt.Sprint("writer ", i), 0.8, func(a *actor) { s.spawn(a.name+"'s request", func(a *actor) { s.send(a, &config) }) })
+		s.cast(fmt.Sprint("writer ", i), 0.8, func(a *actor) {
+			s.spawn(fmt.Sprint(a.name, " at ", time.Now().UnixNano()), func(a *actor) { s.send(a, &config) })
+		})
 	}
 	for i := range 2 {
 		s.cast(fmt.Sprint("compactor ", i), 0.2, func(*actor) { s.serve((*lake.Table).Compact) })

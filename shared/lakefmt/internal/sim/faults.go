@@ -1,6 +1,85 @@
 package sim
 
-import "time"
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+type fault uint8
+
+const (
+	noFault fault = iota
+	failBefore
+	failAfter
+	// repeat sends the request twice, as a client does that lost the first answer.
+	repeat
+	// landLate times out, and takes effect up to a lease later all the same.
+	landLate
+	// A stall holds up one call or the whole process, past any deadline.
+	stallBefore
+	stallAfter
+	dieBefore
+	dieAfter
+	faultKinds
+)
+
+func (f fault) String() string {
+	return [...]string{"", "fail before", "fail after", "repeat", "land late", "stall before", "stall after", "die before", "die after"}[f]
+}
+
+var errInjected = fmt.Errorf("injected fault: %w", storage.ErrUnavailable)
+
+// deal gives a call its fault, and reports whether the answer is ready.
+func (w *world) deal(c *call) bool {
+	if c.fault != noFault {
+		w.count("fault: " + c.fault.String())
+	}
+	switch c.fault {
+	case stallBefore:
+		w.record(c)
+		return w.hold(c)
+	case landLate:
+		if deadline, ok := c.ctx.Deadline(); ok && c.ctx.Err() == nil && c.op == opCreate {
+			late := &call{ctx: context.Background(), replica: c.replica, op: "late " + c.op, key: c.key, effect: c.effect}
+			w.enqueue(late, deadline.Add(time.Duration(w.rng.Int64N(int64(lease)))))
+			w.enqueue(c, deadline)
+			c.effect, c.err = nil, context.DeadlineExceeded
+			w.record(c)
+			return false
+		}
+		fallthrough
+	case failBefore, dieBefore:
+		c.err = errInjected
+		w.record(c)
+	case repeat:
+		_ = c.effect(c.ctx) // This is the answer that was lost.
+		fallthrough
+	default:
+		w.perform(c)
+	}
+	switch c.fault {
+	case stallAfter:
+		return w.hold(c)
+	case dieBefore, dieAfter:
+		c.replica.die()
+		fallthrough
+	case failAfter:
+		c.err = errInjected
+	}
+	return true
+}
+
+func (w *world) hold(c *call) bool {
+	until := w.stall()
+	if c.fault = noFault; w.rng.IntN(2) == 0 {
+		c.replica.frozenUntil = until
+	}
+	w.enqueue(c, until)
+	return false
+}
 
 // addFaults skews the clocks, and spoils some calls: most often writes, since those decide.
 func (s *scenario) addFaults() {

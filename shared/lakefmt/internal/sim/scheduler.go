@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"testing/synctest"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-
-	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // call is a request to the store, or with no replica an actor's wish to go on.
@@ -28,33 +25,11 @@ type call struct {
 	due   time.Time
 	err   error
 	done  chan struct{}
+	// twins are the same call by other goroutines. Nothing tells them apart, so they share its fate.
+	twins []*call
 }
 
-type fault uint8
-
-const (
-	noFault fault = iota
-	failBefore
-	failAfter
-	// repeat sends the request twice, as a client does that lost the first answer.
-	repeat
-	// landLate times out, and takes effect up to a lease later all the same.
-	landLate
-	// A stall holds up one call or the whole process, past any deadline.
-	stallBefore
-	stallAfter
-	dieBefore
-	dieAfter
-	faultKinds
-)
-
-func (f fault) String() string {
-	return [...]string{"", "fail before", "fail after", "repeat", "land late", "stall before", "stall after", "die before", "die after"}[f]
-}
-
-var errInjected = fmt.Errorf("injected fault: %w", storage.ErrUnavailable)
-
-// actor is a goroutine that moves only when the scheduler lets it.
+// actor is a goroutine that moves only when the scheduler lets it. Its name must be unique.
 type actor struct {
 	*world
 	name string
@@ -152,16 +127,22 @@ func (w *world) admit() bool {
 	case <-w.arrived:
 	default:
 	}
-	slices.SortFunc(arrivals, func(a, b *call) int {
-		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.op, b.op), cmp.Compare(a.detail, b.detail), cmp.Compare(a.caller(), b.caller()))
-	})
-	for _, c := range arrivals {
+	slices.SortFunc(arrivals, compareCalls)
+	for len(arrivals) > 0 {
+		c := arrivals[0]
+		for arrivals = arrivals[1:]; len(arrivals) > 0 && c.replica != nil && compareCalls(c, arrivals[0]) == 0; arrivals = arrivals[1:] {
+			c.twins = append(c.twins, arrivals[0])
+		}
 		if c.replica != nil {
 			c.fault = w.fault(c)
 		}
 		w.enqueue(c, c.due)
 	}
 	return running > 0 || len(w.queue) > 0
+}
+
+func compareCalls(a, b *call) int {
+	return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.op, b.op), cmp.Compare(a.detail, b.detail), cmp.Compare(a.caller(), b.caller()))
 }
 
 func (c *call) caller() int {
@@ -201,61 +182,21 @@ func (w *world) step(c *call) {
 	case c.effect != nil && !w.deal(c):
 		return
 	}
-	close(c.done)
-}
-
-// deal gives a call its fault, and reports whether the answer is ready.
-func (w *world) deal(c *call) bool {
-	if c.fault != noFault {
-		w.count("fault: " + c.fault.String())
-	}
-	switch c.fault {
-	case stallBefore:
-		w.record(c)
-		return w.hold(c)
-	case landLate:
-		if deadline, ok := c.ctx.Deadline(); ok && c.ctx.Err() == nil && c.op == opCreate {
-			late := &call{ctx: context.Background(), replica: c.replica, op: "late " + c.op, key: c.key, effect: c.effect}
-			w.enqueue(late, deadline.Add(time.Duration(w.rng.Int64N(int64(lease)))))
-			w.enqueue(c, deadline)
-			c.effect, c.err = nil, context.DeadlineExceeded
-			w.record(c)
-			return false
+	for _, twin := range c.twins {
+		if twin.effect != nil || errors.Is(c.err, errInjected) {
+			twin.err = c.err
 		}
-		fallthrough
-	case failBefore, dieBefore:
-		c.err = errInjected
-		w.record(c)
-	case repeat:
-		_ = c.effect(c.ctx) // This is the answer that was lost.
-		fallthrough
-	default:
-		w.perform(c)
+		close(twin.done)
 	}
-	switch c.fault {
-	case stallAfter:
-		return w.hold(c)
-	case dieBefore, dieAfter:
-		c.replica.die()
-		fallthrough
-	case failAfter:
-		c.err = errInjected
-	}
-	return true
-}
-
-func (w *world) hold(c *call) bool {
-	until := w.stall()
-	if c.fault = noFault; w.rng.IntN(2) == 0 {
-		c.replica.frozenUntil = until
-	}
-	w.enqueue(c, until)
-	return false
+	close(c.done)
 }
 
 func (w *world) perform(c *call) {
 	c.err, c.effect = c.effect(c.ctx), nil
 	w.record(c)
+	for _, twin := range c.twins {
+		twin.err, twin.effect = twin.effect(twin.ctx), nil
+	}
 }
 
 func (w *world) record(c *call) {
