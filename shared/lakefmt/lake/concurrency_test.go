@@ -1,6 +1,7 @@
 package lake_test
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -123,4 +124,32 @@ func TestAMarkMovesOnce(t *testing.T) {
 			f.Errorf("%d were stale, and the rows are %q", stale.Load(), rows)
 		}
 	})
+}
+
+func TestMoreReplicasCommitNoLess(t *testing.T) {
+	var alone float64
+	for _, replicas := range []int{1, 2, 4, 8} {
+		bubble(t, func(f *fixture) {
+			const commits = 30
+			f.store.jitter = true
+			f.write(f.replica(), puts(0, 1000, "first")...)
+			var running sync.WaitGroup
+			start := time.Now()
+			f.store.reset()
+			for r := range replicas {
+				running.Go(func() {
+					table := f.replica()
+					for i := range commits {
+						f.write(table, puts(100*r+3*i, 5, "again")...)
+					}
+				})
+			}
+			running.Wait()
+			rate := float64(replicas*commits) / time.Since(start).Seconds()
+			f.Logf("%d replicas: %.1f commits a second, %d requests each", replicas, rate, f.store.count()/replicas/commits)
+			if alone = cmp.Or(alone, rate); rate < alone {
+				f.Errorf("%d replicas make %.1f commits a second, and one makes %.1f", replicas, rate, alone)
+			}
+		})
+	}
 }

@@ -41,6 +41,8 @@ type slowStore struct {
 	storage.Store
 	mu    sync.Mutex
 	calls []string
+	// jitter adds up to 5 ms, so that replicas do not march in step.
+	jitter bool
 }
 
 const roundTrip = 30 * time.Millisecond
@@ -48,8 +50,12 @@ const roundTrip = 30 * time.Millisecond
 func (s *slowStore) note(verb, key string) {
 	s.mu.Lock()
 	s.calls = append(s.calls, verb+" "+key)
+	delay := roundTrip
+	if s.jitter {
+		delay += time.Duration(len(s.calls)*7919%5000) * time.Microsecond
+	}
 	s.mu.Unlock()
-	time.Sleep(roundTrip)
+	time.Sleep(delay)
 }
 
 // count returns how many calls since the last reset contain all of parts.
