@@ -54,17 +54,38 @@ var errNoRoom = lakefmt.Errorf(lakefmt.ErrRetry, "other requests fill the memory
 type reservation struct {
 	service *Service
 	size    int64
+	// overdrawn means that it holds the service's overdraft.
+	overdrawn bool
 }
 
-func (r *reservation) release() { r.service.room.Release(r.size) }
+func (r *reservation) release() {
+	if r.service.room.Release(r.size); r.overdrawn {
+		r.service.overdraft.Release(1)
+	}
+}
 
-// grow waits only for a body's first room: bodies that waited while holding some could block each other.
+// grow waits until the body may have a size. Bodies that waited for more room while holding some
+// could block each other for ever, so they queue for the overdraft, with which one at a time goes on.
 func (r *reservation) grow(ctx context.Context, size int64) error {
-	if r.size == 0 && r.service.room.Acquire(ctx, size) == nil || r.size > 0 && r.service.room.TryAcquire(size-r.size) {
-		r.size = size
+	room, overdraft := r.service.room, r.service.overdraft
+	switch {
+	case r.overdrawn:
+		return nil
+	case r.size == 0:
+		if room.Acquire(ctx, size) != nil {
+			return errNoRoom
+		}
+	case room.TryAcquire(size - r.size):
+	case overdraft.Acquire(ctx, 1) != nil:
+		return errNoRoom
+	case room.TryAcquire(size - r.size):
+		overdraft.Release(1)
+	default:
+		r.overdrawn = true
 		return nil
 	}
-	return errNoRoom
+	r.size = size
+	return nil
 }
 
 // read returns a body's text. It fills blocks and joins them at the end, since

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -145,6 +146,30 @@ func TestRefusedBodiesWriteNothing(t *testing.T) {
 		}
 	}
 }
+
+// Each body pauses once it holds some room, and together they need ten times what there is.
+func TestBodiesOfUnknownLengthQueueForMemory(t *testing.T) {
+	const bodies, memory = 20, 4 << 20
+	f := newFixture(t, "defaults: {key: [id]}", ingest.Options{Memory: memory})
+	var begun, done sync.WaitGroup
+	begun.Add(bodies)
+	for i := range bodies {
+		done.Go(func() {
+			pause := readerFunc(func([]byte) (int, error) { begun.Done(); begun.Wait(); return 0, io.EOF })
+			body := io.MultiReader(strings.NewReader(fmt.Sprintf(`{"id":%d}`, i)), pause, strings.NewReader(strings.Repeat("\n", memory/8)))
+			if _, err := f.Body(t.Context(), ingest.Request{Table: "t"}, ingest.Body{Reader: body}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if done.Wait(); len(f.rows("t")) != bodies {
+		t.Errorf("rows are %v", f.rows("t"))
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (read readerFunc) Read(p []byte) (int, error) { return read(p) }
 
 // A large body is decoded in parallel, which must not show: not when a column gets its type in
 // one half and meets a clash in the other, nor when a line is malformed.

@@ -46,6 +46,8 @@ type Service struct {
 	maxBody     int64
 	maxRecords  int
 	room, seats *semaphore.Weighted
+	// overdraft lets one body of unknown length outgrow the room.
+	overdraft *semaphore.Weighted
 }
 
 // The limits of one request, beside those that follow from the memory budget.
@@ -66,7 +68,7 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 	return &Service{
 		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
 		markers: debezium.NewMarkers(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
-		maxBody: memory / 4, room: semaphore.NewWeighted(memory / 4),
+		maxBody: memory / 4, room: semaphore.NewWeighted(memory / 4), overdraft: semaphore.NewWeighted(1),
 		maxRecords: int(memory / budgetPerRecord), seats: semaphore.NewWeighted(memory / budgetPerRecord),
 	}, nil
 }
