@@ -36,7 +36,9 @@ func (w *world) write(ctx context.Context, table *lake.Table, r *request, config
 		w.garble(batch)
 	}
 	a.result, a.err = table.Write(ctx, batch)
+	w.mu.Lock() // A timer may have ended the call, not the scheduler.
 	a.end, a.after = time.Now(), w.ledger.total
+	w.mu.Unlock()
 	switch {
 	case errors.Is(a.err, lakefmt.ErrNoTable) && a.before > 0:
 		w.check(fmt.Errorf("a write missed the table: %w", a.err))
