@@ -150,11 +150,24 @@ func (s *Spool) commit(ctx context.Context, entries []*Entry) error {
 		for len(entries) > 0 && entries[0].Table == request.Table && entries[0].Input == request.Input {
 			records, entries = append(records, entries[0].Record), entries[1:]
 		}
-		if _, err := s.ingester.Records(ctx, request, records); err != nil {
+		if err := s.ingest(ctx, request, records); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ingest halves a batch that passes a request's limits, since every later drain would make the same one.
+func (s *Spool) ingest(ctx context.Context, request ingest.Request, records []ingest.Record) error {
+	_, err := s.ingester.Records(ctx, request, records)
+	half := len(records) / 2
+	if half == 0 || !errors.Is(err, lakefmt.ErrTooLarge) {
+		return err
+	}
+	if err := s.ingest(ctx, request, records[:half]); err != nil {
+		return err
+	}
+	return s.ingest(ctx, request, records[half:])
 }
 
 func each(ctx context.Context, objects []storage.Object, do func(ctx context.Context, i int, key string) error) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/spool"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )
@@ -25,6 +26,8 @@ type table struct {
 	offsets map[string][]int64
 	commits int
 	refuse  string
+	// most, unless it is zero, bounds the records of a batch.
+	most int
 }
 
 func (tb *table) Records(_ context.Context, _ ingest.Request, records []ingest.Record) (ingest.Answer, error) {
@@ -32,6 +35,9 @@ func (tb *table) Records(_ context.Context, _ ingest.Request, records []ingest.R
 	defer tb.mu.Unlock()
 	if records[0].Topic == tb.refuse {
 		return ingest.Answer{}, ingest.ErrSetting
+	}
+	if tb.most > 0 && len(records) > tb.most {
+		return ingest.Answer{}, lakefmt.ErrTooLarge
 	}
 	tb.commits++
 	for _, r := range records {
@@ -250,4 +256,17 @@ func TestPutTriesUntilItsDeadline(t *testing.T) {
 			t.Errorf("got %v, with the context at %v", err, ctx.Err())
 		}
 	})
+}
+
+func TestABacklogPastTheLimitsOfARequestIsSplit(t *testing.T) {
+	w := newWorld()
+	w.table.most = 2
+	replica := w.replica(false)
+	for offset := range int64(11) {
+		put(t, replica, "orders", 0, offset)
+	}
+	if n, err := replica.Adopt(t.Context()); n != 11 || err != nil {
+		t.Errorf("drained %d records, %v", n, err)
+	}
+	w.table.expect(t, "orders/0", 11)
 }
