@@ -212,17 +212,21 @@ func (l *lane) acknowledgeLocked(batch []*kgo.Record) {
 // failLocked splits a batch that was refused for its size or content. That lets through
 // all that comes before a bad record, and in the end names it. Anything else is waited out.
 func (l *lane) failLocked(batch, records []*kgo.Record, err error) time.Duration {
-	status := httpapi.Classify(err).Status
-	refused := status == http.StatusRequestEntityTooLarge || status == http.StatusBadRequest || status == http.StatusConflict
+	e := httpapi.Classify(err)
+	refused := e.Status == http.StatusRequestEntityTooLarge || e.Status == http.StatusBadRequest || e.Status == http.StatusConflict
 	if refused && len(records) > 1 {
 		l.limit = len(batch) / 2
-		l.Log.Debug("splitting a batch", "topic", l.topic, "records", len(records), "error", err)
+		l.Log.Debug("splitting a batch", "topic", l.topic, "records", len(records), "code", e.Code)
 		return 0
 	}
 	first := records[0]
 	l.failures++
-	l.failure = fmt.Sprintf("the topic waits at partition %d, offset %d: %v", first.Partition, first.Offset, err)
+	waits := fmt.Sprintf("the topic waits at partition %d, offset %d: ", first.Partition, first.Offset)
+	l.failure = waits + err.Error()
+	logged := l.failure
 	if refused {
+		// A refusal can quote the record, so only the status has its text.
+		logged = waits + "the lake refuses that record (" + e.Code + "), and cdclake status says why"
 		l.failure += fmt.Sprintf("; mend that, or give the record up with --from-offset %s=%d", place{l.topic, first.Partition}, first.Offset+1)
 	}
 	if refused || l.failures >= persistent { // a batch that keeps running out of time may be too large as well
@@ -233,7 +237,7 @@ func (l *lane) failLocked(batch, records []*kgo.Record, err error) time.Duration
 	if asked, ok := errors.AsType[*retryAfter](err); ok {
 		pause = max(pause, min(asked.pause, maxBackoff))
 	}
-	l.Log.Warn("a batch failed", "topic", l.topic, "error", l.failure, "attempts", l.failures, "retry_in", pause.Round(time.Millisecond).String())
+	l.Log.Warn("a batch failed", "topic", l.topic, "error", logged, "attempts", l.failures, "retry_in", pause.Round(time.Millisecond).String())
 	return pause
 }
 

@@ -148,6 +148,9 @@ func TestARefusedRecordIsNamedAndSkippedOnlyOnRequest(t *testing.T) {
 			stop := r.start()
 			r.awaitLag("orders/0", 63, "it is bad; mend that, or give the record up with --from-offset orders:0=38")
 			stop()
+			if log := r.logged(); strings.Contains(log, "it is bad") || !strings.Contains(log, "offset 37") {
+				t.Errorf("the log should place the record and not quote its refusal:\n%s", log)
+			}
 			r.skip("orders:0=38")
 			r.start()
 			r.awaitCommit("orders", 100, 0)
