@@ -19,7 +19,7 @@ functions:
       topic: ${TOPIC:-postgres.public.orders}
       com.openfaas.ready.http.path: /_/ready
     labels: {com.openfaas.scale.min: "2", com.openfaas.scale.max: "5"}
-    secrets: &writer [s3-access-key, s3-secret-key, lake-write-token]
+    secrets: &secrets [s3-access-key, s3-secret-key, lake-write-token, lake-read-token]
     requests: {memory: 256Mi, cpu: 100m}
     limits: {memory: 1Gi}
     readonly_root_filesystem: true
@@ -49,7 +49,7 @@ functions:
     annotations:
       com.openfaas.ready.http.path: /_/ready
     labels: {com.openfaas.scale.min: "1", com.openfaas.scale.max: "5"}
-    secrets: &reader [s3-access-key, s3-secret-key, lake-write-token, lake-read-token]
+    secrets: *secrets
     requests: {memory: 128Mi, cpu: 50m}
     limits: {memory: 512Mi}
     readonly_root_filesystem: true
@@ -65,7 +65,7 @@ functions:
       schedule: "* * * * *"
       com.openfaas.ready.http.path: /_/ready
     labels: &single {com.openfaas.scale.min: "1", com.openfaas.scale.max: "1"}
-    secrets: *writer
+    secrets: *secrets
     requests: {memory: 256Mi, cpu: 50m}
     limits: {memory: 1Gi}
     readonly_root_filesystem: true
@@ -81,7 +81,7 @@ functions:
       schedule: "*/5 * * * *"
       com.openfaas.ready.http.path: /_/ready
     labels: *single
-    secrets: *writer
+    secrets: *secrets
     requests: {memory: 128Mi, cpu: 50m}
     limits: {memory: 512Mi}
     readonly_root_filesystem: true
@@ -97,7 +97,7 @@ functions:
       schedule: "* * * * *"
       com.openfaas.ready.http.path: /_/ready
     labels: {com.openfaas.scale.min: "1", com.openfaas.scale.max: "3"}
-    secrets: *reader
+    secrets: *secrets
     requests: {memory: 256Mi, cpu: 50m}
     limits: {memory: 2Gi}
     readonly_root_filesystem: true

@@ -26,6 +26,9 @@ spec:
             - name: LAKE_WRITE_TOKEN
               valueFrom:
                 secretKeyRef: {name: lake-write-token, key: lake-write-token}
+            - name: LAKE_READ_TOKEN # for /metrics
+              valueFrom:
+                secretKeyRef: {name: lake-read-token, key: lake-read-token}
           livenessProbe:
             httpGet: {path: /healthz, port: 8081}
           resources:

@@ -44,6 +44,9 @@ func TestFunctionsAreConfinedAndFitCommunityEdition(t *testing.T) {
 			if strings.Contains(f.Annotations["topic"], ",") {
 				t.Errorf("several topics: %s", f.Annotations["topic"])
 			}
+			if !slices.Contains(f.Secrets, "lake-read-token") {
+				t.Errorf("Prometheus scrapes with the read token, but the secrets are %v", f.Secrets)
+			}
 			checkEnvironment(t, image.variables("ENV", f.Environment))
 		})
 	}
