@@ -151,7 +151,9 @@ func (b *Builder) changesKey(m *Message) bool {
 		if bytes.Equal(old.Raw(), m.row.value.Get(name).Raw()) {
 			continue
 		}
-		if filler := old.Absent() || string(old.Raw()) == "0" || string(old.Raw()) == `""`; filler {
+		// PostgreSQL fills the columns outside the replica identity with zeros. MySQL sends whole rows.
+		zero := string(old.Raw()) == "0" || string(old.Raw()) == `""`
+		if old.Absent() || zero && m.source.file.Absent() {
 			return false
 		}
 		changed = true

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/cdclake/cdclake/internal/jsontape"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -228,13 +229,15 @@ func (m *Message) setOp(op jsontape.Value) error {
 	return nil
 }
 
+var snapshotSignal = regexp.MustCompile(`^((execute|stop|pause|resume)-snapshot|snapshot-window-(open|close))$`)
+
 // skipSignal recognises a row of the table through which Debezium is given orders.
 func (m *Message) skipSignal() {
 	switch table := m.source.table.Text(); {
 	case !bytes.Contains(table, []byte("signal")):
 	case bytes.HasPrefix(table, []byte("debezium_signal")) || bytes.HasPrefix(table, []byte("dbz_signal")):
 		m.Skip = "signal"
-	case m.row.value.Get("data").Kind() != jsontape.Missing && bytes.Contains(m.row.value.Get("type").Text(), []byte("snapshot")):
+	case m.row.value.Get("data").Kind() != jsontape.Missing && snapshotSignal.Match(m.row.value.Get("type").Text()):
 		m.Skip = "signal"
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hamba/avro/v2"
 
+	"github.com/cdclake/cdclake/internal/debezium"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
@@ -185,6 +186,23 @@ func TestASchemaIDInAHeader(t *testing.T) {
 	f := newFixture(t, "", ingest.Options{Registry: registry.url})
 	if answer, err := f.Records(t.Context(), ingest.Request{}, []ingest.Record{r}); err != nil || len(answer.Commits) != 1 {
 		t.Errorf("got %+v, %v", answer, err)
+	}
+}
+
+func TestADeadLetterKeepsTheSchemaIDOfItsHeader(t *testing.T) {
+	registry := newRegistry(t)
+	// The decoder takes this update. The table sets it aside, for it has no row with the large value.
+	framed := registry.frame([]byte(`{"schema":{"type":"struct","name":"Value","fields":[{"field":"id","type":"int32"},
+		{"field":"big","type":"string"}]},"payload":{"id":1,"big":"` + debezium.DefaultPlaceholder + `"}}`))
+	r := ingest.Record{Topic: "t", Key: []byte(`{"id":1}`), Value: framed[5:], Headers: map[string]string{
+		"__value_schema_id": "\x01" + strings.Repeat("\x00", 12) + string(framed[1:5]),
+	}}
+	f := newFixture(t, "", ingest.Options{Registry: registry.url})
+	if answer, err := f.Records(t.Context(), ingest.Request{}, []ingest.Record{r}); err != nil || answer.DeadLettered != 1 {
+		t.Fatalf("got %+v, %v", answer, err)
+	}
+	if replayed, err := f.Replay(t.Context(), "t", nil); err != nil || len(replayed.Unmended) > 0 {
+		t.Errorf("it no longer decodes: %+v, %v", replayed, err)
 	}
 }
 

@@ -49,9 +49,11 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 	}
 	_ = writing.Wait() // Each delivery holds its own error.
 
+	var failed []string
 	for _, d := range deliveries {
 		name := d.target.handle.Name()
 		if d.refusal != nil {
+			failed = append(failed, name)
 			// The first error speaks for all, unless a later one would pass if the request were sent again.
 			if err == nil || errors.Is(d.refusal, lakefmt.ErrRetry) {
 				err = j.explain(d)
@@ -64,6 +66,9 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 		if answer.addResult(name, d.result); j.observe != nil {
 			j.observe(name, d.result)
 		}
+	}
+	if failed = slices.Compact(slices.Sorted(slices.Values(failed))); len(failed) > 1 {
+		err = fmt.Errorf("%w (the tables that failed are %s)", err, strings.Join(failed, ", "))
 	}
 	if err != nil && len(answer.Commits) > 0 {
 		err = fmt.Errorf("%w (the other tables have committed)", err)

@@ -183,8 +183,8 @@ func (d *decoder) label(e *lakefmt.Event) {
 		d.formatted, d.format = a.form, a.form.format(nil)
 	}
 	e.Place, e.Raw, e.Format = a.place, a.raw, d.format
-	if a.record != nil && e.Kind != lakefmt.Put {
-		// A row holds its own key.
+	if a.record != nil && (e.Kind != lakefmt.Put || a.headers.valueSchema != "") {
+		// A row holds its own key, but not the header that names its schema.
 		e.Format = a.form.format(a.record)
 	}
 	if d.letter != nil {
