@@ -142,14 +142,14 @@ func (c *console) finishIngest(answer ingest.Answer, failure error) error {
 
 func (c *console) printAnswer(answer ingest.Answer) {
 	comma := func(n int) string { return humanize.Comma(int64(n)) }
-	summary := counted(answer.Received, "record")
+	summary := []string{counted(answer.Received, "record")}
 	for _, reason := range slices.Sorted(maps.Keys(answer.Skipped)) {
-		summary += fmt.Sprintf(", %s skipped (%s)", comma(answer.Skipped[reason]), reason)
+		summary = append(summary, fmt.Sprintf("%s skipped (%s)", comma(answer.Skipped[reason]), reason))
 	}
 	if answer.Waiting > 0 {
-		summary += fmt.Sprintf(", %s waiting for the other half of a change of key", comma(answer.Waiting))
+		summary = append(summary, comma(answer.Waiting)+" waiting for the other half of a change of key")
 	}
-	c.printf("%s\n", summary)
+	c.printf("%s\n", strings.Join(summary, ", "))
 	for _, commit := range answer.Commits {
 		c.printf("%s: %s inserted, %s updated, %s deleted, as of %s\n", c.paint(bold, commit.Table),
 			humanize.Comma(commit.Inserted), humanize.Comma(commit.Updated), humanize.Comma(commit.Deleted), commit.Instant)

@@ -75,14 +75,15 @@ func (r *reservation) grow(ctx context.Context, size int64) error {
 		if room.Acquire(ctx, size) != nil {
 			return errNoRoom
 		}
-	case room.TryAcquire(size - r.size):
-	case overdraft.Acquire(ctx, 1) != nil:
-		return errNoRoom
-	case room.TryAcquire(size - r.size):
+	case !room.TryAcquire(size - r.size):
+		if overdraft.Acquire(ctx, 1) != nil {
+			return errNoRoom
+		}
+		// Room may have come free meanwhile.
+		if r.overdrawn = !room.TryAcquire(size - r.size); r.overdrawn {
+			return nil
+		}
 		overdraft.Release(1)
-	default:
-		r.overdrawn = true
-		return nil
 	}
 	r.size = size
 	return nil
