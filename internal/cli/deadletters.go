@@ -32,6 +32,9 @@ func (c *console) deadLettersVerb() *cobra.Command {
 	flags.StringSliceVar(&ids, "id", nil, "only these (default all)")
 	cmd.MarkFlagsMutuallyExclusive("replay", "discard")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if flags.Changed("id") && len(ids) == 0 {
+			return errors.New("--id is empty: write an ID, or leave it out for all dead letters")
+		}
 		ctx := cmd.Context()
 		a, err := c.open(ctx)
 		if err != nil {
