@@ -47,8 +47,11 @@ func (c *console) serve(ctx context.Context, address string, cron bool) error {
 	if err != nil {
 		return fmt.Errorf("--listen: %w: write an address such as 127.0.0.1:8080", err)
 	}
-	if err := server.RequireToken(a.Settings, httpapi.Read); err != nil && !tcp.IP.IsLoopback() {
-		return fmt.Errorf("%s is not a loopback address: %w", address, err)
+	if err := server.RequireToken(a.Settings, httpapi.Read); err != nil {
+		if !tcp.IP.IsLoopback() {
+			return fmt.Errorf("%s is not a loopback address: %w", address, err)
+		}
+		gateway.Handler = httpapi.LocalOnly(gateway.Handler)
 	}
 	listener, err := net.ListenTCP("tcp", tcp)
 	if err != nil {

@@ -132,3 +132,17 @@ func TestLimitRefusesSomeAndQueuesOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestLocalOnlyRefusesOtherSitesNames(t *testing.T) {
+	handler := httpapi.LocalOnly(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	for host, want := range map[string]int{
+		"": 200, "localhost:8080": 200, "lake.LOCALHOST": 200, "127.0.0.1:8080": 200, "[::1]:8080": 200,
+		"example.com:8080": 403, "localhost.example.com": 403, "notlocalhost": 403,
+	} {
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
+		r.Host = host
+		if handler.ServeHTTP(w, r); w.Code != want {
+			t.Errorf("host %q: got %d, want %d", host, w.Code, want)
+		}
+	}
+}
