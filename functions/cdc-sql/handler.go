@@ -45,8 +45,9 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	budget := h.app.Settings.TimeBudget
 	ctx, cancel := context.WithTimeout(r.Context(), budget)
 	defer cancel()
-	// A caller that stops reading must not keep a database. A test's recorder has no deadlines.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(budget + 5*time.Second))
+	// A caller that stalls must not keep a database, or a place among the requests. A test's recorder has no deadlines.
+	connection, deadline := http.NewResponseController(w), time.Now().Add(budget+5*time.Second)
+	_, _ = connection.SetReadDeadline(deadline), connection.SetWriteDeadline(deadline)
 
 	script, err := io.ReadAll(http.MaxBytesReader(w, r.Body, syntax.MaxBytes))
 	if err != nil {
