@@ -116,7 +116,7 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 func (b *Builder) agreeOnKey(m *Message) error {
 	config := b.table.Config
 	if len(config.Key) == 0 {
-		if config.Key = m.KeyColumns(); len(config.Key) > 0 {
+		if config.Key = m.namedKey(); len(config.Key) > 0 {
 			b.layouts = layouts{}
 		}
 		return nil
@@ -129,9 +129,9 @@ func (b *Builder) agreeOnKey(m *Message) error {
 		members++
 	}
 	// Rows that only a new key column tells apart would overwrite each other.
-	if members > len(config.Key) && b.holdsKey(m.key.value) && len(m.KeyColumns()) > len(config.Key) {
+	if members > len(config.Key) && b.holdsKey(m.key.value) && len(m.namedKey()) > len(config.Key) {
 		return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v, "+
-			"which cannot change: write to a new table, or confirm the old key in the setting key", m.KeyColumns(), config.Key)
+			"which cannot change: write to a new table, or confirm the old key in the setting key", m.namedKey(), config.Key)
 	}
 	return nil
 }
@@ -158,7 +158,7 @@ func (b *Builder) changesKey(m *Message) bool {
 		}
 		changed = true
 	}
-	return changed && !slices.Equal(m.KeyColumns(), b.table.Config.Key)
+	return changed && !slices.Equal(m.namedKey(), b.table.Config.Key)
 }
 
 // encodeKey prefers the Kafka key, because the rest of a delete may be filler.
@@ -177,7 +177,7 @@ func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
 		return b.encode(e, m, part{value: fromKafka.value}, keyOnly)
 	case fromKafka.value.Kind() == jsontape.Object:
 		b.notice("foreign-key", "", fmt.Sprintf("the Kafka key %v lacks the table's key %v, so a delete finds its row only if the source "+
-			"sends whole old rows: in PostgreSQL, set REPLICA IDENTITY FULL", m.KeyColumns(), key))
+			"sends whole old rows: in PostgreSQL, set REPLICA IDENTITY FULL", m.namedKey(), key))
 	}
 	if m.row.value.Kind() != jsontape.Object {
 		return fmt.Errorf("a delete needs the key %v, in its Kafka key or in before", key)
@@ -251,24 +251,4 @@ func (b *Builder) notice(code, subject, message string) {
 	if !slices.ContainsFunc(b.Notices, func(n lakefmt.Notice) bool { return n.Code == code && n.Subject == subject }) {
 		b.Notices = append(b.Notices, lakefmt.Notice{Code: code, Subject: subject, Message: message})
 	}
-}
-
-// Arena holds the bytes of many events in a few allocations. The zero value is ready for use.
-type Arena struct {
-	// Size counts all that builders hold on to, so that the caller can bound it.
-	Size  int64
-	block []byte
-}
-
-func (a *Arena) keep(b []byte) []byte {
-	if len(b) == 0 {
-		return nil
-	}
-	if len(b) > cap(a.block)-len(a.block) {
-		const smallest, largest = 4 << 10, 256 << 10
-		a.block = make([]byte, 0, max(min(2*cap(a.block), largest), smallest, len(b)))
-		a.Size += int64(cap(a.block))
-	}
-	a.block = append(a.block, b...)
-	return slices.Clip(a.block[len(a.block)-len(b):])
 }

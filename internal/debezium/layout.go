@@ -12,8 +12,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// MaxColumns bounds the columns of one record, as the table bounds its own.
-const MaxColumns = 4096
+// maxColumns bounds the columns of one record, as the table bounds its own.
+const maxColumns = 4096
 
 // layout is the compiled plan for rows with the same columns and types.
 type layout struct {
@@ -154,8 +154,8 @@ func (b *Builder) declaredLayout(id layoutID) (*layout, error) {
 
 // newLayout completes the shape with the fields' columns.
 func (b *Builder) newLayout(fields []field, shape *lakefmt.Shape) (*layout, error) {
-	if len(fields) > MaxColumns {
-		return nil, lakefmt.Errorf(lakefmt.ErrTooLarge, "the row has more than %d columns: leave some out with column.exclude.list", MaxColumns)
+	if len(fields) > maxColumns {
+		return nil, lakefmt.Errorf(lakefmt.ErrTooLarge, "the row has more than %d columns: leave some out with column.exclude.list", maxColumns)
 	}
 	const bytesPerColumn = 400 // Roughly, with the table's own plan.
 	b.arena.Size += int64(len(fields)) * bytesPerColumn

@@ -250,8 +250,8 @@ func (m *Message) RawKey() []byte {
 	return m.key.value.Raw()
 }
 
-// KeyColumns returns the key columns that the message names, if it names any.
-func (m *Message) KeyColumns() (names []string) {
+// namedKey returns the key columns that the message names, if it names any.
+func (m *Message) namedKey() (names []string) {
 	if m.ours {
 		for item := range m.source.key.All() {
 			names = append(names, string(item.Text()))

@@ -49,7 +49,7 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// With an idempotency key, the same input must always give the same batches.
-	in := newFeed(ctx, r, req.IdempotencyKey == "")
+	in := newReadAhead(ctx, r, req.IdempotencyKey == "")
 	p := piece{form: formOf(req, "")}
 	for batch := req; !p.final || len(p.text) > 0; {
 		if p.text, p.final, err = in.more(ctx, p.text, int(min(loadBatch, s.maxBody/4))); err != nil {
@@ -71,54 +71,54 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 	return nil
 }
 
-// feed reads ahead, so that decompression overlaps commits and a pause in a pipe can be noticed.
-type feed struct {
+// readAhead reads on its own goroutine, so that decompression overlaps commits and a pause in a pipe can be noticed.
+type readAhead struct {
 	// err is set before blocks closes.
 	blocks    chan []byte
 	err       error
 	impatient bool
 }
 
-// newFeed starts a goroutine that ends with the input, or with its first read after ctx is done.
-func newFeed(ctx context.Context, r io.Reader, impatient bool) *feed {
+// newReadAhead starts a goroutine that ends with the input, or with its first read after ctx is done.
+func newReadAhead(ctx context.Context, r io.Reader, impatient bool) *readAhead {
 	const blockSize, blocksAhead = 1 << 20, 64
-	f := &feed{blocks: make(chan []byte, blocksAhead), impatient: impatient}
+	ahead := &readAhead{blocks: make(chan []byte, blocksAhead), impatient: impatient}
 	go func() {
-		defer close(f.blocks)
-		if r, f.err = framing.Open(r, ""); f.err != nil {
+		defer close(ahead.blocks)
+		if r, ahead.err = framing.Open(r, ""); ahead.err != nil {
 			return
 		}
-		for block := []byte(nil); f.err == nil; {
+		for block := []byte(nil); ahead.err == nil; {
 			if len(block) == 0 {
 				block = make([]byte, blockSize)
 			}
 			n, err := r.Read(block[:min(len(block), blockSize/4)])
-			if f.err = err; err != nil && !errors.Is(err, io.EOF) {
-				f.err = framing.Unreadable(err)
+			if ahead.err = err; err != nil && !errors.Is(err, io.EOF) {
+				ahead.err = framing.Unreadable(err)
 			}
 			select {
-			case f.blocks <- block[:n]:
+			case ahead.blocks <- block[:n]:
 				block = block[n:]
 			case <-ctx.Done():
-				f.err = ctx.Err()
+				ahead.err = ctx.Err()
 			}
 		}
 	}()
-	return f
+	return ahead
 }
 
 // more appends to text until it has a batch's worth, or twice what it had, or the input pauses or ends.
-func (f *feed) more(ctx context.Context, text []byte, batch int) (_ []byte, final bool, err error) {
+func (ahead *readAhead) more(ctx context.Context, text []byte, batch int) (_ []byte, final bool, err error) {
 	var pause <-chan time.Time
 	for goal := max(batch, min(2*len(text), maxRecordSize+1)); len(text) < goal; {
 		select {
-		case block, open := <-f.blocks:
-			if !open && errors.Is(f.err, io.EOF) {
+		case block, open := <-ahead.blocks:
+			if !open && errors.Is(ahead.err, io.EOF) {
 				return text, true, nil
 			} else if !open {
-				return nil, false, f.err
+				return nil, false, ahead.err
 			}
-			if text = append(text, block...); pause == nil && f.impatient {
+			if text = append(text, block...); pause == nil && ahead.impatient {
 				pause = time.After(loadPause)
 			}
 		case <-pause:

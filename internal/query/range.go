@@ -8,8 +8,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// MaxLast is the most changes that FeedQuery.Last may reach back.
-const MaxLast = 100_000
+// maxLast is the most changes that FeedQuery.Last may reach back.
+const maxLast = 100_000
 
 // locate sets the feed's place and range from the query, or from its cursor.
 func (f *Feed) locate(ctx context.Context, q FeedQuery) (err error) {
@@ -31,8 +31,8 @@ func (f *Feed) begin(ctx context.Context, q FeedQuery, oldest lakefmt.Instant) e
 	switch {
 	case q.Last > 0 && (q.From != "" || q.Key != nil || f.at.Net):
 		return invalid("last counts back over all changes: leave out from, key and net, or last")
-	case q.Last > MaxLast:
-		return invalid("last is %d: write at most %d, or use from", q.Last, MaxLast)
+	case q.Last > maxLast:
+		return invalid("last is %d: write at most %d, or use from", q.Last, maxLast)
 	case q.From == snapshot:
 		err := f.openRange(ctx)
 		if f.More() {

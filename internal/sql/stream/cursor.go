@@ -80,14 +80,14 @@ type State struct {
 	cursors        map[string]*cursor
 }
 
-// ErrDropped means that a stream has no cursor.
-var ErrDropped = errors.New("the stream has no cursor, because it was dropped or its table was replaced: DROP STREAM removes it")
+// errDropped means that a stream has no cursor.
+var errDropped = errors.New("the stream has no cursor, because it was dropped or its table was replaced: DROP STREAM removes it")
 
-// Load fails with ErrDropped if the stream cannot run any more.
+// Load fails if the stream cannot run any more.
 func Load(ctx context.Context, l *lake.Lake, def *catalog.Stream) (*State, error) {
 	s, err := load(ctx, l, def)
 	if err == nil && s.cursor() == nil {
-		return nil, ErrDropped
+		return nil, errDropped
 	}
 	return s, err
 }
@@ -213,7 +213,7 @@ func (s *State) moveHold(ctx context.Context, next *cursor) error {
 		return err
 	}
 	// A Drop may have released the hold just before this set it again.
-	if _, err := Load(ctx, s.lake, s.def); !errors.Is(err, ErrDropped) {
+	if _, err := Load(ctx, s.lake, s.def); !errors.Is(err, errDropped) {
 		return err
 	}
 	return s.source.Hold(ctx, holdName(s.def), lakefmt.Latest)
