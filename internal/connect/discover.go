@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/cdclake/cdclake/internal/tables"
 )
 
 // Discover returns the topics in the annotations of the functions that match [GatewayConfig.Function],
@@ -17,7 +19,7 @@ func (g *Gateway) Discover(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the functions: %w; give --topics, or the gateway's password as BASIC_AUTH_PASSWORD", err)
 	}
-	ours := wildcard(g.Function)
+	ours := tables.Wildcard(g.Function)
 	subscribers := map[string][]string{}
 	for _, f := range functions {
 		address := strings.TrimSuffix(f.Name+"."+f.Namespace, ".")

@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/cdclake/cdclake/internal/nearmatch"
+	"github.com/cdclake/cdclake/internal/tables"
 )
 
 // askTimeout bounds a request to Kafka, or to the gateway, that carries no records.
@@ -100,7 +101,7 @@ func subscription(cfg Config) ([]kgo.Opt, map[string]*regexp.Regexp, error) {
 		if !topicName.MatchString(topic) {
 			return nil, nil, fmt.Errorf("%q cannot name a topic: use * as a wildcard, or --topic-pattern for a regular expression", topic)
 		}
-		wanted[topic] = wildcard(topic)
+		wanted[topic] = tables.Wildcard(topic)
 	}
 	if cfg.Pattern == "" && !strings.Contains(strings.Join(cfg.Topics, ""), "*") {
 		return []kgo.Opt{kgo.ConsumeTopics(cfg.Topics...)}, wanted, nil
@@ -120,10 +121,6 @@ func subscription(cfg Config) ([]kgo.Opt, map[string]*regexp.Regexp, error) {
 }
 
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._*-]{1,249}$`)
-
-func wildcard(pattern string) *regexp.Regexp {
-	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
-}
 
 // probe proves that the brokers can be used, and warns of topics that they lack.
 // A consumer would try in silence for ever.

@@ -37,8 +37,12 @@ type route struct {
 }
 
 func newRoute(topic, table string) route {
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(topic), `\*`, ".*")
-	return route{topic: topic, pattern: regexp.MustCompile("^" + pattern + "$"), table: table}
+	return route{topic: topic, pattern: Wildcard(topic), table: table}
+}
+
+// Wildcard compiles a pattern for whole names, in which only * is special.
+func Wildcard(pattern string) *regexp.Regexp {
+	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
 }
 
 // Names lists the tables that have settings of their own, sorted.
