@@ -89,7 +89,7 @@ func compileSchema(node jsontape.Value) (*connectSchema, error) {
 		members[text(member, "field")] = member
 	}
 	for _, image := range []string{"after", "before"} {
-		if row := members[image]; text(row, "type") == "struct" && !members["op"].Absent() {
+		if row := members[image]; text(row, "type") == "struct" && describesEnvelope(members) {
 			node, s.envelope = row, true
 			break
 		}
@@ -105,6 +105,16 @@ func compileSchema(node jsontape.Value) (*connectSchema, error) {
 		s.fields = append(s.fields, f)
 	}
 	return s, nil
+}
+
+// describesEnvelope also takes an abridged schema, which has only the images and the source.
+func describesEnvelope(members map[string]jsontape.Value) bool {
+	for name := range members {
+		if name != "before" && name != "after" && name != "source" {
+			return !members["op"].Absent()
+		}
+	}
+	return true
 }
 
 func compileField(node jsontape.Value) (f field, err error) {
