@@ -1,6 +1,7 @@
 package lakefmt
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -151,6 +152,15 @@ type Place struct {
 	Topic     string `json:"topic,omitempty"`
 	Partition int32  `json:"partition"`
 	Offset    int64  `json:"offset"`
+}
+
+// MarshalJSON leaves out the partition and offset of a record that has none, since zero is a real one.
+func (p Place) MarshalJSON() ([]byte, error) {
+	if p.Topic == "" {
+		return fmt.Appendf(nil, `{"record":%d}`, p.Record), nil
+	}
+	type plain Place
+	return json.Marshal(plain(p))
 }
 
 func (p Place) String() string {
