@@ -20,6 +20,8 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 )
 
+var errNotSQL = errors.New("this prompt takes only SQL: try SHOW TABLES; DESCRIBE name; or SHOW STREAMS; and leave with Ctrl-D")
+
 // sqlPrompt reads statements until Ctrl-D. Ctrl-C drops the statement at hand, not the prompt.
 func (c *console) sqlPrompt(ctx context.Context) error {
 	signal.Reset(syscall.SIGTERM)
@@ -39,6 +41,9 @@ func (c *console) sqlPrompt(ctx context.Context) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case errors.Is(err, liner.ErrPromptAborted) || err == nil && script == "":
+			continue
+		case errors.Is(err, errNotSQL):
+			c.notef("%v", err)
 			continue
 		case err != nil:
 			return err
@@ -64,6 +69,9 @@ func readStatement(editor *liner.State) (script string, err error) {
 		if script == "" && slices.Contains([]string{"exit", "quit", `\q`, ".quit"}, strings.Trim(line, " ;")) {
 			return "", io.EOF
 		}
+		if script == "" && isForeignCommand(line) {
+			return "", errNotSQL
+		}
 		if script += line + "\n"; !syntax.Complete(script) {
 			continue
 		}
@@ -72,6 +80,12 @@ func readStatement(editor *liner.State) (script string, err error) {
 		}
 		return script, nil
 	}
+}
+
+// isForeignCommand recognises what other prompts take without a semicolon, such as \d and .tables.
+func isForeignCommand(line string) bool {
+	word := strings.Trim(line, " ;")
+	return strings.EqualFold(word, "help") || strings.IndexAny(word, `\.?`) == 0
 }
 
 // openHistory loads the history, and returns a function that adds to it. The prompt works without the file.
