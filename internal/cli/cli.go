@@ -62,6 +62,10 @@ func (c *console) root() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return c.start(cmd) },
 	}
 	root.SetFlagErrorFunc(suggestFlag)
+	// A flag may be spelled as its HTTP parameter is, such as --as_of.
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
 	flags := root.PersistentFlags()
 	settingFlag(flags, "lake", "LAKE_URL", "the lake: a folder or s3://bucket/prefix, by default "+defaultLake)
 	settingFlag(flags, "tables", "LAKE_TABLES", "the tables file")
@@ -101,6 +105,9 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return err
+	}
+	if unknown.GetSpecifiedName() == "table" && strings.Contains(cmd.Use, "TABLE") {
+		return fmt.Errorf("%w: the table is an argument, so write cdclake %s", err, cmd.Use)
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })

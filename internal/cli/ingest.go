@@ -51,6 +51,9 @@ func (c *console) ingestVerb() *cobra.Command {
 
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if !route {
+			if len(args) > 0 && (args[0] == standardInput || isFileName(args[0])) {
+				return fmt.Errorf("TABLE is missing before %s: name one, or let the records choose theirs with --route", args[0])
+			}
 			return takes(cmd, args)
 		}
 		if len(key)+len(partition)+len(override.Columns)+len(override.Precombine) > 0 {
@@ -107,6 +110,12 @@ func (c *console) ingest(ctx context.Context, service *ingest.Service, req inges
 		err = fmt.Errorf("%s: %w", files[failed], err)
 	}
 	return c.finishIngest(answer, err)
+}
+
+// isFileName tells a file from a table, whose name has no dot or slash.
+func isFileName(arg string) bool {
+	_, err := os.Stat(arg)
+	return err == nil && strings.ContainsAny(arg, "./")
 }
 
 func openInput(name string) (*os.File, error) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -113,7 +114,7 @@ func (s *Service) checked(r Request) (Request, error) {
 	r.Table = cmp.Or(r.Table, s.tables.Route(""))
 	switch dropping := r.operation() == lakefmt.OpDeletePartition; {
 	case !slices.Contains(Operations, string(r.operation())):
-		return r, invalid("op %.40q is unknown%s: use one of %v", r.Op, nearmatch.Hint(r.Op, Operations), Operations)
+		return r, invalid("op %.40q is unknown%s: use one of %s", r.Op, nearmatch.Hint(r.Op, Operations), strings.Join(Operations, ", "))
 	case r.Input != "" && r.Input != inputRows && r.Input != "debezium":
 		return r, invalid("input %.40q is unknown: use rows for plain rows, or debezium", r.Input)
 	case dropping && (r.Table == "" || len(r.Partitions) == 0):

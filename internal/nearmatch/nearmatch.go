@@ -22,7 +22,9 @@ func Closest(word string, known []string) (string, bool) {
 		limit = max(limit, 3) // two swapped letters count as two edits
 	}
 	for _, name := range known {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name)); d < limit {
+		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name))
+		// Of two as near, one of the word's length is likelier: its letters were swapped.
+		if d < limit || d == limit && best != "" && len(best) != len(word) && len(name) == len(word) {
 			best, limit = name, d
 		}
 	}

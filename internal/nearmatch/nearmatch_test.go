@@ -7,7 +7,7 @@ import (
 )
 
 func TestClosest(t *testing.T) {
-	known := []string{"from", "format", "to", "orders", "order_items"}
+	known := []string{"format", "from", "to", "orders", "order_items"}
 	for word, want := range map[string]string{
 		"form": "from", "FORMAT": "format", "ordres": "orders", "order": "orders", "too": "to",
 		"order_item": "order_items", "customers": "", "x": "", "": "",
