@@ -1,0 +1,58 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/cdclake/cdclake/internal/testbed"
+)
+
+// All tests share these, because a JVM is slow to start and slower to warm up.
+var (
+	binary  string
+	bucket  *testbed.MinIO
+	readers []*testbed.Reader
+)
+
+func TestMain(m *testing.M) {
+	if err := withParts(m.Run); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func withParts(run func() int) error {
+	scratch, err := os.MkdirTemp("", "cdclake-conformance-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if bucket, err = testbed.StartMinIO(filepath.Join(scratch, "minio")); err != nil {
+		return err
+	}
+	defer bucket.Kill()
+	for _, engine := range []testbed.Engine{testbed.Spark102, testbed.Spark120, testbed.HudiRS} {
+		reader, err := testbed.StartReader(engine, scratch, bucket)
+		if err != nil {
+			return err
+		}
+		defer reader.Stop()
+		readers = append(readers, reader)
+	}
+	if binary, err = testbed.Build(scratch); err != nil {
+		return err
+	}
+	run() // The testing package exits with its result.
+	return nil
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
