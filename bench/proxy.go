@@ -1,6 +1,8 @@
 package main
 
 import (
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -37,6 +39,8 @@ func startSlowStore(dir string) (*slowStore, error) {
 	s := &slowStore{bucket: bucket}
 	forward := httputil.NewSingleHostReverseProxy(target)
 	forward.Transport = &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}
+	// MinIO may hang up on a PUT that it refuses. The replica retries, as it would without us.
+	forward.ErrorLog = log.New(io.Discard, "", 0)
 	s.proxy = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		depth := s.deepen(0) + 1
 		time.Sleep(roundTrip)

@@ -54,8 +54,8 @@ func TestOrdersInBatchesOfAnySize(t *testing.T) {
 		open  func(*testing.T) site
 		size  int
 	}{
-		{"folder", inFolder, 1}, {"folder", inFolder, 97}, {"folder", inFolder, 5000},
-		{"MinIO", inBucket, 41}, {"MinIO", inBucket, 500}, {"MinIO", inBucket, 5000},
+		{"folder", inFolder, 9}, {"folder", inFolder, 97}, {"folder", inFolder, 5000},
+		{"MinIO", inBucket, 61}, {"MinIO", inBucket, 500}, {"MinIO", inBucket, 5000},
 	} {
 		t.Run(fmt.Sprint(c.store, "/", c.size), func(t *testing.T) {
 			t.Parallel()
@@ -91,7 +91,14 @@ func TestCapturesWithNoSettings(t *testing.T) {
 			tb.expectSameRows(t, "before compaction", testbed.Query{})
 			tb.compact(t)
 			tb.expectSameRows(t, "after compaction", testbed.Query{})
-			tb.expectSameChanges(t, "after compaction", lakefmt.Beginning)
+			if name != "evolve" {
+				tb.expectSameChanges(t, "after compaction", lakefmt.Beginning)
+				return
+			}
+			// Hudi 1.0.2 cannot read a cdc file from before a decimal grew wider.
+			schemas := tb.view(t).Schemas()
+			tb.expectSameChanges(t, "under the last schema", schemas[len(schemas)-1].Instant-1)
+			tb.expectSameChanges(t, "after compaction", lakefmt.Beginning, testbed.Spark102)
 		})
 	}
 }

@@ -46,7 +46,7 @@ type feed struct {
 // expectSameChanges fails unless Spark's CDC query gives the changes after an instant as cdc-query does.
 // A commit with a cdc file must match in every value and in order. From any other,
 // Spark infers the changes, and is held to as much as Hudi's inference can tell.
-func (tb table) expectSameChanges(t *testing.T, when string, after lakefmt.Instant) {
+func (tb table) expectSameChanges(t *testing.T, when string, after lakefmt.Instant, except ...testbed.Engine) {
 	t.Helper()
 	view := tb.view(t)
 	f := feed{view.Schema(), view.Config(), map[string]lakefmt.TimelineEntry{}}
@@ -58,8 +58,8 @@ func (tb table) expectSameChanges(t *testing.T, when string, after lakefmt.Insta
 		t.Fatalf("%s, there are no changes to compare", when)
 	}
 	withEachReader(t, when+", the changes", func(reader *testbed.Reader) error {
-		if reader.Engine == testbed.HudiRS {
-			return nil // It has no CDC query.
+		if reader.Engine == testbed.HudiRS || slices.Contains(except, reader.Engine) { // hudi-rs has no CDC query.
+			return nil
 		}
 		found, err := reader.Read(testbed.Query{Path: tb.url + "/" + tb.name, Kind: "cdc", After: strings.TrimPrefix(after.String(), lakefmt.Beginning.String())})
 		if err != nil {
@@ -129,7 +129,7 @@ func (f feed) reduce(changes []change, engine testbed.Engine, ours bool) (lines 
 }
 
 // asInferred returns a commit as Spark sees it in the data files: one net change for each key in each partition.
-// The rows of replaced file groups stay apart from the rest, as deletes.
+// The rows of replaced file groups stay apart from the rest, as deletes, and a row that an overwrite moves is one update.
 func (f feed) asInferred(commit []change, replaces bool) (net []change) {
 	byKey := map[string]change{}
 	for _, c := range commit {
@@ -143,12 +143,11 @@ func (f feed) asInferred(commit []change, replaces bool) (net []change) {
 		partitions := f.config.PartitionColumns()
 		moved := !slices.Equal(pick(c.Before, nil, partitions), pick(c.After, nil, partitions))
 		before, after := f.legible(c.Before), f.legible(c.After)
-		if before != nil && after != nil && (!moved || replaces && f.config.Logging == lakefmt.DataBeforeAfter) {
+		if before != nil && after != nil && (!moved || replaces) {
 			net = append(net, change{"u", c.Instant, before, after})
 			continue
 		}
-		// Hudi infers nothing from a replacecommit's logs, which is where an overwrite takes a row out of another partition.
-		if before != nil && (after == nil || !replaces) {
+		if before != nil {
 			net = append(net, change{"d", c.Instant, before, nil})
 		}
 		if after != nil {

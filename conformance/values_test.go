@@ -96,6 +96,11 @@ func (d dialect) value(t *schema.Type, value any) (any, error) {
 		return rendered(t, schema.Row{}.AppendFloat64(f), err)
 	case d == avroText && t.Kind == schema.Decimal && isList:
 		return signedBytes(items, t.Scale)
+	case t.Kind == schema.Decimal:
+		// PySpark pads a tiny decimal with zeros.
+		if whole, fraction, _ := strings.Cut(text, "."); len(fraction) > t.Scale && strings.Trim(fraction[t.Scale:], "0") == "" {
+			return whole + "." + fraction[:t.Scale], nil
+		}
 	case d == avroText && t.Kind == schema.Bytes:
 		var latin1 []byte
 		for _, character := range text {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"strconv"
+	"strings"
 )
 
 // Widen returns the type that a column must take to hold values of types have and in.
@@ -65,7 +67,9 @@ func NewCast(from, to Type) Cast {
 	case from.IsInteger() && to.Kind == Float64:
 		return func(dst Row, v Value) (Row, error) { return dst.AppendFloat64(float64(v.Int())), nil }
 	case from.Kind == Float32 && to.Kind == Float64:
-		return func(dst Row, v Value) (Row, error) { return dst.AppendFloat64(float64(v.Float32())), nil }
+		return widenFloat
+	case (from.Kind == Float32 || from.Kind == Float64) && to.Kind == String:
+		return func(dst Row, v Value) (Row, error) { return dst.AppendString(javaText(from.Kind, v)), nil }
 	case from.IsNumber() && to.Kind == String:
 		return func(dst Row, v Value) (Row, error) { return dst.AppendBytes(from.AppendText(nil, v)), nil }
 	case to.Kind == Decimal && from.Scale <= to.Scale && (from.IsInteger() || from.Kind == Decimal):
@@ -85,6 +89,37 @@ func SameEncoding(from, to Type) bool {
 		return true
 	}
 	return from.Equal(to) || from.Kind == Int32 && to.Kind == Int64 || from.Kind == Object && to.Kind == String
+}
+
+// widenFloat goes through the shortest text, as Hudi's readers do with an old base file: 0.1 stays 0.1.
+func widenFloat(dst Row, v Value) (Row, error) {
+	f, err := strconv.ParseFloat(strconv.FormatFloat(float64(v.Float32()), 'g', -1, 32), 64)
+	return dst.AppendFloat64(f), err
+}
+
+// javaText spells a float as Hudi's readers do when its column has become a string: 2.0, 1.5E10.
+func javaText(kind Kind, v Value) string {
+	f, bits := 0.0, 64
+	if kind == Float32 {
+		f, bits = float64(v.Float32()), 32
+	} else {
+		f = v.Float64()
+	}
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return string(appendFloat(nil, f, bits))
+	}
+	format := byte('E')
+	if size := math.Abs(f); size == 0 || size >= 1e-3 && size < 1e7 {
+		format = 'f'
+	}
+	digits, exponent, _ := strings.Cut(strconv.FormatFloat(f, format, -1, bits), "E")
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	if n, err := strconv.Atoi(exponent); err == nil {
+		return digits + "E" + strconv.Itoa(n)
+	}
+	return digits
 }
 
 func narrowInteger(dst Row, v Value) (Row, error) {

@@ -132,7 +132,7 @@ func (v *evolution) widen(have *schema.Column, in schema.Column, shape *lakefmt.
 		return lakefmt.Errorf(lakefmt.ErrConflict, "column %q is %s in the table and %s in the input, and %s: "+
 			"send it as before, or under a new name, or write to a new table", have.Name, have.Type, in.Type, reason)
 	}
-	// Hudi's readers convert only integers in old logs as we do: a float's 0.1 becomes the double 0.1 for them.
+	// Hudi's readers agree on how to convert an old log's integers, and nothing else.
 	rewritesLogs := !have.Type.IsInteger()
 	if v.stored.Index(have.Name) >= 0 && have.Type.Kind != schema.Unknown && rewritesLogs && !schema.SameEncoding(have.Type, wider) {
 		v.needsCompaction = true
