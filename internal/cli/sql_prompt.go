@@ -63,6 +63,9 @@ func (c *console) sqlPrompt(ctx context.Context) error {
 func readStatement(editor *liner.State) (script string, err error) {
 	for prompt := "sql> "; ; prompt = "...> " {
 		line, err := editor.Prompt(prompt)
+		if errors.Is(err, io.EOF) {
+			_, _ = os.Stdout.WriteString("\n") // Ctrl-D leaves the cursor after the prompt.
+		}
 		if err != nil {
 			return "", err
 		}
