@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -50,10 +52,23 @@ func (r Reader) Fetch(ctx context.Context, wants []Want) error {
 			byFile, start = append(byFile, wants[start:end]), end
 		}
 	}
+	room := semaphore.NewWeighted(fetchWindow)
 	return stream.Parallel(ctx, len(byFile), blob.Requests, func(ctx context.Context, i int) error {
-		return r.fetchFile(ctx, byFile[i])
+		wants := byFile[i]
+		weight := min(wants[0].Group.Bytes/2, int64(len(wants))*bytesPerWant, fetchWindow/4)
+		if err := room.Acquire(ctx, weight); err != nil {
+			return err
+		}
+		defer room.Release(weight)
+		return r.fetchFile(ctx, wants)
 	})
 }
+
+// A fetch holds about fetchWindow bytes of files at once. One row costs a compressed row group.
+const (
+	fetchWindow  = 48 << 20
+	bytesPerWant = 256 << 10
+)
 
 func (r Reader) fetchFile(ctx context.Context, wants []Want) (err error) {
 	g, instant := wants[0].Group, wants[0].File
