@@ -10,7 +10,7 @@ const (
 	panelWidth  = chartWidth / 2
 	panelHeight = 104
 	labelWidth  = 105
-	longestBar  = 190
+	longestBar  = 175
 	barPitch    = 22
 )
 

@@ -99,7 +99,8 @@ func widenFloat(dst Row, v Value) (Row, error) {
 
 // javaText spells a float as Hudi's readers do when its column has become a string: 2.0, 1.5E10.
 func javaText(kind Kind, v Value) string {
-	f, bits := 0.0, 64
+	var f float64
+	bits := 64
 	if kind == Float32 {
 		f, bits = float64(v.Float32()), 32
 	} else {
