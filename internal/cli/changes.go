@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,12 @@ an RFC 3339 time, a date, an age such as 2h or 7d, earliest or latest.`,
 }
 
 func (c *console) changes(cmd *cobra.Command, f *changesFlags) error {
+	for _, name := range []string{"from", "to", "cursor"} {
+		// An unset shell variable must not widen the query.
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
 	ctx := cmd.Context()
 	a, err := c.open(ctx)
 	if err != nil {
