@@ -69,7 +69,7 @@ var shapes = []*lakefmt.Shape{
 	newShape("n int", "note string", "amount decimal(4,2)"),
 	newShape("n bigint", "note string", "amount decimal(12,2)"),
 	newShape("n double", "amount decimal(12,2)"),
-	newShape("n string", "note string", "amount decimal(12,2)"),
+	newShape("n double", "note string", "amount string"),
 }
 
 // toastColumn is the place of v in every shape.
