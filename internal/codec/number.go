@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 
 	"github.com/cdclake/cdclake/internal/jsontape"
@@ -123,7 +124,7 @@ func (e *Encoder) unscaled(c *Codec, v jsontape.Value) (unscaled []byte, scale i
 
 // splitDecimal returns a number's sign and digits without the point, and its scale.
 func (e *Encoder) splitDecimal(number []byte) (digits []byte, scale int, ok bool) {
-	if i := bytes.IndexAny(number, "eE"); i >= 0 {
+	if i := slices.IndexFunc(number, func(c byte) bool { return c == 'e' || c == 'E' }); i >= 0 {
 		exponent, err := strconv.Atoi(string(number[i+1:]))
 		if err != nil || exponent > maxDigits || exponent < -maxDigits {
 			return nil, 0, false
@@ -133,7 +134,7 @@ func (e *Encoder) splitDecimal(number []byte) (digits []byte, scale int, ok bool
 	whole, fraction, _ := bytes.Cut(number, []byte("."))
 	e.text = append(append(e.text[:0], whole...), fraction...)
 	unsigned := bytes.TrimPrefix(e.text, []byte("-"))
-	ok = len(unsigned) > 0 && !bytes.HasPrefix(fraction, []byte("-")) && len(bytes.TrimLeft(unsigned, "0123456789")) == 0
+	ok = len(unsigned) > 0 && !bytes.HasPrefix(fraction, []byte("-")) && !slices.ContainsFunc(unsigned, func(c byte) bool { return c-'0' > 9 })
 	return e.text, scale + len(fraction), ok
 }
 

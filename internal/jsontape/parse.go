@@ -209,6 +209,9 @@ func (t *Tape) number(at int) int {
 
 func (t *Tape) digits(at int) int {
 	data, end := t.data, at
+	for end+8 <= len(data) && allDigits(binary.LittleEndian.Uint64(data[end:])) {
+		end += 8
+	}
 	for end < len(data) && data[end]-'0' <= 9 {
 		end++
 	}
@@ -216,6 +219,12 @@ func (t *Tape) digits(at int) int {
 		return t.expected("a digit", at)
 	}
 	return end
+}
+
+// allDigits tests eight bytes at once. Times and positions make up much of an event.
+func allDigits(word uint64) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return ((word+ones*(0x7f-'9'))|(word-ones*'0'))&highs == 0
 }
 
 // unusual sets the high bit of the first of eight bytes that is a quote, a backslash,

@@ -2,6 +2,7 @@ package jsontape
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
 	"math"
 )
@@ -92,6 +93,9 @@ func ParseInt(text []byte) (n int64, ok bool) {
 	}
 	var size uint64
 	digits := 0
+	for ; digits+8 <= len(text) && allDigits(binary.LittleEndian.Uint64(text[digits:])); digits += 8 {
+		size = size*1e8 + eightDigits(binary.LittleEndian.Uint64(text[digits:]))
+	}
 	for ; digits < len(text) && text[digits]-'0' <= 9; digits++ {
 		size = size*10 + uint64(text[digits]-'0')
 	}
@@ -153,4 +157,12 @@ func (v Value) String() string {
 		return string(bytes.ToValidUTF8(raw[:most], nil)) + "…"
 	}
 	return string(v.Raw())
+}
+
+// eightDigits joins neighbouring digits into pairs, pairs into fours, and those into one number.
+func eightDigits(word uint64) uint64 {
+	word &= 0x0f0f0f0f0f0f0f0f
+	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+	word = (word*100 + word>>16) & 0x0000ffff0000ffff
+	return (word*10_000 + word>>32) & 0xffffffff
 }
