@@ -2,7 +2,9 @@ package lake_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // bubble runs a test on a clock that moves only while all wait, so that durations count round trips exactly.
@@ -152,4 +155,45 @@ func TestMoreReplicasCommitNoLess(t *testing.T) {
 			}
 		})
 	}
+}
+
+// lateStore carries out a journal write when told to, long after its deadline.
+type lateStore struct {
+	storage.Store
+	resume chan struct{}
+}
+
+func (s lateStore) Create(ctx context.Context, key string, body []byte) error {
+	if strings.Contains(key, "/journal/") {
+		<-s.resume
+		ctx = context.WithoutCancel(ctx)
+	}
+	return s.Store.Create(ctx, key, body)
+}
+
+func TestACommitThatTakesATrimmedNumberIsNotAcknowledged(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.config.Retain = lakefmt.Retention{}
+		f.write(f.replica(), put(1, "first", 0))
+		late := lateStore{f.store, make(chan struct{})}
+		sleeper, err := lake.Open(late, f.options).Table("notes")
+		f.must(err)
+		outcome := make(chan error)
+		go func() {
+			_, err := sleeper.Write(f.Context(), &lakefmt.Batch{Events: puts(2, 1, "late")})
+			outcome <- err
+		}()
+		time.Sleep(time.Second)
+		f.write(f.replica(), put(1, "second", 0))
+		for range 3 {
+			_, errCompact := f.replica().Compact(f.Context(), lakefmt.RunOptions{Force: true})
+			_, errClean := f.replica().Clean(f.Context(), lakefmt.RunOptions{Force: true})
+			f.must(errors.Join(errCompact, errClean))
+			time.Sleep(time.Hour)
+		}
+		if close(late.resume); !errors.Is(<-outcome, lakefmt.ErrRetry) {
+			f.Error("the sleeper was not told to try again")
+		}
+		f.expectRows("1:second")
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -70,50 +71,62 @@ func finishedPartitions(s *state.State) func(partition string) bool {
 	return func(partition string) bool { return latest == "" || period(partition) < latest }
 }
 
+// merger is one clustering: its inputs, the group that they become and, once it is encoded, that group's file.
+type merger struct {
+	inputs []state.Slice
+	output state.Group
+	body   []byte
+}
+
 func (r *run) cluster(ctx context.Context, s *state.State) error {
 	policy := s.Config.Compact
 	sets, held := clusters(s, r.Now(), r.Force)
 	if len(sets) == 0 {
 		r.idle("cluster", "%d small file groups wait for a later partition or for %s without writes (quiet_for)", held, policy.QuietFor)
+		return nil
 	}
-	for _, set := range sets {
-		merged := state.Group{}
+	mergers, firstID := make([]*merger, len(sets)), state.FirstGroupID(s.Version, r.Random())
+	for i, set := range sets {
+		m := &merger{output: state.Group{ID: firstID + uint64(i), Partition: set[0].Partition}}
 		for _, g := range set {
-			merged.Rows, merged.Bytes, merged.Written = merged.Rows+g.Rows, merged.Bytes+g.Bytes, max(merged.Written, g.Written)
+			m.inputs = append(m.inputs, g.Current())
+			m.output.Rows, m.output.Bytes, m.output.Written = m.output.Rows+g.Rows, m.output.Bytes+g.Bytes, max(m.output.Written, g.Written)
 		}
-		step := lakefmt.Step{Task: "cluster", Subject: set[0].Partition, Files: len(set), Bytes: merged.Bytes, Reason: fmt.Sprintf(
-			"%d file groups hold %d bytes in all (group_size %d), and have been quiet for %s (quiet_for %s)",
-			len(set), merged.Bytes, policy.GroupSize, age(r.Now(), merged.Written), policy.QuietFor)}
-		if err := r.do(step, func(step *lakefmt.Step) (bool, error) { return r.mergeGroups(ctx, s, set, merged.Rows, step) }); err != nil {
-			return err
-		}
+		mergers[i] = m
 	}
-	return nil
+	// Later files are encoded while one is committed.
+	encoded := stream.Ahead(ctx, stream.Values(mergers), r.Memory/16, func(m *merger) int64 { return max(m.output.Bytes, r.Memory/64) },
+		func(ctx context.Context, m *merger) (encoded merger, err error) {
+			if encoded = *m; !r.DryRun {
+				// The file's name holds an instant that is not known yet, so its rows bear the file ID.
+				encoded.body, err = r.rewrite(ctx, s, s.Instant, m.inputs, s.Table.FileID(m.output.ID), m.output.Rows)
+			}
+			return encoded, err
+		})
+	return stream.Each(encoded, func(m merger) error {
+		step := lakefmt.Step{Task: "cluster", Subject: m.output.Partition, Files: len(m.inputs), Bytes: m.output.Bytes, Reason: fmt.Sprintf(
+			"%d file groups hold %d bytes in all (group_size %d), and have been quiet for %s (quiet_for %s)",
+			len(m.inputs), m.output.Bytes, policy.GroupSize, age(r.Now(), m.output.Written), policy.QuietFor)}
+		return r.do(step, func(step *lakefmt.Step) (bool, error) { return r.commitMerger(ctx, s, &m, step) })
+	})
 }
 
-// mergeGroups stages the merged file, and commits only if its inputs are untouched, so ingest always wins.
-func (r *run) mergeGroups(ctx context.Context, s *state.State, set []*state.Group, rows int64, step *lakefmt.Step) (bool, error) {
-	// The newest basis keeps IDs in the order of creation, and apart from this run's other outputs.
-	cluster := &state.Cluster{Output: state.FirstGroupID(r.Journal.Known().Version, r.Random())}
-	var inputs []state.Slice
-	for _, g := range set {
-		cluster.Inputs, inputs = append(cluster.Inputs, g.ID), append(inputs, g.Current())
+// commitMerger stages the merged file, and commits only if its inputs are untouched, so ingest always wins.
+func (r *run) commitMerger(ctx context.Context, s *state.State, m *merger, step *lakefmt.Step) (_ bool, err error) {
+	cluster := &state.Cluster{Output: m.output.ID}
+	for _, input := range m.inputs {
+		cluster.Inputs = append(cluster.Inputs, input.Group.ID)
 	}
-	// The file's name holds an instant that is not known yet, so its rows bear the file ID.
-	body, err := r.rewrite(ctx, s, s.Instant, inputs, s.Table.FileID(cluster.Output), rows)
-	if err != nil {
-		return false, err
-	}
-	if cluster.Staged, err = r.Blobs.Upload(ctx, s.Version, frame.Append(nil, frame.Plain, body)); err != nil {
+	if cluster.Staged, err = r.Blobs.Upload(ctx, s.Version, frame.Append(nil, frame.Plain, m.body)); err != nil {
 		return false, err
 	}
 	entry := &state.Entry{Cluster: cluster}
 	done, err := r.commit(ctx, s, entry, func(head *state.State) bool {
-		touched := func(g *state.Group) bool {
-			now := head.Group(g.ID)
-			return now == nil || now.Retired != 0 || now.Written != g.Written || planned(head, g.ID)
+		touched := func(input state.Slice) bool {
+			now := head.Group(input.Group.ID)
+			return now == nil || now.Retired != 0 || now.Written != input.Group.Written || planned(head, now.ID)
 		}
-		return len(head.Schemas) == len(s.Schemas) && head.Heir(cluster.Output) == nil && !slices.ContainsFunc(set, touched)
+		return len(head.Schemas) == len(s.Schemas) && head.Heir(cluster.Output) == nil && !slices.ContainsFunc(m.inputs, touched)
 	})
 	step.Instant = entry.Instant
 	return done, err
