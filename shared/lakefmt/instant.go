@@ -14,7 +14,7 @@ type Instant int64
 const (
 	// Beginning lies before every commit. It prints as seventeen zeros.
 	Beginning Instant = 0
-	// Latest, as a bound, lies after every commit.
+	// Latest is a bound that lies after every commit.
 	Latest Instant = math.MaxInt64
 )
 

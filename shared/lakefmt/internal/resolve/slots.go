@@ -89,7 +89,8 @@ func (t *slots) sortNew() []*index.Item {
 		}
 		merged = append(merged, item)
 	}
-	t.sorted = append(merged, old...)
+	merged = append(merged, old...)
+	t.sorted = merged
 	return added
 }
 
