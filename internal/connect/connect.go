@@ -18,6 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/cdclake/cdclake/internal/sleep"
 	"github.com/cdclake/cdclake/internal/status"
 )
 
@@ -100,7 +101,7 @@ func Run(ctx context.Context, cfg Config, sink Sink) error {
 
 // awaitChange returns the topics once they differ from cfg's, or nil once ctx is done.
 func awaitChange(ctx context.Context, cfg Config) []string {
-	for sleep(ctx, cfg.Refresh) {
+	for sleep.For(ctx, cfg.Refresh) {
 		topics, err := cfg.Discover(ctx)
 		if err == nil && !slices.Equal(topics, cfg.Topics) {
 			return topics
@@ -110,14 +111,4 @@ func awaitChange(ctx context.Context, cfg Config) []string {
 		}
 	}
 	return nil
-}
-
-// sleep reports whether the whole time passed before ctx was done.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

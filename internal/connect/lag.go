@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/sleep"
 	"github.com/cdclake/cdclake/internal/status"
 )
 
@@ -14,7 +15,7 @@ import (
 // An idle connector falls silent, but not at once: a replica can die before it stores a note.
 func (c *consumer) report(ctx context.Context) {
 	const repeats = 3
-	for quiet, held := 0, 0; sleep(ctx, c.Refresh); {
+	for quiet, held := 0, 0; sleep.For(ctx, c.Refresh); {
 		topics := slices.Collect(maps.Keys(c.held()))
 		if len(topics) == 0 {
 			continue

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/sleep"
 )
 
 const (
@@ -56,7 +57,7 @@ func (l *lane) start() {
 		defer close(done)
 		for batch := l.next(ctx); batch != nil; batch = l.next(ctx) {
 			if pause := l.deliver(ctx, batch); pause > 0 {
-				sleep(ctx, pause)
+				sleep.For(ctx, pause)
 			}
 		}
 	}()
@@ -186,7 +187,7 @@ func (l *lane) send(ctx context.Context, records []*kgo.Record) error {
 	defer l.slots.Release(1)
 	attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.Timeout)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { sleep(attempt, grace); cancel() })()
+	defer context.AfterFunc(ctx, func() { sleep.For(attempt, grace); cancel() })()
 	began := time.Now()
 	err := l.sink.Send(attempt, records)
 	l.Metrics.observe(l.topic, len(records), time.Since(began), err)

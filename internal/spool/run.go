@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/cdclake/cdclake/internal/sleep"
 )
 
 const (
@@ -34,7 +36,7 @@ func (s *Spool) Run(ctx context.Context) {
 			if !s.drainDue(ctx, drainTime) {
 				s.signal()
 			}
-			sleep(ctx, interval-time.Since(began))
+			sleep.For(ctx, interval-time.Since(began))
 		}
 	}
 	if len(s.wake) > 0 {

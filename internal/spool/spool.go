@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/internal/ingest"
+	"github.com/cdclake/cdclake/internal/sleep"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -75,7 +76,7 @@ func (s *Spool) Put(ctx context.Context, entry Entry) error {
 		if cause == nil || ctx.Err() == nil {
 			cause = err
 		}
-		if errors.Is(err, storage.ErrBadKey) || !sleep(ctx, pause) {
+		if errors.Is(err, storage.ErrBadKey) || !sleep.For(ctx, pause) {
 			return fmt.Errorf("offset %d of %s, partition %d, was not spooled: %w", entry.Offset, entry.Topic, entry.Partition, cause)
 		}
 	}
@@ -127,15 +128,5 @@ func (s *Spool) signal() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
-	}
-}
-
-// sleep reports whether the time passed before ctx was done.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

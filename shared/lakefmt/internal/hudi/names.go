@@ -66,7 +66,7 @@ func alphanumeric(r rune) bool {
 func AppendPartitionLevel(dst []byte, field string, value []byte) []byte {
 	dst = append(append(dst, field...), '=')
 	if len(value) == 0 {
-		return append(dst, "__HIVE_DEFAULT_PARTITION__"...)
+		return append(dst, nullPartition...)
 	}
 	const hex = "0123456789ABCDEF"
 	for _, c := range value {
@@ -173,4 +173,12 @@ func ParseTimelineFile(key string) (TimelineFile, bool) {
 		}
 	}
 	return TimelineFile{}, false
+}
+
+const nullPartition = "__HIVE_DEFAULT_PARTITION__"
+
+// IsNullLevel reports whether one folder of a partition path stands for a null or empty value.
+func IsNullLevel(level string) bool {
+	_, value, _ := strings.Cut(level, "=")
+	return value == nullPartition
 }

@@ -121,9 +121,9 @@ func selectedPath(selector string, columns, fields []string) (string, bool) {
 func Selector(config *lakefmt.Config, path string) string {
 	levels := strings.Split(path, "/")
 	for i, column := range config.PartitionColumns() {
-		field, escaped, _ := strings.Cut(levels[i], "=")
+		_, escaped, _ := strings.Cut(levels[i], "=")
 		value, err := url.PathUnescape(escaped)
-		if err != nil || levels[i] == string(hudi.AppendPartitionLevel(nil, field, nil)) {
+		if err != nil || hudi.IsNullLevel(levels[i]) {
 			value = ""
 		}
 		levels[i] = column + "=" + value

@@ -69,6 +69,11 @@ func (g *Group) logsThrough(instant lakefmt.Instant) int {
 	return sort.Search(len(g.Logs), func(i int) bool { return g.Logs[i].Instant > instant })
 }
 
+// KeepsBulkBase reports whether the group's first base file is kept for the feed alone, outside Bases.
+func (g *Group) KeepsBulkBase() bool {
+	return g.Bulk && (len(g.Bases) == 0 || g.Bases[0].Instant != g.Created)
+}
+
 // AliveAt reports whether the group is part of the table at a moment.
 func (g *Group) AliveAt(moment lakefmt.Instant) bool {
 	return g.Created <= moment && (g.Retired == 0 || moment < g.Retired)

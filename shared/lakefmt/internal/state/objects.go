@@ -82,7 +82,7 @@ func (s *State) Files() iter.Seq[File] {
 			return yield(file)
 		}
 		for _, g := range s.Groups {
-			if g.Bulk && (len(g.Bases) == 0 || g.Bases[0].Instant != g.Created) && !sized(s.BaseFile(g, g.Created), g.Bytes) {
+			if g.KeepsBulkBase() && !sized(s.BaseFile(g, g.Created), g.Bytes) {
 				return
 			}
 			for _, base := range g.Bases {

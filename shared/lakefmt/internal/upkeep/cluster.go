@@ -58,7 +58,7 @@ func finishedPartitions(s *state.State) func(partition string) bool {
 	period := func(partition string) (text string) {
 		folders := strings.Split(partition, "/")
 		for _, level := range levels {
-			if field, _, _ := strings.Cut(folders[level], "="); folders[level] != string(hudi.AppendPartitionLevel(nil, field, nil)) {
+			if !hudi.IsNullLevel(folders[level]) {
 				text += folders[level]
 			}
 		}

@@ -167,7 +167,7 @@ func (c *checker) checkFiles(ctx context.Context) {
 		c.note(ctx, stream.Each(files.Scan(ctx, slice), func(*hudi.Record) error { return nil }))
 	}
 	for _, g := range c.state.Groups {
-		if g.Bulk && (len(g.Bases) == 0 || g.Bases[0].Instant != g.Created) {
+		if g.KeepsBulkBase() {
 			read(state.Slice{Group: g, Base: state.Base{Instant: g.Created}})
 		}
 		for i := range g.Bases {
