@@ -46,8 +46,9 @@ type Builder struct {
 	arena    *Arena
 	declared map[string]codec.Codec
 	// known holds the fields that input with no schema is read by.
-	known   map[string]field
-	layouts layouts
+	known    map[string]field
+	layouts  layouts
+	placings jsontape.Memo[placing]
 
 	encoder codec.Encoder
 	values  []jsontape.Value

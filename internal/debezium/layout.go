@@ -94,10 +94,28 @@ func (b *Builder) keyColumns(form form) []string {
 	return config.Key
 }
 
+// placing is a row's members in a layout's order.
+type placing struct {
+	layout *layout
+	form   form
+	values []jsontape.Value
+	placed int
+	stray  jsontape.Value
+}
+
 // place puts a row's members in the layout's order. It stops at one that has no free place.
 func (b *Builder) place(l *layout, form form, row jsontape.Value) (placed int, stray jsontape.Value) {
-	b.values = slices.Grow(b.values[:0], len(l.fields))[:len(l.fields)]
-	clear(b.values)
+	p, known := b.placings.Of(row)
+	if !known || p.layout != l || p.form != form {
+		p.layout, p.form, p.values = l, form, slices.Grow(p.values[:0], len(l.fields))[:len(l.fields)]
+		p.placed, p.stray = l.place(p.values, form, row)
+	}
+	b.values = append(b.values[:0], p.values...)
+	return p.placed, p.stray
+}
+
+func (l *layout) place(values []jsontape.Value, form form, row jsontape.Value) (placed int, stray jsontape.Value) {
+	clear(values)
 	for member := range row.All() {
 		name, slot := member.Name(), placed
 		if slot >= len(l.fields) || l.fields[slot].name != string(name) {
@@ -109,10 +127,10 @@ func (b *Builder) place(l *layout, form form, row jsontape.Value) (placed int, s
 				return placed, member
 			}
 		}
-		if b.values[slot].Kind() != jsontape.Missing {
+		if values[slot].Kind() != jsontape.Missing {
 			return placed, member
 		}
-		b.values[slot] = member
+		values[slot] = member
 		placed++
 	}
 	return placed, jsontape.Value{}

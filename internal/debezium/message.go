@@ -54,8 +54,11 @@ type part struct {
 
 // Reader reads messages on one goroutine.
 type Reader struct {
-	schemas schemaCache
-	message Message
+	schemas  schemaCache
+	outlines jsontape.Memo[outline]
+	sources  jsontape.Memo[source]
+	origins  origins
+	message  Message
 }
 
 // NewReader returns a reader, and teaches the tapes to skip the schemas that it knows.
@@ -70,7 +73,7 @@ func NewReader(tapes ...*jsontape.Tape) *Reader {
 // Read returns the message in a record. With an error, the message holds what could be read of its key and origin.
 func (r *Reader) Read(in *Input) (m *Message, err error) {
 	m = &r.message
-	*m = Message{Origin: Origin{buffer: m.Origin.buffer[:0]}, rekey: in.NewKey, fresh: in.OldKey}
+	*m = Message{rekey: in.NewKey, fresh: in.OldKey}
 	if m.key, err = r.unwrap(in.Key); err != nil {
 		return m, fmt.Errorf("key: %w", err)
 	}
@@ -91,12 +94,12 @@ func (r *Reader) Read(in *Input) (m *Message, err error) {
 			m.Kind = lakefmt.Delete
 		}
 	default:
-		err = m.read(value)
+		err = r.read(value)
 	}
 	if in.Delete && m.Kind == lakefmt.Put {
 		m.Kind = lakefmt.Delete
 	}
-	m.Origin.read(m, value.schema)
+	m.Origin = r.origins.of(m, value.schema)
 	return m, err
 }
 
@@ -131,9 +134,9 @@ type outline struct {
 	clocks, others            int
 }
 
-func (m *Message) read(value part) error {
-	var o outline
-	for member := range value.value.All() {
+func (o *outline) read(v jsontape.Value) {
+	*o = outline{}
+	for member := range v.All() {
 		switch string(member.Name()) {
 		case "before":
 			o.before = member
@@ -150,6 +153,14 @@ func (m *Message) read(value part) error {
 			o.others++
 		}
 	}
+}
+
+func (r *Reader) read(value part) error {
+	m := &r.message
+	o, known := r.outlines.Of(value.value)
+	if !known {
+		o.read(value.value)
+	}
 	images := o.before.Kind() != jsontape.Missing || o.after.Kind() != jsontape.Missing
 	sourced := o.source.Kind() == jsontape.Object
 	switch {
@@ -157,7 +168,12 @@ func (m *Message) read(value part) error {
 		o.others == 0 && (images || !o.op.Absent()),
 		!o.op.Absent() && sourced && (images || string(o.op.Text()) == "m" || !o.source.Get("connector").Absent()),
 		!o.op.Absent() && o.after.Kind() == jsontape.Object && o.before.Kind() != jsontape.Missing:
-		return m.readEnvelope(&o, value.schema)
+		s, known := r.sources.Of(o.source)
+		if !known {
+			s.readMembers(o.source)
+		}
+		m.source = *s
+		return m.readEnvelope(o, value.schema)
 	case o.others == 0 && o.clocks > 0:
 		m.Skip = "heartbeat"
 		return nil
@@ -184,9 +200,6 @@ func (o *outline) otherKind(v jsontape.Value) string {
 }
 
 func (m *Message) readEnvelope(o *outline, s *connectSchema) error {
-	for member := range o.source.All() {
-		m.source.set(member.Name(), member)
-	}
 	m.ours = string(m.source.connector.Text()) == "cdclake"
 	m.row, m.before = part{o.after, s}, part{o.before, s}
 	if string(o.op.Text()) == "m" {

@@ -1,6 +1,10 @@
 package debezium
 
-import "github.com/cdclake/cdclake/internal/jsontape"
+import (
+	"bytes"
+
+	"github.com/cdclake/cdclake/internal/jsontape"
+)
 
 // routedFrom is the field that ByLogicalTableRouter adds to a key. It holds the default topic.
 const routedFrom = "__dbz__physicalTableIdentifier"
@@ -11,41 +15,57 @@ type Origin struct {
 	Topic []byte
 	// Table is its name in the database, such as app.public.orders.
 	Table []byte
-
-	buffer []byte
 }
 
-func (o *Origin) read(m *Message, value *connectSchema) {
+// origins spells the origins of messages, once for each run of them from one table.
+type origins struct {
+	// raw holds the members that last was spelled from.
+	raw  [4][]byte
+	last Origin
+}
+
+func (c *origins) of(m *Message, value *connectSchema) (o Origin) {
 	s := &m.source
 	if s.table.Kind() == jsontape.String {
-		group := s.schema
-		if group.Absent() {
-			group = s.db
+		if o = c.spell(s); s.name.Kind() == jsontape.String {
+			return o
 		}
-		o.Topic = o.join(s.name, group, s.table)
-		o.Table = o.join(s.db, s.schema, s.table)
-	}
-	if s.name.Kind() == jsontape.String && o.Topic != nil {
-		return
 	}
 	for _, named := range []*connectSchema{value, m.key.schema} {
 		if named != nil && named.topic != nil {
 			o.Topic = named.topic
-			return
+			break
 		}
 	}
+	return o
 }
 
-// join writes the parts that are there, with dots between them.
-func (o *Origin) join(parts ...jsontape.Value) []byte {
-	start := len(o.buffer)
-	for _, part := range parts {
-		if text := part.Text(); len(text) > 0 {
-			if len(o.buffer) > start {
-				o.buffer = append(o.buffer, '.')
-			}
-			o.buffer = append(o.buffer, text...)
+func (c *origins) spell(s *source) Origin {
+	same := true
+	for i, part := range []*jsontape.Value{&s.name, &s.db, &s.schema, &s.table} {
+		if raw := part.Raw(); !bytes.Equal(raw, c.raw[i]) {
+			c.raw[i], same = append(c.raw[i][:0], raw...), false
 		}
 	}
-	return o.buffer[start:]
+	if !same {
+		group := s.schema
+		if group.Absent() {
+			group = s.db
+		}
+		c.last = Origin{join(c.last.Topic[:0], s.name, group, s.table), join(c.last.Table[:0], s.db, s.schema, s.table)}
+	}
+	return c.last
+}
+
+// join fills an empty buffer with the parts that are there, and dots between them.
+func join(buffer []byte, parts ...jsontape.Value) []byte {
+	for _, part := range parts {
+		if text := part.Text(); len(text) > 0 {
+			if len(buffer) > 0 {
+				buffer = append(buffer, '.')
+			}
+			buffer = append(buffer, text...)
+		}
+	}
+	return buffer
 }

@@ -21,6 +21,13 @@ type source struct {
 	hasOp, read bool
 }
 
+func (s *source) readMembers(v jsontape.Value) {
+	*s = source{}
+	for member := range v.All() {
+		s.set(member.Name(), member)
+	}
+}
+
 func (s *source) set(name []byte, v jsontape.Value) {
 	switch string(name) {
 	case "connector":

@@ -1,15 +1,14 @@
 // Package jsontape checks a JSON text in one pass and indexes its values, without
 // copying or allocating. An event's members arrive in the wrong order for a streaming
 // reader: the row comes before the source that says which table it belongs to.
+//
+// Most events differ from a recent one only in their values. A tape reads those by
+// comparing the rest with a mould, and a [Memo] spares its caller their names too.
 package jsontape
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
-	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 )
@@ -35,29 +34,46 @@ type Tape struct {
 	spaces int
 	err    error
 
+	moulds moulds
+	// mould is the one that the text fits, or nil. own holds the tokens of a text that fits none.
+	mould *mould
+	own   []token
+	// skippable means that the text has a value which Skip may know next time.
+	skippable bool
+
 	unescaper jx.Decoder
 	scratch   []byte
 }
 
 type token struct {
 	start, end, nameStart, nameEnd int32
-	// next is the following member or item, or zero.
-	next int32
-	kind Kind
-	// escaped marks a string with a backslash, and spaced a container with white space.
-	escaped, nameEscaped, spaced, hasChildren bool
+	// first is the first member or item, and next the following one. Zero is none.
+	first, next int32
+	kind        Kind
+	// escaped marks a string with a backslash, and natural a number of digits alone.
+	escaped, natural, nameEscaped bool
+	// spaced marks a container that may have white space, and moulded a token whose name lies in the mould's text.
+	spaced, moulded bool
 }
 
 // Parse reads a text that holds one value. Values from an earlier call become invalid.
 func (t *Tape) Parse(data []byte) (Value, error) {
-	t.data, t.tokens, t.err = data, append(t.tokens[:0], token{}), nil
-	if end := t.value(t.skipSpace(0), 0); end >= 0 {
+	t.data = data
+	worthIt := len(data) <= maxMould && t.moulds.worthTrying()
+	if worthIt && t.fitAny() {
+		return Value{tape: t}, nil
+	}
+	t.tokens, t.mould, t.skippable, t.err = append(t.own[:0], token{}), nil, false, nil
+	if end := t.value(0, t.skipSpace(0), 0); end >= 0 {
 		if end = t.skipSpace(end); end < len(data) {
 			t.expected("the end of the record", end)
 		}
 	}
-	if t.err != nil {
+	if t.own = t.tokens; t.err != nil {
 		return Value{}, t.err
+	}
+	if worthIt && t.tokens[0].kind == Object && !t.skippable {
+		t.moulds.cast(data, t.tokens)
 	}
 	return Value{tape: t}, nil
 }
@@ -89,18 +105,18 @@ func (t *Tape) skipSpace(at int) int {
 	return at
 }
 
-// value fills in the newest token.
-func (t *Tape) value(at, depth int) (end int) {
-	self := len(t.tokens) - 1
+// value fills in a token.
+func (t *Tape) value(self, at, depth int) (end int) {
 	var kind Kind
+	var escaped, natural bool
 	switch t.peek(at) {
 	case '"':
 		kind = String
-		end, t.tokens[self].escaped = t.text(at)
+		end, escaped = t.text(at)
 	case '{':
-		kind, end = Object, t.container(at, depth+1, '}')
+		kind, end = Object, t.container(self, at, depth+1, '}')
 	case '[':
-		kind, end = Array, t.container(at, depth+1, ']')
+		kind, end = Array, t.container(self, at, depth+1, ']')
 	case 'n':
 		kind, end = Null, t.literal(at, "null")
 	case 't':
@@ -108,19 +124,20 @@ func (t *Tape) value(at, depth int) (end int) {
 	case 'f':
 		kind, end = Bool, t.literal(at, "false")
 	default:
-		kind, end = Number, t.number(at)
+		kind = Number
+		end, natural = t.number(at)
 	}
 	tok := &t.tokens[self]
-	tok.kind, tok.start, tok.end = kind, int32(at), int32(end)
+	tok.kind, tok.start, tok.end, tok.escaped, tok.natural = kind, int32(at), int32(end), escaped, natural
 	return end
 }
 
-func (t *Tape) container(at, depth int, closer byte) int {
+func (t *Tape) container(self, at, depth int, closer byte) int {
 	if depth > MaxDepth {
 		t.err = fmt.Errorf("%w: values nest more than %d deep", ErrLimit, MaxDepth)
 		return failed
 	}
-	self, spaces := len(t.tokens)-1, t.spaces
+	spaces := t.spaces
 	at = t.skipSpace(at + 1)
 	for previous := self; previous != self || t.peek(at) != closer; {
 		child := len(t.tokens)
@@ -130,7 +147,7 @@ func (t *Tape) container(at, depth int, closer byte) int {
 		}
 		t.tokens = append(t.tokens, token{})
 		if previous == self {
-			t.tokens[self].hasChildren = true
+			t.tokens[self].first = int32(child)
 		} else {
 			t.tokens[previous].next = int32(child)
 		}
@@ -138,7 +155,7 @@ func (t *Tape) container(at, depth int, closer byte) int {
 		if closer == '}' {
 			at = t.member(at, depth)
 		} else {
-			at = t.value(at, depth)
+			at = t.value(child, at, depth)
 		}
 		if at < 0 {
 			return failed
@@ -173,105 +190,7 @@ func (t *Tape) member(at, depth int) int {
 			tok.kind, tok.start, tok.end, tok.spaced = Object, int32(at), int32(at+n), true
 			return at + n
 		}
+		t.skippable = true
 	}
-	return t.value(at, depth)
-}
-
-func (t *Tape) literal(at int, word string) int {
-	if end := at + len(word); end <= len(t.data) && string(t.data[at:end]) == word {
-		return end
-	}
-	return t.expected("a value", at)
-}
-
-func (t *Tape) number(at int) int {
-	if c := t.peek(at); c == '-' {
-		at++
-	} else if c-'0' > 9 {
-		return t.expected("a value", at)
-	}
-	if t.peek(at) == '0' {
-		at++
-	} else {
-		at = t.digits(at)
-	}
-	if t.peek(at) == '.' {
-		at = t.digits(at + 1)
-	}
-	if t.peek(at)|0x20 == 'e' {
-		if at++; t.peek(at) == '+' || t.peek(at) == '-' {
-			at++
-		}
-		at = t.digits(at)
-	}
-	return at
-}
-
-func (t *Tape) digits(at int) int {
-	data, end := t.data, at
-	for end+8 <= len(data) && allDigits(binary.LittleEndian.Uint64(data[end:])) {
-		end += 8
-	}
-	for end < len(data) && data[end]-'0' <= 9 {
-		end++
-	}
-	if end == at {
-		return t.expected("a digit", at)
-	}
-	return end
-}
-
-// allDigits tests eight bytes at once. Times and positions make up much of an event.
-func allDigits(word uint64) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	return ((word+ones*(0x7f-'9'))|(word-ones*'0'))&highs == 0
-}
-
-// unusual sets the high bit of the first of eight bytes that is a quote, a backslash,
-// a control character or not ASCII. Later bits may be set wrongly.
-func unusual(word uint64) uint64 {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	return (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ') | word) & highs
-}
-
-func (t *Tape) text(at int) (end int, escaped bool) {
-	data := t.data
-	for at++; at < len(data); {
-		if at+8 <= len(data) {
-			found := unusual(binary.LittleEndian.Uint64(data[at:]))
-			if found == 0 {
-				at += 8
-				continue
-			}
-			at += bits.TrailingZeros64(found) / 8
-		}
-		if data[at] == '"' {
-			return at + 1, escaped
-		}
-		escaped = escaped || data[at] == '\\'
-		if at = t.character(at); at < 0 {
-			return failed, false
-		}
-	}
-	return t.expected("a closing quote", at), false
-}
-
-// character reads one character of a string, or one escape.
-func (t *Tape) character(at int) int {
-	switch c := t.data[at]; {
-	case c < ' ':
-		return t.expected("a closing quote", at)
-	case c != '\\':
-		r, size := utf8.DecodeRune(t.data[at:])
-		if r == utf8.RuneError && size == 1 {
-			t.err = fmt.Errorf("byte %d is not UTF-8: save the input as UTF-8, or as UTF-16 with a byte-order mark", at+1)
-			return failed
-		}
-		return at + size
-	case bytes.IndexByte([]byte(`"\/bfnrt`), t.peek(at+1)) >= 0:
-		return at + 2
-	case t.peek(at+1) == 'u' && at+6 <= len(t.data) && len(bytes.TrimLeft(t.data[at+2:at+6], "0123456789abcdefABCDEF")) == 0:
-		return at + 6
-	}
-	return t.expected("a valid escape", at)
+	return t.value(len(t.tokens)-1, at, depth)
 }

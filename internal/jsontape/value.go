@@ -49,11 +49,14 @@ func (v Value) Raw() []byte {
 
 // Name returns the name of an object's member.
 func (v Value) Name() []byte {
-	tok := &v.tape.tokens[v.at]
-	if tok.nameEscaped {
-		return v.tape.unescape(nil, tok.nameStart-1, tok.nameEnd+1)
+	tok, names := &v.tape.tokens[v.at], v.tape.data
+	if tok.moulded {
+		names = v.tape.mould.text
 	}
-	return v.tape.data[tok.nameStart:tok.nameEnd]
+	if tok.nameEscaped {
+		return v.tape.unescape(nil, names[tok.nameStart-1:tok.nameEnd+1])
+	}
+	return names[tok.nameStart:tok.nameEnd]
 }
 
 // Text returns the content of a string, or nil for any other kind.
@@ -67,12 +70,12 @@ func (v Value) Text() []byte {
 	if !tok.escaped {
 		return t.data[tok.start+1 : tok.end-1]
 	}
-	t.scratch = t.unescape(t.scratch[:0], tok.start, tok.end)
+	t.scratch = t.unescape(t.scratch[:0], t.data[tok.start:tok.end])
 	return t.scratch
 }
 
-func (t *Tape) unescape(dst []byte, start, end int32) []byte {
-	t.unescaper.ResetBytes(t.data[start:end])
+func (t *Tape) unescape(dst, quoted []byte) []byte {
+	t.unescaper.ResetBytes(quoted)
 	dst, _ = t.unescaper.StrAppend(dst) // Parse has checked the string.
 	return dst
 }
@@ -82,7 +85,18 @@ func (v Value) Int() (n int64, ok bool) {
 	if v.Kind() != Number {
 		return 0, false
 	}
-	return ParseInt(v.Raw())
+	tok, data := &v.tape.tokens[v.at], v.tape.data
+	digits := uint(tok.end - tok.start)
+	if !tok.natural || digits > 16 || tok.end < 16 {
+		return ParseInt(data[tok.start:tok.end])
+	}
+	// The words end where the number does, and what comes before it is masked.
+	last := data[tok.end-16:][:16]
+	high, low := binary.LittleEndian.Uint64(last), binary.LittleEndian.Uint64(last[8:])
+	if digits <= 8 {
+		return int64(eightDigits(low &^ (math.MaxUint64 >> (8 * digits)))), true
+	}
+	return int64(eightDigits(high&^(math.MaxUint64>>(8*digits-64)))*1e8 + eightDigits(low)), true
 }
 
 // ParseInt reads digits with an optional minus, and allows a fraction of zeros.
@@ -93,7 +107,7 @@ func ParseInt(text []byte) (n int64, ok bool) {
 	}
 	var size uint64
 	digits := 0
-	for ; digits+8 <= len(text) && allDigits(binary.LittleEndian.Uint64(text[digits:])); digits += 8 {
+	for ; digits+8 <= len(text) && nonDigit(binary.LittleEndian.Uint64(text[digits:])) == 0; digits += 8 {
 		size = size*1e8 + eightDigits(binary.LittleEndian.Uint64(text[digits:]))
 	}
 	for ; digits < len(text) && text[digits]-'0' <= 9; digits++ {
@@ -112,10 +126,10 @@ func ParseInt(text []byte) (n int64, ok bool) {
 // All yields the members of an object or the items of an array, and nothing for other kinds.
 func (v Value) All() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		if v.tape == nil || !v.tape.tokens[v.at].hasChildren {
+		if v.tape == nil {
 			return
 		}
-		for at := v.at + 1; at != 0 && yield(Value{v.tape, at}); {
+		for at := v.tape.tokens[v.at].first; at != 0 && yield(Value{v.tape, at}); {
 			at = v.tape.tokens[at].next
 		}
 	}
