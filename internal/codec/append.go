@@ -25,7 +25,16 @@ type Encoder struct {
 
 // Append adds a value to a row. A missing value is a null.
 func (e *Encoder) Append(row schema.Row, c *Codec, v jsontape.Value) (schema.Row, error) {
-	if c.Type.Kind != schema.List || v.Absent() {
+	// The first two cases are short cuts for most values.
+	switch kind, to := v.Kind(), c.Type.Kind; {
+	case kind == jsontape.String && to == schema.String && c.Encoding == Usual:
+		return row.AppendBytes(v.Text()), nil
+	case kind == jsontape.Number && (to == schema.Int64 || to == schema.Timestamp && c.Encoding == Usual):
+		if n, ok := v.Int(); ok && n >= 0 && n < jdbcInfinity {
+			return row.AppendInt(n), nil
+		}
+		fallthrough
+	case to != schema.List || kind <= jsontape.Null:
 		return e.scalar(row, c, &c.Type, v)
 	}
 	if v.Kind() != jsontape.Array {

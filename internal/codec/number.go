@@ -89,6 +89,9 @@ func (e *Encoder) decimal(row schema.Row, c *Codec, t *schema.Type, v jsontape.V
 		text = v.Raw()
 	}
 	if v.Kind() == jsontape.Number || v.Kind() == jsontape.String && (c.Encoding == Text || e.Plain) {
+		if n, ok := smallDecimal(text, t); ok {
+			return row.AppendSmallDecimal(*t, n)
+		}
 		if digits, scale, ok := e.splitDecimal(text); ok {
 			return e.appendDigits(row, t, digits, scale, v)
 		} else if c.Encoding == Text || v.Kind() == jsontape.Number {
@@ -104,6 +107,28 @@ func (e *Encoder) decimal(row schema.Row, c *Codec, t *schema.Type, v jsontape.V
 	}
 	e.text = schema.Unscaled(unscaled).Append(e.text[:0], 10)
 	return e.appendDigits(row, t, e.text, scale, v)
+}
+
+// smallDecimal is a short cut to the unscaled integer of plain digits that surely fit both the type and an int64.
+func smallDecimal(text []byte, t *schema.Type) (n int64, ok bool) {
+	const wordDigits = 18
+	whole, scale := len(text), 0
+	for i, c := range text {
+		if c-'0' <= 9 {
+			n = n*10 + int64(c-'0')
+		} else if c == '.' && whole == len(text) {
+			whole, scale = i, len(text)-i-1
+		} else {
+			return 0, false
+		}
+	}
+	if whole == 0 || scale > t.Scale || whole+t.Scale > min(t.Precision, wordDigits) {
+		return 0, false
+	}
+	for ; scale < t.Scale; scale++ {
+		n *= 10
+	}
+	return n, true
 }
 
 // unscaled reads a decimal in base64, alone or in a struct beside its own scale.

@@ -54,14 +54,15 @@ func dateOrInfinity(days int64) int64 {
 	return days
 }
 
+// The JDBC driver's infinities, which Debezium passes on in either unit.
+const jdbcInfinity, jdbcNegativeInfinity = 9223372036825200000, -9223372036832400000
+
 // toMicros fails if the time would overflow or lose digits.
 func toMicros(n int64, unit Encoding) (int64, bool) {
-	// The JDBC driver's infinities, which Debezium passes on in either unit.
-	const infinity, negativeInfinity = 9223372036825200000, -9223372036832400000
 	switch {
-	case n == math.MaxInt64 || n == infinity || unit == Millis && n == infinity/1000:
+	case n == math.MaxInt64 || n == jdbcInfinity || unit == Millis && n == jdbcInfinity/1000:
 		return schema.TimestampInfinity, true
-	case n == math.MinInt64 || n == negativeInfinity || unit == Millis && n == negativeInfinity/1000:
+	case n == math.MinInt64 || n == jdbcNegativeInfinity || unit == Millis && n == jdbcNegativeInfinity/1000:
 		return schema.TimestampNegativeInfinity, true
 	case unit == Nanos:
 		return n / 1000, n%1000 == 0

@@ -185,7 +185,7 @@ func (b *Builder) newLayout(fields []field, shape *lakefmt.Shape) (*layout, erro
 		}
 		l.slots[f.name] = i
 		shape.Columns = append(shape.Columns, schema.Column{Name: f.name, Type: f.codec.Type, Semantic: f.semantic, Required: f.required})
-		if f.mayEarnNotice(shape.Inferred) {
+		if f.mayEarnNotice(shape.Inferred) && (!shape.Inferred || f.codec.Type.Kind == schema.String) {
 			l.unadvised = append(l.unadvised, i)
 		}
 		_, declared := b.declared[f.name]

@@ -15,6 +15,9 @@ type Splitter struct {
 	inArray bool
 }
 
+// shortRecord bounds the room that Lines makes on seeing one record.
+const shortRecord = 128
+
 // Lines is a quick guess at Split: that each line is one record. The guess is
 // right if every record that it returns is one JSON object.
 func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, rest []byte, ok bool) {
@@ -29,6 +32,9 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 		if line = bytes.TrimSpace(line); len(line) > 0 {
 			if line[0] != '{' || line[len(line)-1] != '}' {
 				return nil, text, false
+			}
+			if records == nil {
+				records = make([][]byte, 0, min(most, len(text)/max(len(line), shortRecord)+1))
 			}
 			records = append(records, line)
 		}

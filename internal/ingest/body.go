@@ -28,6 +28,7 @@ func (s *Service) Body(ctx context.Context, req Request, body Body) (Answer, err
 	if err != nil {
 		return newAnswer(), err
 	}
+	defer spareBodies.give(text)
 	answer, _, err := s.text(ctx, req, &piece{text: text, form: formOf(req, body.ContentType), final: true, whole: true})
 	return answer, err
 }
@@ -105,7 +106,7 @@ func (r *reservation) read(ctx context.Context, body Body) ([]byte, error) {
 		if err := r.grow(ctx, min(total+size, limit)); err != nil {
 			return nil, err
 		}
-		block, err := fill(reader, make([]byte, 0, size))
+		block, err := fill(reader, spareBodies.take(int(size))[:0], int(size))
 		blocks, total = append(blocks, block), total+int64(len(block))
 		switch {
 		case total > limit:
@@ -118,11 +119,11 @@ func (r *reservation) read(ctx context.Context, body Body) ([]byte, error) {
 	}
 }
 
-// fill reads until the buffer is full. Unlike io.ReadFull, it tells the end of the input from one that was cut short.
-func fill(r io.Reader, buffer []byte) (_ []byte, err error) {
-	for len(buffer) < cap(buffer) && err == nil {
+// fill reads until the buffer has a size. Unlike io.ReadFull, it tells the end of the input from one that was cut short.
+func fill(r io.Reader, buffer []byte, size int) (_ []byte, err error) {
+	for len(buffer) < size && err == nil {
 		var n int
-		n, err = r.Read(buffer[len(buffer):cap(buffer)])
+		n, err = r.Read(buffer[len(buffer):size])
 		buffer = buffer[:len(buffer)+n]
 	}
 	return buffer, err

@@ -15,8 +15,8 @@ type decoder struct {
 	job *job
 	// guessed means that the records were found by Splitter.Lines.
 	guessed bool
-	// expected is how many events to make room for in the first table.
-	expected int
+	// room is where the first table's events go.
+	room []lakefmt.Event
 
 	shares  map[*target]*share
 	skipped map[string]int
@@ -35,6 +35,7 @@ type decoder struct {
 	routes         map[string]*share
 	route          []byte
 	latest         *share
+	latestFrom     debezium.Origin
 	topic, format  string
 	formatted      form
 	deletedKey     []byte
@@ -55,9 +56,9 @@ type share struct {
 	refusal error
 }
 
-func newDecoder(j *job, guessed bool, expected int) *decoder {
+func newDecoder(j *job, guessed bool, room []lakefmt.Event) *decoder {
 	d := &decoder{
-		job: j, guessed: guessed, expected: expected, key: half{isKey: true},
+		job: j, guessed: guessed, room: room, key: half{isKey: true},
 		shares: map[*target]*share{}, skipped: map[string]int{}, routes: map[string]*share{}, unknownSchemas: map[string]error{},
 	}
 	d.reader = debezium.NewReader(&d.outer, &d.key.tape, &d.value.tape)
@@ -115,6 +116,9 @@ func (d *decoder) shareFor(m *debezium.Message) *share {
 	if len(topic) == 0 {
 		topic = m.Origin.Topic
 	}
+	if d.latest != nil && bytes.Equal(topic, d.latestFrom.Topic) && bytes.Equal(m.Origin.Table, d.latestFrom.Table) {
+		return d.latest
+	}
 	d.route = append(append(append(d.route[:0], topic...), 0), m.Origin.Table...)
 	s, ok := d.routes[string(d.route)]
 	if !ok {
@@ -122,7 +126,7 @@ func (d *decoder) shareFor(m *debezium.Message) *share {
 		d.routes[string(d.route)] = s
 	}
 	if s != nil {
-		d.latest = s
+		d.latest, d.latestFrom = s, debezium.Origin{Topic: append(d.latestFrom.Topic[:0], topic...), Table: append(d.latestFrom.Table[:0], m.Origin.Table...)}
 	}
 	return s
 }
@@ -133,11 +137,11 @@ func (d *decoder) shareOf(t *target) *share {
 	}
 	s := d.shares[t]
 	if s == nil {
-		s = &share{target: t, events: make([]lakefmt.Event, 0, d.expected), refusal: t.refusal}
+		s = &share{target: t, events: d.room, refusal: t.refusal}
 		if s.refusal == nil {
 			s.builder, s.refusal = debezium.NewBuilder(t.Table, d.job.markers, &d.arena)
 		}
-		d.shares[t], d.expected = s, 0
+		d.shares[t], d.room = s, nil
 	}
 	return s
 }

@@ -41,6 +41,8 @@ type job struct {
 	req      Request
 	parallel bool
 	decoders []*decoder
+	// events has room for one event of each record, of which each decoder fills its own part.
+	events []lakefmt.Event
 
 	mu      sync.Mutex
 	targets []*target
@@ -65,7 +67,17 @@ func (s *Service) run(ctx context.Context, req Request, in input) (Answer, error
 	if err != nil {
 		return newAnswer(), err
 	}
+	defer func() { go j.release() }()
 	return j.commit(ctx, in)
+}
+
+// release ends the use of the job's events.
+func (j *job) release() {
+	clear(j.events)
+	spareEvents.give(j.events)
+	for _, d := range j.decoders {
+		d.arena.Release()
+	}
 }
 
 func (s *Service) decode(ctx context.Context, req Request, in input) (*job, error) {
@@ -79,17 +91,13 @@ func (s *Service) decode(ctx context.Context, req Request, in input) (*job, erro
 }
 
 func (s *Service) attempt(ctx context.Context, req Request, in input, workers int) (*job, error) {
-	j := &job{Service: s, req: req, parallel: workers > 1, byName: map[string]*target{}}
+	j := &job{Service: s, req: req, parallel: workers > 1, byName: map[string]*target{}, events: spareEvents.take(in.count)}
 	j.ctx, j.stop = context.WithCancelCause(ctx)
 	defer j.stop(nil)
 	var running sync.WaitGroup
 	for w := range workers {
 		from, to := in.count*w/workers, in.count*(w+1)/workers
-		expected := to - from
-		if w == 0 {
-			expected = in.count // The others' events will join this one's.
-		}
-		d := newDecoder(j, in.guessed, expected)
+		d := newDecoder(j, in.guessed, j.events[from:from:to])
 		j.decoders = append(j.decoders, d)
 		running.Go(func() { d.run(in, from, to, workers) })
 	}
