@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"math/bits"
+	"slices"
 )
 
 // Row is one encoded row. It means something only beside its [Schema].
@@ -23,19 +25,33 @@ const (
 	tagPresent = 2
 )
 
+// highBits has, for eight bytes of a varint, the bit that says that another follows.
+const highBits = 0x8080808080808080
+
 // Split cuts a row into one Value per column, reusing into. The values point into row.
 func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
-	into = into[:0]
+	const (
+		varints = 1<<Int32 | 1<<Int64 | 1<<Date | 1<<Time | 1<<Timestamp
+		texts   = 1<<String | 1<<Bytes | 1<<Object
+	)
+	into = slices.Grow(into[:0], len(s.Columns))[:len(s.Columns)]
 	rest := []byte(row)
-	for i := range s.Columns {
-		var (
-			v  Value
-			ok bool
-		)
-		if v, rest, ok = s.Columns[i].Type.cut(rest); !ok {
-			return into, ErrMalformed
+	for i := range into {
+		t, end, ok := &s.Columns[i].Type, 0, false
+		// Most values are integers of up to eight bytes or short texts, whose ends show in one word.
+		if len(rest) > 8 && rest[0] == tagPresent {
+			word, kind := binary.LittleEndian.Uint64(rest[1:]), uint32(1)<<(t.Kind%32)
+			if last := ^word & highBits; kind&varints != 0 && last != 0 {
+				end = 2 + bits.TrailingZeros64(last)>>3
+			} else if kind&texts != 0 && word&0x81 == 0 {
+				end = 2 + int(rest[1]>>1)
+			}
 		}
-		into = append(into, v)
+		if end > 0 && end <= len(rest) {
+			into[i], rest = rest[1:end:end], rest[end:]
+		} else if into[i], rest, ok = t.cut(rest); !ok {
+			return into[:i], ErrMalformed
+		}
 	}
 	if len(rest) != 0 {
 		return into, ErrMalformed
@@ -113,8 +129,16 @@ func (v Value) Bool() bool { return v[0] != 0 }
 
 // Int reads an Int32, Int64, Date, Time or Timestamp.
 func (v Value) Int() int64 {
-	n, _ := binary.Varint(v)
-	return n
+	if len(v) != 8 || binary.LittleEndian.Uint64(v)&highBits != highBits>>8 {
+		n, _ := binary.Varint(v)
+		return n
+	}
+	// Every timestamp of this age takes eight bytes. Their groups of seven bits join in pairs.
+	u := binary.LittleEndian.Uint64(v)
+	u = u&0x007f007f007f007f | u&0x7f007f007f007f00>>1
+	u = u&0x00003fff00003fff | u&0x3fff00003fff0000>>2
+	u = u&0x000000000fffffff | u&0x0fffffff00000000>>4
+	return int64(u>>1) ^ -int64(u&1)
 }
 
 // Float32 reads a Float32.
@@ -125,8 +149,12 @@ func (v Value) Float64() float64 { return math.Float64frombits(binary.LittleEndi
 
 // Bytes reads a String, Bytes or Object, without copying.
 func (v Value) Bytes() []byte {
-	_, n := binary.Uvarint(v)
-	return v[n:]
+	for i, c := range v {
+		if c < 0x80 {
+			return v[i+1:]
+		}
+	}
+	return v
 }
 
 // Items reads a List whose items are of type elem.

@@ -44,6 +44,10 @@ type Writer struct {
 	// group is the open row group, and body holds those that are closed.
 	group rowGroup
 	body  *[]byte
+	// joined holds the bodies of other writers, which follow it.
+	joined []*[]byte
+	// described is the footer's account of body, once the writer is closed.
+	described []format.RowGroup
 }
 
 var bodies = sync.Pool{New: func() any { return new([]byte) }}
@@ -69,8 +73,8 @@ func NewWriter(layout *hudi.Layout, partition, name string) *Writer {
 
 // Add copies a row of the layout's schema. Keys must rise in byte order.
 func (w *Writer) Add(record *hudi.Record) (err error) {
-	if w.index.lastKey != nil && bytes.Compare(record.Key, w.index.lastKey) <= 0 {
-		return fmt.Errorf("base file: key %q does not follow %q", record.Key, w.index.lastKey)
+	if err := w.checkOrder(record.Key); err != nil {
+		return err
 	}
 	if w.values, err = w.layout.Schema.Split(record.Row, w.values); err != nil {
 		return fmt.Errorf("base file: key %q: %w", record.Key, err)
@@ -101,6 +105,13 @@ func (w *Writer) Add(record *hudi.Record) (err error) {
 	return nil
 }
 
+func (w *Writer) checkOrder(key []byte) error {
+	if w.index.lastKey != nil && bytes.Compare(key, w.index.lastKey) <= 0 {
+		return fmt.Errorf("base file: key %q does not follow %q", key, w.index.lastKey)
+	}
+	return nil
+}
+
 func (w *Writer) endRowGroup() {
 	group, width := w.group, pagesPerBlock(w.layout.Schema)
 	if len(group.blocks) == 0 {
@@ -122,9 +133,22 @@ func (w *Writer) endRowGroup() {
 	w.index.groups, w.group = append(w.index.groups, group), rowGroup{}
 }
 
+// close leaves the writer good only for another to join.
+func (w *Writer) close() {
+	w.endRowGroup()
+	w.described = w.encoder.RowGroups()
+	w.encoder.Release()
+}
+
+// join adds the row groups of a closed writer. No row may be added after it.
+func (w *Writer) join(later *Writer) {
+	w.joined = append(w.joined, later.body)
+	w.encoder.Adopt(later.described)
+	w.index.groups, w.index.lastKey = append(w.index.groups, later.index.groups...), later.index.lastKey
+}
+
 // Finish returns the file, which may have no rows. It ends the writer's use.
 func (w *Writer) Finish() ([]byte, error) {
-	defer bodies.Put(w.body)
 	defer w.encoder.Release()
 	w.endRowGroup()
 	properties := []format.KeyValue{
@@ -142,5 +166,10 @@ func (w *Writer) Finish() ([]byte, error) {
 		return nil, err
 	}
 	seal(head, footer)
-	return bytes.Join([][]byte{head, *w.body, footer}, nil), nil
+	parts := [][]byte{head}
+	for _, body := range append([]*[]byte{w.body}, w.joined...) {
+		defer bodies.Put(body)
+		parts = append(parts, *body)
+	}
+	return bytes.Join(append(parts, footer), nil), nil
 }

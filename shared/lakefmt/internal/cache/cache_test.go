@@ -21,7 +21,7 @@ func TestObjectsDropTheLeastRecent(t *testing.T) {
 
 func TestRowsAnswerOnlyForTheSameState(t *testing.T) {
 	c, id := NewRows(1<<20), RowID{Table: 1, Hash: 2, Key: []byte("k"), Changed: 3}
-	c.Put(id, []byte("row"), 4)
+	put(c, id, []byte("row"), 4)
 	if row, version := c.Get(id); string(row) != "row" || version != 4 {
 		t.Errorf("got %q in version %d", row, version)
 	}
@@ -36,12 +36,12 @@ func TestRowsKeepToTheirBudget(t *testing.T) {
 	const budget, count = 64 << 10, 10_000
 	c := NewRows(budget)
 	id := func(i int) RowID {
-		return RowID{Hash: uint64(i % 3000), Key: fmt.Append(nil, i%3000), Changed: int64(i)}
+		return RowID{Hash: uint64(i%1000) * 0x9e3779b97f4a7c15, Key: fmt.Append(nil, i%3000), Changed: int64(i)}
 	}
 	for i := range count {
-		c.Put(id(i), fmt.Appendf(nil, "%50d", i), 0)
+		put(c, id(i), fmt.Appendf(nil, "%50d", i), 0)
 	}
-	held := placeOverhead * len(c.places)
+	held := int(c.places.size())
 	for _, segment := range c.segments {
 		held += cap(segment)
 	}
@@ -51,6 +51,22 @@ func TestRowsKeepToTheirBudget(t *testing.T) {
 	for i := range count {
 		if row, _ := c.Get(id(i)); row != nil && string(row) != fmt.Sprintf("%50d", i) || row == nil && i >= count-100 {
 			t.Fatalf("row %d is %q", i, row)
+		}
+	}
+}
+
+func put(c *Rows, id RowID, row []byte, version int) {
+	c.Put(version, func(yield func(RowID, []byte) bool) { yield(id, row) })
+}
+
+func TestRowsOutlastThePositionsOfAnEntry(t *testing.T) {
+	// Each row fills a segment, and few keys never fill the table.
+	c, row := NewRows(16<<10), make([]byte, 900)
+	id := func(i int) RowID { return RowID{Hash: uint64(i%3) << 40, Key: fmt.Append(nil, i%3), Changed: int64(i)} }
+	for i := range 3 * maxSpan >> segmentBits {
+		put(c, id(i), row, i)
+		if got, version := c.Get(id(max(i-2, 0))); got == nil || version != max(i-2, 0) {
+			t.Fatalf("after row %d, the last but two is in version %d", i, version)
 		}
 	}
 }

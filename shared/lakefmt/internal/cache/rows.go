@@ -3,6 +3,7 @@ package cache
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
@@ -17,86 +18,105 @@ type RowID struct {
 	Changed int64
 }
 
-// Rows keeps the rows that were written or read last, one per key. They lie in large
-// segments with no pointers, so millions of them cost the garbage collector nothing.
+// Rows keeps the rows that were written last, one per key. They lie in large segments
+// with no pointers, so millions of them cost the garbage collector nothing.
 // It is safe for concurrent use.
 type Rows struct {
-	mu   sync.Mutex
-	room int64
-	// places maps a hash to its segment's number and the offset in it.
-	places      map[uint64]uint64
+	mu     sync.RWMutex
+	budget int64
+	// The segments are a log, in which each has 1<<segmentBits positions. first is the number of the oldest.
 	segments    [][]byte
 	first       uint64
 	segmentSize int
+	held        int64
+	places      places
 }
 
-// placeOverhead is about what the map spends on one row.
-const placeOverhead = 32
+const (
+	segmentBits = 20
+	// maxRowBudget keeps the log within the positions that a place can tell apart.
+	maxRowBudget = 8 << 30
+)
 
 // NewRows returns a cache of at most budget bytes.
 func NewRows(budget int64) *Rows {
-	return &Rows{room: budget, places: map[uint64]uint64{}, segmentSize: int(min(budget/16, 1<<20))}
+	return &Rows{budget: min(budget, maxRowBudget), segmentSize: int(min(budget/16, 1<<segmentBits))}
 }
 
 // Get returns a row, or nil, and the version of the schema that it was put with. The row stays valid.
 func (c *Rows) Get(id RowID) (row []byte, version int) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for position := range c.places.of(id.Table ^ id.Hash) {
+		if r := c.read(position); r.table == id.Table && r.changed == id.Changed && bytes.Equal(r.key, id.Key) {
+			return r.row, r.version
+		}
+	}
+	return nil, 0
+}
+
+type record struct {
+	table    uint64
+	changed  int64
+	version  int
+	key, row []byte
+}
+
+func (c *Rows) read(position uint64) record {
+	b := c.segments[position>>segmentBits-c.first][position%(1<<segmentBits):]
+	fields := frame.NewFields(b[recordHeader:])
+	return record{binary.LittleEndian.Uint64(b), int64(binary.LittleEndian.Uint64(b[8:])), int(fields.Uint()), fields.Bytes(), fields.Bytes()}
+}
+
+// recordHeader is a record's table and instant.
+const recordHeader = 8 + 8
+
+// Put copies rows of one version of a schema, pushing out the oldest ones.
+func (c *Rows) Put(version int, rows iter.Seq2[RowID, []byte]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	place, ok := c.places[id.Table^id.Hash]
-	if !ok {
-		return nil, 0
+	// Rows are placed many at a time, so that the processor waits for their entries together.
+	added := make([]placing, 0, 64)
+	settle := func() {
+		c.places.set(added, c.sameKey)
+		added = added[:0]
+		for c.held+c.places.size() > c.budget && len(c.segments) > 1 {
+			c.held, c.segments[0] = c.held-int64(cap(c.segments[0])), nil
+			c.segments, c.first = c.segments[1:], c.first+1
+			c.places.floor = c.first << segmentBits
+		}
 	}
-	_, record, _ := cutRecord(c.segments[place>>32-c.first][uint32(place):])
-	fields := frame.NewFields(record)
-	if fields.Int() != id.Changed || !bytes.Equal(fields.Bytes(), id.Key) {
-		return nil, 0
+	for id, row := range rows {
+		if position, ok := c.append(id, row, version); ok {
+			added = append(added, placing{id.Table ^ id.Hash, position})
+		}
+		if len(added) == cap(added) || len(added) > 0 && c.held > c.budget {
+			settle()
+		}
 	}
-	version = int(fields.Uint())
-	return fields.Bytes(), version
+	settle()
 }
 
-// recordHeader is a record's hash and length.
-const recordHeader = 8 + 4
-
-func cutRecord(b []byte) (hash uint64, record, rest []byte) {
-	end := recordHeader + binary.LittleEndian.Uint32(b[8:])
-	return binary.LittleEndian.Uint64(b), b[recordHeader:end], b[end:]
+func (c *Rows) sameKey(a, b uint64) bool {
+	x, y := c.read(a), c.read(b)
+	return x.table == y.table && bytes.Equal(x.key, y.key)
 }
 
-// Put copies a row, pushing out the oldest ones.
-func (c *Rows) Put(id RowID, row []byte, version int) {
-	size := recordHeader + 4*binary.MaxVarintLen64 + len(id.Key) + len(row)
+func (c *Rows) append(id RowID, row []byte, version int) (position uint64, ok bool) {
+	size := recordHeader + 3*binary.MaxVarintLen32 + len(id.Key) + len(row) + alignment
 	if size > c.segmentSize {
-		return
+		return 0, false
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	last := len(c.segments) - 1
 	if last < 0 || len(c.segments[last])+size > cap(c.segments[last]) {
 		// Segments start small, since most processes write little.
 		capacity := min(c.segmentSize, max(size, 4096<<min(c.first+uint64(last+1), 8)))
-		c.segments, c.room, last = append(c.segments, make([]byte, 0, capacity)), c.room-int64(capacity), last+1
+		c.segments, c.held, last = append(c.segments, make([]byte, 0, capacity)), c.held+int64(capacity), last+1
 	}
-	b, start := c.segments[last], len(c.segments[last])
-	b = append(binary.LittleEndian.AppendUint64(b, id.Table^id.Hash), 0, 0, 0, 0)
-	b = frame.AppendBytes(binary.AppendVarint(b, id.Changed), id.Key)
-	b = frame.AppendBytes(binary.AppendUvarint(b, uint64(version)), row)
-	binary.LittleEndian.PutUint32(b[start+8:], uint32(len(b)-start-recordHeader))
-	c.segments[last] = b
-	c.places[id.Table^id.Hash] = (c.first+uint64(last))<<32 | uint64(start)
-	for c.room < int64(len(c.places))*placeOverhead && len(c.segments) > 1 {
-		c.dropOldestLocked()
-	}
-}
-
-func (c *Rows) dropOldestLocked() {
-	for rest := c.segments[0]; len(rest) > 0; {
-		var hash uint64
-		if hash, _, rest = cutRecord(rest); c.places[hash]>>32 == c.first {
-			delete(c.places, hash)
-		}
-	}
-	c.room += int64(cap(c.segments[0]))
-	c.segments[0] = nil
-	c.segments, c.first = c.segments[1:], c.first+1
+	b := c.segments[last]
+	position = (c.first+uint64(last))<<segmentBits | uint64(len(b))
+	b = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(b, id.Table), uint64(id.Changed))
+	b = frame.AppendBytes(frame.AppendBytes(binary.AppendUvarint(b, uint64(version)), id.Key), row)
+	c.segments[last] = b[:(len(b)+alignment-1)/alignment*alignment]
+	return position, true
 }

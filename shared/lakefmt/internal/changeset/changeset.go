@@ -8,6 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -138,12 +139,12 @@ func Count(counts *lakefmt.Counts, op lakefmt.ChangeOp) {
 }
 
 // Stage encodes the after images that OmitAfter leaves out. They are kept until the commit is published.
-func Stage(changes []Change) []byte {
+func Stage(changes []Change, loan *spare.Loan) []byte {
 	size := 0
 	for i := range changes {
 		size += len(changes[i].After) + binary.MaxVarintLen32
 	}
-	staged := make([]byte, 0, size)
+	staged := spare.Bytes.Make(loan, size)[:0]
 	for i := range changes {
 		if c := &changes[i]; c.To != 0 && !c.Superseded {
 			staged = frame.AppendBytes(staged, c.After)

@@ -31,7 +31,7 @@ func TestLeanSetsKeepWhatNoDataFileHas(t *testing.T) {
 func TestStagedImagesComeBack(t *testing.T) {
 	got, err := Decode(Append(nil, moves(), ImagesOf(lakefmt.DataBefore)), 5)
 	if err == nil {
-		err = Unstage(got, Stage(moves()))
+		err = Unstage(got, Stage(moves(), nil))
 	}
 	if err != nil || !reflect.DeepEqual(got, moves()) {
 		t.Errorf("got %+v, %v", got, err)
@@ -40,7 +40,7 @@ func TestStagedImagesComeBack(t *testing.T) {
 
 func TestFilesHoldTheNetEffect(t *testing.T) {
 	got := map[uint64][]string{}
-	for id, file := range Files(moves()) {
+	for id, file := range Files(moves(), nil) {
 		for _, record := range file.Records {
 			got[id] = append(got[id], string(record.Key)+"="+string(record.Row))
 		}

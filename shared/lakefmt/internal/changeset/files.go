@@ -6,6 +6,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 )
 
 // File is what a commit writes to one file group: the net effect, one record per key.
@@ -16,8 +17,10 @@ type File struct {
 	lakefmt.Counts
 }
 
-// Files sorts the net effect of changes into file groups.
-func Files(changes []Change) map[uint64]*File {
+var recordPool spare.Pool[hudi.Record]
+
+// Files sorts the net effect of changes into file groups. The records are part of the loan.
+func Files(changes []Change, loan *spare.Loan) map[uint64]*File {
 	files := map[uint64]*File{}
 	var last *File
 	var lastID uint64
@@ -46,8 +49,13 @@ func Files(changes []Change) map[uint64]*File {
 			deletes = append(deletes, c)
 		}
 	}
+	var total int64
 	for _, f := range files {
-		f.Records = make([]hudi.Record, 0, f.Total())
+		total += f.Total()
+	}
+	room := recordPool.Make(loan, int(total))
+	for _, f := range files {
+		f.Records, room = room[:0:f.Total()], room[f.Total():]
 	}
 	for i := range changes {
 		if c := &changes[i]; !c.Superseded && c.To != 0 {

@@ -118,3 +118,25 @@ func (e *Encoder) AppendRowGroup(dst []byte, visit func(column int, pages []Span
 	e.groupRows, e.groupBytes = 0, 0
 	return dst
 }
+
+// RowGroups describes the closed row groups, for another encoder to adopt.
+func (e *Encoder) RowGroups() []format.RowGroup { return e.groups }
+
+// Adopt counts all row groups of another encoder with the same fields as if they had been appended here.
+func (e *Encoder) Adopt(groups []format.RowGroup) {
+	offset := e.written
+	for _, group := range groups {
+		e.shift(&group, offset)
+		e.groups, e.written = append(e.groups, group), e.written+group.TotalCompressedSize
+	}
+}
+
+func (e *Encoder) shift(group *format.RowGroup, offset int64) {
+	group.FileOffset += offset
+	for i := range group.Columns {
+		meta := &group.Columns[i].MetaData
+		if meta.DataPageOffset += offset; e.columns[i].field.Constant != nil {
+			meta.DictionaryPageOffset += offset
+		}
+	}
+}

@@ -26,13 +26,8 @@ func (e *Encoder) AppendFooter(dst []byte, offset int64, name string, properties
 	for g := range footer.RowGroups {
 		group := &footer.RowGroups[g]
 		footer.NumRows += group.NumRows
-		group.Ordinal, group.FileOffset = int16(g), group.FileOffset+offset
-		for i := range group.Columns {
-			meta := &group.Columns[i].MetaData
-			if meta.DataPageOffset += offset; e.columns[i].field.Constant != nil {
-				meta.DictionaryPageOffset += offset
-			}
-		}
+		group.Ordinal = int16(g)
+		e.shift(group, offset)
 	}
 	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, &footer)
 	if err != nil {

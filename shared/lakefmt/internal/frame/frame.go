@@ -52,6 +52,9 @@ func newEncoder() *zstd.Encoder {
 // Checksum extends a CRC-32C.
 func Checksum(crc uint32, b []byte) uint32 { return crc32.Update(crc, castagnoli, b) }
 
+// Bound is the room that Append needs for a Plain or Fast frame.
+func Bound(payload int) int { return headerSize + s2.MaxEncodedLen(payload) + trailerSize }
+
 // Append adds one frame to dst.
 func Append(dst []byte, codec Codec, payload []byte) []byte {
 	start := len(dst)

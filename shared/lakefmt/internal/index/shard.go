@@ -11,6 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 )
 
 // Run is the states that journal entries From to Through wrote.
@@ -56,6 +57,14 @@ type Builder struct {
 
 // NewBuilder returns a builder that cuts blocks at blockBytes, which is below 64 KiB.
 func NewBuilder(blockBytes int) *Builder { return &Builder{blockBytes: blockBytes} }
+
+var hashPool spare.Pool[uint64]
+
+// Expect borrows room for so many keys of about a size. It comes before the first Add.
+func (b *Builder) Expect(keys, size int, loan *spare.Loan) {
+	const usualState = 24
+	b.body, b.hashes = spare.Bytes.Make(loan, keys*(min(size, 64)+usualState))[:0], hashPool.Make(loan, keys)[:0]
+}
 
 // Len counts the keys added since the last Finish.
 func (b *Builder) Len() int { return len(b.hashes) }

@@ -11,15 +11,17 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
 
 // Draft is a commit that has been worked out against Basis.
 type Draft struct {
 	Basis *state.State
 	// Entry lacks its references to the content below.
-	Entry   state.Entry
-	Changes []changeset.Change
+	Entry state.Entry
+	table.Content
 	// Keys is sorted.
 	Keys    []*index.Item
 	Letters []lakefmt.DeadLetter
@@ -28,6 +30,9 @@ type Draft struct {
 	Outcomes []Outcome
 	// NeedsCompaction means that the new schema must not be committed while a current slice has a log.
 	NeedsCompaction bool
+
+	// Loan holds the draft's memory. Once it is returned, only Entry and Outcomes are valid.
+	Loan spare.Loan
 
 	slots     slots
 	dropped   []uint64
@@ -85,7 +90,8 @@ func (r *resolver) describeWrite() *state.Write {
 	case w.Bulk:
 		w.Operation = strings.ToUpper(string(lakefmt.OpBulkInsert))
 	}
-	files := changeset.Files(r.changes)
+	files := changeset.Files(r.changes, &r.draft.Loan)
+	r.draft.Files = files
 	for _, id := range slices.Sorted(maps.Keys(files)) {
 		w.Files = append(w.Files, describeFile(r.placer.groups[id], files[id]))
 	}
@@ -163,10 +169,11 @@ func (d *Draft) newGroupsClash(head *state.State) bool {
 
 // Remember caches the rows that the draft wrote, once it is the last entry of s.
 func (d *Draft) Remember(rows *cache.Rows, s *state.State, instant lakefmt.Instant) {
-	version := s.SchemaIndex(instant)
-	for _, slot := range d.slots.all {
-		if slot.lastChange > 0 && slot.group != nil {
-			rows.Put(cache.RowID{Table: s.Table.ID, Hash: slot.Hash, Key: slot.Key, Changed: int64(instant)}, slot.row, version)
+	rows.Put(s.SchemaIndex(instant), func(put func(cache.RowID, []byte) bool) {
+		for _, slot := range d.slots.all {
+			if slot.lastChange > 0 && slot.group != nil {
+				put(cache.RowID{Table: s.Table.ID, Hash: slot.Hash, Key: slot.Key, Changed: int64(instant)}, slot.row)
+			}
 		}
-	}
+	})
 }

@@ -13,6 +13,8 @@ type plan struct {
 	columns []step
 	key     []step
 	order   step
+	// integers lists the columns of type Int64.
+	integers []int
 	// verbatim means that the table's row starts with the input row, byte for byte.
 	verbatim bool
 }
@@ -49,8 +51,10 @@ func (v *evolution) compile(shape *lakefmt.Shape) *plan {
 		sources[column.Name] = i
 	}
 	p := &plan{order: v.step(shape, sources, v.config.Precombine)}
-	for _, column := range v.Columns {
-		p.columns = append(p.columns, v.step(shape, sources, column.Name))
+	for i, column := range v.Columns {
+		if p.columns = append(p.columns, v.step(shape, sources, column.Name)); p.columns[i].typ.Kind == schema.Int64 {
+			p.integers = append(p.integers, i)
+		}
 	}
 	p.verbatim = len(shape.Columns) <= len(v.Columns)
 	for i := 0; p.verbatim && i < len(shape.Columns); i++ {

@@ -14,12 +14,8 @@ const minShare = 2000
 
 // prepare gives each event its key's slot, its partition and its row in the table's schema.
 func (r *resolver) prepare(ctx context.Context) (err error) {
-	count := 0
-	for _, q := range r.requests {
-		count += len(q.Events)
-	}
-	r.slots, r.placer = newSlots(count), newPlacer(r.state, r.config, r.table.Random())
-	r.rows = newRowBuilder(r.schema, r.placer)
+	r.slots, r.placer = newSlots(&r.draft.Loan, r.eventCount()), newPlacer(r.state, r.config, r.table.Random())
+	r.rows = newRowBuilder(r.schema, r.placer, &r.draft.Loan)
 	if err := r.loadWaiting(ctx); err != nil {
 		return err
 	}
@@ -32,35 +28,35 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		events := make([]event, len(q.Events))
-		for i := range events {
-			e := &events[i]
+		q.events, err = r.admit(len(q.Events), func(e *event, i int) {
 			e.Event, e.kind, e.request = &q.Events[i], r.kindOf(&q.Events[i]), q
-		}
-		if q.events, err = r.admit(events); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// admit builds events, sets aside those that fail, and returns the rest, each linked to its key.
-func (r *resolver) admit(events []event) ([]event, error) {
-	r.build(events)
-	for i := range events {
-		if e := &events[i]; e.flaw != nil {
-			if err := r.refuse(e, e.flaw); err != nil {
-				return nil, err
+// admit builds the events that begin starts, sets aside those that fail, and returns the rest, each linked to its key.
+func (r *resolver) admit(count int, begin func(e *event, i int)) ([]event, error) {
+	events := eventPool.Make(&r.draft.Loan, count)
+	if flawed := r.build(events, begin); flawed {
+		for i := range events {
+			if e := &events[i]; e.flaw != nil {
+				if err := r.refuse(e, e.flaw); err != nil {
+					return nil, err
+				}
 			}
 		}
+		events = slices.DeleteFunc(events, func(e event) bool { return e.flaw != nil })
 	}
-	events = slices.DeleteFunc(events, func(e event) bool { return e.flaw != nil })
 	for i := range events {
 		e := &events[i]
 		if e.kind == lakefmt.Truncate {
 			continue
 		}
-		if e.slot = r.slots.get(e.key); e.slot.lastEvent != nil {
+		if e.slot = r.slots.get(e.key, e.hash); e.slot.lastEvent != nil {
 			e.slot.lastEvent.next = e
 		}
 		if e.slot.lastEvent = e; awaitsOldRow(e) {
@@ -72,17 +68,21 @@ func (r *resolver) admit(events []event) ([]event, error) {
 }
 
 // build is the one step in which events do not depend on each other, so it uses every core.
-func (r *resolver) build(events []event) {
+func (r *resolver) build(events []event, begin func(*event, int)) (flawed bool) {
 	workers := max(min(runtime.GOMAXPROCS(0), len(events)/minShare), 1)
 	share := func(b *rowBuilder, w int) {
 		for i := len(events) * w / workers; i < len(events)*(w+1)/workers; i++ {
-			events[i].flaw = b.build(&events[i])
+			e := &events[i]
+			begin(e, i)
+			if e.flaw = b.build(e); e.flaw != nil {
+				b.flawed = true
+			}
 		}
 	}
 	var running sync.WaitGroup
 	builders := []*rowBuilder{r.rows}
 	for w := 1; w < workers; w++ {
-		b := newRowBuilder(r.schema, r.placer)
+		b := newRowBuilder(r.schema, r.placer, &r.draft.Loan)
 		builders = append(builders, b)
 		running.Go(func() { share(b, w) })
 	}
@@ -94,4 +94,5 @@ func (r *resolver) build(events []event) {
 			entry.Exact = append(entry.Exact, i)
 		}
 	}
+	return slices.ContainsFunc(builders, func(b *rowBuilder) bool { return b.flawed })
 }

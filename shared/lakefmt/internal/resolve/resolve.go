@@ -9,6 +9,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -64,6 +65,7 @@ type event struct {
 	// next is the batch's next event of the same key.
 	next      *event
 	key       []byte
+	hash      uint64
 	row       schema.Row
 	partition *partition
 	// flaw says why the record is bad.
@@ -101,6 +103,11 @@ type resolver struct {
 	donors map[lakefmt.Instant][]changeset.Change
 }
 
+var (
+	eventPool  spare.Pool[event]
+	changePool spare.Pool[changeset.Change]
+)
+
 // Resolve applies requests, in order, to a state. They must be Joinable.
 func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request) (*Draft, error) {
 	r := &resolver{
@@ -121,6 +128,13 @@ func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Req
 	return r.finish(), nil
 }
 
+func (r *resolver) eventCount() (n int) {
+	for _, q := range r.requests {
+		n += len(q.Events)
+	}
+	return n
+}
+
 // all visits the held events and then the requests', in the order in which they apply.
 func (r *resolver) all(yield func(*event) bool) {
 	for i := range r.held {
@@ -139,7 +153,7 @@ func (r *resolver) all(yield func(*event) bool) {
 
 func (r *resolver) applyEvents(ctx context.Context) error {
 	r.placer.fresh = r.overwrites() || r.op == lakefmt.OpBulkInsert || r.isSnapshotLoad()
-	r.changes = make([]changeset.Change, 0, len(r.slots.all))
+	r.changes = changePool.Make(&r.draft.Loan, r.eventCount())[:0]
 	for e := range r.all {
 		if err := r.apply(ctx, e); err != nil {
 			return err

@@ -10,14 +10,16 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // maxFolder is the longest name that file systems allow a partition folder.
 const maxFolder = 255
 
-// rowBuilder turns input rows into the table's. What it returns lies in its arena and stays valid.
+// rowBuilder turns input rows into the table's. What it returns lies in its arena and stays valid as long as the draft.
 type rowBuilder struct {
 	schema  *evolution
 	placer  *placer
@@ -28,12 +30,19 @@ type rowBuilder struct {
 	partitions map[string]*partition
 	// exact marks the columns in which it has seen an integer that a double would round.
 	exact []bool
+	// flawed means that it has met a bad record.
+	flawed bool
 
+	loan          *spare.Loan
 	arena         []byte
 	input, values []schema.Value
 	scratch, text []byte
 	lastPlace     lakefmt.Place
 	lastStream    uint64
+	lastShape     *lakefmt.Shape
+	lastPlan      *plan
+	lastIdentity  []byte
+	lastPartition *partition
 }
 
 // level is a partition field, with the positions of its column and of that column's source.
@@ -42,9 +51,9 @@ type level struct {
 	column, source int
 }
 
-func newRowBuilder(v *evolution, p *placer) *rowBuilder {
+func newRowBuilder(v *evolution, p *placer, loan *spare.Loan) *rowBuilder {
 	b := &rowBuilder{
-		schema: v, placer: p, speller: keys.NewSpeller(v.config.Key), values: make([]schema.Value, len(v.Columns)),
+		schema: v, placer: p, loan: loan, speller: keys.NewSpeller(v.config.Key), values: make([]schema.Value, len(v.Columns)),
 		plans: map[*lakefmt.Shape]*plan{}, partitions: map[string]*partition{}, exact: make([]bool, len(v.Columns)),
 	}
 	for _, field := range v.config.Partition {
@@ -56,7 +65,7 @@ func newRowBuilder(v *evolution, p *placer) *rowBuilder {
 // keep copies bytes into the arena.
 func (b *rowBuilder) keep(data []byte) []byte {
 	if len(data) > cap(b.arena)-len(b.arena) {
-		b.arena = make([]byte, 0, max(len(data), min(4*cap(b.arena)+1024, 1<<20)))
+		b.arena = spare.Bytes.Make(b.loan, max(len(data), min(4*cap(b.arena)+1024, 256<<10)))[:0]
 	}
 	start := len(b.arena)
 	b.arena = append(b.arena, data...)
@@ -82,33 +91,46 @@ func (b *rowBuilder) build(e *event) (err error) {
 	if e.Shape == nil {
 		return errors.New("the record has neither a row nor a key")
 	}
-	p := b.plans[e.Shape]
-	if p == nil {
-		p = b.schema.compile(e.Shape)
-		b.plans[e.Shape] = p
-	}
+	p := b.plan(e.Shape)
 	if b.input, err = e.Shape.Split(e.Row, b.input); err != nil {
 		return err
 	}
 	if e.key, err = b.key(p); err != nil {
 		return err
 	}
+	e.hash = index.Hash(e.key)
 	if v, err := p.order.value(b.input); err == nil && v != nil {
 		e.order = b.keep(appendOrder(b.text[:0], &p.order.typ, v))
 	}
 	if e.kind != lakefmt.Put {
 		return nil
 	}
-	for i := range p.columns {
+	from := 0
+	if p.verbatim {
+		from = copy(b.values, b.input)
+	}
+	for i := from; i < len(p.columns); i++ {
 		if b.values[i], err = p.columns[i].value(b.input); err != nil {
 			return err
 		}
+	}
+	for _, i := range p.integers {
 		// Shorter varints are all below 2^53.
-		if v := b.values[i]; len(v) >= 8 && p.columns[i].typ.Kind == schema.Int64 && !fitsDouble(v.Int()) {
+		if v := b.values[i]; len(v) >= 8 && !fitsDouble(v.Int()) {
 			b.exact[i] = true
 		}
 	}
 	return b.assemble(e, p)
+}
+
+func (b *rowBuilder) plan(shape *lakefmt.Shape) *plan {
+	if shape != b.lastShape {
+		if b.plans[shape] == nil {
+			b.plans[shape] = b.schema.compile(shape)
+		}
+		b.lastShape, b.lastPlan = shape, b.plans[shape]
+	}
+	return b.lastPlan
 }
 
 func (b *rowBuilder) key(p *plan) ([]byte, error) {
@@ -148,11 +170,9 @@ func (b *rowBuilder) assemble(e *event, p *plan) (err error) {
 			return fmt.Errorf("column %q differs from the partition value of the same name: give the partition another name after \"as\"", columns[l.column].Name)
 		}
 	}
-	if b.text, e.partition = identity, b.partitions[string(identity)]; e.partition == nil {
-		if e.partition, err = b.spellPartition(); err != nil {
-			return err
-		}
-		b.partitions[string(identity)] = e.partition
+	b.text = identity
+	if e.partition, err = b.partition(identity); err != nil {
+		return err
 	}
 	row, from := schema.Row(b.scratch[:0]), 0
 	if p != nil && p.verbatim {
@@ -163,6 +183,21 @@ func (b *rowBuilder) assemble(e *event, p *plan) (err error) {
 	}
 	b.scratch, e.row = row, b.keep(row)
 	return nil
+}
+
+// partition returns that of b.values, whose levels are encoded in identity.
+func (b *rowBuilder) partition(identity []byte) (found *partition, err error) {
+	if b.lastPartition != nil && bytes.Equal(identity, b.lastIdentity) {
+		return b.lastPartition, nil
+	}
+	if found = b.partitions[string(identity)]; found == nil {
+		if found, err = b.spellPartition(); err != nil {
+			return nil, err
+		}
+		b.partitions[string(identity)] = found
+	}
+	b.lastIdentity, b.lastPartition = append(b.lastIdentity[:0], identity...), found
+	return found, nil
 }
 
 func sameText(t *schema.Type, v schema.Value, u *schema.Type, w schema.Value) bool {

@@ -3,12 +3,15 @@ package resolve
 import (
 	"bytes"
 	"context"
+	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -36,43 +39,71 @@ type slot struct {
 	// extended means that this batch added to Digests.
 	extended bool
 	// blocked holds events that wait. In a donor's slot, it holds the first of each key that waits for it.
-	blocked  []*event
-	collides *slot
+	blocked []*event
 }
 
 // slots is the overlay on the index. Its keys are all that the draft has read.
 type slots struct {
-	byHash map[uint64]*slot
-	all    []*slot
-	spare  []slot
+	loan *spare.Loan
+	all  []*slot
+	// table finds a key by linear probing. An entry is the high half of its hash, then its place in all, from 1.
+	table  []uint64
+	unused []slot
 	// sorted holds the items of the first len(sorted) of all, which have been looked up.
 	sorted []*index.Item
 }
 
-func newSlots(expected int) slots {
-	return slots{byHash: make(map[uint64]*slot, expected), all: make([]*slot, 0, expected)}
+var (
+	slotPool  spare.Pool[slot]
+	tablePool spare.Pool[uint64]
+)
+
+func newSlots(loan *spare.Loan, expected int) slots {
+	t := slots{loan: loan, all: make([]*slot, 0, expected)}
+	t.resize(expected + 1)
+	return t
+}
+
+// resize leaves the table at most half full with so many keys.
+func (t *slots) resize(keys int) {
+	t.table = tablePool.Make(t.loan, 2<<bits.Len(uint(keys)))
+	for i, s := range t.all {
+		*t.find(s.Key, s.Hash) = s.Hash&^math.MaxUint32 | uint64(i+1)
+	}
+}
+
+// find returns a key's entry, or the empty one where it belongs.
+func (t *slots) find(key []byte, hash uint64) *uint64 {
+	for i := hash; ; i++ {
+		entry := &t.table[i&uint64(len(t.table)-1)]
+		if *entry == 0 || *entry>>32 == hash>>32 && bytes.Equal(t.all[uint32(*entry)-1].Key, key) {
+			return entry
+		}
+	}
 }
 
 // get returns a key's slot. The key must stay valid.
-func (t *slots) get(key []byte) *slot {
-	hash := index.Hash(key)
-	first := t.byHash[hash]
-	for s := first; s != nil; s = s.collides {
-		if bytes.Equal(s.Key, key) {
-			return s
-		}
+func (t *slots) get(key []byte, hash uint64) *slot {
+	if 2*len(t.all) >= len(t.table) {
+		t.resize(len(t.all))
 	}
-	if len(t.spare) == 0 {
-		t.spare = make([]slot, min(len(t.all)+8, 1024))
+	entry := t.find(key, hash)
+	if *entry != 0 {
+		return t.all[uint32(*entry)-1]
 	}
-	s := &t.spare[0]
-	s.Key, s.Hash, s.collides = key, hash, first
-	t.spare, t.all, t.byHash[hash] = t.spare[1:], append(t.all, s), s
+	if len(t.unused) == 0 {
+		t.unused = slotPool.Make(t.loan, min(len(t.all)+8, 1024))
+	}
+	s := &t.unused[0]
+	s.Key, s.Hash = key, hash
+	t.unused, t.all = t.unused[1:], append(t.all, s)
+	*entry = hash&^math.MaxUint32 | uint64(len(t.all))
 	return s
 }
 
 func (t *slots) reserved(kind byte, name []byte) *slot {
-	return t.get(append([]byte{reservedMark, kind}, name...))
+	key := append([]byte{reservedMark, kind}, name...)
+	return t.get(key, index.Hash(key))
 }
 
 // sortNew merges the slots that were added since the last call into t.sorted, and returns their items.
@@ -97,6 +128,9 @@ func (t *slots) sortNew() []*index.Item {
 // loadKeys looks up the slots that are new. Those written blind keep what they have.
 func (r *resolver) loadKeys(ctx context.Context) error {
 	added := r.slots.all[len(r.slots.sorted):]
+	if len(added) == 0 {
+		return nil
+	}
 	items := slices.DeleteFunc(r.slots.sortNew(), func(item *index.Item) bool { return item.Touched == index.Now })
 	if err := index.Lookup(ctx, r.table.Blobs, r.state.Runs, items); err != nil {
 		return err

@@ -126,7 +126,7 @@ func (r *resolver) readGroup(ctx context.Context, g *state.Group) (records []hud
 
 func (r *resolver) adopt(records []hudi.Record) {
 	for _, record := range records {
-		r.slots.get(record.Key).row = record.Row
+		r.slots.get(record.Key, index.Hash(record.Key)).row = record.Row
 	}
 }
 

@@ -43,14 +43,14 @@ func (r *resolver) loadWaiting(ctx context.Context) (err error) {
 	if err := r.table.Blobs.OpenJSON(ctx, r.state.Waiting.Ref, &held); err != nil {
 		return err
 	}
-	for _, h := range held.Events {
+	r.held, err = r.admit(len(held.Events), func(e *event, i int) {
+		h := &held.Events[i]
 		source := &lakefmt.Event{
 			Kind: h.Kind, Rekey: h.Rekey, Fresh: h.Fresh, Shape: held.Shapes[h.Shape], Row: h.Row, Unavailable: h.Unavailable,
 			Position: h.Position, Source: h.Source, Place: h.Place, Raw: h.Raw, Format: h.Format,
 		}
-		r.held = append(r.held, event{Event: source, kind: h.Kind, request: r.requests[0], since: h.Since})
-	}
-	r.held, err = r.admit(r.held)
+		*e = event{Event: source, kind: h.Kind, request: r.requests[0], since: h.Since}
+	})
 	return err
 }
 

@@ -4,19 +4,18 @@ import (
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
 // prepare writes all that a step needs before its marker, and returns the marker's content.
-func (t *Table) prepare(ctx context.Context, step journal.Step, changes []changeset.Change) (marker []byte, err error) {
+func (t *Table) prepare(ctx context.Context, step journal.Step, content *Content) (marker []byte, err error) {
 	switch e, s := step.Entry, step.After; {
 	case step.Marker() == "":
 		return nil, nil
 	case e.Write != nil:
-		return t.prepareWrite(ctx, step, changes)
+		return t.prepareWrite(ctx, step, content)
 	case e.Cluster != nil:
 		return t.prepareCluster(ctx, step)
 	case e.Plan != nil:

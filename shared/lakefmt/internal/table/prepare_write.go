@@ -17,13 +17,21 @@ import (
 
 type task = func(context.Context) error
 
+// Content is a write's changes, with all after images, and what they come to in each file group.
+type Content struct {
+	Changes []changeset.Change
+	Files   map[uint64]*changeset.File
+}
+
 // prepareWrite creates a write's data files, cdc file and partition markers, all at once.
-func (t *Table) prepareWrite(ctx context.Context, step journal.Step, changes []changeset.Change) (_ []byte, err error) {
+func (t *Table) prepareWrite(ctx context.Context, step journal.Step, content *Content) (_ []byte, err error) {
 	s, w := step.After, step.Entry.Write
-	if changes == nil && w.Total() > 0 {
-		if changes, err = t.readBack(ctx, step); err != nil {
+	if content == nil && w.Total() > 0 {
+		changes, err := t.readBack(ctx, step)
+		if err != nil {
 			return nil, err
 		}
+		content = &Content{changes, changeset.Files(changes, nil)}
 	}
 	commit := &hudi.Commit{Operation: w.Operation, Stats: make([]hudi.WriteStat, len(w.Files)), Replaced: replaced(s, w.Dropped)}
 	var tasks []task
@@ -34,14 +42,13 @@ func (t *Table) prepareWrite(ctx context.Context, step journal.Step, changes []c
 		}
 		commit.Stats[0].CDC = state.CDCKey(s.Instant)
 		tasks = append(tasks, func(ctx context.Context) (err error) {
-			commit.Stats[0].CDCSize, err = t.createSized(ctx, step, commit.Stats[0].CDC, CDCFile(t.Layout(s, s.Instant), s.Commits[len(s.Commits)-1], changes))
+			commit.Stats[0].CDCSize, err = t.createSized(ctx, step, commit.Stats[0].CDC, CDCFile(t.Layout(s, s.Instant), s.Commits[len(s.Commits)-1], content.Changes))
 			return err
 		})
 	}
-	files := changeset.Files(changes)
 	for i, file := range w.Files {
 		tasks = append(tasks, func(ctx context.Context) error {
-			return t.writeDataFile(ctx, step, file.Group, files[file.Group], &commit.Stats[i])
+			return t.writeDataFile(ctx, step, file.Group, content.Files[file.Group], &commit.Stats[i])
 		})
 	}
 	for key, body := range t.fixtures(step) {
@@ -103,16 +110,12 @@ func (t *Table) writeDataFile(ctx context.Context, step journal.Step, id uint64,
 }
 
 func encodeBase(layout *hudi.Layout, file hudi.DataFile, records []hudi.Record) ([]byte, error) {
+	records = slices.DeleteFunc(records, func(r hudi.Record) bool { return r.Row == nil })
 	slices.SortFunc(records, func(a, b hudi.Record) int { return bytes.Compare(a.Key, b.Key) })
-	w := basefile.NewWriter(layout, file.Partition, file.Name())
 	for i := range records {
-		if records[i].Instant = file.Instant; records[i].Row != nil {
-			if err := w.Add(&records[i]); err != nil {
-				return nil, err
-			}
-		}
+		records[i].Instant = file.Instant
 	}
-	return w.Finish()
+	return basefile.Encode(layout, file.Partition, file.Name(), records)
 }
 
 // fixtures returns the objects that a table's or a partition's first write adds for good.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
@@ -25,14 +24,14 @@ const (
 // errPublished ends the publishing of an entry that somebody else has finished.
 var errPublished = errors.New("the entry is published already")
 
-// Publish makes the caller's own entry, and all before it, visible. changes spares it reading them back.
+// Publish makes the caller's own entry, and all before it, visible. content spares it reading that back.
 // Data files go first and at once, even while earlier entries are pending: no reader counts them before the marker.
-func (t *Table) Publish(ctx context.Context, version lakefmt.Version, changes []changeset.Change) error {
+func (t *Table) Publish(ctx context.Context, version lakefmt.Version, content *Content) error {
 	steps := t.pending(version)
 	if len(steps) == 0 {
 		return nil
 	}
-	return t.publish(ctx, steps[len(steps)-1], changes)
+	return t.publish(ctx, steps[len(steps)-1], content)
 }
 
 // Await returns once all entries through a version are published, by their authors or else by the caller.
@@ -45,10 +44,10 @@ func (t *Table) pending(through lakefmt.Version) []journal.Step {
 	return steps[:min(len(steps), int(max(through, published.Version)-published.Version))]
 }
 
-func (t *Table) publish(ctx context.Context, step journal.Step, changes []changeset.Change) error {
+func (t *Table) publish(ctx context.Context, step journal.Step, content *Content) error {
 	version, start := step.Entry.Version, time.Now()
 	defer t.announce(version)()
-	marker, err := t.prepare(ctx, step, changes)
+	marker, err := t.prepare(ctx, step, content)
 	if err == nil {
 		err = t.await(ctx, version-1, min(basePatience+2*time.Since(start), maxPatience))
 	}

@@ -64,9 +64,12 @@ func (a *attempt) try(ctx context.Context) error {
 		requests[i] = c.Request
 	}
 	draft, err := resolve.Resolve(ctx, a.table, a.head, requests)
-	switch {
-	case err != nil:
+	if err != nil {
 		return a.refuse(ctx, err)
+	}
+	// The answer need not wait while the memory is cleared.
+	defer func() { go draft.Loan.Return() }()
+	switch {
 	case draft.Empty():
 		return a.answerUnchanged(ctx, draft)
 	case len(a.head.Schemas) == 0 && draft.Entry.Schema != nil:
@@ -171,7 +174,7 @@ func (a *attempt) commit(ctx context.Context, draft *resolve.Draft) error {
 	}
 	a.report(draft, entry)
 	err = stream.Together(ctx,
-		func(ctx context.Context) error { return a.table.Publish(ctx, entry.Version, draft.Changes) },
+		func(ctx context.Context) error { return a.table.Publish(ctx, entry.Version, &draft.Content) },
 		func(context.Context) error {
 			if entry.Write != nil && a.head.Config.Logging != lakefmt.OpKeyOnly {
 				draft.Remember(a.table.Rows, a.head, entry.Instant)

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -8,6 +9,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
@@ -57,6 +59,7 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 		e.Keys = &index.Shard{}
 		parts = append(parts, &part{ref: &e.Keys.Ref, hot: true, encode: func() (body []byte, _ error) {
 			b := index.NewBuilder(t.Limits.BlockBytes)
+			b.Expect(len(d.Keys), len(d.Keys[0].Key), &d.Loan)
 			for _, item := range d.Keys {
 				b.Add(item)
 			}
@@ -66,12 +69,12 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 	}
 	if w := e.Write; len(d.Changes) > 0 {
 		parts = append(parts, &part{ref: &w.Changes, encode: func() ([]byte, error) {
-			payload := changeset.Append(make([]byte, 0, changeset.Size(d.Changes, w.Images)), d.Changes, w.Images)
-			return frame.Append(nil, frame.Fast, payload), nil
+			payload := changeset.Append(spare.Bytes.Make(&d.Loan, changeset.Size(d.Changes, w.Images))[:0], d.Changes, w.Images)
+			return compress(payload, &d.Loan), nil
 		}})
 		if w.OmitAfter && w.Inserted+w.Updated > 0 {
 			parts = append(parts, &part{ref: &w.Staged, encode: func() ([]byte, error) {
-				return frame.Append(nil, frame.Fast, changeset.Stage(d.Changes)), nil
+				return compress(changeset.Stage(d.Changes, &d.Loan), &d.Loan), nil
 			}})
 		}
 	}
@@ -85,4 +88,9 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 		parts = append(parts, &part{ref: &e.Waiting.Ref, lasting: true, hot: true, encode: asJSON(d.Waiting)})
 	}
 	return parts
+}
+
+// compress works in borrowed room for the worst case. The result is a copy, since a store may hold on to a body.
+func compress(payload []byte, loan *spare.Loan) []byte {
+	return bytes.Clone(frame.Append(spare.Bytes.Make(loan, frame.Bound(len(payload)))[:0], frame.Fast, payload))
 }

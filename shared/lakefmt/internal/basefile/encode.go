@@ -1,0 +1,48 @@
+package basefile
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+)
+
+// Encode returns the file that a [Writer] makes of records, and encodes its row groups on all cores.
+func Encode(layout *hudi.Layout, partition, name string, records []hudi.Record) ([]byte, error) {
+	groups := cutRowGroups(records)
+	writers := make([]*Writer, len(groups))
+	err := stream.Parallel(context.Background(), len(groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+		w := NewWriter(layout, partition, name)
+		for r := range groups[i] {
+			if err := w.Add(&groups[i][r]); err != nil {
+				return err
+			}
+		}
+		writers[i] = w
+		w.close()
+		return nil
+	})
+	whole := NewWriter(layout, partition, name)
+	for i := 0; i < len(writers) && err == nil; i++ {
+		err = whole.checkOrder(groups[i][0].Key)
+		whole.join(writers[i])
+	}
+	file, finishErr := whole.Finish()
+	return file, cmp.Or(err, finishErr)
+}
+
+// cutRowGroups cuts where Add would.
+func cutRowGroups(records []hudi.Record) (groups [][]hudi.Record) {
+	start, block, group := 0, 0, 0
+	for i := range records {
+		if block += len(records[i].Key) + len(records[i].Row); block >= blockBytes {
+			block, group = 0, group+block
+		}
+		if group >= rowGroupBytes || i == len(records)-1 {
+			groups, start, group = append(groups, records[start:i+1]), i+1, 0
+		}
+	}
+	return groups
+}
