@@ -1,8 +1,10 @@
 package jsontape
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 const (
@@ -12,17 +14,27 @@ const (
 	maxMould = 64 << 10
 )
 
-// A mould is a parsed object with holes in place of its scalars and arrays. A text that has
+// A mould is a parsed object with holes in place of the values that vary. A text that has
 // the same bytes around them has the same tokens, and only their places are left to find.
 type mould struct {
 	text   []byte
 	tokens []token
-	holes  []hole
-	edges  []edge
-	tail   []byte
+	// varies marks the scalars that some text has differed in, and all arrays.
+	varies []bool
+	// tight has holes for those alone, and loose for every scalar too.
+	tight, loose pattern
 	// slot is its place among the moulds, and serial tells it from earlier ones there.
 	slot   int
 	serial uint64
+	// placed holds the tokens of the last text.
+	placed []token
+}
+
+type pattern struct {
+	holes []hole
+	// anchors has the other tokens, in no particular order.
+	anchors []anchor
+	tail    []byte
 }
 
 type hole struct {
@@ -32,15 +44,14 @@ type hole struct {
 	token, depth int
 }
 
-// An edge is where an object starts or ends: offset bytes after the end of a hole's token, or after the start of the text.
-type edge struct {
-	token, after int
-	offset       int32
-	closes       bool
+// An anchor places a token's start and end.
+type anchor struct {
+	token      int32
+	start, end mark
 }
 
-// textStart is an edge's after if no hole precedes it. Token 0 is never a hole.
-const textStart = 0
+// A mark lies offset bytes after the end of so many holes.
+type mark struct{ holes, offset int32 }
 
 // moulds is a tape's moulds, with the one that was used last in front.
 type moulds struct {
@@ -71,52 +82,51 @@ func (ms *moulds) cast(text []byte, tokens []token) {
 	ms.promote(len(ms.recent) - 1)
 	ms.casts++
 	m := ms.recent[0]
-	m.text, m.tokens = append(m.text[:0], text...), append(m.tokens[:0], tokens...)
-	m.holes, m.edges, m.serial = m.holes[:0], m.edges[:0], ms.casts
-	m.addObject(0, 1)
-	_, end := m.lastHole()
-	m.tail = m.text[end:]
-}
-
-func (m *mould) lastHole() (token int, end int32) {
-	if len(m.holes) == 0 {
-		return textStart, 0
+	m.text, m.tokens, m.serial = append(m.text[:0], text...), append(m.tokens[:0], tokens...), ms.casts
+	m.varies = m.varies[:0]
+	for i := range tokens {
+		m.varies = append(m.varies, tokens[i].kind == Array)
 	}
-	token = m.holes[len(m.holes)-1].token
-	return token, m.tokens[token].end
+	m.plan(&m.loose, true)
+	m.plan(&m.tight, false)
+	m.placed = append(m.placed[:0], m.tokens...)
 }
 
-func (m *mould) addObject(self, depth int) {
-	object := &m.tokens[self]
-	object.moulded = true
-	after, end := m.lastHole()
-	m.edges = append(m.edges, edge{self, after, object.start - end, false})
-	for i := int(object.first); i != 0; i = int(m.tokens[i].next) {
-		if m.tokens[i].kind == Object {
-			m.addObject(i, depth+1)
-		} else {
-			m.addHole(i, depth)
+func (m *mould) plan(p *pattern, loose bool) {
+	p.holes, p.anchors = p.holes[:0], p.anchors[:0]
+	var holeEnd int32
+	markAt := func(at int32) mark { return mark{int32(len(p.holes)), at - holeEnd} }
+	var visit func(self, depth int)
+	visit = func(self, depth int) {
+		tok := &m.tokens[self]
+		if tok.moulded = true; tok.kind != Object && (loose || m.varies[self]) {
+			p.holes, holeEnd = append(p.holes, newHole(m.text[holeEnd:tok.start], self, depth)), tok.end
+			return
 		}
+		start := markAt(tok.start)
+		for i := tok.first; i != 0; i = m.tokens[i].next {
+			visit(int(i), depth+1)
+		}
+		p.anchors = append(p.anchors, anchor{int32(self), start, markAt(tok.end)})
 	}
-	after, end = m.lastHole()
-	m.edges = append(m.edges, edge{self, after, object.end - end, true})
+	visit(0, 0)
+	p.tail = m.text[holeEnd:]
 }
 
-func (m *mould) addHole(self, depth int) {
-	_, end := m.lastHole()
-	m.tokens[self].moulded = true
-	h := hole{lead: m.text[end:m.tokens[self].start], token: self, depth: depth}
+func newHole(lead []byte, token, depth int) hole {
 	var padded [16]byte
-	n := copy(padded[:], h.lead)
-	h.words = [2]uint64{binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:])}
-	h.masks = [2]uint64{^(math.MaxUint64 << (8 * n)), ^(math.MaxUint64 << (8 * max(n-8, 0)))}
-	m.holes = append(m.holes, h)
+	n := copy(padded[:], lead)
+	return hole{
+		lead: lead, token: token, depth: depth,
+		words: [2]uint64{binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:])},
+		masks: [2]uint64{^(math.MaxUint64 << (8 * n)), ^(math.MaxUint64 << (8 * max(n-8, 0)))},
+	}
 }
 
 // fitAny reads the text by the first mould that it fits. A malformed text fits none.
 func (t *Tape) fitAny() bool {
 	for i, m := range t.moulds.recent {
-		if t.fit(m) {
+		if t.fit(m, &m.tight) || t.loosen(m) {
 			t.moulds.promote(i)
 			t.mould, t.moulds.misses = m, 0
 			return true
@@ -125,11 +135,27 @@ func (t *Tape) fitAny() bool {
 	return false
 }
 
-func (t *Tape) fit(m *mould) bool {
+// loosen reads a text that differs in more values than those before it, and makes holes of them too.
+func (t *Tape) loosen(m *mould) bool {
+	if !t.fit(m, &m.loose) {
+		// The attempt has overwritten tokens that the tight pattern only moves.
+		copy(m.placed, m.tokens)
+		return false
+	}
+	for _, h := range m.loose.holes {
+		was, is := &m.tokens[h.token], &t.tokens[h.token]
+		m.varies[h.token] = m.varies[h.token] || !bytes.Equal(m.text[was.start:was.end], t.data[is.start:is.end])
+	}
+	m.plan(&m.tight, false)
+	return true
+}
+
+func (t *Tape) fit(m *mould, p *pattern) bool {
 	data, at, spaces := t.data, 0, t.spaces
-	t.tokens = m.tokens
-	for i := range m.holes {
-		h := &m.holes[i]
+	ends := slices.Grow(t.holeEnds[:0], len(p.holes)+1)[:len(p.holes)+1]
+	t.tokens, t.holeEnds = m.placed, ends
+	for i := range p.holes {
+		h := &p.holes[i]
 		rest := data[at:]
 		if len(rest) > 16 && len(h.lead) <= 16 {
 			if (binary.LittleEndian.Uint64(rest)&h.masks[0]^h.words[0])|(binary.LittleEndian.Uint64(rest[8:])&h.masks[1]^h.words[1]) != 0 {
@@ -148,45 +174,20 @@ func (t *Tape) fit(m *mould) bool {
 		} else if at = t.value(h.token, at, h.depth); at < 0 {
 			return false
 		}
+		ends[i+1] = int32(at)
 	}
-	if string(data[at:]) != string(m.tail) {
+	if string(data[at:]) != string(p.tail) {
 		return false
 	}
 	// Arrays have added their items, for which the mould keeps the room.
-	m.tokens = t.tokens[:len(m.tokens)]
-	for _, e := range m.edges {
-		tok, place := &t.tokens[e.token], e.offset
-		if e.after != textStart {
-			place += t.tokens[e.after].end
-		}
-		if e.closes {
-			tok.end, tok.spaced = place, tok.spaced || t.spaces != spaces
-		} else {
-			tok.start = place
-		}
+	m.placed = t.tokens[:len(m.placed)]
+	for i := range p.anchors {
+		a := &p.anchors[i]
+		tok := &m.placed[a.token]
+		tok.start, tok.end = ends[a.start.holes]+a.start.offset, ends[a.end.holes]+a.end.offset
+	}
+	for i := 0; t.spaces != spaces && i < len(p.anchors); i++ {
+		m.placed[p.anchors[i].token].spaced = true
 	}
 	return true
-}
-
-// A Memo keeps what its user has worked out from the names of an object's members, for
-// later objects that have the same. Their members are then the same Values too.
-// The zero value is ready for use.
-type Memo[T any] struct {
-	entries [mouldCount + 1]struct {
-		object Value
-		serial uint64
-		value  T
-	}
-}
-
-// Of returns the place of what is worked out from v. Unless it is known, the caller must fill it.
-func (m *Memo[T]) Of(v Value) (_ *T, known bool) {
-	if v.Kind() != Object || !v.tape.tokens[v.at].moulded {
-		return &m.entries[mouldCount].value, false
-	}
-	mould := v.tape.mould
-	entry := &m.entries[mould.slot]
-	known = entry.object == v && entry.serial == mould.serial
-	entry.object, entry.serial = v, mould.serial
-	return &entry.value, known
 }

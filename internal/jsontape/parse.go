@@ -38,6 +38,8 @@ type Tape struct {
 	// mould is the one that the text fits, or nil. own holds the tokens of a text that fits none.
 	mould *mould
 	own   []token
+	// holeEnds holds zero, and then where each hole has ended.
+	holeEnds []int32
 	// skippable means that the text has a value which Skip may know next time.
 	skippable bool
 

@@ -49,7 +49,7 @@ func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 		}
 		if end > 0 && end <= len(rest) {
 			into[i], rest = rest[1:end:end], rest[end:]
-		} else if into[i], rest, ok = t.cut(rest); !ok {
+		} else if into[i], rest, ok = t.Cut(rest); !ok {
 			return into[:i], ErrMalformed
 		}
 	}
@@ -59,8 +59,8 @@ func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 	return into, nil
 }
 
-// cut takes one tagged value off the front of b.
-func (t *Type) cut(b []byte) (v Value, rest []byte, ok bool) {
+// Cut takes one value of the type off the front of a row's bytes.
+func (t *Type) Cut(b []byte) (v Value, rest []byte, ok bool) {
 	switch {
 	case t.Kind == Unknown:
 		return nil, b, true
@@ -114,7 +114,7 @@ func (t *Type) listWidth(b []byte) int {
 	rest := b[n:]
 	for range count {
 		var ok bool
-		if _, rest, ok = t.Elem.cut(rest); !ok {
+		if _, rest, ok = t.Elem.Cut(rest); !ok {
 			return 0
 		}
 	}
@@ -164,7 +164,7 @@ func (v Value) Items(elem *Type) iter.Seq[Value] {
 		rest := []byte(v[n:])
 		for range count {
 			var item Value
-			if item, rest, _ = elem.cut(rest); !yield(item) {
+			if item, rest, _ = elem.Cut(rest); !yield(item) {
 				return
 			}
 		}

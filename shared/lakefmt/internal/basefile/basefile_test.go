@@ -208,9 +208,15 @@ func TestMisuseIsRefused(t *testing.T) {
 	records := sample(s, 2)
 	w := basefile.NewWriter(hudi.NewLayout("t", s), "", "f")
 	must(t, w.Add(&records[1]))
-	for name, record := range map[string]hudi.Record{"lower key": records[0], "same key": records[1], "no row": {Key: keyOf(9)}} {
+	for name, record := range map[string]hudi.Record{"lower key": records[0], "same key": records[1]} {
 		if w.Add(&record) == nil {
 			t.Errorf("%s was accepted", name)
+		}
+	}
+	for _, row := range []string{"", "\x02", "\x02\x80", "\x02\x01\x00", "\x01\x01"} {
+		malformed := []hudi.Record{{Key: keyOf(0), Row: []byte(row)}, records[1]}
+		if _, err := basefile.Encode(hudi.NewLayout("t", s), "", "f", malformed); !errors.Is(err, schema.ErrMalformed) {
+			t.Errorf("row %q gives %v", row, err)
 		}
 	}
 	if _, err := scan(write(t, s, records), rowtest.Schema("a double"), nil, nil); !errors.Is(err, lakefmt.ErrCorrupt) {

@@ -21,8 +21,7 @@ func Encode(layout *hudi.Layout, partition, name string, records []hudi.Record) 
 			}
 		}
 		writers[i] = w
-		w.close()
-		return nil
+		return w.close()
 	})
 	whole := NewWriter(layout, partition, name)
 	for i := 0; i < len(writers) && err == nil; i++ {

@@ -39,13 +39,14 @@ type Writer struct {
 	layout  *hudi.Layout
 	encoder *columnar.Encoder
 	stamper hudi.Stamper
-	values  []schema.Value
 	index   Index
 	// group is the open row group, and body holds those that are closed.
 	group rowGroup
 	body  *[]byte
 	// joined holds the bodies of other writers, which follow it.
 	joined []*[]byte
+	// flaw is set once a row has proved malformed.
+	flaw error
 	// described is the footer's account of body, once the writer is closed.
 	described []format.RowGroup
 }
@@ -72,12 +73,10 @@ func NewWriter(layout *hudi.Layout, partition, name string) *Writer {
 }
 
 // Add copies a row of the layout's schema. Keys must rise in byte order.
-func (w *Writer) Add(record *hudi.Record) (err error) {
+// A malformed row fails a later call, at the latest Finish.
+func (w *Writer) Add(record *hudi.Record) error {
 	if err := w.checkOrder(record.Key); err != nil {
 		return err
-	}
-	if w.values, err = w.layout.Schema.Split(record.Row, w.values); err != nil {
-		return fmt.Errorf("base file: key %q: %w", record.Key, err)
 	}
 	if w.encoder.PageRows() == 0 {
 		w.group.blocks = append(w.group.blocks, block{firstKey: append([]byte{}, record.Key...)})
@@ -90,19 +89,32 @@ func (w *Writer) Add(record *hudi.Record) (err error) {
 	w.encoder.Column(commitTimeColumn).AddText(commitTime)
 	w.encoder.Column(seqnoColumn).AddText(seqno)
 	w.encoder.Column(keyColumn).AddText(record.Key)
-	column := firstDataColumn
-	for i, v := range w.values {
-		if w.layout.Schema.Columns[i].Type.Kind != schema.Unknown {
-			w.encoder.Column(column).Add(v)
+	w.encoder.Pending().Add(record.Row)
+	if w.encoder.EndRow(len(record.Key) + len(record.Row)); w.encoder.PageBytes() < blockBytes {
+		return nil
+	}
+	if err := w.endBlock(); err != nil {
+		return err
+	}
+	if w.encoder.GroupBytes() >= rowGroupBytes {
+		w.endRowGroup()
+	}
+	return nil
+}
+
+func (w *Writer) endBlock() error {
+	rows, column := w.encoder.Pending(), firstDataColumn
+	for i := range w.layout.Schema.Columns {
+		if t := &w.layout.Schema.Columns[i].Type; t.Kind != schema.Unknown {
+			w.encoder.Column(column).Take(rows, t)
 			column++
 		}
 	}
-	if w.encoder.EndRow(len(record.Key) + len(record.Row)); w.encoder.PageBytes() >= blockBytes {
-		if w.encoder.EndPage(); w.encoder.GroupBytes() >= rowGroupBytes {
-			w.endRowGroup()
-		}
+	w.encoder.EndPage()
+	if err := rows.Finish(); err != nil {
+		w.flaw = fmt.Errorf("base file: a key up to %q: %w", w.index.lastKey, err)
 	}
-	return nil
+	return w.flaw
 }
 
 func (w *Writer) checkOrder(key []byte) error {
@@ -134,10 +146,12 @@ func (w *Writer) endRowGroup() {
 }
 
 // close leaves the writer good only for another to join.
-func (w *Writer) close() {
+func (w *Writer) close() error {
+	defer w.encoder.Release()
+	err := w.endBlock()
 	w.endRowGroup()
 	w.described = w.encoder.RowGroups()
-	w.encoder.Release()
+	return err
 }
 
 // join adds the row groups of a closed writer. No row may be added after it.
@@ -150,6 +164,9 @@ func (w *Writer) join(later *Writer) {
 // Finish returns the file, which may have no rows. It ends the writer's use.
 func (w *Writer) Finish() ([]byte, error) {
 	defer w.encoder.Release()
+	if err := w.endBlock(); err != nil {
+		return nil, err
+	}
 	w.endRowGroup()
 	properties := []format.KeyValue{
 		{Key: "parquet.avro.schema", Value: w.layout.AvroSchema()},

@@ -38,6 +38,7 @@ type Encoder struct {
 	written int64
 	groups  []format.RowGroup
 	packer  packer
+	pending Rows
 }
 
 var encoders = sync.Pool{New: func() any { return new(Encoder) }}
@@ -47,7 +48,8 @@ func NewEncoder(fields []Field) *Encoder {
 	e, _ := encoders.Get().(*Encoder)
 	columns := e.columns[:cap(e.columns)]
 	columns = append(columns, make([]Column, max(0, len(fields)-len(columns)))...)
-	*e = Encoder{columns: columns[:len(fields)], packer: e.packer}
+	*e = Encoder{columns: columns[:len(fields)], packer: e.packer, pending: e.pending}
+	_ = e.pending.Finish() // It may hold the rows of a file that was given up.
 	for i, field := range fields {
 		e.columns[i].start(field)
 	}
@@ -60,7 +62,10 @@ func (e *Encoder) Release() { encoders.Put(e) }
 // Column returns the column of the ith field.
 func (e *Encoder) Column(i int) *Column { return &e.columns[i] }
 
-// EndRow follows one value for each column. size is about what they took together.
+// Pending returns a place for the open page's rows. The columns must take them before it ends.
+func (e *Encoder) Pending() *Rows { return &e.pending }
+
+// EndRow follows one value for each column, or a pending row. size is about what they took together.
 func (e *Encoder) EndRow(size int) {
 	e.pageRows++
 	e.pageBytes += size

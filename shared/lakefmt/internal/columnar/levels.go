@@ -18,6 +18,13 @@ func (w *runWriter) add(level byte) {
 	w.length++
 }
 
+func (w *runWriter) addRun(level byte, length int) {
+	if length > 0 {
+		w.add(level)
+		w.length += length - 1
+	}
+}
+
 func (w *runWriter) endRun() {
 	if w.length > 0 {
 		w.runs = appendRun(w.runs, w.level, w.length)

@@ -1,11 +1,9 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
@@ -17,12 +15,6 @@ import (
 
 type task = func(context.Context) error
 
-// Content is a write's changes, with all after images, and what they come to in each file group.
-type Content struct {
-	Changes []changeset.Change
-	Files   map[uint64]*changeset.File
-}
-
 // prepareWrite creates a write's data files, cdc file and partition markers, all at once.
 func (t *Table) prepareWrite(ctx context.Context, step journal.Step, content *Content) (_ []byte, err error) {
 	s, w := step.After, step.Entry.Write
@@ -31,7 +23,7 @@ func (t *Table) prepareWrite(ctx context.Context, step journal.Step, content *Co
 		if err != nil {
 			return nil, err
 		}
-		content = &Content{changes, changeset.Files(changes, nil)}
+		content = &Content{Changes: changes, Files: changeset.Files(changes, nil)}
 	}
 	commit := &hudi.Commit{Operation: w.Operation, Stats: make([]hudi.WriteStat, len(w.Files)), Replaced: replaced(s, w.Dropped)}
 	var tasks []task
@@ -48,7 +40,7 @@ func (t *Table) prepareWrite(ctx context.Context, step journal.Step, content *Co
 	}
 	for i, file := range w.Files {
 		tasks = append(tasks, func(ctx context.Context) error {
-			return t.writeDataFile(ctx, step, file.Group, content.Files[file.Group], &commit.Stats[i])
+			return t.writeDataFile(ctx, step, file.Group, content, &commit.Stats[i])
 		})
 	}
 	for key, body := range t.fixtures(step) {
@@ -88,13 +80,13 @@ func CDCFile(layout *hudi.Layout, commit *state.Commit, changes []changeset.Chan
 }
 
 // writeDataFile gives a new group its base file, or an old one a log, and describes it in stat.
-func (t *Table) writeDataFile(ctx context.Context, step journal.Step, id uint64, file *changeset.File, stat *hudi.WriteStat) (err error) {
-	s, layout := step.After, t.Layout(step.After, step.After.Instant)
+func (t *Table) writeDataFile(ctx context.Context, step journal.Step, id uint64, content *Content, stat *hudi.WriteStat) (err error) {
+	s, layout, file := step.After, t.Layout(step.After, step.After.Instant), content.Files[id]
 	stat.File, stat.Counts = s.BaseFile(s.Group(id), s.Instant).DataFile, file.Counts
 	var body []byte
 	if g := step.Before.Group(id); g == nil {
 		stat.Rows = file.Inserted
-		if body, err = encodeBase(layout, stat.File, file.Records); err != nil {
+		if body, err = content.base(layout, id, stat.File); err != nil {
 			return err
 		}
 	} else {
@@ -107,15 +99,6 @@ func (t *Table) writeDataFile(ctx context.Context, step journal.Step, id uint64,
 	}
 	stat.Size, err = t.createSized(ctx, step, stat.File.Key(), body)
 	return err
-}
-
-func encodeBase(layout *hudi.Layout, file hudi.DataFile, records []hudi.Record) ([]byte, error) {
-	records = slices.DeleteFunc(records, func(r hudi.Record) bool { return r.Row == nil })
-	slices.SortFunc(records, func(a, b hudi.Record) int { return bytes.Compare(a.Key, b.Key) })
-	for i := range records {
-		records[i].Instant = file.Instant
-	}
-	return basefile.Encode(layout, file.Partition, file.Name(), records)
 }
 
 // fixtures returns the objects that a table's or a partition's first write adds for good.

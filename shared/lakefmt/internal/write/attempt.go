@@ -151,11 +151,15 @@ func (a *attempt) commit(ctx context.Context, draft *resolve.Draft) error {
 	if err := a.claimFolder(ctx, &draft.Entry); err != nil {
 		return err
 	}
-	inline, err := store(ctx, a.table, draft)
+	entry := &draft.Entry
+	inline, uploads, err := encode(ctx, a.table, draft)
+	if err == nil && len(uploads) > 0 {
+		defer a.table.EncodeEarly(a.head, entry, &draft.Content)()
+		err = upload(ctx, a.table, uploads)
+	}
 	if err != nil {
 		return err
 	}
-	entry := &draft.Entry
 	for {
 		if holds, err := draft.HoldsFor(ctx, a.table.Blobs, a.head); !holds {
 			a.conflicts++

@@ -24,18 +24,17 @@ type part struct {
 	lasting, hot bool
 }
 
-// store encodes a draft's content and fills in its entry's references. It returns
-// the parts that fit in the entry, and uploads the others in one round.
-func store(ctx context.Context, t *table.Table, d *resolve.Draft) (inline []byte, err error) {
+// encode encodes a draft's content and fills in its entry's references.
+// It returns the parts that fit in the entry, and the others, which must be uploaded.
+func encode(ctx context.Context, t *table.Table, d *resolve.Draft) (inline []byte, uploads []*part, err error) {
 	parts := partsOf(t, d)
 	err = stream.Parallel(ctx, len(parts), blob.Requests, func(_ context.Context, i int) (err error) {
 		parts[i].body, err = parts[i].encode()
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var uploads []*part
 	for _, p := range parts {
 		if p.lasting || len(inline)+len(p.body) > t.Limits.InlineBytes {
 			*p.ref, uploads = t.Blobs.Name(d.Basis.Version, p.body), append(uploads, p)
@@ -43,7 +42,11 @@ func store(ctx context.Context, t *table.Table, d *resolve.Draft) (inline []byte
 			*p.ref, inline = blob.Ref{Offset: int64(len(inline)), Length: int64(len(p.body))}, append(inline, p.body...)
 		}
 	}
-	return inline, stream.Parallel(ctx, len(uploads), blob.Requests, func(ctx context.Context, i int) error {
+	return inline, uploads, nil
+}
+
+func upload(ctx context.Context, t *table.Table, uploads []*part) error {
+	return stream.Parallel(ctx, len(uploads), blob.Requests, func(ctx context.Context, i int) error {
 		p := uploads[i]
 		if p.hot {
 			t.Blobs.Remember(p.ref.Object, p.body)
