@@ -56,9 +56,10 @@ type part struct {
 type Reader struct {
 	schemas  schemaCache
 	outlines jsontape.Memo[outline]
-	sources  jsontape.Memo[source]
-	origins  origins
-	message  Message
+	sources  jsontape.Memo[knownSource]
+	// origin holds that of a message that is no envelope.
+	origin  Origin
+	message Message
 }
 
 // NewReader returns a reader, and teaches the tapes to skip the schemas that it knows.
@@ -99,7 +100,7 @@ func (r *Reader) Read(in *Input) (m *Message, err error) {
 	if in.Delete && m.Kind == lakefmt.Put {
 		m.Kind = lakefmt.Delete
 	}
-	m.Origin = r.origins.of(m, value.schema)
+	m.completeOrigin(value.schema)
 	return m, err
 }
 
@@ -168,11 +169,7 @@ func (r *Reader) read(value part) error {
 		o.others == 0 && (images || !o.op.Absent()),
 		!o.op.Absent() && sourced && (images || string(o.op.Text()) == "m" || !o.source.Get("connector").Absent()),
 		!o.op.Absent() && o.after.Kind() == jsontape.Object && o.before.Kind() != jsontape.Missing:
-		s, known := r.sources.Of(o.source)
-		if !known {
-			s.readMembers(o.source)
-		}
-		m.source = *s
+		r.readSource(o.source)
 		return m.readEnvelope(o, value.schema)
 	case o.others == 0 && o.clocks > 0:
 		m.Skip = "heartbeat"
@@ -181,7 +178,30 @@ func (r *Reader) read(value part) error {
 	if m.Skip = o.otherKind(value.value); m.Skip != "" {
 		return nil
 	}
-	return m.readUnwrapped(value)
+	err := m.readUnwrapped(value)
+	r.origin.spell(&m.source)
+	m.Origin = r.origin
+	return err
+}
+
+// knownSource is an envelope's source, and what follows from the members that name its table.
+type knownSource struct {
+	source
+	origin Origin
+	// settled means that those members are fixed.
+	settled bool
+}
+
+func (r *Reader) readSource(v jsontape.Value) {
+	s, known := r.sources.Of(v)
+	if !known {
+		s.readMembers(v)
+	}
+	if !known || !s.settled {
+		s.origin.spell(&s.source)
+		s.settled = s.name.Fixed() && s.db.Fixed() && s.schema.Fixed() && s.table.Fixed()
+	}
+	r.message.source, r.message.Origin = s.source, s.origin
 }
 
 // otherKind counts the members too, so that a user's row with some of their names is not skipped.

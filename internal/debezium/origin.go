@@ -1,10 +1,6 @@
 package debezium
 
-import (
-	"bytes"
-
-	"github.com/cdclake/cdclake/internal/jsontape"
-)
+import "github.com/cdclake/cdclake/internal/jsontape"
 
 // routedFrom is the field that ByLogicalTableRouter adds to a key. It holds the default topic.
 const routedFrom = "__dbz__physicalTableIdentifier"
@@ -17,44 +13,29 @@ type Origin struct {
 	Table []byte
 }
 
-// origins spells the origins of messages, once for each run of them from one table.
-type origins struct {
-	// raw holds the members that last was spelled from.
-	raw  [4][]byte
-	last Origin
+// spell works out the origin of a source, in o's buffers.
+func (o *Origin) spell(s *source) {
+	if o.Topic, o.Table = o.Topic[:0], o.Table[:0]; s.table.Kind() != jsontape.String {
+		return
+	}
+	group := s.schema
+	if group.Absent() {
+		group = s.db
+	}
+	o.Topic, o.Table = join(o.Topic, s.name, group, s.table), join(o.Table, s.db, s.schema, s.table)
 }
 
-func (c *origins) of(m *Message, value *connectSchema) (o Origin) {
-	s := &m.source
-	if s.table.Kind() == jsontape.String {
-		if o = c.spell(s); s.name.Kind() == jsontape.String {
-			return o
-		}
+// completeOrigin takes the topic from a schema's name, unless the source gives all of it.
+func (m *Message) completeOrigin(value *connectSchema) {
+	if m.source.name.Kind() == jsontape.String && m.source.table.Kind() == jsontape.String {
+		return
 	}
 	for _, named := range []*connectSchema{value, m.key.schema} {
 		if named != nil && named.topic != nil {
-			o.Topic = named.topic
-			break
+			m.Origin.Topic = named.topic
+			return
 		}
 	}
-	return o
-}
-
-func (c *origins) spell(s *source) Origin {
-	same := true
-	for i, part := range []*jsontape.Value{&s.name, &s.db, &s.schema, &s.table} {
-		if raw := part.Raw(); !bytes.Equal(raw, c.raw[i]) {
-			c.raw[i], same = append(c.raw[i][:0], raw...), false
-		}
-	}
-	if !same {
-		group := s.schema
-		if group.Absent() {
-			group = s.db
-		}
-		c.last = Origin{join(c.last.Topic[:0], s.name, group, s.table), join(c.last.Table[:0], s.db, s.schema, s.table)}
-	}
-	return c.last
 }
 
 // join fills an empty buffer with the parts that are there, and dots between them.

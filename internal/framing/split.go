@@ -2,6 +2,7 @@ package framing
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
@@ -15,8 +16,11 @@ type Splitter struct {
 	inArray bool
 }
 
-// shortRecord bounds the room that Lines makes on seeing one record.
-const shortRecord = 128
+const (
+	// shortRecord bounds the room that Lines makes on seeing one record.
+	shortRecord = 128
+	longText    = 2 << 20
+)
 
 // Lines is a quick guess at Split: that each line is one record. The guess is
 // right if every record that it returns is one JSON object.
@@ -24,6 +28,21 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 	if s.inArray {
 		return nil, text, false
 	}
+	// Finding the lines of a long text is a wait for memory, which two cores halve.
+	if first, second, whole := bytes.Cut(text[len(text)/2:], []byte("\n")); whole && len(text) >= longText {
+		var later [][]byte
+		var laterOK bool
+		var running sync.WaitGroup
+		running.Go(func() { later, rest, laterOK = lines(second, final, most) })
+		records, unread, ok := lines(text[:len(text)/2+len(first)+1], true, most)
+		if running.Wait(); ok && laterOK && len(unread) == 0 && len(records)+len(later) <= most {
+			return append(records, later...), rest, true
+		}
+	}
+	return lines(text, final, most)
+}
+
+func lines(text []byte, final bool, most int) (records [][]byte, rest []byte, ok bool) {
 	for len(text) > 0 && len(records) < most {
 		line, after, whole := bytes.Cut(text, []byte("\n"))
 		if !whole && !final {
@@ -34,7 +53,7 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 				return nil, text, false
 			}
 			if records == nil {
-				records = make([][]byte, 0, min(most, len(text)/max(len(line), shortRecord)+1))
+				records = make([][]byte, 0, min(most, 2*len(text)/max(len(line), shortRecord)+1))
 			}
 			records = append(records, line)
 		}

@@ -22,3 +22,13 @@ func (m *Memo[T]) Of(v Value) (_ *T, known bool) {
 	entry.object, entry.serial = v, mould.serial
 	return &entry.value, known
 }
+
+// Fixed reports whether a member is the same text in all objects that a [Memo] knows as this one's.
+// A missing member stays missing.
+func (v Value) Fixed() bool {
+	if v.tape == nil {
+		return true
+	}
+	tok := &v.tape.tokens[v.at]
+	return tok.moulded && tok.kind != Object && !v.tape.mould.varies[v.at]
+}

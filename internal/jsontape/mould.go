@@ -23,7 +23,7 @@ type mould struct {
 	varies []bool
 	// tight has holes for those alone, and loose for every scalar too.
 	tight, loose pattern
-	// slot is its place among the moulds, and serial tells it from earlier ones there.
+	// slot is its place among the moulds, and serial changes whenever its tight pattern does.
 	slot   int
 	serial uint64
 	// placed holds the tokens of the last text.
@@ -146,6 +146,8 @@ func (t *Tape) loosen(m *mould) bool {
 		was, is := &m.tokens[h.token], &t.tokens[h.token]
 		m.varies[h.token] = m.varies[h.token] || !bytes.Equal(m.text[was.start:was.end], t.data[is.start:is.end])
 	}
+	t.moulds.casts++
+	m.serial = t.moulds.casts
 	m.plan(&m.tight, false)
 	return true
 }

@@ -17,27 +17,28 @@ const (
 	maxSpan = 512 << 10
 )
 
-// Lookup fills in the State of items, which are sorted by Compare and have the zero State.
+// Lookup fills in the State of items, which are sorted by Compare and have the zero State, and reports whether it found any.
 // It waits for at most two rounds of requests: one for directories and one for blocks.
-func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) error {
+func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) (found bool, err error) {
 	shards, err := openShards(ctx, blobs, runs, func(s *Shard) bool { return len(within(items, s)) > 0 })
-	if err != nil {
-		return err
+	if len(shards) == 0 || err != nil {
+		return false, err
 	}
 	l := lookup{blobs: blobs}
 	pending := slices.Clone(items)
 	for i, shard := range slices.Backward(shards) {
 		if err := l.search(shard, within(pending, shard.Shard)); err != nil {
-			return err
+			return false, err
 		}
 		// An item whose block has yet to be read stays: the filter may have been wrong.
 		if l.found > len(pending)/8 && i > 0 {
 			pending, l.found = slices.DeleteFunc(pending, func(item *Item) bool { return item.Touched != 0 }), 0
 		}
 	}
-	return stream.Parallel(ctx, len(l.spans), blob.Requests, func(ctx context.Context, i int) error {
+	err = stream.Parallel(ctx, len(l.spans), blob.Requests, func(ctx context.Context, i int) error {
 		return l.fetch(ctx, &l.spans[i])
 	})
+	return slices.ContainsFunc(items, func(item *Item) bool { return item.Touched != 0 }), err
 }
 
 type openShard struct {
@@ -185,6 +186,7 @@ func Find(ctx context.Context, blobs *blob.Store, runs []Run, keys [][]byte) ([]
 	for i, key := range keys {
 		items[i] = &Item{Key: key, Hash: Hash(key)}
 	}
-	slices.SortFunc(items, func(a, b *Item) int { return Compare(a.Key, b.Key) })
-	return items, Lookup(ctx, blobs, runs, items)
+	Sort(items)
+	_, err := Lookup(ctx, blobs, runs, items)
+	return items, err
 }

@@ -102,6 +102,7 @@ func (r *resolver) change(e *event, s *slot, after schema.Row, to *group) {
 	}
 	r.changes = append(r.changes, c)
 	changeset.Count(&e.request.Counts, c.Op)
+	changeset.Count(&r.counts, c.Op)
 	s.group, s.row, s.lastChange = to, after, len(r.changes)
 	s.Group, s.Changed, s.Touched, s.Flags = c.To, index.Now, index.Now, s.Flags&^index.Large
 	if len(after) >= largeRow {

@@ -54,11 +54,6 @@ func (r *resolver) finish() *Draft {
 			d.Keys = append(d.Keys, item)
 		}
 	}
-	for _, s := range r.slots.all {
-		if s.group != nil {
-			s.Group = s.group.id
-		}
-	}
 	for _, q := range r.requests {
 		d.Outcomes, d.hasEvents = append(d.Outcomes, q.Outcome), d.hasEvents || len(q.Events) > 0
 		entry.Tally.Replays += int64(q.Replays)
@@ -77,9 +72,7 @@ func (r *resolver) finish() *Draft {
 func (r *resolver) describeWrite() *state.Write {
 	w := &state.Write{Replace: r.overwrites() || len(r.draft.dropped) > 0}
 	w.Operation, w.Images, w.Dropped = strings.ToUpper(string(r.op)), r.images, r.draft.dropped
-	for i := range r.changes {
-		changeset.Count(&w.Counts, r.changes[i].Op)
-	}
+	w.Counts = r.counts
 	if w.Bulk = r.placer.fresh && w.Inserted > 0 && w.Inserted == w.Total(); w.Bulk {
 		w.Images = changeset.Images{OmitAfter: true}
 	}
@@ -142,7 +135,7 @@ func (d *Draft) HoldsFor(ctx context.Context, blobs *blob.Store, head *state.Sta
 		for i, read := range d.slots.sorted {
 			probes[i].Key, probes[i].Hash, items[i] = read.Key, read.Hash, &probes[i]
 		}
-		err := index.Lookup(ctx, blobs, recent, items)
+		_, err := index.Lookup(ctx, blobs, recent, items)
 		if err != nil || slices.ContainsFunc(items, func(item *index.Item) bool { return item.Touched > basis.Instant }) {
 			return false, err
 		}

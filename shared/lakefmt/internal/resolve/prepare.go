@@ -54,6 +54,7 @@ func (r *resolver) admit(count int, begin func(e *event, i int)) ([]event, error
 	for i := range events {
 		e := &events[i]
 		if e.kind == lakefmt.Truncate {
+			r.truncates = true
 			continue
 		}
 		if e.slot = r.slots.get(e.key, e.hash); e.slot.lastEvent != nil {

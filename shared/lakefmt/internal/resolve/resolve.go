@@ -86,6 +86,8 @@ type resolver struct {
 	images   changeset.Images
 	// held holds the events that earlier commits left waiting.
 	held []event
+	// truncates means that some event is a truncate.
+	truncates bool
 
 	schema  *evolution
 	rows    *rowBuilder
@@ -93,6 +95,7 @@ type resolver struct {
 	placer  *placer
 	draft   *Draft
 	changes []changeset.Change
+	counts  lakefmt.Counts
 
 	watermark state.Watermark
 	letters   []lakefmt.DeadLetter

@@ -51,6 +51,8 @@ type slots struct {
 	unused []slot
 	// sorted holds the items of the first len(sorted) of all, which have been looked up.
 	sorted []*index.Item
+	// anyStored means that some key had a row.
+	anyStored bool
 }
 
 var (
@@ -112,13 +114,15 @@ func (t *slots) sortNew() []*index.Item {
 	for _, s := range t.all[len(t.sorted):] {
 		added = append(added, &s.Item)
 	}
-	slices.SortFunc(added, func(a, b *index.Item) int { return index.Compare(a.Key, b.Key) })
+	index.Sort(added)
+	if len(t.sorted) == 0 {
+		t.sorted = slices.Clone(added)
+		return added
+	}
 	merged, old := make([]*index.Item, 0, len(t.all)), t.sorted
 	for _, item := range added {
-		for ; len(old) > 0 && index.Compare(old[0].Key, item.Key) < 0; old = old[1:] {
-			merged = append(merged, old[0])
-		}
-		merged = append(merged, item)
+		before, _ := slices.BinarySearchFunc(old, item, func(a, b *index.Item) int { return index.Compare(a.Key, b.Key) })
+		merged, old = append(append(merged, old[:before]...), item), old[before:]
 	}
 	merged = append(merged, old...)
 	t.sorted = merged
@@ -131,16 +135,18 @@ func (r *resolver) loadKeys(ctx context.Context) error {
 	if len(added) == 0 {
 		return nil
 	}
-	items := slices.DeleteFunc(r.slots.sortNew(), func(item *index.Item) bool { return item.Touched == index.Now })
-	if err := index.Lookup(ctx, r.table.Blobs, r.state.Runs, items); err != nil {
-		return err
+	late, items := len(r.slots.sorted) > 0, r.slots.sortNew()
+	if late {
+		items = slices.DeleteFunc(items, func(item *index.Item) bool { return item.Touched == index.Now })
 	}
-	for _, s := range added {
+	found, err := index.Lookup(ctx, r.table.Blobs, r.state.Runs, items)
+	for i := 0; (found || late) && i < len(added); i++ {
+		s := added[i]
 		if s.previous, s.group = s.Changed, r.placer.holder(s.Group); s.group != nil {
-			s.origin = s.group.id
+			s.Group, s.origin, r.slots.anyStored = s.group.id, s.group.id, true
 		}
 	}
-	return nil
+	return err
 }
 
 // readsRow reports whether an event needs its key's stored row, even if no before image is kept.
@@ -153,6 +159,9 @@ func (r *resolver) readsRow(e *event) bool {
 
 // loadRows finds the stored rows that the events need, in the cache or else in the data files.
 func (r *resolver) loadRows(ctx context.Context) (err error) {
+	if !r.slots.anyStored {
+		return nil
+	}
 	for e := range r.all {
 		if e.slot != nil && e.slot.group != nil && e.slot.row == nil {
 			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || r.readsRow(e)

@@ -46,6 +46,9 @@ func (r *resolver) tooLarge(rows, size int64) bool {
 // loadTruncated reads the rows that a truncate may remove. In a small table those are all, and
 // they go one by one amid the batch's other changes. A large one is truncated in steps of its own.
 func (r *resolver) loadTruncated(ctx context.Context) error {
+	if !r.truncates {
+		return nil
+	}
 	q := r.requests[0]
 	at := slices.IndexFunc(q.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate && r.cutoff(&e) != 0 })
 	if at < 0 || q.repeated {
