@@ -23,6 +23,13 @@ type body struct {
 
 // Write implements [io.Writer].
 func (b *body) Write(p []byte) (int, error) {
+	if b.started && len(p) >= chunkSize/2 {
+		// It is too large to be worth copying.
+		if err := b.send(); err != nil {
+			return 0, err
+		}
+		return b.to.Write(p)
+	}
 	b.buf = append(b.buf, p...)
 	return len(p), b.spill()
 }

@@ -81,13 +81,17 @@ func (s *stream) read() error {
 func (s *stream) add(items []byte) error {
 	switch s.framing {
 	case pageType:
-		s.buf, s.comma = append(append(s.buf, s.comma...), items...), ","
+		s.buf, s.comma = append(s.buf, s.comma...), ","
+		_, err := s.Write(items)
+		return err
 	case linesType:
-		s.buf = append(append(s.buf, items...), '\n')
+		_, err := s.Write(items)
+		s.buf = append(s.buf, '\n')
+		return err
 	default:
 		s.buf = appendEvents(s.buf, items, s.reader.Cursor())
+		return s.spill()
 	}
-	return s.spill()
 }
 
 // appendEvents makes an event of each line. Only the last moves the client's place,

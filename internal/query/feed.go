@@ -105,15 +105,15 @@ func (f *Feed) More() bool { return f.at.Through != lakefmt.Beginning }
 func (f *Feed) Cursor() string { return encodeCursor(feedKind, f.Name(), &f.at) }
 
 // ReadJSON implements [JSONReader], in the query's format.
-func (f *Feed) ReadJSON(ctx context.Context, page *Page, separator string, emit func([]byte) error) error {
-	batch, snapshot := render.NewBatch(f.plan), f.at.Row != nil
-	err := f.Read(ctx, page, func(c *lakefmt.Change) error {
-		if !batch.Add(c) && !page.Singly {
-			return nil
+func (f *Feed) ReadJSON(ctx context.Context, page *Page, separator string, emit func([]byte) error) (err error) {
+	batch := render.NewBatch(f.plan, f.at.Row != nil, separator, emit)
+	defer func() { err = cmp.Or(batch.Drain(), err) }() // the cursor is past these, even after an error
+	return f.Read(ctx, page, func(c *lakefmt.Change) error {
+		if err := batch.Add(c); err != nil || !page.Singly {
+			return err
 		}
-		return batch.Drain(snapshot, separator, emit)
+		return batch.Drain()
 	})
-	return cmp.Or(batch.Drain(snapshot, separator, emit), err) // the cursor is past these, even after an error
 }
 
 // AppendDiff appends a change that Read has just passed, for a terminal.

@@ -1,94 +1,116 @@
 package render
 
 import (
+	"cmp"
 	"runtime"
-	"slices"
-	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
 const (
-	// batchSize is about how much JSON a batch makes.
-	batchSize = 384 << 10
-	// minShare is the fewest changes that are worth a goroutine, and maxWorkers the most goroutines.
-	minShare   = 32
-	maxWorkers = 4
+	// runSize is about how much JSON a run of changes makes. It should fit in a core's own cache.
+	runSize = 256 << 10
+	// maxRuns bounds the runs that are being written at once.
+	maxRuns = 6
 )
 
-// Batch gathers changes and writes them on several cores, since formatting is most of what a feed costs.
+// Batch writes changes on several cores, since formatting is most of what a feed costs.
+// Each run of them is formatted and then passed on by a goroutine of its own, in order.
 type Batch struct {
-	workers []*worker
-	changes []lakefmt.Change
-	arena   []byte
+	plan      *Changes
+	snapshot  bool
+	separator string
+	emit      func(items []byte) error
 	// overhead is about how much JSON a change makes beside its values.
 	overhead int
+
+	open *run
+	// started holds the runs that may be under way, oldest first.
+	started []*run
 }
 
-type worker struct {
-	plan *Changes
-	out  []byte
-	err  error
+type run struct {
+	plan       *Changes
+	changes    []lakefmt.Change
+	arena, out []byte
+	// outcome gets the first error up to this run, once it has been passed on.
+	outcome *outcome
 }
 
-// NewBatch returns an empty batch, which then shares the plan with its caller.
-func NewBatch(plan *Changes) *Batch {
-	b := &Batch{workers: []*worker{{plan: plan}}, overhead: len(plan.opening)}
+type outcome struct {
+	known chan struct{}
+	err   error
+}
+
+func (o *outcome) wait() error {
+	if o == nil {
+		return nil
+	}
+	<-o.known
+	return o.err
+}
+
+// NewBatch returns a batch that passes emit runs of items, as [Changes.AppendJSON] writes them, with the
+// separator between. Until Drain returns, it uses the plan, and may call emit from other goroutines, one at a time.
+func NewBatch(plan *Changes, snapshot bool, separator string, emit func(items []byte) error) *Batch {
+	b := &Batch{plan: plan, snapshot: snapshot, separator: separator, emit: emit, overhead: len(plan.opening), open: &run{plan: plan}}
 	for _, f := range plan.fields {
 		b.overhead += 2 * len(f.member+"null,")
 	}
 	return b
 }
 
-// Add copies a change, and reports whether the batch should now be drained.
-func (b *Batch) Add(c *lakefmt.Change) (full bool) {
+// Add copies a change. It may return the error of an earlier one.
+func (b *Batch) Add(c *lakefmt.Change) error {
+	r := b.open
 	kept := *c
-	kept.Before, kept.After, kept.Source = b.keep(c.Before), b.keep(c.After), b.keep(c.Source)
-	b.changes = append(b.changes, kept)
-	return len(b.arena)+len(b.changes)*b.overhead >= batchSize
+	kept.Before, kept.After, kept.Source = r.keep(c.Before), r.keep(c.After), r.keep(c.Source)
+	if r.changes = append(r.changes, kept); len(r.arena)+len(r.changes)*b.overhead < runSize {
+		return nil
+	}
+	before, own := b.last(), &outcome{known: make(chan struct{})}
+	r.outcome, b.started = own, append(b.started, r)
+	go func() {
+		defer close(own.known)
+		own.err = b.write(r, before)
+	}()
+	if len(b.started) < min(runtime.GOMAXPROCS(0)+2, maxRuns) {
+		b.open = &run{plan: b.plan.clone()}
+		return nil
+	}
+	b.open, b.started = b.started[0], b.started[1:]
+	return b.open.outcome.wait()
 }
 
-func (b *Batch) keep(data []byte) []byte {
-	b.arena = append(b.arena, data...)
-	return b.arena[len(b.arena)-len(data):]
+func (r *run) keep(data []byte) []byte {
+	r.arena = append(r.arena, data...)
+	return r.arena[len(r.arena)-len(data):]
 }
 
-// Drain empties the batch. It passes emit the changes in order, in runs
-// of items as [Changes.AppendJSON] writes them, with the separator between.
-func (b *Batch) Drain(snapshot bool, separator string, emit func(items []byte) error) error {
-	changes := b.changes
-	b.changes, b.arena = b.changes[:0], b.arena[:0]
-	share := max(minShare, len(changes)/min(runtime.GOMAXPROCS(0), maxWorkers)+1)
-	shares := slices.Collect(slices.Chunk(changes, share))
-	for len(b.workers) < len(shares) {
-		b.workers = append(b.workers, &worker{plan: b.workers[0].plan.clone()})
+func (b *Batch) last() *outcome {
+	if len(b.started) == 0 {
+		return nil
 	}
-	var group sync.WaitGroup
-	for i, share := range slices.Backward(shares) {
-		if w := b.workers[i]; i > 0 {
-			group.Go(func() { w.write(share, snapshot, separator) })
-		} else {
-			w.write(share, snapshot, separator)
-		}
-	}
-	group.Wait()
-	for _, w := range b.workers[:len(shares)] {
-		if w.err != nil {
-			return w.err
-		}
-		if err := emit(w.out); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.started[len(b.started)-1].outcome
 }
 
-func (w *worker) write(changes []lakefmt.Change, snapshot bool, separator string) {
-	out, err := w.plan.AppendJSON(w.out[:0], &changes[0], snapshot, separator)
-	for i := 1; err == nil && i < len(changes); i++ {
-		out, err = w.plan.AppendJSON(append(out, separator...), &changes[i], snapshot, separator)
+// Drain returns once all changes have been passed on.
+func (b *Batch) Drain() error { return b.write(b.open, b.last()) }
+
+// write empties a run, and passes it on after the one before it.
+func (b *Batch) write(r *run, before *outcome) (err error) {
+	out := r.out[:0]
+	for i := 0; err == nil && i < len(r.changes); i++ {
+		if i > 0 {
+			out = append(out, b.separator...)
+		}
+		out, err = r.plan.AppendJSON(out, &r.changes[i], b.snapshot, b.separator)
 	}
-	w.out, w.err = out, err
+	r.changes, r.arena, r.out = r.changes[:0], r.arena[:0], out
+	if err = cmp.Or(before.wait(), err); err != nil || len(out) == 0 {
+		return err
+	}
+	return b.emit(out)
 }
 
 // clone returns the plan with scratch space of its own.

@@ -1,6 +1,7 @@
 package render_test
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"testing"
@@ -92,27 +93,48 @@ func TestNoAllocationPerChange(t *testing.T) {
 func TestABatchEqualsItsChangesOneByOne(t *testing.T) {
 	for _, format := range formats {
 		plan := must(render.NewChanges(accounts, format))
-		batch, reused := render.NewBatch(must(render.NewChanges(accounts, format))), schema.Row(nil)
 		var got, want []byte
 		collect := func(items []byte) error {
 			got = append(append(got, items...), '|')
 			return nil
 		}
-		const count = 5000
+		batch, reused := render.NewBatch(must(render.NewChanges(accounts, format)), false, "|", collect), schema.Row(nil)
+		const count = 20_000
 		for n := range int64(count) {
 			reused = append(reused[:0], account("a", n+1)...)
 			c := change(lakefmt.Updated, account("a", n), reused)
 			c.Version, c.Seq = lakefmt.Version(n/100), n%100
 			want = append(must(plan.AppendJSON(want, c, false, "|")), '|')
-			if batch.Add(c) || n == count-1 {
-				if err := batch.Drain(false, "|", collect); err != nil {
-					t.Fatal(err)
-				}
+			if err := batch.Add(c); err != nil {
+				t.Fatal(err)
 			}
+		}
+		if err := batch.Drain(); err != nil {
+			t.Fatal(err)
 		}
 		if string(got) != string(want) {
 			t.Errorf("%s: the %d bytes differ from the %d of single changes", format, len(got), len(want))
 		}
+	}
+}
+
+func TestABatchPassesNothingOnAfterAnError(t *testing.T) {
+	const bad = 9000
+	passed := 0
+	batch := render.NewBatch(must(render.NewChanges(accounts, render.Native)), false, "\n", func(items []byte) error {
+		passed += 1 + bytes.Count(items, []byte("\n"))
+		return nil
+	})
+	var err error
+	for n := int64(0); err == nil && n < 10*bad; n++ {
+		c := change(lakefmt.Updated, account("a", n), account("a", n+1))
+		if n == bad {
+			c.After = c.After[1:]
+		}
+		err = batch.Add(c)
+	}
+	if last := batch.Drain(); !errors.Is(err, schema.ErrMalformed) || !errors.Is(last, schema.ErrMalformed) || passed == 0 || passed > bad {
+		t.Errorf("%d changes were passed on, with the errors %v and %v", passed, err, last)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"strconv"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -19,7 +18,9 @@ func AppendValue(dst []byte, t *schema.Type, v schema.Value) []byte {
 	}
 	switch t.Kind {
 	case schema.Int32, schema.Int64:
-		return strconv.AppendInt(dst, v.Int(), 10)
+		return t.AppendText(dst, v)
+	case schema.Decimal, schema.Date, schema.Timestamp:
+		return append(t.AppendText(append(dst, '"'), v), '"')
 	case schema.String:
 		return appendString(dst, v.Bytes())
 	case schema.Object:
@@ -78,9 +79,23 @@ var escapes = func() (table [256]string) {
 	return table
 }()
 
+var isEscaped = func() (table [256]byte) {
+	for c, escape := range escapes {
+		table[c] = byte(len(escape))
+	}
+	return table
+}()
+
 // appendString quotes UTF-8 text. The JSON libraries' writers would allocate for each call.
 func appendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
+	var unusual byte
+	for _, c := range text {
+		unusual |= isEscaped[c]
+	}
+	if unusual == 0 {
+		return append(append(dst, text...), '"')
+	}
 	copied := 0
 	for i, c := range text {
 		if escape := escapes[c]; escape != "" {

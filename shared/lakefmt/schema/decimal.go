@@ -3,7 +3,6 @@ package schema
 import (
 	"fmt"
 	"math/big"
-	"strconv"
 )
 
 // wordDigits is the most decimal digits that always fit an int64.
@@ -80,7 +79,7 @@ func AppendDecimalText(dst, unscaled []byte, scale int) []byte {
 	if len(unscaled) > 8 {
 		return placePoint(Unscaled(unscaled).Append(dst, 10), len(dst), scale)
 	}
-	return placePoint(strconv.AppendInt(dst, word(unscaled), 10), len(dst), scale)
+	return placePoint(appendInt(dst, word(unscaled)), len(dst), scale)
 }
 
 // placePoint scales the integer written at text[start:].

@@ -2,7 +2,9 @@ package schema
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 	"time"
 )
@@ -19,7 +21,7 @@ func (t *Type) AppendText(dst []byte, v Value) []byte {
 	case Bool:
 		return strconv.AppendBool(dst, v.Bool())
 	case Int32, Int64:
-		return strconv.AppendInt(dst, v.Int(), 10)
+		return appendInt(dst, v.Int())
 	case Float32:
 		return appendFloat(dst, float64(v.Float32()), 32)
 	case Float64:
@@ -65,9 +67,11 @@ func appendDate(dst []byte, days int64) []byte {
 	} else if year > 9999 {
 		dst = append(dst, '+')
 	}
-	dst = append(appendPair(appendPair(dst, uint64(year)/100), uint64(year)%100), '-')
-	dst = append(appendPair(dst, uint64(month)), '-')
-	return appendPair(dst, uint64(day))
+	if year > 9999 {
+		dst = appendInt(dst, int64(year/10_000))
+	}
+	d := eightDigits(uint32(year%10_000*10_000 + int(month)*100 + day))
+	return append(dst, byte(d), byte(d>>8), byte(d>>16), byte(d>>24), '-', byte(d>>32), byte(d>>40), '-', byte(d>>48), byte(d>>56))
 }
 
 func appendClock(dst []byte, micros int64) []byte {
@@ -75,11 +79,16 @@ func appendClock(dst []byte, micros int64) []byte {
 	if micros < 0 {
 		dst, size = append(dst, '-'), -size
 	}
-	seconds, fraction := size/microsPerSecond, size%microsPerSecond
-	dst = append(appendPair(dst, seconds/3600), ':')
-	dst = append(appendPair(dst, seconds/60%60), ':')
-	dst = append(appendPair(dst, seconds%60), '.')
-	return appendPair(appendPair(appendPair(dst, fraction/10_000), fraction/100%100), fraction%100)
+	seconds := size / microsPerSecond
+	if seconds >= 100*3600 {
+		dst, seconds = appendInt(dst, int64(seconds/(100*3600))), seconds%(100*3600)
+	}
+	// A zero stands where each colon and the point will be.
+	s := uint32(seconds)
+	clock := eightDigits(s/3600*1_000_000+s/60%60*1000+s%60) + (':'-'0')<<16 + (':'-'0')<<40
+	fraction := eightDigits(uint32(size%microsPerSecond))>>8 - ('0' - '.')
+	dst = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, clock), fraction)
+	return dst[:len(dst)-1]
 }
 
 func appendTimestamp(dst []byte, micros int64, zoned bool) []byte {
@@ -101,10 +110,22 @@ func appendTimestamp(dst []byte, micros int64, zoned bool) []byte {
 	return dst
 }
 
-// appendPair writes n with at least two digits. The feed spends more time on timestamps than on any other type.
-func appendPair(dst []byte, n uint64) []byte {
-	if n > 99 {
-		return strconv.AppendUint(dst, n, 10)
+// eightDigits spells a number below 100,000,000 in the bytes of a little-endian word, by halving it three times.
+// A feed spends most of its time on digits.
+func eightDigits(n uint32) uint64 {
+	fours := uint64(n/10_000) | uint64(n%10_000)<<32
+	high := fours * 10_486 >> 20 & 0x0000007f0000007f
+	pairs := high | (fours-high*100)<<16
+	high = pairs * 103 >> 10 & 0x000f000f000f000f
+	return high | (pairs-high*10)<<8 | 0x3030303030303030
+}
+
+func appendInt(dst []byte, n int64) []byte {
+	// The short cut writes a whole word, so it would otherwise make a short slice grow.
+	if n <= 0 || n >= 100_000_000 || cap(dst)-len(dst) < 8 {
+		return strconv.AppendInt(dst, n, 10)
 	}
-	return append(dst, '0'+byte(n)/10, '0'+byte(n)%10)
+	digits := eightDigits(uint32(n))
+	zeros := bits.TrailingZeros64(digits&0x0f0f0f0f0f0f0f0f) / 8
+	return binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros))[:len(dst)+8-zeros]
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -93,12 +94,15 @@ func (s *Store) Read(ctx context.Context, ref Ref) ([]byte, error) {
 }
 
 // Open returns the payload of a range that is one frame.
-func (s *Store) Open(ctx context.Context, ref Ref) ([]byte, error) {
+func (s *Store) Open(ctx context.Context, ref Ref) ([]byte, error) { return s.Borrow(ctx, ref, nil) }
+
+// Borrow is Open with a payload that may be part of a loan.
+func (s *Store) Borrow(ctx context.Context, ref Ref, loan *spare.Loan) ([]byte, error) {
 	b, err := s.Read(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	payload, err := frame.Open(b)
+	payload, err := frame.Borrow(b, loan)
 	return payload, Damaged(ref.Object, err)
 }
 

@@ -29,6 +29,9 @@ type Change struct {
 	Previous lakefmt.Instant
 }
 
+// Pool lends lists of changes.
+var Pool spare.Pool[Change]
+
 // Images says which images a stored change set holds. Those that no data file has are always held.
 type Images struct {
 	OmitBefore bool `json:"omit_before,omitempty"`
@@ -91,11 +94,11 @@ func Size(changes []Change, images Images) (n int) {
 }
 
 // Decode reads the count changes that Append wrote. They point into payload.
-func Decode(payload []byte, count int64) ([]Change, error) {
+func Decode(payload []byte, count int64, loan *spare.Loan) ([]Change, error) {
 	if count < 0 || count > int64(len(payload)) {
 		return nil, errCount
 	}
-	changes := make([]Change, count)
+	changes := Pool.Make(loan, int(count))
 	f := frame.NewFields(payload)
 	for i := range changes {
 		c, flags := &changes[i], f.Uint()

@@ -20,7 +20,7 @@ func moves() []Change {
 }
 
 func TestLeanSetsKeepWhatNoDataFileHas(t *testing.T) {
-	got, err := Decode(Append(nil, moves(), ImagesOf(lakefmt.OpKeyOnly)), 5)
+	got, err := Decode(Append(nil, moves(), ImagesOf(lakefmt.OpKeyOnly)), 5, nil)
 	want := moves()
 	want[0].Before, want[1].After, want[2].Before = nil, nil, nil
 	if err != nil || !reflect.DeepEqual(got, want) {
@@ -29,7 +29,7 @@ func TestLeanSetsKeepWhatNoDataFileHas(t *testing.T) {
 }
 
 func TestStagedImagesComeBack(t *testing.T) {
-	got, err := Decode(Append(nil, moves(), ImagesOf(lakefmt.DataBefore)), 5)
+	got, err := Decode(Append(nil, moves(), ImagesOf(lakefmt.DataBefore)), 5, nil)
 	if err == nil {
 		err = Unstage(got, Stage(moves(), nil))
 	}
@@ -53,11 +53,11 @@ func TestFilesHoldTheNetEffect(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(Append(nil, moves(), Images{}), int64(5))
 	f.Fuzz(func(t *testing.T, payload []byte, count int64) {
-		changes, err := Decode(payload, count)
+		changes, err := Decode(payload, count, nil)
 		if err != nil {
 			return
 		}
-		again, err := Decode(Append(nil, changes, Images{}), count)
+		again, err := Decode(Append(nil, changes, Images{}), count, nil)
 		if err != nil || !slices.EqualFunc(changes, again, func(a, b Change) bool { return reflect.DeepEqual(a, b) }) {
 			t.Errorf("%+v comes back as %+v, %v", changes, again, err)
 		}

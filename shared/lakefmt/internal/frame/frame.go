@@ -15,6 +15,8 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 )
 
 // Version is the format of the private objects.
@@ -74,7 +76,9 @@ func Append(dst []byte, codec Codec, payload []byte) []byte {
 
 // Cut checks the frame that starts b, and returns its payload and what follows it.
 // A Plain payload points into b.
-func Cut(b []byte) (payload, rest []byte, err error) {
+func Cut(b []byte) (payload, rest []byte, err error) { return cut(b, nil) }
+
+func cut(b []byte, loan *spare.Loan) (payload, rest []byte, err error) {
 	if len(b) < headerSize+trailerSize || string(b[:len(magic)]) != magic {
 		return nil, nil, errors.New("it does not start with a frame")
 	}
@@ -89,16 +93,20 @@ func Cut(b []byte) (payload, rest []byte, err error) {
 	if version := b[len(magic)]; version != Version {
 		return nil, nil, fmt.Errorf("it has format version %d and this release reads %d, so upgrade cdclake", version, Version)
 	}
-	payload, err = decompress(Codec(b[len(magic)+1]), b[headerSize:end:end])
+	payload, err = decompress(Codec(b[len(magic)+1]), b[headerSize:end:end], loan)
 	return payload, b[end+trailerSize:], err
 }
 
-func decompress(codec Codec, stored []byte) ([]byte, error) {
+func decompress(codec Codec, stored []byte, loan *spare.Loan) ([]byte, error) {
 	switch codec {
 	case Plain:
 		return stored, nil
 	case Fast:
-		return s2.Decode(nil, stored)
+		size, err := s2.DecodedLen(stored)
+		if err != nil {
+			return nil, err
+		}
+		return s2.Decode(spare.Bytes.Make(loan, size), stored)
 	case Small:
 		return decoder.DecodeAll(stored, nil)
 	}
@@ -106,8 +114,11 @@ func decompress(codec Codec, stored []byte) ([]byte, error) {
 }
 
 // Open is Cut for bytes that hold exactly one frame.
-func Open(b []byte) ([]byte, error) {
-	payload, rest, err := Cut(b)
+func Open(b []byte) ([]byte, error) { return Borrow(b, nil) }
+
+// Borrow is Open with a payload that may be part of a loan.
+func Borrow(b []byte, loan *spare.Loan) ([]byte, error) {
+	payload, rest, err := cut(b, loan)
 	if err == nil && len(rest) > 0 {
 		err = errors.New("bytes follow its frame")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -23,6 +24,7 @@ type Set struct {
 const readAhead = 16 << 20
 
 // Sets loads commits in order. It reads the omitted images of those changes for which whole is true.
+// A set is valid until the next.
 func (r Reader) Sets(
 	ctx context.Context, commits iter.Seq2[*state.Commit, error], whole func(*state.Commit, *changeset.Change) bool,
 ) iter.Seq2[Set, error] {
@@ -34,15 +36,27 @@ func (r Reader) Sets(
 		}
 		return n
 	}
-	frames := stream.Ahead(ctx, byFrame(commits), readAhead, weight, func(ctx context.Context, sharing []*state.Commit) ([]Set, error) {
-		sets, err := r.decode(ctx, sharing)
-		for i := 0; err == nil && i < len(sets); i++ {
-			err = r.fill(ctx, sets[i], whole)
+	type loaded struct {
+		sets []Set
+		loan *spare.Loan
+	}
+	frames := stream.Ahead(ctx, byFrame(commits), readAhead, weight, func(ctx context.Context, sharing []*state.Commit) (f loaded, err error) {
+		f.loan = &spare.Loan{}
+		f.sets, err = r.decode(ctx, sharing, f.loan)
+		for i := 0; err == nil && i < len(f.sets); i++ {
+			err = r.fill(ctx, f.sets[i], whole)
 		}
-		return sets, err
+		return f, err
 	})
 	return stream.Of(func(emit func(Set) error) error {
-		return stream.Each(frames, func(sets []Set) error { return stream.Each(stream.Values(sets), emit) })
+		return stream.Each(frames, func(f loaded) error {
+			// A consumer that stops may keep the item that it stopped at.
+			err := stream.Each(stream.Values(f.sets), emit)
+			if err == nil {
+				f.loan.Return()
+			}
+			return err
+		})
 	})
 }
 
@@ -66,18 +80,18 @@ func byFrame(commits iter.Seq2[*state.Commit, error]) iter.Seq2[[]*state.Commit,
 
 // Stored returns a commit's changes with only the images that its change set holds.
 func (r Reader) Stored(ctx context.Context, commit *state.Commit) ([]changeset.Change, error) {
-	sets, err := r.decode(ctx, []*state.Commit{commit})
+	sets, err := r.decode(ctx, []*state.Commit{commit}, nil)
 	if err != nil {
 		return nil, err
 	}
 	return sets[0].Changes, nil
 }
 
-func (r Reader) decode(ctx context.Context, sharing []*state.Commit) (sets []Set, err error) {
+func (r Reader) decode(ctx context.Context, sharing []*state.Commit, loan *spare.Loan) (sets []Set, err error) {
 	var payload []byte
 	ref := sharing[0].Changes
 	if ref.Length > 0 {
-		if payload, err = r.Blobs.Open(ctx, ref); err != nil {
+		if payload, err = r.Blobs.Borrow(ctx, ref, loan); err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +100,7 @@ func (r Reader) decode(ctx context.Context, sharing []*state.Commit) (sets []Set
 		if commit.End > 0 || commit.Total() == 0 {
 			own = payload[min(commit.Start, len(payload)):min(commit.End, len(payload))]
 		}
-		changes, err := changeset.Decode(own, commit.Total())
+		changes, err := changeset.Decode(own, commit.Total(), loan)
 		if err != nil {
 			return nil, blob.Damaged(ref.Object, err)
 		}

@@ -106,10 +106,7 @@ type resolver struct {
 	donors map[lakefmt.Instant][]changeset.Change
 }
 
-var (
-	eventPool  spare.Pool[event]
-	changePool spare.Pool[changeset.Change]
-)
+var eventPool spare.Pool[event]
 
 // Resolve applies requests, in order, to a state. They must be Joinable.
 func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request) (*Draft, error) {
@@ -156,7 +153,7 @@ func (r *resolver) all(yield func(*event) bool) {
 
 func (r *resolver) applyEvents(ctx context.Context) error {
 	r.placer.fresh = r.overwrites() || r.op == lakefmt.OpBulkInsert || r.isSnapshotLoad()
-	r.changes = changePool.Make(&r.draft.Loan, r.eventCount())[:0]
+	r.changes = changeset.Pool.Make(&r.draft.Loan, r.eventCount())[:0]
 	for e := range r.all {
 		if err := r.apply(ctx, e); err != nil {
 			return err
