@@ -1,8 +1,14 @@
 package app
 
 import (
+	"cmp"
 	"os"
+	"runtime"
 	"runtime/debug"
+	"strings"
+	"sync"
+
+	"github.com/cdclake/cdclake/internal/settings"
 )
 
 const (
@@ -12,12 +18,24 @@ const (
 	unmanaged = 32 << 20
 )
 
-// LimitMemory fits the garbage collector to the process's budget. GOGC and GOMEMLIMIT override it.
-func LimitMemory(budget int64) {
-	if os.Getenv("GOMEMLIMIT") == "" {
+// TuneRuntime fits Go's collector and scheduler to the settings. GOGC, GOMEMLIMIT and GOMAXPROCS override it.
+func TuneRuntime(s *settings.Settings) {
+	if os.Getenv("GOMAXPROCS") == "" && inFolder(s) {
+		addSyncThreads()
+	}
+	if budget := s.Memory; os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(budget - budget/10 - min(unmanaged, budget/4))
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+}
+
+// addSyncThreads is for a lake in a folder. A thread that syncs a file keeps its
+// place in the scheduler for up to 10 ms, during which its core would stand idle.
+var addSyncThreads = sync.OnceFunc(func() { runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2) })
+
+func inFolder(s *settings.Settings) bool {
+	scheme, _, isURL := strings.Cut(strings.TrimSpace(cmp.Or(s.Shorthand.Path, s.LakeURL)), "://")
+	return !isURL || scheme == "file"
 }

@@ -85,7 +85,7 @@ func (c *console) settings() (*settings.Settings, error) {
 	if s.LakeURL == "" && s.Shorthand.Path == "" {
 		s.LakeURL = defaultLake
 	}
-	app.LimitMemory(s.Memory)
+	app.TuneRuntime(s)
 	return s, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/cdclake/cdclake/internal/codec"
@@ -56,8 +57,17 @@ type Builder struct {
 	scratch []byte
 }
 
+// A Lesson is the types that a Builder has learned. The zero value teaches nothing.
+type Lesson struct{ known map[string]field }
+
+// Teach returns what the builder has learned so far, for others to go on from, and resets Learned.
+func (b *Builder) Teach() Lesson {
+	b.Learned = false
+	return Lesson{maps.Clone(b.known)}
+}
+
 // NewBuilder returns a builder that keeps its events' bytes in the arena.
-func NewBuilder(table Table, markers *Markers, arena *Arena) (*Builder, error) {
+func NewBuilder(table Table, lesson Lesson, markers *Markers, arena *Arena) (*Builder, error) {
 	b := &Builder{table: table, markers: markers, arena: arena, declared: map[string]codec.Codec{}, known: map[string]field{}}
 	if table.Schema != nil {
 		for i := range table.Schema.Columns {
@@ -71,6 +81,7 @@ func NewBuilder(table Table, markers *Markers, arena *Arena) (*Builder, error) {
 		}
 		b.declared[name], b.known[name] = c, field{name: name, codec: c, semantic: b.known[name].semantic}
 	}
+	maps.Copy(b.known, lesson.known)
 	return b, nil
 }
 

@@ -84,7 +84,8 @@ func (b *Builder) advise(l *layout, m *Message) {
 	if m.form == plain || m.ours {
 		return
 	}
-	for n, i := range slices.Backward(l.unadvised) {
+	for n := len(l.unadvised) - 1; n >= 0; n-- {
+		i := l.unadvised[n]
 		f, raw := &l.fields[i], b.values[i].Raw()
 		switch {
 		case !l.shape.Inferred:

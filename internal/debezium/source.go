@@ -82,10 +82,10 @@ func natural(v jsontape.Value) uint64 {
 // position may use scratch, and returns it.
 func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 	s := &m.source
-	snapshot := string(s.snapshot.Raw())
+	snapshot := s.snapshot.Raw()
 	p := lakefmt.Position{
 		Time:     int64(natural(s.time)),
-		Snapshot: s.read || !s.snapshot.Absent() && snapshot != `"false"` && snapshot != "false",
+		Snapshot: s.read || !s.snapshot.Absent() && string(snapshot) != `"false"` && string(snapshot) != "false",
 	}
 	switch {
 	case m.ours:

@@ -17,6 +17,8 @@ type decoder struct {
 	guessed bool
 	// room is where the first table's events go.
 	room []lakefmt.Event
+	// taught holds what the first records have settled, if another decoder read them.
+	taught map[*target]debezium.Lesson
 
 	shares  map[*target]*share
 	skipped map[string]int
@@ -139,7 +141,7 @@ func (d *decoder) shareOf(t *target) *share {
 	if s == nil {
 		s = &share{target: t, events: d.room, refusal: t.refusal}
 		if s.refusal == nil {
-			s.builder, s.refusal = debezium.NewBuilder(t.Table, d.job.markers, &d.arena)
+			s.builder, s.refusal = debezium.NewBuilder(t.Table, d.taught[t], d.job.markers, &d.arena)
 		}
 		d.shares[t], d.room = s, nil
 	}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 
+	"github.com/cdclake/cdclake/internal/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
@@ -30,8 +32,12 @@ var (
 	errNeedsOrder = errors.New("the records must be decoded in order")
 )
 
-// minShare is the fewest records that are worth a goroutine.
-const minShare = 500
+const (
+	// minShare is the fewest records that are worth a goroutine.
+	minShare = 500
+	// leadRecords are decoded before any others, since they settle most keys and types.
+	leadRecords = 100
+)
 
 type job struct {
 	*Service
@@ -91,16 +97,25 @@ func (s *Service) decode(ctx context.Context, req Request, in input) (*job, erro
 }
 
 func (s *Service) attempt(ctx context.Context, req Request, in input, workers int) (*job, error) {
-	j := &job{Service: s, req: req, parallel: workers > 1, byName: map[string]*target{}, events: spareEvents.take(in.count)}
+	j := &job{Service: s, req: req, byName: map[string]*target{}, events: spareEvents.take(in.count)}
 	j.ctx, j.stop = context.WithCancelCause(ctx)
 	defer j.stop(nil)
+	first := newDecoder(j, in.guessed, j.events[:0:in.count/workers])
+	j.decoders = append(j.decoders, first)
+	lead := min(in.count, leadRecords)
+	first.run(in, 0, lead, workers)
+	if j.parallel = workers > 1; slices.ContainsFunc(j.targets, func(t *target) bool { return len(t.Config.Key) == 0 }) {
+		j.needOrder()
+	}
+	lessons := first.lessons()
 	var running sync.WaitGroup
-	for w := range workers {
+	for w := 1; w < workers; w++ {
 		from, to := in.count*w/workers, in.count*(w+1)/workers
 		d := newDecoder(j, in.guessed, j.events[from:from:to])
-		j.decoders = append(j.decoders, d)
+		d.taught, j.decoders = lessons, append(j.decoders, d)
 		running.Go(func() { d.run(in, from, to, workers) })
 	}
+	first.run(in, lead, in.count/workers, workers)
 	running.Wait()
 	if req.Table != "" && in.count == 0 && (req.overwrites() || req.operation() == lakefmt.OpDeletePartition) {
 		j.decoders[0].shareOf(j.resolve("", ""))
@@ -115,6 +130,17 @@ func (d *decoder) run(in input, from, to, workers int) {
 			d.job.stop(tooLarge("the records take too much memory once decoded, for they have many columns or many shapes: send fewer at once"))
 		}
 	}
+}
+
+// lessons returns what the decoder has learned of each table.
+func (d *decoder) lessons() map[*target]debezium.Lesson {
+	lessons := map[*target]debezium.Lesson{}
+	for t, s := range d.shares {
+		if s.builder != nil && d.job.parallel {
+			lessons[t] = s.builder.Teach()
+		}
+	}
+	return lessons
 }
 
 func (j *job) needOrder() {

@@ -2,7 +2,7 @@ package render
 
 import (
 	"cmp"
-	"runtime"
+	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
@@ -11,7 +11,7 @@ const (
 	// runSize is about how much JSON a run of changes makes. It should fit in a core's own cache.
 	runSize = 256 << 10
 	// maxRuns bounds the runs that are being written at once.
-	maxRuns = 6
+	maxRuns = 4
 )
 
 // Batch writes changes on several cores, since formatting is most of what a feed costs.
@@ -68,18 +68,23 @@ func (b *Batch) Add(c *lakefmt.Change) error {
 	if r.changes = append(r.changes, kept); len(r.arena)+len(r.changes)*b.overhead < runSize {
 		return nil
 	}
+	if len(b.started)+1 < maxRuns {
+		b.open = &run{plan: b.plan.clone(), changes: make([]lakefmt.Change, 0, cap(r.changes)), arena: make([]byte, 0, cap(r.arena))}
+		b.start(r)
+		return nil
+	}
+	b.start(r)
+	b.open, b.started = b.started[0], b.started[1:]
+	return b.open.outcome.wait()
+}
+
+func (b *Batch) start(r *run) {
 	before, own := b.last(), &outcome{known: make(chan struct{})}
-	r.outcome, b.started = own, append(b.started, r)
+	r.outcome, r.out, b.started = own, slices.Grow(r.out[:0], runSize+runSize/4), append(b.started, r)
 	go func() {
 		defer close(own.known)
 		own.err = b.write(r, before)
 	}()
-	if len(b.started) < min(runtime.GOMAXPROCS(0)+2, maxRuns) {
-		b.open = &run{plan: b.plan.clone()}
-		return nil
-	}
-	b.open, b.started = b.started[0], b.started[1:]
-	return b.open.outcome.wait()
 }
 
 func (r *run) keep(data []byte) []byte {

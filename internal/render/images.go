@@ -60,7 +60,7 @@ func (p *images) appendBefore(dst []byte) []byte {
 	for i := range p.fields {
 		f := &p.fields[i]
 		p.starts[i] = len(dst)
-		dst = append(p.write(append(dst, f.member...), f.typ, p.before[i]), ',')
+		dst = append(p.write(f.open(dst), f.typ, p.before[i]), ',')
 	}
 	p.starts[len(p.fields)] = len(dst)
 	return dst
@@ -78,7 +78,7 @@ func (p *images) appendAfter(dst []byte) []byte {
 			dst, i = append(dst, dst[p.starts[i]:p.starts[end]-1]...), end
 		} else {
 			f := &p.fields[i]
-			dst, i = p.write(append(dst, f.member...), f.typ, p.after[i]), i+1
+			dst, i = p.write(f.open(dst), f.typ, p.after[i]), i+1
 		}
 		dst = append(dst, ',')
 	}

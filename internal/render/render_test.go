@@ -111,3 +111,18 @@ func TestChosenColumns(t *testing.T) {
 		t.Errorf("a short row: got %v", err)
 	}
 }
+
+func TestEveryByteOfAStringIsEscapedWhereverItStands(t *testing.T) {
+	for length := 1; length < 20; length++ {
+		for at := range length {
+			for c := range rune(0x100) {
+				text := strings.Repeat("a", at) + string(c) + strings.Repeat("b", length-at-1)
+				var got string
+				quoted := render.AppendValue(nil, &schema.Type{Kind: schema.String}, schema.Value(schema.Row{}.AppendString(text)[1:]))
+				if err := json.Unmarshal(quoted, &got); err != nil || got != text {
+					t.Fatalf("%q is written as %s: %v", text, quoted, err)
+				}
+			}
+		}
+	}
+}

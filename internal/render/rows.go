@@ -21,8 +21,19 @@ type Rows struct {
 type field struct {
 	name   string
 	member string // the name as it opens a JSON member
+	// padded holds the start of member.
+	padded [16]byte
 	column int
 	typ    *schema.Type
+}
+
+// open appends the member's name. A copy of a fixed size takes no call.
+func (f *field) open(dst []byte) []byte {
+	if end := len(dst) + len(f.member); len(f.member) <= len(f.padded) && cap(dst)-len(dst) >= len(f.padded) {
+		*(*[16]byte)(dst[len(dst):cap(dst)]) = f.padded
+		return dst[:end]
+	}
+	return append(dst, f.member...)
 }
 
 // NewRows plans to write the named columns in that order, or with none named, all of them.
@@ -64,7 +75,9 @@ func pickFields(s *schema.Schema, columns []string) ([]field, error) {
 
 func newField(s *schema.Schema, column int) field {
 	c := &s.Columns[column]
-	return field{name: c.Name, member: quote(c.Name) + ":", column: column, typ: &c.Type}
+	f := field{name: c.Name, member: quote(c.Name) + ":", column: column, typ: &c.Type}
+	copy(f.padded[:], f.member)
+	return f
 }
 
 func names(fields []field) []string {
@@ -99,7 +112,7 @@ func split(s *schema.Schema, row schema.Row, into []schema.Value) ([]schema.Valu
 func appendMembers(dst []byte, fields []field, values []schema.Value) []byte {
 	for i := range fields {
 		f := &fields[i]
-		dst = append(AppendValue(append(dst, f.member...), f.typ, values[f.column]), ',')
+		dst = append(AppendValue(f.open(dst), f.typ, values[f.column]), ',')
 	}
 	return dst
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -79,21 +80,29 @@ var escapes = func() (table [256]string) {
 	return table
 }()
 
-var isEscaped = func() (table [256]byte) {
-	for c, escape := range escapes {
-		table[c] = byte(len(escape))
+// mayEscape is a quick test for a byte that cannot stand for itself. It reads words, which overlap at the end.
+func mayEscape(text []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	escaped := func(w uint64) uint64 {
+		return ((w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones) | (w - ones*' ')) &^ w & highs
 	}
-	return table
-}()
+	switch n := len(text); {
+	case n >= 8:
+		found := escaped(binary.LittleEndian.Uint64(text[n-8:]))
+		for ; len(text) > 8; text = text[8:] {
+			found |= escaped(binary.LittleEndian.Uint64(text))
+		}
+		return found != 0
+	case n >= 4:
+		return escaped(uint64(binary.LittleEndian.Uint32(text))<<32|uint64(binary.LittleEndian.Uint32(text[n-4:]))) != 0
+	}
+	return true
+}
 
 // appendString quotes UTF-8 text. The JSON libraries' writers would allocate for each call.
 func appendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	var unusual byte
-	for _, c := range text {
-		unusual |= isEscaped[c]
-	}
-	if unusual == 0 {
+	if !mayEscape(text) {
 		return append(append(dst, text...), '"')
 	}
 	copied := 0

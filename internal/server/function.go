@@ -51,7 +51,7 @@ func run(ctx context.Context, f Function, log *slog.Logger, level *slog.LevelVar
 		return err
 	}
 	level.Set(s.LogLevel)
-	app.LimitMemory(s.Memory)
+	app.TuneRuntime(s)
 	a, err := app.New(ctx, s, app.Options{Log: log})
 	if err != nil {
 		return err

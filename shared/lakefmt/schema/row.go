@@ -40,11 +40,15 @@ func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 		t, end, ok := &s.Columns[i].Type, 0, false
 		// Most values are integers of up to eight bytes or short texts, whose ends show in one word.
 		if len(rest) > 8 && rest[0] == tagPresent {
-			word, kind := binary.LittleEndian.Uint64(rest[1:]), uint32(1)<<(t.Kind%32)
-			if last := ^word & highBits; kind&varints != 0 && last != 0 {
-				end = 2 + bits.TrailingZeros64(last)>>3
-			} else if kind&texts != 0 && word&0x81 == 0 {
-				end = 2 + int(rest[1]>>1)
+			switch word, kind := binary.LittleEndian.Uint64(rest[1:9]), uint32(1)<<(t.Kind%32); {
+			case kind&varints != 0 && ^word&highBits != 0:
+				end = 2 + bits.TrailingZeros64(^word&highBits)>>3
+			case kind&texts != 0 && word&0x81 == 0:
+				end = 2 + int(byte(word)>>1)
+			case t.Kind == Bool:
+				end = 2
+			case t.Kind == Decimal:
+				end = 1 + decimalSizes[t.Precision]
 			}
 		}
 		if end > 0 && end <= len(rest) {
@@ -129,7 +133,16 @@ func (v Value) Bool() bool { return v[0] != 0 }
 
 // Int reads an Int32, Int64, Date, Time or Timestamp.
 func (v Value) Int() int64 {
-	if len(v) != 8 || binary.LittleEndian.Uint64(v)&highBits != highBits>>8 {
+	if len(v) < 8 {
+		var u uint64
+		for i, c := range v {
+			if u |= uint64(c&0x7f) << (7 * i & 63); c < 0x80 {
+				return int64(u>>1) ^ -int64(u&1)
+			}
+		}
+		return 0
+	}
+	if binary.LittleEndian.Uint64(v)&highBits != highBits>>8 {
 		n, _ := binary.Varint(v)
 		return n
 	}

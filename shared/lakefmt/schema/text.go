@@ -70,8 +70,9 @@ func appendDate(dst []byte, days int64) []byte {
 	if year > 9999 {
 		dst = appendInt(dst, int64(year/10_000))
 	}
-	d := eightDigits(uint32(year%10_000*10_000 + int(month)*100 + day))
-	return append(dst, byte(d), byte(d>>8), byte(d>>16), byte(d>>24), '-', byte(d>>32), byte(d>>40), '-', byte(d>>48), byte(d>>56))
+	y := uint32(year % 10_000)
+	dst = binary.LittleEndian.AppendUint64(dst, fourDigits(y)|'-'<<32|twoDigits(uint32(month))<<40|'-'<<56)
+	return binary.LittleEndian.AppendUint16(dst, uint16(twoDigits(uint32(day))))
 }
 
 func appendClock(dst []byte, micros int64) []byte {
@@ -83,12 +84,10 @@ func appendClock(dst []byte, micros int64) []byte {
 	if seconds >= 100*3600 {
 		dst, seconds = appendInt(dst, int64(seconds/(100*3600))), seconds%(100*3600)
 	}
-	// A zero stands where each colon and the point will be.
-	s := uint32(seconds)
-	clock := eightDigits(s/3600*1_000_000+s/60%60*1000+s%60) + (':'-'0')<<16 + (':'-'0')<<40
-	fraction := eightDigits(uint32(size%microsPerSecond))>>8 - ('0' - '.')
-	dst = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, clock), fraction)
-	return dst[:len(dst)-1]
+	s, fraction := uint32(seconds), uint32(size%microsPerSecond)
+	dst = binary.LittleEndian.AppendUint64(dst, twoDigits(s/3600)|':'<<16|twoDigits(s/60%60)<<24|':'<<40|twoDigits(s%60)<<48)
+	dst = binary.LittleEndian.AppendUint32(append(dst, '.'), uint32(fourDigits(fraction/100)))
+	return binary.LittleEndian.AppendUint16(dst, uint16(twoDigits(fraction%100)))
 }
 
 func appendTimestamp(dst []byte, micros int64, zoned bool) []byte {
@@ -110,22 +109,26 @@ func appendTimestamp(dst []byte, micros int64, zoned bool) []byte {
 	return dst
 }
 
-// eightDigits spells a number below 100,000,000 in the bytes of a little-endian word, by halving it three times.
-// A feed spends most of its time on digits.
-func eightDigits(n uint32) uint64 {
-	fours := uint64(n/10_000) | uint64(n%10_000)<<32
-	high := fours * 10_486 >> 20 & 0x0000007f0000007f
-	pairs := high | (fours-high*100)<<16
-	high = pairs * 103 >> 10 & 0x000f000f000f000f
-	return high | (pairs-high*10)<<8 | 0x3030303030303030
-}
+// A feed spends most of its time on digits, so they are put together as the bytes of little-endian words.
+var digitPairs = func() (pairs [128]uint16) {
+	for n := range uint16(100) {
+		pairs[n] = '0' + n/10 | ('0'+n%10)<<8
+	}
+	return pairs
+}()
+
+func twoDigits(n uint32) uint64  { return uint64(digitPairs[n%128]) }
+func fourDigits(n uint32) uint64 { return twoDigits(n/100) | twoDigits(n%100)<<16 }
 
 func appendInt(dst []byte, n int64) []byte {
+	if n >= 0 && n <= 9 {
+		return append(dst, '0'+byte(n))
+	}
 	// The short cut writes a whole word, so it would otherwise make a short slice grow.
-	if n <= 0 || n >= 100_000_000 || cap(dst)-len(dst) < 8 {
+	if n < 0 || n >= 100_000_000 || cap(dst)-len(dst) < 8 {
 		return strconv.AppendInt(dst, n, 10)
 	}
-	digits := eightDigits(uint32(n))
+	digits := fourDigits(uint32(n)/10_000) | fourDigits(uint32(n)%10_000)<<32
 	zeros := bits.TrailingZeros64(digits&0x0f0f0f0f0f0f0f0f) / 8
 	return binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros))[:len(dst)+8-zeros]
 }
