@@ -62,7 +62,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	if a.Tables, err = loadTables(s, opts.Tables); err != nil {
 		return nil, err
 	}
-	lakeOptions := lake.Options{Memory: s.Memory, Lease: s.Lease, Now: a.Now}
+	lakeOptions := lake.Options{Memory: s.Memory, DiskCache: s.DiskCache, Lease: s.Lease, Now: a.Now}
 	if opts.Store == nil {
 		if opts.Store, lakeOptions.Elsewhere, err = openStores(s); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"os"
 	"path"
 	"time"
 
@@ -41,6 +42,8 @@ type Settings struct {
 
 	// Memory is the process's budget in bytes.
 	Memory int64
+	// DiskCache is how many bytes of rows may be kept in the temporary folder.
+	DiskCache int64
 	// TimeBudget is the time in which every request is answered.
 	TimeBudget  time.Duration
 	MaxRequests int
@@ -86,6 +89,7 @@ func read(r *reader) *Settings {
 		Listen:      cmp.Or(r.text("LAKE_LISTEN"), "127.0.0.1:8082"),
 		Linger:      r.duration("LAKE_LINGER", 5*time.Second, 0),
 	}
+	s.DiskCache = r.size("LAKE_DISK_CACHE", min(diskPerMemory*s.Memory, freeDisk(os.TempDir())/4), 0)
 	s.LogLevel = parse(r, "LAKE_LOG_LEVEL", slog.LevelInfo, "debug, info, warn or error", func(text string) (level slog.Level, ok bool) {
 		err := level.UnmarshalText([]byte(text))
 		return level, err == nil
@@ -109,7 +113,11 @@ func readShorthand(r *reader) Shorthand {
 	return one
 }
 
-const minMemory = 64 << 20
+const (
+	minMemory = 64 << 20
+	// diskPerMemory sizes the default disk cache.
+	diskPerMemory = 4
+)
 
 // defaultMemory leaves a tenth of a container's limit to the watchdog. With no limit,
 // the machine is shared with programs that we know nothing about.

@@ -33,8 +33,10 @@ type Options struct {
 	// Lease is the deadline of every write to the store. Nothing is deleted until it has been
 	// unneeded for four leases, so all replicas of a lake must agree on it. Default 30 s.
 	Lease time.Duration
-	// Scratch is the folder for sorts that outgrow memory. Default: the system's temporary folder.
+	// Scratch is the folder for sorts that outgrow memory, and for DiskCache. Default: the system's temporary folder.
 	Scratch string
+	// DiskCache is how many bytes of written rows a replica keeps there once they outgrow memory. Default none.
+	DiskCache int64
 	// Now is the wall clock. It may be skewed and may jump. Default time.Now.
 	Now func() time.Time
 	// Random must be safe for concurrent use. Default math/rand/v2's Uint64.
@@ -59,7 +61,7 @@ func Open(store storage.Store, opts Options) *Lake {
 	memory := cmp.Or(opts.Memory, 1<<30)
 	replica := &table.Replica{
 		Memory: memory, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
-		Limits: opts.Tuning.OrDefaults(memory), Objects: cache.NewObjects(memory / 6), Rows: cache.NewRows(memory / 4),
+		Limits: opts.Tuning.OrDefaults(memory), Objects: cache.NewObjects(memory / 6), Rows: cache.NewRows(memory/4, opts.DiskCache, opts.Scratch),
 	}
 	if replica.Now == nil {
 		replica.Now = time.Now

@@ -6,7 +6,12 @@ import (
 )
 
 // Sub returns the part of a store below folder, which ends in a slash.
-func Sub(store Store, folder string) Store { return &sub{store, folder} }
+func Sub(store Store, folder string) Store {
+	if gatherer, ok := store.(Gatherer); ok {
+		return &gatheringSub{sub{store, folder}, gatherer}
+	}
+	return &sub{store, folder}
+}
 
 type sub struct {
 	store  Store
@@ -45,4 +50,13 @@ func (s *sub) List(ctx context.Context, q Listing) ([]Object, error) {
 		objects[i].Key = strings.TrimPrefix(objects[i].Key, s.folder)
 	}
 	return objects, err
+}
+
+type gatheringSub struct {
+	sub
+	gatherer Gatherer
+}
+
+func (s *gatheringSub) Gather(ctx context.Context, key string, ranges []Range, use func(int, []byte) error) error {
+	return s.gatherer.Gather(ctx, s.folder+key, ranges, use)
 }

@@ -2,6 +2,7 @@
 package blob
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,6 +92,30 @@ func (s *Store) Read(ctx context.Context, ref Ref) ([]byte, error) {
 		return nil, Damaged(ref.Object, errors.New("it is cut short"))
 	}
 	return b, ReadFailure(ref.Object, err)
+}
+
+// Gathers reports whether the store reads only what Gather asks for, and not all that lies between.
+func (s *Store) Gathers() bool {
+	_, ok := s.Store.(storage.Gatherer)
+	return ok
+}
+
+// Gather reads rising ranges of an object in one request. The bytes are valid during the call of use.
+func (s *Store) Gather(ctx context.Context, object string, ranges []storage.Range, use func(i int, b []byte) error) error {
+	if gatherer, ok := s.Store.(storage.Gatherer); ok {
+		var refused error
+		err := gatherer.Gather(ctx, object, ranges, func(i int, b []byte) error {
+			refused = use(i, b)
+			return refused
+		})
+		return cmp.Or(refused, ReadFailure(object, err))
+	}
+	first, last := ranges[0], ranges[len(ranges)-1]
+	all, err := s.Read(ctx, Ref{object, first.Offset, last.Offset + last.Length - first.Offset})
+	for i := 0; err == nil && i < len(ranges); i++ {
+		err = use(i, all[ranges[i].Offset-first.Offset:][:ranges[i].Length])
+	}
+	return err
 }
 
 // Open returns the payload of a range that is one frame.

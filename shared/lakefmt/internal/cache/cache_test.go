@@ -1,7 +1,11 @@
 package cache
 
 import (
+	"bytes"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 )
 
@@ -19,54 +23,112 @@ func TestObjectsDropTheLeastRecent(t *testing.T) {
 	}
 }
 
-func TestRowsAnswerOnlyForTheSameState(t *testing.T) {
-	c, id := NewRows(1<<20), RowID{Table: 1, Hash: 2, Key: []byte("k"), Changed: 3}
-	put(c, id, []byte("row"), 4)
-	if row, version := c.Get(id); string(row) != "row" || version != 4 {
-		t.Errorf("got %q in version %d", row, version)
+// rowsOf returns a commit's rows, many of which share a hash.
+func rowsOf(commit int) (rows []Row) {
+	for i := range 1 + commit*7%40 {
+		rows = append(rows, Row{Hash: uint64(i/2) * 0x9e3779b97f4a7c15, Key: fmt.Append(nil, i), Row: fmt.Appendf(nil, "%*d", 10+5*i, commit)})
 	}
-	for _, other := range []RowID{{9, 2, id.Key, 3}, {1, 2, []byte("collides"), 3}, {1, 2, id.Key, 9}} {
-		if row, _ := c.Get(other); row != nil {
-			t.Errorf("%+v gets %q", other, row)
+	return rows
+}
+
+func fill(c *Rows, from, to int) {
+	for commit := from; commit < to; commit++ {
+		rows := rowsOf(commit)
+		c.Put(Commit{Instant: int64(commit)}, commit%3, len(rows), slices.Values(rows))
+	}
+}
+
+// kept counts the commits whose rows all come back, and fails on a wrong one.
+func kept(t *testing.T, c *Rows, commits int) (whole int) {
+	t.Helper()
+	for commit := range commits {
+		rows := rowsOf(commit)
+		if !slices.ContainsFunc(rows, func(r Row) bool {
+			got, version := c.Get(Commit{Instant: int64(commit)}, r.Hash, r.Key)
+			if got != nil && (!bytes.Equal(got, r.Row) || version != commit%3) {
+				t.Errorf("key %s of commit %d gets %q in version %d", r.Key, commit, got, version)
+			}
+			return got == nil
+		}) {
+			whole++
+		}
+	}
+	return whole
+}
+
+func TestRowsAnswerOnlyForTheSameCommitAndKey(t *testing.T) {
+	c := NewRows(1<<20, 0, "")
+	if fill(c, 0, 3); kept(t, c, 4) != 3 {
+		t.Error("it does not hold exactly what it was given")
+	}
+	r := rowsOf(1)[0]
+	if row, _ := c.Get(Commit{Table: 9, Instant: 1}, r.Hash, r.Key); row != nil {
+		t.Errorf("another table gets %q", row)
+	}
+	if row, _ := c.Get(Commit{Instant: 1}, r.Hash, []byte("collides")); row != nil {
+		t.Errorf("another key gets %q", row)
+	}
+}
+
+func TestRowsKeepToTheirBudgets(t *testing.T) {
+	const memory, commits = 64 << 10, 1000 // A commit has about 1,700 bytes.
+	for _, test := range []struct {
+		name        string
+		disk        int64
+		folder      string
+		least, most int
+	}{
+		{"no disk", 0, "", 25, 38},
+		{"small disk", 128 << 10, t.TempDir(), 80, 115},
+		{"disk larger than memory can index", 1 << 30, t.TempDir(), 140, 180},
+		{"broken disk", 1 << 30, filepath.Join(t.TempDir(), "missing"), 25, 38},
+	} {
+		c := NewRows(memory, test.disk, test.folder)
+		fill(c, 0, commits)
+		var held, stored int64
+		for _, b := range c.byCommit {
+			held += b.footprint() + int64(len(b.buckets))
+		}
+		for _, file := range c.disk.files {
+			info, err := file.Stat()
+			if err != nil {
+				t.Fatal(err)
+			}
+			stored += info.Size()
+		}
+		left, _ := filepath.Glob(filepath.Join(test.folder, "cdclake-*"))
+		if n := kept(t, c, commits); n < test.least || n > test.most || held > memory || stored > test.disk || len(left) > 0 {
+			t.Errorf("%s: %d commits in %d bytes of memory and %d of disk, in the files %v", test.name, n, held, stored, left)
 		}
 	}
 }
 
-func TestRowsKeepToTheirBudget(t *testing.T) {
-	const budget, count = 64 << 10, 10_000
-	c := NewRows(budget)
-	id := func(i int) RowID {
-		return RowID{Hash: uint64(i%1000) * 0x9e3779b97f4a7c15, Key: fmt.Append(nil, i%3000), Changed: int64(i)}
-	}
-	for i := range count {
-		put(c, id(i), fmt.Appendf(nil, "%50d", i), 0)
-	}
-	held := int(c.places.size())
-	for _, segment := range c.segments {
-		held += cap(segment)
-	}
-	if held > budget || held < budget/2 {
-		t.Errorf("it holds %d bytes of %d", held, budget)
-	}
-	for i := range count {
-		if row, _ := c.Get(id(i)); row != nil && string(row) != fmt.Sprintf("%50d", i) || row == nil && i >= count-100 {
-			t.Fatalf("row %d is %q", i, row)
+func TestDamageOnTheDiskIsAMiss(t *testing.T) {
+	c := NewRows(16<<10, 1<<30, t.TempDir())
+	fill(c, 0, 20)
+	file := c.disk.files[0]
+	for at := int64(5); at < file.size; at += 10 {
+		if _, err := file.WriteAt([]byte("!"), at); err != nil {
+			t.Fatal(err)
 		}
+	}
+	if n := kept(t, c, 20); n != len(c.inMemory) {
+		t.Errorf("%d commits come back whole, and %d are in memory", n, len(c.inMemory))
 	}
 }
 
-func put(c *Rows, id RowID, row []byte, version int) {
-	c.Put(version, func(yield func(RowID, []byte) bool) { yield(id, row) })
-}
-
-func TestRowsOutlastThePositionsOfAnEntry(t *testing.T) {
-	// Each row fills a segment, and few keys never fill the table.
-	c, row := NewRows(16<<10), make([]byte, 900)
-	id := func(i int) RowID { return RowID{Hash: uint64(i%3) << 40, Key: fmt.Append(nil, i%3), Changed: int64(i)} }
-	for i := range 3 * maxSpan >> segmentBits {
-		put(c, id(i), row, i)
-		if got, version := c.Get(id(max(i-2, 0))); got == nil || version != max(i-2, 0) {
-			t.Fatalf("after row %d, the last but two is in version %d", i, version)
-		}
+func TestRowsCanBeReadWhileTheyMove(t *testing.T) {
+	c := NewRows(32<<10, 64<<10, t.TempDir())
+	var running sync.WaitGroup
+	for writer := range 2 {
+		running.Go(func() { fill(c, 200*writer, 200*writer+200) })
+		running.Go(func() {
+			for range 10 {
+				kept(t, c, 400)
+			}
+		})
+	}
+	if running.Wait(); kept(t, c, 400) < 30 {
+		t.Error("too little is kept")
 	}
 }

@@ -3,12 +3,16 @@ package frame
 import (
 	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 // AppendBytes adds b after its length, as Fields.Bytes reads it.
 func AppendBytes(dst, b []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
 }
+
+// BytesSize is how much AppendBytes adds.
+func BytesSize(b []byte) int { return (bits.Len(uint(len(b))|1)+6)/7 + len(b) }
 
 // Fields reads the varints and byte strings of a payload. After a failure it gives zeros, and Err tells.
 type Fields struct {

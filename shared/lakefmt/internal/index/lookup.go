@@ -9,9 +9,11 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // Blocks that lie within maxGap of each other are read in one request, of at most maxSpan.
+// From a store that gathers, all of a shard's are.
 const (
 	maxGap  = 32 << 10
 	maxSpan = 512 << 10
@@ -24,7 +26,7 @@ func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) (
 	if len(shards) == 0 || err != nil {
 		return false, err
 	}
-	l := lookup{blobs: blobs}
+	l := lookup{blobs: blobs, gathers: blobs.Gathers()}
 	pending := slices.Clone(items)
 	for i, shard := range slices.Backward(shards) {
 		if err := l.search(shard, within(pending, shard.Shard)); err != nil {
@@ -72,8 +74,9 @@ func within(items []*Item, shard *Shard) []*Item {
 }
 
 type lookup struct {
-	blobs *blob.Store
-	spans []span
+	blobs   *blob.Store
+	gathers bool
+	spans   []span
 	// mu guards the items and found while spans are fetched.
 	mu    sync.Mutex
 	found int
@@ -124,6 +127,9 @@ func (l *lookup) held(shard *openShard, whole []byte, i int) []byte {
 	if whole != nil {
 		return shard.block(whole, 0, i)
 	}
+	if l.gathers {
+		return nil
+	}
 	framed, _ := l.blobs.Cached(shard.Object, shard.Offset+shard.starts[i]).([]byte)
 	return framed
 }
@@ -132,7 +138,7 @@ func (l *lookup) postpone(shard *openShard, v visit) {
 	if n := len(l.spans); n > 0 && l.spans[n-1].shard == shard {
 		s := &l.spans[n-1]
 		gap := shard.starts[v.block] - shard.starts[s.visits[len(s.visits)-1].block+1]
-		if gap <= maxGap && shard.starts[v.block+1]-shard.starts[s.visits[0].block] <= maxSpan {
+		if l.gathers || gap <= maxGap && shard.starts[v.block+1]-shard.starts[s.visits[0].block] <= maxSpan {
 			s.visits = append(s.visits, v)
 			return
 		}
@@ -141,21 +147,20 @@ func (l *lookup) postpone(shard *openShard, v visit) {
 }
 
 func (l *lookup) fetch(ctx context.Context, s *span) error {
-	shard, from := s.shard, s.visits[0].block
-	read, err := l.blobs.Read(ctx, shard.blocks(shard.Shard, from, s.visits[len(s.visits)-1].block+1))
-	if err != nil {
-		return err
+	shard, ranges := s.shard, make([]storage.Range, len(s.visits))
+	for i, v := range s.visits {
+		ref := shard.blocks(shard.Shard, v.block, v.block+1)
+		ranges[i] = storage.Range{Offset: ref.Offset, Length: ref.Length}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, v := range s.visits {
-		framed := bytes.Clone(shard.block(read, from, v.block))
-		if err := l.answer(shard, framed, v.items); err != nil {
-			return err
+	return l.blobs.Gather(ctx, shard.Object, ranges, func(i int, framed []byte) error {
+		err := l.answer(shard, framed, s.visits[i].items)
+		// A store that gathers gives a block again for little more than the cache would take.
+		if err == nil && !l.gathers {
+			framed = bytes.Clone(framed)
+			l.blobs.Keep(shard.Object, ranges[i].Offset, framed, int64(cap(framed)))
 		}
-		l.blobs.Keep(shard.Object, shard.Offset+shard.starts[v.block], framed, int64(cap(framed)))
-	}
-	return nil
+		return err
+	})
 }
 
 // answer looks for items in one block. Runs answer in any order, so the later state wins.
@@ -173,9 +178,12 @@ func (l *lookup) answer(shard *openShard, framed []byte, items []*Item) error {
 		if _, err := b.read(i, &state); err != nil {
 			return blob.Damaged(shard.Object, err)
 		}
+		state.Digests, state.Extra = bytes.Clone(state.Digests), bytes.Clone(state.Extra)
+		l.mu.Lock()
 		if l.found++; state.Touched > item.Touched {
 			item.State = state
 		}
+		l.mu.Unlock()
 	}
 	return nil
 }

@@ -162,10 +162,11 @@ func (d *Draft) newGroupsClash(head *state.State) bool {
 
 // Remember caches the rows that the draft wrote, once it is the last entry of s.
 func (d *Draft) Remember(rows *cache.Rows, s *state.State, instant lakefmt.Instant) {
-	rows.Put(s.SchemaIndex(instant), func(put func(cache.RowID, []byte) bool) {
+	commit := cache.Commit{Table: s.Table.ID, Instant: int64(instant)}
+	rows.Put(commit, s.SchemaIndex(instant), len(d.Changes), func(yield func(cache.Row) bool) {
 		for _, slot := range d.slots.all {
-			if slot.lastChange > 0 && slot.group != nil {
-				put(cache.RowID{Table: s.Table.ID, Hash: slot.Hash, Key: slot.Key, Changed: int64(instant)}, slot.row)
+			if slot.lastChange > 0 && slot.group != nil && !yield(cache.Row{Hash: slot.Hash, Key: slot.Key, Row: slot.row}) {
+				return
 			}
 		}
 	})

@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -147,57 +145,4 @@ func (r *resolver) loadKeys(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// readsRow reports whether an event needs its key's stored row, even if no before image is kept.
-func (r *resolver) readsRow(e *event) bool {
-	if e.kind == lakefmt.Put {
-		return len(e.Unavailable) > 0 || e.Position.Snapshot || e.order != nil && e.Position.Log == 0
-	}
-	return r.isDonor(e)
-}
-
-// loadRows finds the stored rows that the events need, in the cache or else in the data files.
-func (r *resolver) loadRows(ctx context.Context) (err error) {
-	if !r.slots.anyStored {
-		return nil
-	}
-	for e := range r.all {
-		if e.slot != nil && e.slot.group != nil && e.slot.row == nil {
-			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || r.readsRow(e)
-		}
-	}
-	wants, newest, err := r.recallRows()
-	if err != nil {
-		return err
-	}
-	if published, _ := r.table.Journal.Pending(); newest > published.Instant {
-		err = r.table.Await(ctx, r.state.Version)
-	}
-	if err == nil {
-		err = datafile.Current(r.table.Blobs, r.state).Fetch(ctx, wants)
-	}
-	evolved := schema.NewConverter([]*schema.Schema{r.schema.stored, r.schema.Schema})
-	for i := 0; err == nil && evolved != nil && i < len(r.slots.all); i++ {
-		r.slots.all[i].row, err = evolved.Convert(r.slots.all[i].row)
-	}
-	return err
-}
-
-// recallRows takes rows from the cache. It returns those still wanted, and the newest file among them.
-func (r *resolver) recallRows() (wants []datafile.Want, newest lakefmt.Instant, err error) {
-	converters := r.state.Converters(len(r.state.Schemas) - 1)
-	for _, s := range r.slots.all {
-		if !s.needsRow {
-			continue
-		}
-		row, version := r.table.Rows.Get(cache.RowID{Table: r.state.Table.ID, Hash: s.Hash, Key: s.Key, Changed: int64(s.Changed)})
-		if row == nil {
-			wants = append(wants, datafile.WantAt(s.group.stored, lakefmt.Latest, s.Changed, s.Key, &s.row))
-			newest = max(newest, wants[len(wants)-1].File)
-		} else if s.row, err = converters(version).Convert(row); err != nil {
-			return nil, 0, err
-		}
-	}
-	return wants, newest, nil
 }

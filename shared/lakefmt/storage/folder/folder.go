@@ -49,25 +49,46 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 }
 
 // GetRange implements [storage.Store].
-func (s *Store) GetRange(ctx context.Context, key string, offset, length int64) ([]byte, error) {
-	if err := storage.CheckRange(key, offset, length); err != nil {
-		return nil, err
+func (s *Store) GetRange(ctx context.Context, key string, offset, length int64) (body []byte, err error) {
+	err = s.Gather(ctx, key, []storage.Range{{Offset: offset, Length: length}}, func(_ int, b []byte) error {
+		body = b // No later range overwrites it.
+		return nil
+	})
+	return body, err
+}
+
+// Gather implements [storage.Gatherer].
+func (s *Store) Gather(ctx context.Context, key string, ranges []storage.Range, use func(i int, b []byte) error) error {
+	for _, r := range ranges {
+		if err := storage.CheckRange(key, r.Offset, r.Length); err != nil {
+			return err
+		}
 	}
 	object, err := s.Stat(ctx, key)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	file, err := os.Open(s.path(key))
 	if err != nil {
-		return nil, readError(err)
+		return readError(err)
 	}
 	defer file.Close()
-	body := make([]byte, max(0, min(length, object.Size-offset)))
-	n, err := file.ReadAt(body, offset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, readError(err)
+	var longest int64
+	length := func(r storage.Range) int64 { return max(0, min(r.Length, object.Size-r.Offset)) }
+	for _, r := range ranges {
+		longest = max(longest, length(r))
 	}
-	return body[:n], nil
+	buffer := make([]byte, longest)
+	for i, r := range ranges {
+		n, err := file.ReadAt(buffer[:length(r)], r.Offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return readError(err)
+		}
+		if err := use(i, buffer[:n]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Stat implements [storage.Store].

@@ -1,0 +1,92 @@
+package cache
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+	"math"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+)
+
+// Row is a row with its key, and the hash of that.
+type Row struct {
+	Hash     uint64
+	Key, Row []byte
+}
+
+// A bundle is the rows that one commit wrote, in buckets by their hashes. Finding one takes
+// half a byte of memory for each row and one read, so the buckets can lie on a disk.
+type bundle struct {
+	commit Commit
+	// version is that of the rows' schema.
+	version int
+	// starts holds where each bucket starts, and then where the last ends.
+	starts []uint32
+	// A bucket is keys and rows in turn, and room for their checksum, which is filled in on the way to the disk.
+	buckets []byte
+	// file and offset take the place of buckets then.
+	file   *spillFile
+	offset int64
+}
+
+const (
+	rowsPerBucket = 8
+	checksumSize  = 4
+	// bundleOverhead is about what the struct and its places in the map and the queue take.
+	bundleOverhead = 200
+)
+
+// newBundle goes through at most count rows twice. It returns nil if there are none, or they take more than limit.
+func newBundle(commit Commit, version, count int, rows iter.Seq[Row], limit int64) *bundle {
+	b := &bundle{commit: commit, version: version, starts: make([]uint32, count/rowsPerBucket+2)}
+	var size int64
+	for r := range rows {
+		n := frame.BytesSize(r.Key) + frame.BytesSize(r.Row)
+		b.starts[b.bucketOf(r.Hash)] += uint32(n)
+		size += int64(n)
+	}
+	if size == 0 || size > min(limit, math.MaxInt32/2) {
+		return nil
+	}
+	// Each bucket fills from its end, which leaves its start behind.
+	var end uint32
+	for i := range b.starts[1:] {
+		b.starts[i] += end
+		end = b.starts[i] + checksumSize
+	}
+	b.starts[len(b.starts)-1], b.buckets = end, make([]byte, end)
+	for r := range rows {
+		start := &b.starts[b.bucketOf(r.Hash)]
+		*start -= uint32(frame.BytesSize(r.Key) + frame.BytesSize(r.Row))
+		frame.AppendBytes(frame.AppendBytes(b.buckets[*start:*start], r.Key), r.Row)
+	}
+	return b
+}
+
+func (b *bundle) bucketOf(hash uint64) int { return int(hash >> 32 * uint64(len(b.starts)-1) >> 32) }
+
+// footprint is the memory that the bundle takes wherever its buckets are.
+func (b *bundle) footprint() int64 { return bundleOverhead + 4*int64(len(b.starts)) }
+
+// seal fills in the checksums, which no reader of the buckets in memory looks at.
+func (b *bundle) seal() {
+	for i, end := range b.starts[1:] {
+		binary.LittleEndian.PutUint32(b.buckets[end-checksumSize:], frame.Checksum(0, b.buckets[b.starts[i]:end-checksumSize]))
+	}
+}
+
+func isSound(bucket []byte) bool {
+	end := len(bucket) - checksumSize
+	return frame.Checksum(0, bucket[:end]) == binary.LittleEndian.Uint32(bucket[end:])
+}
+
+// search returns a key's row in a bucket, or nil.
+func search(bucket, key []byte) []byte {
+	for fields := frame.NewFields(bucket[:len(bucket)-checksumSize]); fields.More(); {
+		if k, row := fields.Bytes(), fields.Bytes(); bytes.Equal(k, key) {
+			return row
+		}
+	}
+	return nil
+}
