@@ -61,7 +61,9 @@ func Open(store storage.Store, opts Options) *Lake {
 	memory := cmp.Or(opts.Memory, 1<<30)
 	replica := &table.Replica{
 		Memory: memory, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
-		Limits: opts.Tuning.OrDefaults(memory), Objects: cache.NewObjects(memory / 6), Rows: cache.NewRows(memory/4, opts.DiskCache, opts.Scratch),
+		Limits: opts.Tuning.OrDefaults(memory),
+		Caches: blob.Caches{Objects: cache.NewObjects(memory / 6), Sections: cache.NewObjects(memory / 16)},
+		Rows:   cache.NewRows(memory/4, opts.DiskCache, opts.Scratch),
 	}
 	if replica.Now == nil {
 		replica.Now = time.Now

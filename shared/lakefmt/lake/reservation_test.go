@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
@@ -15,7 +16,7 @@ func TestAnUnusedReservationIsSatOutOnce(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		const term = 5 * time.Second
 		f.write(f.replica(), put(1, "row", 10))
-		rival := &table.Replica{Lease: time.Minute, Now: time.Now, Random: rand.Uint64, Objects: cache.NewObjects(1 << 20)}
+		rival := &table.Replica{Lease: time.Minute, Now: time.Now, Random: rand.Uint64, Caches: blob.Caches{Objects: cache.NewObjects(1 << 20)}}
 		_, err := table.Open(rival, "notes", storage.Sub(f.store, "notes/")).Commit(f.Context(), func(*state.State) (*state.Entry, error) {
 			return &state.Entry{Reserve: &state.Reservation{Holder: 1, Millis: term.Milliseconds()}}, nil
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
@@ -104,7 +105,7 @@ func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Rep
 // Damage is in the verdict; an error means that the check could not run.
 func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
 	cold := *t.table.Replica
-	cold.Objects = cache.NewObjects(cold.Memory / 16)
+	cold.Caches = blob.Caches{Objects: cache.NewObjects(cold.Memory / 16), Sections: cache.NewObjects(0)}
 	return verify.Table(ctx, table.Open(&cold, t.Name(), t.table.Blobs.Store))
 }
 

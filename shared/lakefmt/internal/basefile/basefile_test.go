@@ -93,7 +93,7 @@ func lookup(ctx context.Context, store storage.Store, s *schema.Schema, keys ...
 	if err != nil {
 		return nil, err
 	}
-	err = index.Lookup(ctx, store, key, keys, func(i int, record *hudi.Record) {
+	err = index.Lookup(ctx, rowtest.Uncached(store), key, keys, func(i int, record *hudi.Record) {
 		records = append(records, clone(record))
 		records[len(records)-1].Key = keys[i]
 	})

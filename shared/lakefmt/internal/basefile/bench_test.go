@@ -64,7 +64,7 @@ func BenchmarkLookup(b *testing.B) {
 				keys[i] = keyOf((2*i + 1) * benchRows / (2 * count))
 			}
 			for b.Loop() {
-				must(b, index.Lookup(b.Context(), store, key, keys, func(int, *hudi.Record) {}))
+				must(b, index.Lookup(b.Context(), rowtest.Uncached(store), key, keys, func(int, *hudi.Record) {}))
 			}
 			reportRows(b, count)
 		})

@@ -46,7 +46,7 @@ func FuzzIndex(f *testing.F) {
 		}
 		check(nil, store.Create(t.Context(), "f", data))
 		if x, err := ReadIndex(t.Context(), store, "f", s); err == nil {
-			check(nil, x.Lookup(t.Context(), store, "f", keys, func(_ int, record *hudi.Record) { check(record, nil) }))
+			check(nil, x.Lookup(t.Context(), rowtest.Uncached(store), "f", keys, func(_ int, record *hudi.Record) { check(record, nil) }))
 		}
 	})
 }

@@ -2,7 +2,6 @@
 package blob
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,17 +37,21 @@ func (r Ref) Slice(offset, length int64) Ref { return Ref{r.Object, r.Offset + o
 // Store is one table's folder, with the replica's cache in front of it.
 type Store struct {
 	storage.Store
-	cache  *cache.Objects
+	cache  Caches
 	space  atomic.Uint64
 	lease  time.Duration
 	random func() uint64
 }
 
+// Caches are a replica's. Sections of data files are large and many, so they
+// have a cache of their own, where they cannot push out what every commit needs.
+type Caches struct{ Objects, Sections *cache.Objects }
+
 var spaces atomic.Uint64
 
 // NewStore wraps a store that is rooted at a table's folder. No write takes longer than lease.
-func NewStore(store storage.Store, objects *cache.Objects, lease time.Duration, random func() uint64) *Store {
-	s := &Store{Store: store, cache: objects, lease: lease, random: random}
+func NewStore(store storage.Store, caches Caches, lease time.Duration, random func() uint64) *Store {
+	s := &Store{Store: store, cache: caches, lease: lease, random: random}
 	s.Forget()
 	return s
 }
@@ -58,12 +61,12 @@ func (s *Store) Forget() { s.space.Store(spaces.Add(1)) }
 
 // Cached returns what Keep was given for a part of an object, or nil.
 func (s *Store) Cached(object string, part int64) any {
-	return s.cache.Get(cache.Key{Space: s.space.Load(), Object: object, Part: part})
+	return s.cache.Objects.Get(cache.Key{Space: s.space.Load(), Object: object, Part: part})
 }
 
 // Keep caches a value that was derived from an object, by the offset that it starts at.
 func (s *Store) Keep(object string, part int64, value any, size int64) {
-	s.cache.Put(cache.Key{Space: s.space.Load(), Object: object, Part: part}, value, size)
+	s.cache.Objects.Put(cache.Key{Space: s.space.Load(), Object: object, Part: part}, value, size)
 }
 
 const wholeObject = -1
@@ -92,30 +95,6 @@ func (s *Store) Read(ctx context.Context, ref Ref) ([]byte, error) {
 		return nil, Damaged(ref.Object, errors.New("it is cut short"))
 	}
 	return b, ReadFailure(ref.Object, err)
-}
-
-// Gathers reports whether the store reads only what Gather asks for, and not all that lies between.
-func (s *Store) Gathers() bool {
-	_, ok := s.Store.(storage.Gatherer)
-	return ok
-}
-
-// Gather reads rising ranges of an object in one request. The bytes are valid during the call of use.
-func (s *Store) Gather(ctx context.Context, object string, ranges []storage.Range, use func(i int, b []byte) error) error {
-	if gatherer, ok := s.Store.(storage.Gatherer); ok {
-		var refused error
-		err := gatherer.Gather(ctx, object, ranges, func(i int, b []byte) error {
-			refused = use(i, b)
-			return refused
-		})
-		return cmp.Or(refused, ReadFailure(object, err))
-	}
-	first, last := ranges[0], ranges[len(ranges)-1]
-	all, err := s.Read(ctx, Ref{object, first.Offset, last.Offset + last.Length - first.Offset})
-	for i := 0; err == nil && i < len(ranges); i++ {
-		err = use(i, all[ranges[i].Offset-first.Offset:][:ranges[i].Length])
-	}
-	return err
 }
 
 // Open returns the payload of a range that is one frame.

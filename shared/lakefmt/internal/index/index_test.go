@@ -53,7 +53,7 @@ func buildRuns(t *testing.T, blobs *blob.Store) (runs []Run, model map[string]St
 
 func TestTheNewestRunAnswers(t *testing.T) {
 	for _, budget := range []int64{0, 64 << 20} {
-		blobs := blob.NewStore(memory.New(nil), cache.NewObjects(budget), time.Minute, rand.Uint64)
+		blobs := blob.NewStore(memory.New(nil), blob.Caches{Objects: cache.NewObjects(budget)}, time.Minute, rand.Uint64)
 		runs, model := buildRuns(t, blobs)
 		for _, stride := range []int{997, 997, 1} {
 			var keys [][]byte

@@ -29,7 +29,7 @@ type Replica struct {
 	Now     func() time.Time
 	Random  func() uint64
 	Limits  tuning.Limits
-	Objects *cache.Objects
+	Caches  blob.Caches
 	Rows    *cache.Rows
 }
 
@@ -50,7 +50,7 @@ type Table struct {
 
 // Open takes a store that is rooted at the table's folder, and makes no request.
 func Open(r *Replica, name string, store storage.Store) *Table {
-	blobs := blob.NewStore(store, r.Objects, r.Lease, r.Random)
+	blobs := blob.NewStore(store, r.Caches, r.Lease, r.Random)
 	return &Table{
 		Replica: r, Name: name, Blobs: blobs, publishing: map[lakefmt.Version]chan struct{}{},
 		Journal: journal.Open(blobs, journal.Options{Lease: r.Lease, Now: r.Now, Random: r.Random, CheckpointEvery: r.Limits.CheckpointEvery}),
