@@ -54,6 +54,7 @@ func (b *bench) replicas() ([]figure, error) {
 		size := b.scaled(1000)
 		for _, writers := range []int{1, 2, 4, 8} {
 			log.Printf("%d replicas", writers)
+			t.compactAll() // Otherwise each round would inherit the logs of those before it.
 			took := t.step("write together", func() (time.Duration, error) { return b.together(store, t, writers, commits, size) })
 			f := rate(fmt.Sprintf("replicas: %d, each committing %s changes at a time", writers, number(size)), writers*commits*size, took)
 			if len(figures) > 0 {

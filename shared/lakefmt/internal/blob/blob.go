@@ -69,6 +69,9 @@ func (s *Store) Keep(object string, part int64, value any, size int64) {
 	s.cache.Objects.Put(cache.Key{Space: s.space.Load(), Object: object, Part: part}, value, size)
 }
 
+// CouldKeep reports whether so many bytes would leave most of the cache to others.
+func (s *Store) CouldKeep(size int64) bool { return size <= s.cache.Objects.Budget()/4 }
+
 const wholeObject = -1
 
 // Remember caches a whole object.

@@ -16,11 +16,10 @@ type Key struct {
 
 // Objects keeps the values that were used last. It is safe for concurrent use.
 type Objects struct {
-	mu      sync.Mutex
-	room    int64
-	largest int64
-	recency list.List
-	byKey   map[Key]*list.Element
+	mu           sync.Mutex
+	budget, room int64
+	recency      list.List
+	byKey        map[Key]*list.Element
 }
 
 type object struct {
@@ -34,8 +33,11 @@ const objectOverhead = 256
 
 // NewObjects returns a cache of at most budget bytes.
 func NewObjects(budget int64) *Objects {
-	return &Objects{room: budget, largest: budget / 4, byKey: map[Key]*list.Element{}}
+	return &Objects{budget: budget, room: budget, byKey: map[Key]*list.Element{}}
 }
+
+// Budget is the most bytes that the cache holds.
+func (c *Objects) Budget() int64 { return c.budget }
 
 // Get returns a value, or nil.
 func (c *Objects) Get(key Key) any {
@@ -54,7 +56,7 @@ func (c *Objects) Put(key Key, value any, size int64) {
 	size += objectOverhead
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if size > c.largest || c.byKey[key] != nil {
+	if size > c.budget/4 || c.byKey[key] != nil {
 		return
 	}
 	c.byKey[key] = c.recency.PushFront(&object{key, value, size})

@@ -14,6 +14,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage/folder"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )
 
@@ -52,8 +54,13 @@ func buildRuns(t *testing.T, blobs *blob.Store) (runs []Run, model map[string]St
 }
 
 func TestTheNewestRunAnswers(t *testing.T) {
-	for _, budget := range []int64{0, 64 << 20} {
-		blobs := blob.NewStore(memory.New(nil), blob.Caches{Objects: cache.NewObjects(budget)}, time.Minute, rand.Uint64)
+	gathering, err := folder.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The budgets are for no block, for some, and for all, which are then read around.
+	for budget, store := range map[int64]storage.Store{0: memory.New(nil), 1 << 20: memory.New(nil), 64 << 20: memory.New(nil), 65 << 20: gathering} {
+		blobs := blob.NewStore(store, blob.Caches{Objects: cache.NewObjects(budget)}, time.Minute, rand.Uint64)
 		runs, model := buildRuns(t, blobs)
 		for _, stride := range []int{997, 997, 1} {
 			var keys [][]byte

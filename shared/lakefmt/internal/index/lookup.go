@@ -17,6 +17,8 @@ import (
 const (
 	maxGap  = 32 << 10
 	maxSpan = 512 << 10
+	// If the cache could keep the whole index, a request takes in the blocks around, to a multiple of readAround.
+	readAround = 32
 )
 
 // Lookup fills in the State of items, which are sorted by Compare and have the zero State, and reports whether it found any.
@@ -27,6 +29,7 @@ func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) (
 		return false, err
 	}
 	l := lookup{blobs: blobs, gathers: blobs.Gathers()}
+	l.readsAround = !l.gathers && blobs.CouldKeep(size(runs))
 	pending := slices.Clone(items)
 	for i, shard := range slices.Backward(shards) {
 		if err := l.search(shard, within(pending, shard.Shard)); err != nil {
@@ -41,6 +44,15 @@ func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) (
 		return l.fetch(ctx, &l.spans[i])
 	})
 	return slices.ContainsFunc(items, func(item *Item) bool { return item.Touched != 0 }), err
+}
+
+func size(runs []Run) (n int64) {
+	for r := range runs {
+		for i := range runs[r].Shards {
+			n += runs[r].Shards[i].Length
+		}
+	}
+	return n
 }
 
 type openShard struct {
@@ -74,9 +86,9 @@ func within(items []*Item, shard *Shard) []*Item {
 }
 
 type lookup struct {
-	blobs   *blob.Store
-	gathers bool
-	spans   []span
+	blobs                *blob.Store
+	gathers, readsAround bool
+	spans                []span
 	// mu guards the items and found while spans are fetched.
 	mu    sync.Mutex
 	found int
@@ -138,7 +150,8 @@ func (l *lookup) postpone(shard *openShard, v visit) {
 	if n := len(l.spans); n > 0 && l.spans[n-1].shard == shard {
 		s := &l.spans[n-1]
 		gap := shard.starts[v.block] - shard.starts[s.visits[len(s.visits)-1].block+1]
-		if l.gathers || gap <= maxGap && shard.starts[v.block+1]-shard.starts[s.visits[0].block] <= maxSpan {
+		together := l.gathers || l.readsAround && v.block/readAround == s.visits[len(s.visits)-1].block/readAround
+		if together || gap <= maxGap && shard.starts[v.block+1]-shard.starts[s.visits[0].block] <= maxSpan {
 			s.visits = append(s.visits, v)
 			return
 		}
@@ -147,20 +160,40 @@ func (l *lookup) postpone(shard *openShard, v visit) {
 }
 
 func (l *lookup) fetch(ctx context.Context, s *span) error {
+	if l.readsAround {
+		s.widen()
+	}
 	shard, ranges := s.shard, make([]storage.Range, len(s.visits))
 	for i, v := range s.visits {
 		ref := shard.blocks(shard.Shard, v.block, v.block+1)
 		ranges[i] = storage.Range{Offset: ref.Offset, Length: ref.Length}
 	}
 	return l.blobs.Gather(ctx, shard.Object, ranges, func(i int, framed []byte) error {
-		err := l.answer(shard, framed, s.visits[i].items)
+		items := s.visits[i].items
+		err := l.answer(shard, framed, items)
 		// A store that gathers gives a block again for little more than the cache would take.
 		if err == nil && !l.gathers {
 			framed = bytes.Clone(framed)
 			l.blobs.Keep(shard.Object, ranges[i].Offset, framed, int64(cap(framed)))
 		}
+		if len(items) == 0 {
+			return nil // Damage in a block that was only read around is for whoever needs it.
+		}
 		return err
 	})
+}
+
+// widen adds visits with no items, for the blocks between and around.
+func (s *span) widen() {
+	from, last := s.visits[0].block/readAround*readAround, s.visits[len(s.visits)-1].block
+	all := make([]visit, min((last/readAround+1)*readAround, len(s.shard.firsts))-from)
+	for i := range all {
+		all[i].block = from + i
+	}
+	for _, v := range s.visits {
+		all[v.block-from] = v
+	}
+	s.visits = all
 }
 
 // answer looks for items in one block. Runs answer in any order, so the later state wins.

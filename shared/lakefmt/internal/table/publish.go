@@ -126,7 +126,9 @@ func (t *Table) await(ctx context.Context, through lakefmt.Version, patience tim
 		case progress:
 			lastProgress = time.Now()
 		case waited < patience:
-			err = Pause(ctx, time.Millisecond+waited/4, nil)
+			// Markers appear one after another, so any delay of the next in line holds up all writers.
+			share := time.Duration(min(len(steps)-1, 4))
+			err = Pause(ctx, time.Millisecond+waited/32+waited*share/8, nil)
 		default:
 			err = t.publish(ctx, steps[0], nil)
 		}
