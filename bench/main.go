@@ -45,7 +45,7 @@ func main() {
 	var b bench
 	only := listFlag("only", "the suites to run", names)
 	peers := listFlag("peers", "the peers to run", []string{deltaRS, spark})
-	shapes := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas"})
+	shapes := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas", "no-disk"})
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows and the size of large batches")
 	out := flag.String("out", filepath.Join("build", "bench"), "folder for results.json and chart.svg; suites that are not run keep their results")
 	scratch := flag.String("scratch", os.TempDir(), "folder for the tables, on the disk to be measured")

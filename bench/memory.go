@@ -27,7 +27,11 @@ func (b *bench) memory() (figures []figure, err error) {
 			return nil, err
 		}
 		o.Rows = b.scaled(largeRows)
-		tight, err := b.footprint(o, fmt.Sprintf("LAKE_MEMORY=%dMiB", budgetMiB))
+		env := []string{fmt.Sprintf("LAKE_MEMORY=%dMiB", budgetMiB)}
+		if variant == "no-disk" {
+			env = append(env, "LAKE_DISK_CACHE=0")
+		}
+		tight, err := b.footprint(o, env...)
 		if err != nil {
 			return nil, fmt.Errorf("%s within %d MiB: %w", variant, budgetMiB, err)
 		}

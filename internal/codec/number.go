@@ -114,11 +114,12 @@ func smallDecimal(text []byte, t *schema.Type) (n int64, ok bool) {
 	const wordDigits = 18
 	whole, scale := len(text), 0
 	for i, c := range text {
-		if c-'0' <= 9 {
+		switch {
+		case c-'0' <= 9:
 			n = n*10 + int64(c-'0')
-		} else if c == '.' && whole == len(text) {
+		case c == '.' && whole == len(text):
 			whole, scale = i, len(text)-i-1
-		} else {
+		default:
 			return 0, false
 		}
 	}

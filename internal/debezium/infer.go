@@ -84,8 +84,7 @@ func (b *Builder) advise(l *layout, m *Message) {
 	if m.form == plain || m.ours {
 		return
 	}
-	for n := len(l.unadvised) - 1; n >= 0; n-- {
-		i := l.unadvised[n]
+	for n, i := range slices.Backward(l.unadvised) {
 		f, raw := &l.fields[i], b.values[i].Raw()
 		switch {
 		case !l.shape.Inferred:

@@ -1,7 +1,9 @@
 package framing_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -95,6 +97,24 @@ func TestKeyed(t *testing.T) {
 	} {
 		if _, key, value, ok := framing.Keyed([]byte(line)); !ok || string(key)+"¦"+string(value) != want {
 			t.Errorf("%q gives %q and %q, want %q", line, key, value, want)
+		}
+	}
+}
+
+func TestTheLinesOfALongTextAreItsRecords(t *testing.T) {
+	const count = 40_000
+	var text []byte
+	for i := range count {
+		text = fmt.Appendf(text, "{\"n\":%d,\"pad\":\"%*s\"}\r\n", i, i%100, "")
+	}
+	text = append(text, `{"last":1}`...)
+	for _, most := range []int{10, count * 3 / 4, 2 * count} {
+		for _, final := range []bool{false, true} {
+			got, gotRest, ok := new(framing.Splitter).Lines(text, final, most)
+			want, wantRest, err := new(framing.Splitter).Split(text, final, most)
+			if err != nil || !ok || !slices.EqualFunc(got, want, bytes.Equal) || !bytes.Equal(gotRest, wantRest) {
+				t.Errorf("at most %d, final %t: %d lines and %d bytes left, want %d and %d", most, final, len(got), len(gotRest), len(want), len(wantRest))
+			}
 		}
 	}
 }

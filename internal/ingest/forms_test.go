@@ -179,6 +179,7 @@ func TestParallelDecodingKeepsOrder(t *testing.T) {
 		"plain":     {},
 		"malformed": {3000: `{"id":}`, 3001: `{"id":`},
 		"new type":  {10: `{"id":100,"late":1}`, 2500: `{"id":101,"late":"clash"}`, 2600: `{"id":102,"late":2}`},
+		"late type": {900: `{"id":100,"late":1}`, 2500: `{"id":101,"late":"clash"}`, 2600: `{"id":102,"late":2}`},
 	} {
 		f := newFixture(t, "defaults: {key: [id]}", ingest.Options{})
 		req := ingest.Request{Table: "t", Input: "rows"}
@@ -197,7 +198,7 @@ func TestParallelDecodingKeepsOrder(t *testing.T) {
 		for letter := range f.view("t").DeadLetters(t.Context()) {
 			places = append(places, letter.Place.Record)
 		}
-		want := map[string][]int{"malformed": {3001, 3002}, "new type": {2501}}[name]
+		want := map[string][]int{"malformed": {3001, 3002}, "new type": {2501}, "late type": {2501}}[name]
 		if rows := f.rows("t"); answer.Received != count || !slices.Equal(places, want) || !strings.HasPrefix(rows[0], `{"id":0,"n":3999`) {
 			t.Errorf("%s: answer %+v, dead letters at %v, rows %v", name, answer, places, rows)
 		}

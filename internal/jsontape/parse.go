@@ -65,7 +65,8 @@ func (t *Tape) Parse(data []byte) (Value, error) {
 	if worthIt && t.fitAny() {
 		return Value{tape: t}, nil
 	}
-	t.tokens, t.mould, t.skippable, t.err = append(t.own[:0], token{}), nil, false, nil
+	t.own = append(t.own[:0], token{})
+	t.tokens, t.mould, t.skippable, t.err = t.own, nil, false, nil
 	if end := t.value(0, t.skipSpace(0), 0); end >= 0 {
 		if end = t.skipSpace(end); end < len(data) {
 			t.expected("the end of the record", end)

@@ -114,3 +114,12 @@ func TestEveryVariableIsDocumented(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDiskCacheIsOffWhereItWouldTakeMemory(t *testing.T) {
+	t.Setenv("TMPDIR", "/dev/shm")
+	for given, want := range map[string]int64{"": 0, "0": 0, "3GiB": 3 << 30} {
+		if got := load(t, settings.Env{Variables: variables{"LAKE_DISK_CACHE": given}}).DiskCache; got != want {
+			t.Errorf("%q gives %d, want %d", given, got, want)
+		}
+	}
+}

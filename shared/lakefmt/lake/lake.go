@@ -59,11 +59,15 @@ type Lake struct {
 // Open makes no request. Table T lives in the folder T of store.
 func Open(store storage.Store, opts Options) *Lake {
 	memory := cmp.Or(opts.Memory, 1<<30)
+	rows := memory / 4
+	if opts.DiskCache >= memory {
+		rows /= 2 // A row on the disk comes back so fast that the memory is worth more to large batches.
+	}
 	replica := &table.Replica{
 		Memory: memory, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
 		Limits: opts.Tuning.OrDefaults(memory),
 		Caches: blob.Caches{Objects: cache.NewObjects(memory / 6), Sections: cache.NewObjects(memory / 16)},
-		Rows:   cache.NewRows(memory/4, opts.DiskCache, opts.Scratch),
+		Rows:   cache.NewRows(rows, opts.DiskCache, opts.Scratch),
 	}
 	if replica.Now == nil {
 		replica.Now = time.Now

@@ -37,7 +37,7 @@ func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 	into = slices.Grow(into[:0], len(s.Columns))[:len(s.Columns)]
 	rest := []byte(row)
 	for i := range into {
-		t, end, ok := &s.Columns[i].Type, 0, false
+		t, end := &s.Columns[i].Type, 0
 		// Most values are integers of up to eight bytes or short texts, whose ends show in one word.
 		if len(rest) > 8 && rest[0] == tagPresent {
 			switch word, kind := binary.LittleEndian.Uint64(rest[1:9]), uint32(1)<<(t.Kind%32); {
@@ -53,7 +53,10 @@ func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 		}
 		if end > 0 && end <= len(rest) {
 			into[i], rest = rest[1:end:end], rest[end:]
-		} else if into[i], rest, ok = t.Cut(rest); !ok {
+			continue
+		}
+		var ok bool
+		if into[i], rest, ok = t.Cut(rest); !ok {
 			return into[:i], ErrMalformed
 		}
 	}

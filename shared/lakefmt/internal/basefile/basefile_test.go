@@ -113,8 +113,8 @@ func TestScanReturnsTheRowsAboveAnyKey(t *testing.T) {
 				t.Errorf("%d rows, after %d: got %d rows and %v, want %d", count, after, len(got), err, len(want))
 			}
 		}
-		if !bytes.Equal(data, write(t, s, records)) {
-			t.Errorf("%d rows: equal input gave other bytes", count)
+		if again, err := basefile.Encode(hudi.NewLayout("orders", s), "day=1", "file.parquet", records); err != nil || !bytes.Equal(data, again) {
+			t.Errorf("%d rows: on all cores, equal input gave other bytes, or %v", count, err)
 		}
 	}
 }

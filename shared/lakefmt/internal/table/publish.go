@@ -127,8 +127,11 @@ func (t *Table) await(ctx context.Context, through lakefmt.Version, patience tim
 			lastProgress = time.Now()
 		case waited < patience:
 			// Markers appear one after another, so any delay of the next in line holds up all writers.
-			share := time.Duration(min(len(steps)-1, 4))
-			err = Pause(ctx, time.Millisecond+waited/32+waited*share/8, nil)
+			pause := waited / 4
+			if len(steps) == 1 {
+				pause = waited / 32
+			}
+			err = Pause(ctx, time.Millisecond+pause, nil)
 		default:
 			err = t.publish(ctx, steps[0], nil)
 		}

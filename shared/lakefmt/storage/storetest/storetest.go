@@ -90,6 +90,17 @@ func ranges(t *testing.T, store storage.Store) {
 			t.Errorf("%d bytes at %d: %q, error %v; want %q", span[1], span[0], got, err, want)
 		}
 	}
+	if gatherer, ok := store.(storage.Gatherer); ok {
+		var got []byte
+		wanted := []storage.Range{{Offset: 1, Length: 3}, {Offset: 5, Length: 1}, {Offset: 8, Length: 5}, {Offset: 99, Length: 1}}
+		err := gatherer.Gather(t.Context(), digits, wanted, func(i int, b []byte) error {
+			got = append(append(got, 'a'+byte(i)), b...)
+			return nil
+		})
+		if err != nil || string(got) != "a123b5c89d" {
+			t.Errorf("gathered %q, error %v", got, err)
+		}
+	}
 	for _, span := range [][2]int64{{-1, 1}, {0, -1}} {
 		if got, err := store.GetRange(t.Context(), digits, span[0], span[1]); err == nil {
 			t.Errorf("%d bytes at %d: %q, want an error", span[1], span[0], got)
