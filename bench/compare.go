@@ -52,7 +52,7 @@ func (b *bench) compare(us *replica, lake string, bucket *testbed.MinIO) ([]figu
 			}
 		}
 	}
-	return append(figures, rate("load", rows, times[0]), rate("large commits", large, times[1])), nil
+	return append(figures, rate("the load, as a rate", rows, times[0]), rate("the large commits, as a rate", large, times[1])), nil
 }
 
 // course returns a system's times, in the order of compare's figures.

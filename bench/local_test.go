@@ -16,7 +16,7 @@ func loaded(b *testing.B) (*local, *lake.Lake) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	l := lake.Open(store, lake.Options{})
+	l := lake.Open(store.Gathering(), lake.Options{})
 	in, err := loadLocal(l, tableRows)
 	if err != nil {
 		b.Fatal(err)

@@ -103,6 +103,7 @@ func (b *bench) run(only []string, scratch, out string) error {
 		if err := save(out, suite.name, result); err != nil {
 			return err
 		}
+		log.Printf("saved in %s", filepath.Join(out, "results.json"))
 		if err := os.RemoveAll(b.dir); err != nil {
 			return err
 		}

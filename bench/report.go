@@ -59,7 +59,7 @@ func (f figure) verdict() string {
 	case ran:
 		met, text = peer/f.Value >= g.AtLeast, fmt.Sprintf("%g× %s", g.AtLeast, g.Peer)
 	case g.Peer != "":
-		return g.Peer + " was not run"
+		return fmt.Sprintf("%g× %s, which was not run", g.AtLeast, g.Peer)
 	case g.AtMost > 0:
 		met, text = f.Value <= g.AtMost, "at most "+quantity(g.AtMost, f.Unit)
 	}

@@ -1,6 +1,8 @@
 package cdcquery
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"time"
@@ -28,7 +30,8 @@ func (b *body) Write(p []byte) (int, error) {
 		if err := b.send(); err != nil {
 			return 0, err
 		}
-		return b.to.Write(p)
+		n, err := b.to.Write(p)
+		return n, hungUp(err)
 	}
 	b.buf = append(b.buf, p...)
 	return len(p), b.spill()
@@ -50,5 +53,13 @@ func (b *body) send() error {
 	_ = http.NewResponseController(b.to).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has one
 	_, err := b.to.Write(b.buf)
 	b.buf = b.buf[:0]
-	return err
+	return hungUp(err)
+}
+
+// hungUp marks a failure to write as the caller's doing.
+func hungUp(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", context.Canceled, err)
 }

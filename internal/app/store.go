@@ -36,9 +36,9 @@ func openStore(setting, location string, config s3.Config) (store storage.Store,
 	case location == "":
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "%s is not set: %s", setting, want)
 	case !isURL:
-		store, err = folder.Open(location)
+		store, err = openFolder(location)
 	case scheme == "file":
-		store, err = folder.Open(rest)
+		store, err = openFolder(rest)
 	case strings.EqualFold(scheme, "s3"), strings.EqualFold(scheme, "s3a"):
 		config.Bucket, config.Prefix, _ = strings.Cut(rest, "/")
 		store, err = s3.Open(config)
@@ -49,4 +49,12 @@ func openStore(setting, location string, config s3.Config) (store storage.Store,
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}
 	return store, nil
+}
+
+func openFolder(path string) (storage.Store, error) {
+	store, err := folder.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return store.Gathering(), nil
 }

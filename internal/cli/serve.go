@@ -58,7 +58,7 @@ func (c *console) serve(ctx context.Context, address string, cron bool) error {
 		return fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	url := "http://" + listener.Addr().String()
-	a.Log.Info("listening", "address", listener.Addr().String(), "page", url+server.PagePath, "memory", a.Settings.Memory)
+	a.Log.Info("listening", "address", listener.Addr().String(), "page", url+server.PagePath, "memory", a.Settings.Memory, "disk_cache", a.Settings.DiskCache)
 
 	var schedules sync.WaitGroup
 	defer schedules.Wait()

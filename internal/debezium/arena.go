@@ -29,7 +29,8 @@ func (a *Arena) keep(b []byte) []byte {
 }
 
 func (a *Arena) grow(size int) {
-	if a.Size += int64(size); size != largestBlock {
+	a.Size += int64(size)
+	if size != largestBlock {
 		a.block = make([]byte, 0, size)
 		return
 	}

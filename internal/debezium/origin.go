@@ -15,7 +15,8 @@ type Origin struct {
 
 // spell works out the origin of a source, in o's buffers.
 func (o *Origin) spell(s *source) {
-	if o.Topic, o.Table = o.Topic[:0], o.Table[:0]; s.table.Kind() != jsontape.String {
+	o.Topic, o.Table = o.Topic[:0], o.Table[:0]
+	if s.table.Kind() != jsontape.String {
 		return
 	}
 	group := s.schema

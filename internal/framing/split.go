@@ -31,12 +31,14 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 	// Finding the lines of a long text is a wait for memory, which two cores halve.
 	if first, second, whole := bytes.Cut(text[len(text)/2:], []byte("\n")); whole && len(text) >= longText {
 		var later [][]byte
+		var laterRest []byte
 		var laterOK bool
 		var running sync.WaitGroup
-		running.Go(func() { later, rest, laterOK = lines(second, final, most) })
-		records, unread, ok := lines(text[:len(text)/2+len(first)+1], true, most)
-		if running.Wait(); ok && laterOK && len(unread) == 0 && len(records)+len(later) <= most {
-			return append(records, later...), rest, true
+		running.Go(func() { later, laterRest, laterOK = lines(second, final, most) })
+		earlier, unread, earlierOK := lines(text[:len(text)/2+len(first)+1], true, most)
+		running.Wait()
+		if earlierOK && laterOK && len(unread) == 0 && len(earlier)+len(later) <= most {
+			return append(earlier, later...), laterRest, true
 		}
 	}
 	return lines(text, final, most)

@@ -125,7 +125,7 @@ func (j *job) merge(t *target) *delivery {
 		case d == nil:
 			d = &delivery{share: *s}
 		default:
-			d.events, d.bad, d.suspects = j.join(d.events, s.events), append(d.bad, s.bad...), d.suspects+s.suspects
+			d.events, d.bad, d.suspects = j.concat(d.events, s.events), append(d.bad, s.bad...), d.suspects+s.suspects
 			d.suspicion, d.refusal = cmp.Or(d.suspicion, s.suspicion), cmp.Or(d.refusal, s.refusal)
 		}
 		if s.builder != nil {
@@ -144,8 +144,8 @@ func (j *job) merge(t *target) *delivery {
 	return d
 }
 
-// join is append, with no copy if the two lists are neighbours in j.events, as they are where each record gave one event.
-func (j *job) join(a, b []lakefmt.Event) []lakefmt.Event {
+// concat is append, with no copy if the two lists are neighbours in j.events, as they are where each record gave one event.
+func (j *job) concat(a, b []lakefmt.Event) []lakefmt.Event {
 	if len(a) > 0 && len(b) > 0 && len(a) < len(j.events) && &a[0] == &j.events[0] && &b[0] == &j.events[len(a)] {
 		return j.events[: len(a)+len(b) : len(a)+len(b)]
 	}

@@ -230,6 +230,9 @@ func (d *decoder) setAside(s *share, cause error) {
 		s = d.latest
 	}
 	if s == nil {
+		if d.taught != nil {
+			d.job.needOrder() // The record before it is another decoder's.
+		}
 		d.strays = append(d.strays, letter)
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -202,6 +203,42 @@ func TestParallelDecodingKeepsOrder(t *testing.T) {
 		if rows := f.rows("t"); answer.Received != count || !slices.Equal(places, want) || !strings.HasPrefix(rows[0], `{"id":0,"n":3999`) {
 			t.Errorf("%s: answer %+v, dead letters at %v, rows %v", name, answer, places, rows)
 		}
+	}
+}
+
+func TestABadRecordStaysWithTheOneBeforeItInAnyShare(t *testing.T) {
+	for at := 1000; at <= 2000; at += 1000 {
+		f := newFixture(t, "defaults: {key: [id]}", ingest.Options{})
+		var body []byte
+		for i := range 4000 {
+			if i == at {
+				body = fmt.Appendln(body, `{"x":1}`)
+			} else {
+				body = fmt.Appendf(body, `{"topic":"t%d","partition":0,"offset":%d,"key":{"id":1},"value":{"id":1}}`+"\n", min(i, 1), i)
+			}
+		}
+		_, err := f.post(ingest.Request{}, body)
+		f.check(err)
+		letters := 0
+		for range f.view("t1").DeadLetters(t.Context()) {
+			letters++
+		}
+		if letters != 1 {
+			t.Errorf("record %d leaves %d dead letters in the table of the one before it", at+1, letters)
+		}
+	}
+}
+
+func TestOneShareMayHoldMostOfABody(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	f := newFixture(t, "defaults: {key: [id]}", ingest.Options{Memory: 64 << 20})
+	var body []byte
+	for i := range 4000 {
+		body = fmt.Appendf(body, `{"id":%d,"text":"%*s"}`+"\n", i, 22_000*(1-min(i/450, 1)), "")
+	}
+	f.mustPost(ingest.Request{Table: "t", Input: "rows"}, body)
+	if rows := f.rows("t"); len(rows) != 4000 {
+		t.Errorf("there are %d rows", len(rows))
 	}
 }
 

@@ -28,7 +28,7 @@ type input struct {
 var (
 	// errBadGuess means that the lines of a text are not its records.
 	errBadGuess = errors.New("a line is not one JSON value")
-	// errNeedsOrder means that a record decides something for those after it: a new table's key, or a column's type.
+	// errNeedsOrder means that a record past the lead decides something for those after it, such as a new table's key or a column's type.
 	errNeedsOrder = errors.New("the records must be decoded in order")
 )
 
@@ -79,7 +79,7 @@ func (s *Service) run(ctx context.Context, req Request, in input) (Answer, error
 
 // release ends the use of the job's events.
 func (j *job) release() {
-	clear(j.events)
+	clear(j.events) // They would keep the body alive.
 	spareEvents.give(j.events)
 	for _, d := range j.decoders {
 		d.arena.Release()
@@ -104,7 +104,9 @@ func (s *Service) attempt(ctx context.Context, req Request, in input, workers in
 	j.decoders = append(j.decoders, first)
 	lead := min(in.count, leadRecords)
 	first.run(in, 0, lead, workers)
-	if j.parallel = workers > 1; slices.ContainsFunc(j.targets, func(t *target) bool { return len(t.Config.Key) == 0 }) {
+	// Up to here the records came in order anyway, so needOrder did nothing.
+	j.parallel = workers > 1
+	if slices.ContainsFunc(j.targets, func(t *target) bool { return len(t.Config.Key) == 0 }) {
 		j.needOrder()
 	}
 	lessons := first.lessons()
@@ -126,7 +128,11 @@ func (s *Service) attempt(ctx context.Context, req Request, in input, workers in
 func (d *decoder) run(in input, from, to, workers int) {
 	for i := from; i < to && d.job.ctx.Err() == nil; i++ {
 		in.read(d, i)
-		if d.arena.Size > 2*d.job.maxBody/int64(workers) {
+		switch {
+		case d.arena.Size <= 2*d.job.maxBody/int64(workers):
+		case workers > 1:
+			d.job.stop(errNeedsOrder) // The other shares may be small.
+		default:
 			d.job.stop(tooLarge("the records take too much memory once decoded, for they have many columns or many shapes: send fewer at once"))
 		}
 	}

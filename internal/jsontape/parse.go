@@ -26,6 +26,7 @@ var ErrLimit = errors.New("over a limit")
 type Tape struct {
 	// Skip, if set, is shown the text from the value of each member named "schema". It returns the
 	// length of that value if it has seen it before, or zero. A skipped value has no children.
+	// A mould skips it again without asking, so the caller must never forget one.
 	Skip func(text []byte) int
 
 	data   []byte

@@ -9,7 +9,7 @@ import (
 type JSONReader interface {
 	// ReadJSON passes on runs of JSON items, each on one line, as far as the page takes them.
 	// The separator stands between the items of a run, whose bytes are valid only during the call.
-	// Unless the page is read Singly, emit may be called from another goroutine, and must not use the reader.
+	// Emit may be called from another goroutine. It may use the reader only if the page is read Singly.
 	// After a schema.ErrMalformed, the cursor has moved past an item that was not passed on.
 	ReadJSON(ctx context.Context, page *Page, separator string, emit func(items []byte) error) error
 	Cursor() string

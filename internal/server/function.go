@@ -64,7 +64,7 @@ func run(ctx context.Context, f Function, log *slog.Logger, level *slog.LevelVar
 	if err != nil {
 		return fmt.Errorf("LAKE_LISTEN: %w", err)
 	}
-	log.Info("listening", "function", f.Name, "address", listener.Addr().String(), "memory", s.Memory)
+	log.Info("listening", "function", f.Name, "address", listener.Addr().String(), "memory", s.Memory, "disk_cache", s.DiskCache)
 	return server.Serve(ctx, listener)
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -60,6 +61,13 @@ type Shorthand struct{ Name, Path, RecordKey, PrecombineKey, PartitionPath strin
 func Load(env Env) (*Settings, error) {
 	r := &reader{env: env}
 	s := read(r)
+	if strings.TrimSpace(env.Variables["LAKE_DISK_CACHE"]) != "" && s.DiskCache > 0 {
+		if file, err := os.CreateTemp("", "cdclake-"); err != nil {
+			r.failf("LAKE_DISK_CACHE needs a folder to write in (%v): name one in TMPDIR, or set it to 0", err)
+		} else {
+			_, _ = file.Close(), os.Remove(file.Name())
+		}
+	}
 	r.refuseTypos()
 	return s, errors.Join(r.problems...)
 }

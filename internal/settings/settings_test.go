@@ -115,11 +115,18 @@ func TestEveryVariableIsDocumented(t *testing.T) {
 	}
 }
 
-func TestTheDiskCacheIsOffWhereItWouldTakeMemory(t *testing.T) {
-	t.Setenv("TMPDIR", "/dev/shm")
-	for given, want := range map[string]int64{"": 0, "0": 0, "3GiB": 3 << 30} {
-		if got := load(t, settings.Env{Variables: variables{"LAKE_DISK_CACHE": given}}).DiskCache; got != want {
-			t.Errorf("%q gives %d, want %d", given, got, want)
+func TestTheDiskCacheNeedsADisk(t *testing.T) {
+	asked, missing := settings.Env{Variables: variables{"LAKE_DISK_CACHE": "3GiB"}}, filepath.Join(t.TempDir(), "missing")
+	if got := load(t, asked).DiskCache; got != 3<<30 {
+		t.Errorf("3GiB gives %d", got)
+	}
+	for _, folder := range []string{"/dev/shm", missing} {
+		t.Setenv("TMPDIR", folder)
+		if got := load(t, settings.Env{}).DiskCache; got != 0 {
+			t.Errorf("in %s the default is %d", folder, got)
 		}
+	}
+	if _, err := settings.Load(asked); err == nil || !strings.Contains(err.Error(), "name one in TMPDIR") {
+		t.Errorf("a missing folder gives %v", err)
 	}
 }

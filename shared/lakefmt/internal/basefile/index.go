@@ -224,11 +224,10 @@ func (x *Index) locate(key []byte) (group, block int) {
 	return group, sort.Search(len(blocks), func(i int) bool { return bytes.Compare(blocks[i].firstKey, key) > 0 }) - 1
 }
 
-// cut returns the row group's bytes, checked, from some of the file's that begin at offset.
-func (g *rowGroup) cut(data []byte, offset int64) ([]byte, error) {
-	start := g.offset - offset
-	if start+g.size > int64(len(data)) || checksum(data[start:start+g.size]) != g.sum {
-		return nil, errDamaged
+// check fails unless data is the row group.
+func (g *rowGroup) check(data []byte) error {
+	if int64(len(data)) != g.size || checksum(data) != g.sum {
+		return errDamaged
 	}
-	return data[start : start+g.size], nil
+	return nil
 }

@@ -45,14 +45,13 @@ func (x *Index) plan(keys [][]byte) (visits []visit, ranges []storage.Range) {
 }
 
 func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found func(int, *hudi.Record)) error {
-	group, err := v.group.cut(data, v.group.offset)
-	if err != nil {
+	if err := v.group.check(data); err != nil {
 		return err
 	}
 	open, more := -1, false
 	for _, p := range v.probes {
 		if p.block != open {
-			r.open(group, &v.group.blocks[p.block])
+			r.open(data, &v.group.blocks[p.block])
 			open, more = p.block, r.next()
 		}
 		for more && bytes.Compare(r.record.Key, keys[p.key]) < 0 {

@@ -31,8 +31,8 @@ func scan(data []byte, s *schema.Schema, after []byte, columns []bool, yield fun
 	defer r.release()
 	g, b := x.locate(after)
 	for g = max(g, 0); g < len(x.groups); g, b = g+1, 0 {
-		group, err := x.groups[g].cut(data, 0)
-		if err != nil {
+		group := data[x.groups[g].offset:][:x.groups[g].size]
+		if err := x.groups[g].check(group); err != nil {
 			return err
 		}
 		for ; b < len(x.groups[g].blocks); b, after = b+1, nil {

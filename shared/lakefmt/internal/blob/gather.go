@@ -64,7 +64,8 @@ func (s *Store) Sections(ctx context.Context, object string, ranges []storage.Ra
 		for _, f := range fetches {
 			for ; err == nil && next < f.end; next++ {
 				section := f.data[:min(ranges[next].Length, int64(len(f.data)))]
-				if f.data, err = f.data[len(section):], use(next, section); err != nil || f.cached {
+				f.data = f.data[len(section):]
+				if err = use(next, section); err != nil || f.cached {
 					continue
 				}
 				if f.end-f.first > 1 {

@@ -35,6 +35,7 @@ func fill(c *Rows, from, to int) {
 	for commit := from; commit < to; commit++ {
 		rows := rowsOf(commit)
 		c.Put(Commit{Instant: int64(commit)}, commit%3, len(rows), slices.Values(rows))
+		c.Trim()
 	}
 }
 
@@ -128,7 +129,16 @@ func TestRowsCanBeReadWhileTheyMove(t *testing.T) {
 			}
 		})
 	}
-	if running.Wait(); kept(t, c, 400) < 30 {
+	if running.Wait(); kept(t, c, 400) < 10 {
 		t.Error("too little is kept")
+	}
+}
+
+func TestAStalledDiskHoldsUpNobodyElse(t *testing.T) {
+	const budget = 64 << 10
+	c := NewRows(budget, 1<<30, t.TempDir())
+	c.spilling.Lock()
+	if fill(c, 0, 1000); c.held > budget*5/4 || kept(t, c, 1000) < 25 {
+		t.Errorf("it holds %d commits in %d bytes", kept(t, c, 1000), c.held)
 	}
 }

@@ -1,6 +1,9 @@
 package cache
 
-import "os"
+import (
+	"os"
+	"sync/atomic"
+)
 
 // disk is a queue of temporary files. It makes room by closing the oldest, so no bytes are ever overwritten.
 type disk struct {
@@ -12,28 +15,31 @@ type disk struct {
 type spillFile struct {
 	*os.File
 	size   int64
-	closed bool
+	closed atomic.Bool
 }
 
 // filesPerDisk is in how many steps the budget is freed.
 const filesPerDisk = 16
 
-func (d *disk) takes(size int) bool { return int64(size) <= d.budget/2 }
-
-// write appends bytes that the disk takes. A failure may mean that the disk is
-// full, and others need it more, so the budget falls to half of what was in use.
-func (d *disk) write(b []byte) (file *spillFile, offset int64, err error) {
-	d.shrink(d.budget - int64(len(b)))
-	if file, err = d.newest(); err == nil {
-		offset = file.size
-		file.size, d.used = file.size+int64(len(b)), d.used+int64(len(b))
-		_, err = file.WriteAt(b, offset)
+// write appends a bundle's buckets. The file is nil if they are too large or the disk fails.
+func (d *disk) write(b *bundle) (_ *spillFile, offset int64) {
+	size := int64(len(b.buckets))
+	if size > d.budget/2 {
+		return nil, 0
 	}
+	d.shrink(d.budget - size)
+	file, err := d.newest()
 	if err != nil {
-		d.budget = d.used / 2
-		d.shrink(d.budget)
+		return nil, 0
 	}
-	return file, offset, err
+	b.seal()
+	offset, file.size, d.used = file.size, file.size+size, d.used+size
+	if _, err := file.WriteAt(b.buckets, offset); err != nil {
+		// The disk is probably full, and others need it more.
+		d.shrink(d.used / 2)
+		return nil, 0
+	}
+	return file, offset
 }
 
 func (d *disk) newest() (*spillFile, error) {
@@ -55,6 +61,7 @@ func (d *disk) shrink(size int64) {
 		oldest := d.files[0]
 		_ = oldest.Close()
 		_ = os.Remove(oldest.Name())
-		oldest.closed, d.used = true, d.used-oldest.size
+		oldest.closed.Store(true)
+		d.used -= oldest.size
 	}
 }

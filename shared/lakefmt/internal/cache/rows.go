@@ -19,17 +19,17 @@ type Commit struct {
 type Rows struct {
 	budget int64
 
-	// mu guards byCommit, and where a bundle's buckets are.
+	// mu guards all but disk, and where a bundle's buckets are. It is never held across a call to the disk.
 	mu       sync.RWMutex
 	byCommit map[Commit]*bundle
-
-	// writing guards the rest, and is held while the disk is written.
-	writing sync.Mutex
 	// The queues are oldest first.
 	inMemory, onDisk []*bundle
 	// held counts all memory, and heldForDisk that of the bundles on the disk.
 	held, heldForDisk int64
-	disk              disk
+
+	// spilling guards disk.
+	spilling sync.Mutex
+	disk     disk
 }
 
 // NewRows returns a cache of at most budget bytes, and diskBudget more in temporary files of a folder.
@@ -37,7 +37,7 @@ func NewRows(budget, diskBudget int64, folder string) *Rows {
 	return &Rows{budget: budget, byCommit: map[Commit]*bundle{}, disk: disk{budget: diskBudget, folder: folder}}
 }
 
-var buckets = sync.Pool{New: func() any { return new([]byte) }}
+var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Get returns a row, or nil, and the version of the schema that it was put with. The row stays valid.
 func (c *Rows) Get(commit Commit, hash uint64, key []byte) (row []byte, version int) {
@@ -54,8 +54,8 @@ func (c *Rows) Get(commit Commit, hash uint64, key []byte) (row []byte, version 
 	if b.file == nil {
 		return search(b.buckets[start:end], key), b.version
 	}
-	bucket, _ := buckets.Get().(*[]byte)
-	defer buckets.Put(bucket)
+	bucket, _ := readBuffers.Get().(*[]byte)
+	defer readBuffers.Put(bucket)
 	*bucket = slices.Grow((*bucket)[:0], int(end-start))[:end-start]
 	// A file that fails, or was closed meanwhile, is only a miss.
 	if _, err := b.file.ReadAt(*bucket, b.offset+int64(start)); err != nil || !isSound(*bucket) {
@@ -64,25 +64,42 @@ func (c *Rows) Get(commit Commit, hash uint64, key []byte) (row []byte, version 
 	return bytes.Clone(search(*bucket, key)), b.version
 }
 
-// Put copies a commit's rows, of which there are at most count, and pushes out the oldest ones.
+// Put copies a commit's rows, of which there are at most count. Trim must follow.
 func (c *Rows) Put(commit Commit, version, count int, rows iter.Seq[Row]) {
 	b := newBundle(commit, version, count, rows, c.budget/2)
 	if b == nil {
 		return
 	}
-	c.writing.Lock()
-	defer c.writing.Unlock()
 	c.mu.Lock()
-	c.byCommit[commit] = b
-	c.mu.Unlock()
-	c.inMemory, c.held = append(c.inMemory, b), c.held+b.footprint()+int64(len(b.buckets))
-	for c.held > c.budget && len(c.inMemory) > 0 {
-		c.spill(shift(&c.inMemory))
-		for len(c.onDisk) > 0 && (c.onDisk[0].file.closed || c.heldForDisk > c.budget/2) {
-			c.heldForDisk -= c.onDisk[0].footprint()
-			c.forget(shift(&c.onDisk))
+	defer c.mu.Unlock()
+	c.byCommit[commit], c.inMemory = b, append(c.inMemory, b)
+	c.held += b.footprint() + int64(len(b.buckets))
+}
+
+// Trim moves the oldest rows to the disk, or forgets them, until the cache is within its budget.
+// Only one caller waits for the disk. The others leave the work to it, unless it has fallen far behind.
+func (c *Rows) Trim() {
+	if !c.spilling.TryLock() {
+		for b := c.oldestOver(c.budget + c.budget/4); b != nil; b = c.oldestOver(c.budget + c.budget/4) {
+			c.move(b, nil, 0)
 		}
+		return
 	}
+	defer c.spilling.Unlock()
+	for b := c.oldestOver(c.budget); b != nil; b = c.oldestOver(c.budget) {
+		file, offset := c.disk.write(b)
+		c.move(b, file, offset)
+	}
+}
+
+// oldestOver takes the oldest bundle off the queue of those in memory, if more than limit is held.
+func (c *Rows) oldestOver(limit int64) *bundle {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.held <= limit || len(c.inMemory) == 0 {
+		return nil
+	}
+	return shift(&c.inMemory)
 }
 
 func shift(queue *[]*bundle) (first *bundle) {
@@ -91,28 +108,24 @@ func shift(queue *[]*bundle) (first *bundle) {
 	return first
 }
 
-// spill moves a bundle's buckets to the disk, or else forgets it.
-func (c *Rows) spill(b *bundle) {
-	c.held -= int64(len(b.buckets))
-	if !c.disk.takes(len(b.buckets)) {
-		c.forget(b)
-		return
-	}
-	b.seal()
-	file, offset, err := c.disk.write(b.buckets)
-	if err != nil {
-		c.forget(b)
-		return
-	}
-	c.onDisk, c.heldForDisk = append(c.onDisk, b), c.heldForDisk+b.footprint()
+// move frees a bundle's buckets, which now lie in a file, or with none are forgotten.
+func (c *Rows) move(b *bundle, file *spillFile, offset int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.held -= int64(len(b.buckets))
 	b.buckets, b.file, b.offset = nil, file, offset
+	if file == nil {
+		c.forgetLocked(b)
+	} else {
+		c.onDisk, c.heldForDisk = append(c.onDisk, b), c.heldForDisk+b.footprint()
+	}
+	for len(c.onDisk) > 0 && (c.onDisk[0].file.closed.Load() || c.heldForDisk > c.budget/2) {
+		c.heldForDisk -= c.onDisk[0].footprint()
+		c.forgetLocked(shift(&c.onDisk))
+	}
 }
 
-func (c *Rows) forget(b *bundle) {
+func (c *Rows) forgetLocked(b *bundle) {
 	c.held -= b.footprint()
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	delete(c.byCommit, b.commit)
 }

@@ -28,13 +28,15 @@ const readAhead = 16 << 20
 func (r Reader) Sets(
 	ctx context.Context, commits iter.Seq2[*state.Commit, error], whole func(*state.Commit, *changeset.Change) bool,
 ) iter.Seq2[Set, error] {
+	// Rows may compress far better than usual, so their size in the table counts too.
+	images := 2 * r.State.Bytes() / max(r.State.Rows(), 1)
 	weight := func(sharing []*state.Commit) int64 {
 		const expansion, perChange = 3, 300
-		n := expansion * sharing[0].Changes.Length
+		var changes int64
 		for _, commit := range sharing {
-			n += perChange * commit.Total()
+			changes += commit.Total()
 		}
-		return n
+		return max(expansion*sharing[0].Changes.Length, images*changes) + perChange*changes
 	}
 	type loaded struct {
 		sets []Set

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
@@ -17,16 +18,13 @@ var ErrRace = errors.New("another entry came first")
 // raceWidth is how many entries a loser asks for at once, to catch up in one round trip.
 const raceWidth = 3
 
-// proposalsPerLease keeps the age of a proposed instant small beside the margins that the cleaner leaves.
-const proposalsPerLease = 30
-
-// Propose gives an entry its Instant early. Append keeps it, unless it has gone stale or another entry has passed it.
+// Propose gives an entry its Instant early. The first Append keeps it, unless it has gone stale or been passed.
 func (j *Journal) Propose(base *state.State, entry *state.Entry) {
 	entry.Instant = max(lakefmt.InstantAt(j.opts.Now()), base.Instant+2)
 }
 
 // Append commits entry as the successor of base, with inline after it in the same object.
-// It fills in the entry's ID, Version, Instant and Published, and returns a head that holds it.
+// It settles the entry's ID, Version, Instant and Published, and returns a head that holds it.
 // After any error but ErrRace, the entry may have been committed, or may yet be.
 func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.Entry, inline []byte) (*state.State, error) {
 	var (
@@ -58,10 +56,12 @@ func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.En
 // seal numbers and encodes an entry. The record is decoded from those bytes, as every other replica's will be.
 func (j *Journal) seal(base *state.State, entry *state.Entry, inline []byte) (record, error) {
 	published, _ := j.Pending()
-	entry.ID, entry.Follows, entry.Version, entry.Published = j.opts.Random(), base.EntryID, base.Version+1, published.Version
-	if entry.Instant < base.Instant+2 || j.opts.Now().Sub(entry.Instant.Time()) > j.opts.Lease/proposalsPerLease {
+	// An instant's age must stay small beside the margins that the cleaner leaves.
+	maxAge := min(j.opts.Lease/30, time.Second)
+	if retry := entry.Version != 0; retry || entry.Instant < base.Instant+2 || j.opts.Now().Sub(entry.Instant.Time()) > maxAge {
 		j.Propose(base, entry)
 	}
+	entry.ID, entry.Follows, entry.Version, entry.Published = j.opts.Random(), base.EntryID, base.Version+1, published.Version
 	header, err := frame.AppendJSON(nil, frame.Fast, entry)
 	if err != nil {
 		return record{}, err

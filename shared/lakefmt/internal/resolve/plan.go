@@ -52,7 +52,8 @@ func (v *evolution) compile(shape *lakefmt.Shape) *plan {
 	}
 	p := &plan{order: v.step(shape, sources, v.config.Precombine)}
 	for i, column := range v.Columns {
-		if p.columns = append(p.columns, v.step(shape, sources, column.Name)); p.columns[i].typ.Kind == schema.Int64 {
+		p.columns = append(p.columns, v.step(shape, sources, column.Name))
+		if p.columns[i].typ.Kind == schema.Int64 {
 			p.integers = append(p.integers, i)
 		}
 	}

@@ -133,12 +133,9 @@ func (r *resolver) loadKeys(ctx context.Context) error {
 	if len(added) == 0 {
 		return nil
 	}
-	late, items := len(r.slots.sorted) > 0, r.slots.sortNew()
-	if late {
-		items = slices.DeleteFunc(items, func(item *index.Item) bool { return item.Touched == index.Now })
-	}
+	items := slices.DeleteFunc(r.slots.sortNew(), func(item *index.Item) bool { return item.Touched == index.Now })
 	found, err := index.Lookup(ctx, r.table.Blobs, r.state.Runs, items)
-	for i := 0; (found || late) && i < len(added); i++ {
+	for i := 0; found && i < len(added); i++ {
 		s := added[i]
 		if s.previous, s.group = s.Changed, r.placer.holder(s.Group); s.group != nil {
 			s.Group, s.origin, r.slots.anyStored = s.group.id, s.group.id, true

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
@@ -16,54 +17,63 @@ import (
 type Content struct {
 	Changes []changeset.Change
 	Files   map[uint64]*changeset.File
-	// early holds the base files that were begun before the commit, by group.
-	early map[uint64]earlyFile
+	early   *earlyFiles
 }
 
-type earlyFile struct {
-	file hudi.DataFile
-	body func() ([]byte, error)
+// earlyFiles is the base files that were begun before the commit, for a proposed instant.
+type earlyFiles struct {
+	instant lakefmt.Instant
+	byGroup map[uint64]func() ([]byte, error)
+	stopped atomic.Bool
+	running sync.WaitGroup
 }
 
-// EncodeEarly starts on the base files of an entry that is to follow head, so that the cores work while
-// its uploads wait for the store. It writes nothing, and if the entry ends up with another instant
-// the work is done again. The content must stay valid until stop has returned.
-func (t *Table) EncodeEarly(head *state.State, entry *state.Entry, c *Content) (stop func()) {
-	if entry.Write == nil || entry.Schema != nil || len(head.Schemas) == 0 {
-		return func() {}
+// EncodeEarly starts on the base files of an entry that is to follow head, so that the cores
+// work while its uploads wait for the store. It writes nothing, and is wasted if the entry
+// ends up with another instant. The content must stay valid until DropEarly has returned.
+func (t *Table) EncodeEarly(head *state.State, entry *state.Entry, c *Content) {
+	isNew := func(w state.GroupWrite) bool { return w.Partition != nil }
+	if entry.Write == nil || entry.Schema != nil || len(head.Schemas) == 0 || !slices.ContainsFunc(entry.Write.Files, isNew) {
+		return
 	}
 	t.Journal.Propose(head, entry)
-	layout := t.Layout(head, entry.Instant)
-	var running sync.WaitGroup
-	c.early = map[uint64]earlyFile{}
+	layout, early := t.Layout(head, entry.Instant), &earlyFiles{instant: entry.Instant, byGroup: map[uint64]func() ([]byte, error){}}
 	for _, w := range entry.Write.Files {
-		if w.Partition == nil {
-			continue
+		if isNew(w) {
+			file := hudi.DataFile{Partition: *w.Partition, FileID: head.Table.FileID(w.Group), Instant: entry.Instant}
+			early.byGroup[w.Group] = sync.OnceValues(func() ([]byte, error) { return encodeBase(layout, file, c.Files[w.Group].Records) })
 		}
-		file := hudi.DataFile{Partition: *w.Partition, FileID: head.Table.FileID(w.Group), Instant: entry.Instant}
-		c.early[w.Group] = earlyFile{file, sync.OnceValues(func() ([]byte, error) { return encodeBase(layout, file, c.Files[w.Group].Records) })}
 	}
-	var stopped atomic.Bool
-	running.Go(func() {
-		for _, early := range c.early {
-			if !stopped.Load() {
-				_, _ = early.body() // It keeps its result for base.
+	c.early = early
+	early.running.Go(func() {
+		for _, encode := range early.byGroup {
+			if !early.stopped.Load() {
+				_, _ = encode() // It keeps its result for base.
 			}
 		}
 	})
-	return func() {
-		stopped.Store(true)
-		running.Wait()
+}
+
+// DropEarly ends the work of EncodeEarly, and lets go of its results.
+func (c *Content) DropEarly() {
+	if c.early != nil {
+		c.early.stopped.Store(true)
+		c.early.running.Wait()
+		c.early = nil
+	}
+}
+
+// settle comes before base, once the commit's instant is known.
+func (c *Content) settle(instant lakefmt.Instant) {
+	if c != nil && c.early != nil && c.early.instant != instant {
+		c.DropEarly()
 	}
 }
 
 // base returns the base file of a new group.
 func (c *Content) base(layout *hudi.Layout, group uint64, file hudi.DataFile) ([]byte, error) {
-	if early, ok := c.early[group]; ok {
-		// Even one that is no use has to end first, since it reorders the records.
-		if body, err := early.body(); early.file == file {
-			return body, err
-		}
+	if c.early != nil {
+		return c.early.byGroup[group]()
 	}
 	return encodeBase(layout, file, c.Files[group].Records)
 }

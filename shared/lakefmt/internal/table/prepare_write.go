@@ -25,6 +25,7 @@ func (t *Table) prepareWrite(ctx context.Context, step journal.Step, content *Co
 		}
 		content = &Content{Changes: changes, Files: changeset.Files(changes, nil)}
 	}
+	content.settle(s.Instant)
 	commit := &hudi.Commit{Operation: w.Operation, Stats: make([]hudi.WriteStat, len(w.Files)), Replaced: replaced(s, w.Dropped)}
 	var tasks []task
 	if s.Timeline[len(s.Timeline)-1].CDC {

@@ -74,8 +74,9 @@ func (r *run) compactDue(ctx context.Context, s *state.State) error {
 // compactNeglected carries out one plan, if any group has far too many logs.
 func (r *run) compactNeglected(ctx context.Context, s *state.State) error {
 	due := func(d debt) bool { return len(d.Logs) >= neglect*s.Config.Compact.MaxLogs }
+	const youngFor = 4
 	// A young plan is probably being carried out, and a second writer would only repeat the work.
-	taken := s.Plan != nil && s.Version-s.Plan.Version < lakefmt.Version(neglect*r.Limits.CheckpointEvery)
+	taken := s.Plan != nil && s.Version-s.Plan.Version < lakefmt.Version(youngFor*r.Limits.CheckpointEvery)
 	if taken || !slices.ContainsFunc(debts(s, r.Now()), due) {
 		return nil
 	}

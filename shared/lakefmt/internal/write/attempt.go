@@ -154,7 +154,8 @@ func (a *attempt) commit(ctx context.Context, draft *resolve.Draft) error {
 	entry := &draft.Entry
 	inline, uploads, err := encode(ctx, a.table, draft)
 	if err == nil && len(uploads) > 0 {
-		defer a.table.EncodeEarly(a.head, entry, &draft.Content)()
+		a.table.EncodeEarly(a.head, entry, &draft.Content)
+		defer draft.DropEarly()
 		err = upload(ctx, a.table, uploads)
 	}
 	if err != nil {
@@ -184,6 +185,7 @@ func (a *attempt) commit(ctx context.Context, draft *resolve.Draft) error {
 				draft.Remember(a.table.Rows, a.head, entry.Instant)
 			}
 			a.release()
+			a.table.Rows.Trim()
 			return nil
 		})
 	if err == nil {

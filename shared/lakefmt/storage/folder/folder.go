@@ -50,15 +50,24 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 
 // GetRange implements [storage.Store].
 func (s *Store) GetRange(ctx context.Context, key string, offset, length int64) (body []byte, err error) {
-	err = s.Gather(ctx, key, []storage.Range{{Offset: offset, Length: length}}, func(_ int, b []byte) error {
+	err = s.gather(ctx, key, []storage.Range{{Offset: offset, Length: length}}, func(_ int, b []byte) error {
 		body = b // No later range overwrites it.
 		return nil
 	})
 	return body, err
 }
 
-// Gather implements [storage.Gatherer].
-func (s *Store) Gather(ctx context.Context, key string, ranges []storage.Range, use func(i int, b []byte) error) error {
+// Gathering returns the store as a [storage.Gatherer], which finds rows faster. The store
+// is none by itself, since reads would then pass by the GetRange of a type that embeds it.
+func (s *Store) Gathering() storage.Gatherer { return gathering{s} }
+
+type gathering struct{ *Store }
+
+func (g gathering) Gather(ctx context.Context, key string, ranges []storage.Range, use func(int, []byte) error) error {
+	return g.gather(ctx, key, ranges, use)
+}
+
+func (s *Store) gather(ctx context.Context, key string, ranges []storage.Range, use func(i int, b []byte) error) error {
 	for _, r := range ranges {
 		if err := storage.CheckRange(key, r.Offset, r.Length); err != nil {
 			return err

@@ -34,7 +34,9 @@ func check(t testing.TB, err error) {
 }
 
 func TestContract(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) storage.Store { return open(t, filepath.Join(t.TempDir(), "new", "lake")) })
+	storetest.Run(t, func(t *testing.T) storage.Store {
+		return open(t, filepath.Join(t.TempDir(), "new", "lake")).Gathering()
+	})
 }
 
 func TestOnlyCreateMakesTheFolder(t *testing.T) {
