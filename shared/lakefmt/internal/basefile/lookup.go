@@ -24,7 +24,12 @@ func (x *Index) Lookup(ctx context.Context, blobs *blob.Store, key string, keys 
 	r := newBlockReader(x.schema, nil)
 	defer r.release()
 	visits, ranges := x.plan(keys)
-	return blobs.Sections(ctx, key, ranges, func(i int, data []byte) error {
+	return blobs.Sections(ctx, key, ranges, func(i int, data []byte, checked bool) error {
+		if !checked {
+			if err := visits[i].group.check(data); err != nil {
+				return nameDamage(key, err)
+			}
+		}
 		return nameDamage(key, visits[i].search(r, data, keys, found))
 	})
 }
@@ -45,9 +50,6 @@ func (x *Index) plan(keys [][]byte) (visits []visit, ranges []storage.Range) {
 }
 
 func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found func(int, *hudi.Record)) error {
-	if err := v.group.check(data); err != nil {
-		return err
-	}
 	open, more := -1, false
 	for _, p := range v.probes {
 		if p.block != open {

@@ -46,11 +46,11 @@ type fetch struct {
 	cached     bool
 }
 
-// Sections is Gather for large ranges, of which it joins only those that touch. It caches those that
-// use accepts, unless the store gathers. A range past the end comes short, and errors pass through.
-func (s *Store) Sections(ctx context.Context, object string, ranges []storage.Range, use func(i int, b []byte) error) error {
+// Sections is Gather for large ranges, of which it joins only those that touch. Unless the store gathers, it caches
+// those that use accepts, and says so when they come again. A range past the end comes short, and errors pass through.
+func (s *Store) Sections(ctx context.Context, object string, ranges []storage.Range, use func(i int, b []byte, accepted bool) error) error {
 	if gatherer, ok := s.Store.(storage.Gatherer); ok {
-		return gatherer.Gather(ctx, object, ranges, use)
+		return gatherer.Gather(ctx, object, ranges, func(i int, b []byte) error { return use(i, b, false) })
 	}
 	key := func(i int) cache.Key { return cache.Key{Space: s.space.Load(), Object: object, Part: ranges[i].Offset} }
 	for next := 0; next < len(ranges); {
@@ -65,7 +65,7 @@ func (s *Store) Sections(ctx context.Context, object string, ranges []storage.Ra
 			for ; err == nil && next < f.end; next++ {
 				section := f.data[:min(ranges[next].Length, int64(len(f.data)))]
 				f.data = f.data[len(section):]
-				if err = use(next, section); err != nil || f.cached {
+				if err = use(next, section, f.cached); err != nil || f.cached {
 					continue
 				}
 				if f.end-f.first > 1 {

@@ -33,7 +33,7 @@ func TestSectionsAreJoinedAndCachedOnceAccepted(t *testing.T) {
 		t.Fatal(err)
 	}
 	blobs := blob.NewStore(store, blob.Caches{Sections: cache.NewObjects(64 << 20)}, time.Minute, rand.Uint64)
-	refusal := errors.New("refused")
+	refusal, seen := errors.New("refused"), map[int64]bool{}
 	for _, step := range []struct {
 		sections []int64
 		answer   error
@@ -50,7 +50,11 @@ func TestSectionsAreJoinedAndCachedOnceAccepted(t *testing.T) {
 			ranges = append(ranges, storage.Range{Offset: n * size, Length: size})
 		}
 		next := 0
-		err := blobs.Sections(t.Context(), "f", ranges, func(i int, b []byte) error {
+		err := blobs.Sections(t.Context(), "f", ranges, func(i int, b []byte, accepted bool) error {
+			if accepted != seen[step.sections[i]] {
+				t.Errorf("%v: range %d comes as accepted %t", step.sections, i, accepted)
+			}
+			seen[step.sections[i]] = step.answer == nil
 			if from := ranges[i].Offset; i != next || !bytes.Equal(b, object[from:min(from+size, int64(len(object)))]) {
 				t.Errorf("%v: call %d has %d wrong bytes, for range %d", step.sections, next, len(b), i)
 			}
