@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync"
 
 	"github.com/cdclake/cdclake/internal/settings"
@@ -20,7 +19,7 @@ const (
 
 // TuneRuntime fits Go's collector and scheduler to the settings. GOGC, GOMEMLIMIT and GOMAXPROCS override it.
 func TuneRuntime(s *settings.Settings) {
-	if os.Getenv("GOMAXPROCS") == "" && inFolder(s) {
+	if _, inFolder := folderOf(cmp.Or(s.Shorthand.Path, s.LakeURL)); inFolder && os.Getenv("GOMAXPROCS") == "" {
 		addSyncThreads()
 	}
 	if budget := s.Memory; os.Getenv("GOMEMLIMIT") == "" {
@@ -34,8 +33,3 @@ func TuneRuntime(s *settings.Settings) {
 // addSyncThreads is for a lake in a folder. A thread that syncs a file keeps its
 // place in the scheduler for up to 10 ms, during which its core would stand idle.
 var addSyncThreads = sync.OnceFunc(func() { runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2) })
-
-func inFolder(s *settings.Settings) bool {
-	scheme, _, isURL := strings.Cut(strings.TrimSpace(cmp.Or(s.Shorthand.Path, s.LakeURL)), "://")
-	return !isURL || scheme == "file"
-}

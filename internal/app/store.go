@@ -31,14 +31,12 @@ func openStores(s *settings.Settings) (lake storage.Store, elsewhere map[string]
 // openStore opens the folder or the part of a bucket that a setting names.
 func openStore(setting, location string, config s3.Config) (store storage.Store, err error) {
 	const want = "write s3://bucket/prefix or the path of a folder"
-	scheme, rest, isURL := strings.Cut(strings.TrimSpace(location), "://")
-	switch {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(location), "://")
+	switch path, inFolder := folderOf(location); {
 	case location == "":
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "%s is not set: %s", setting, want)
-	case !isURL:
-		store, err = openFolder(location)
-	case scheme == "file":
-		store, err = openFolder(rest)
+	case inFolder:
+		store, err = openFolder(path)
 	case strings.EqualFold(scheme, "s3"), strings.EqualFold(scheme, "s3a"):
 		config.Bucket, config.Prefix, _ = strings.Cut(rest, "/")
 		store, err = s3.Open(config)
@@ -49,6 +47,15 @@ func openStore(setting, location string, config s3.Config) (store storage.Store,
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}
 	return store, nil
+}
+
+// folderOf returns the path of a location that names a folder.
+func folderOf(location string) (path string, ok bool) {
+	scheme, rest, isURL := strings.Cut(strings.TrimSpace(location), "://")
+	if !isURL {
+		return location, true
+	}
+	return rest, scheme == "file"
 }
 
 func openFolder(path string) (storage.Store, error) {

@@ -28,8 +28,11 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 	if s.inArray {
 		return nil, text, false
 	}
+	if len(text) < longText {
+		return lines(text, final, most)
+	}
 	// Finding the lines of a long text is a wait for memory, which two cores halve.
-	if first, second, whole := bytes.Cut(text[len(text)/2:], []byte("\n")); whole && len(text) >= longText {
+	if first, second, whole := bytes.Cut(text[len(text)/2:], []byte("\n")); whole {
 		var later [][]byte
 		var laterRest []byte
 		var laterOK bool

@@ -7,6 +7,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/varint"
 )
 
 // Row is one encoded row. It means something only beside its [Schema].
@@ -25,9 +27,6 @@ const (
 	tagPresent = 2
 )
 
-// highBits has, for eight bytes of a varint, the bit that says that another follows.
-const highBits = 0x8080808080808080
-
 // Split cuts a row into one Value per column, reusing into. The values point into row.
 func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 	const (
@@ -41,8 +40,8 @@ func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 		// Most values are integers of up to eight bytes or short texts, whose ends show in one word.
 		if len(rest) > 8 && rest[0] == tagPresent {
 			switch word, kind := binary.LittleEndian.Uint64(rest[1:9]), uint32(1)<<(t.Kind%32); {
-			case kind&varints != 0 && ^word&highBits != 0:
-				end = 2 + bits.TrailingZeros64(^word&highBits)>>3
+			case kind&varints != 0 && ^word&varint.More != 0:
+				end = 2 + bits.TrailingZeros64(^word&varint.More)>>3
 			case kind&texts != 0 && word&0x81 == 0:
 				end = 2 + int(byte(word)>>1)
 			case t.Kind == Bool:
@@ -145,16 +144,12 @@ func (v Value) Int() int64 {
 		}
 		return 0
 	}
-	if binary.LittleEndian.Uint64(v)&highBits != highBits>>8 {
+	if binary.LittleEndian.Uint64(v)&varint.More != varint.More>>8 {
 		n, _ := binary.Varint(v)
 		return n
 	}
-	// Every timestamp of this age takes eight bytes. Their groups of seven bits join in pairs.
-	u := binary.LittleEndian.Uint64(v)
-	u = u&0x007f007f007f007f | u&0x7f007f007f007f00>>1
-	u = u&0x00003fff00003fff | u&0x3fff00003fff0000>>2
-	u = u&0x000000000fffffff | u&0x0fffffff00000000>>4
-	return int64(u>>1) ^ -int64(u&1)
+	// Every timestamp of this age takes eight bytes.
+	return varint.FromWord(binary.LittleEndian.Uint64(v))
 }
 
 // Float32 reads a Float32.

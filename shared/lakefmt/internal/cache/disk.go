@@ -3,6 +3,8 @@ package cache
 import (
 	"os"
 	"sync/atomic"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
 )
 
 // disk is a queue of temporary files. It makes room by closing the oldest, so no bytes are ever overwritten.
@@ -46,12 +48,10 @@ func (d *disk) newest() (*spillFile, error) {
 	if n := len(d.files); n > 0 && d.files[n-1].size < d.budget/filesPerDisk {
 		return d.files[n-1], nil
 	}
-	file, err := os.CreateTemp(d.folder, "cdclake-rows-")
+	file, err := tempfile.Create(d.folder, "cdclake-rows-")
 	if err != nil {
 		return nil, err
 	}
-	// Where an open file can be removed, a killed process then leaves nothing behind.
-	_ = os.Remove(file.Name())
 	d.files = append(d.files, &spillFile{File: file})
 	return d.files[len(d.files)-1], nil
 }
@@ -59,8 +59,7 @@ func (d *disk) newest() (*spillFile, error) {
 func (d *disk) shrink(size int64) {
 	for ; d.used > size; d.files = d.files[1:] {
 		oldest := d.files[0]
-		_ = oldest.Close()
-		_ = os.Remove(oldest.Name())
+		tempfile.Discard(oldest.File)
 		oldest.closed.Store(true)
 		d.used -= oldest.size
 	}

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/varint"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -78,16 +79,11 @@ func (c *Column) takeIntegers(rows []byte, next []int) (n int) {
 	for ; n < len(next) && next[n] < len(rows); n++ {
 		b := (*[span]byte)(rows[next[n]:][:span])
 		u := binary.LittleEndian.Uint64(b[1:])
-		last := ^u & 0x8080808080808080
+		last := ^u & varint.More
 		if b[0] != tagPresent || last == 0 {
 			break
 		}
-		// The varint's groups of seven bits join in pairs.
-		u &= last ^ (last - 1)
-		u = u&0x007f007f007f007f | u&0x7f007f007f007f00>>1
-		u = u&0x00003fff00003fff | u&0x3fff00003fff0000>>2
-		u = u&0x000000000fffffff | u&0x0fffffff00000000>>4
-		v := int64(u>>1) ^ -int64(u&1)
+		v := varint.FromWord(u & (last ^ (last - 1)))
 		binary.LittleEndian.PutUint64(out[end:], uint64(v))
 		end, least, greatest = end+width, min(least, v), max(greatest, v)
 		next[n] += 2 + bits.TrailingZeros64(last)>>3

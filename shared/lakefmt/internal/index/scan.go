@@ -22,7 +22,7 @@ func Scan(ctx context.Context, blobs *blob.Store, runs []Run) iter.Seq2[*Item, e
 			newestFirst = append(newestFirst, scanRun(ctx, blobs, &runs[i]))
 		}
 		var previous []byte
-		merged := stream.Merge(newestFirst, func(a, b *Item) int { return Compare(a.Key, b.Key) })
+		merged := stream.Merge(newestFirst, ByKey)
 		return stream.Each(merged, func(item *Item) error {
 			if bytes.Equal(item.Key, previous) {
 				return nil

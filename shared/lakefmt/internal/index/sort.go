@@ -6,9 +6,12 @@ import (
 	"slices"
 )
 
+// ByKey is Compare for items.
+func ByKey(a, b *Item) int { return Compare(a.Key, b.Key) }
+
 // Sort orders items by Compare. It sorts the starts of their keys side by side, since following pointers would miss the cache.
 func Sort(items []*Item) {
-	if slices.IsSortedFunc(items, func(a, b *Item) int { return Compare(a.Key, b.Key) }) {
+	if slices.IsSortedFunc(items, ByKey) {
 		return
 	}
 	type entry struct {

@@ -119,7 +119,7 @@ func (t *slots) sortNew() []*index.Item {
 	}
 	merged, old := make([]*index.Item, 0, len(t.all)), t.sorted
 	for _, item := range added {
-		before, _ := slices.BinarySearchFunc(old, item, func(a, b *index.Item) int { return index.Compare(a.Key, b.Key) })
+		before, _ := slices.BinarySearchFunc(old, item, index.ByKey)
 		merged, old = append(append(merged, old[:before]...), item), old[before:]
 	}
 	merged = append(merged, old...)

@@ -11,6 +11,8 @@ import (
 	"iter"
 	"os"
 	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
 )
 
 // Pair is one item of a Sorter.
@@ -67,11 +69,9 @@ func (s *Sorter) sort() {
 
 func (s *Sorter) spill() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.folder, "cdclake-sort-"); err != nil {
+		if s.file, err = tempfile.Create(s.folder, "cdclake-sort-"); err != nil {
 			return err
 		}
-		// Where an open file can be removed, a killed process then leaves nothing behind.
-		_ = os.Remove(s.file.Name())
 		s.ends = []int64{0}
 	}
 	s.sort()
@@ -128,7 +128,6 @@ func readRun(in io.Reader) iter.Seq2[Pair, error] {
 // Close frees the temporary file, which holds nothing of lasting worth.
 func (s *Sorter) Close() {
 	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
+		tempfile.Discard(s.file)
 	}
 }
