@@ -8,7 +8,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/cdclake/cdclake/internal/cli.version={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/cdclake/cdclake/internal/host/cli.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

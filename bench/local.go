@@ -6,7 +6,7 @@ import (
 
 	"github.com/cdclake/cdclake/bench/workload"
 	"github.com/cdclake/cdclake/internal/ingest"
-	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 

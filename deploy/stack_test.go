@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/settings"
-	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/internal/host/settings"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 )
 
 func TestTheStackHasEveryFunction(t *testing.T) {

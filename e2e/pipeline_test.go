@@ -16,7 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/cdclake/cdclake/internal/status"
+	"github.com/cdclake/cdclake/internal/read/status"
 	"github.com/cdclake/cdclake/internal/testbed"
 )
 

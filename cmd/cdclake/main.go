@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/cdclake/cdclake/internal/cli"
+	"github.com/cdclake/cdclake/internal/host/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -12,9 +12,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/cdclake/cdclake/functions/compactor"
-	"github.com/cdclake/cdclake/internal/app/apptest"
-	"github.com/cdclake/cdclake/internal/connect"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/app/apptest"
+	"github.com/cdclake/cdclake/internal/host/server"
+	"github.com/cdclake/cdclake/internal/source/connect"
 )
 
 var (

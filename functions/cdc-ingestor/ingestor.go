@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/host/server"
 	"github.com/cdclake/cdclake/internal/ingest"
-	"github.com/cdclake/cdclake/internal/server"
-	"github.com/cdclake/cdclake/internal/status"
+	"github.com/cdclake/cdclake/internal/read/status"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/app/apptest"
-	"github.com/cdclake/cdclake/internal/demo"
-	"github.com/cdclake/cdclake/internal/status"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/app/apptest"
+	"github.com/cdclake/cdclake/internal/read/status"
+	"github.com/cdclake/cdclake/internal/source/demo"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -14,11 +14,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/cdclake/cdclake/internal/framing"
-	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/ingest"
-	"github.com/cdclake/cdclake/internal/spool"
-	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/internal/ingest/spool"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

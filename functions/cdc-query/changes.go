@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/query"
-	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/internal/read/query"
+	"github.com/cdclake/cdclake/internal/read/render"
 )
 
 // heartbeat is the longest that an event stream stays silent, so that proxies keep it open.

@@ -3,9 +3,9 @@ package cdcquery
 import (
 	"net/http"
 
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/httpapi"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 // Function is cdc-query.

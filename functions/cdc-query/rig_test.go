@@ -18,9 +18,9 @@ import (
 	cdcsql "github.com/cdclake/cdclake/functions/cdc-sql"
 	"github.com/cdclake/cdclake/functions/cleaner"
 	"github.com/cdclake/cdclake/functions/compactor"
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/app/apptest"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/app/apptest"
+	"github.com/cdclake/cdclake/internal/host/server"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
 )
 
 const openAPIPath = "/openapi.json"

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/httpapi"
-	"github.com/cdclake/cdclake/internal/query"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 

@@ -19,8 +19,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	cdcquery "github.com/cdclake/cdclake/functions/cdc-query"
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/app/apptest"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/app/apptest"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 

@@ -5,8 +5,8 @@ package cdcsql
 import (
 	"net/http"
 
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
 )
 
 const every = 0

@@ -3,8 +3,8 @@
 package cdcsql
 
 import (
-	"github.com/cdclake/cdclake/internal/httpapi"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 // Function starts with either token. With only a read token it still runs the streams that the lake holds.

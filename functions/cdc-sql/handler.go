@@ -12,9 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/httpapi"
-	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/internal/sql"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"

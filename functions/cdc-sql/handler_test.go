@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	cdcsql "github.com/cdclake/cdclake/functions/cdc-sql"
-	"github.com/cdclake/cdclake/internal/app/apptest"
+	"github.com/cdclake/cdclake/internal/host/app/apptest"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 )
 

@@ -4,10 +4,10 @@ package cleaner
 import (
 	"time"
 
-	"github.com/cdclake/cdclake/internal/httpapi"
-	"github.com/cdclake/cdclake/internal/server"
-	"github.com/cdclake/cdclake/internal/service"
+	"github.com/cdclake/cdclake/internal/host/cron"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 // Function applies each table's policy when it is called.
-var Function = server.Function{Name: service.Cleaner.Name, New: service.Cleaner.Handler, Needs: httpapi.Write, Every: 5 * time.Minute}
+var Function = server.Function{Name: cron.Cleaner.Name, New: cron.Cleaner.Handler, Needs: httpapi.Write, Every: 5 * time.Minute}

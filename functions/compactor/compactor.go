@@ -4,10 +4,10 @@ package compactor
 import (
 	"time"
 
-	"github.com/cdclake/cdclake/internal/httpapi"
-	"github.com/cdclake/cdclake/internal/server"
-	"github.com/cdclake/cdclake/internal/service"
+	"github.com/cdclake/cdclake/internal/host/cron"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 // Function applies each table's policy when it is called.
-var Function = server.Function{Name: service.Compactor.Name, New: service.Compactor.Handler, Needs: httpapi.Write, Every: time.Minute}
+var Function = server.Function{Name: cron.Compactor.Name, New: cron.Compactor.Handler, Needs: httpapi.Write, Every: time.Minute}

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/cdclake/cdclake/internal/debezium"
-	"github.com/cdclake/cdclake/internal/framing"
-	"github.com/cdclake/cdclake/internal/jsontape"
-	"github.com/cdclake/cdclake/internal/registry"
+	"github.com/cdclake/cdclake/internal/source/debezium"
+	"github.com/cdclake/cdclake/internal/source/framing"
+	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/internal/source/registry"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

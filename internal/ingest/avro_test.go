@@ -15,8 +15,8 @@ import (
 
 	"github.com/hamba/avro/v2"
 
-	"github.com/cdclake/cdclake/internal/debezium"
 	"github.com/cdclake/cdclake/internal/ingest"
+	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/framing"
-	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"

@@ -9,7 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/dustin/go-humanize"
 
-	"github.com/cdclake/cdclake/internal/framing"
+	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cdclake/cdclake/internal/framing"
 	"github.com/cdclake/cdclake/internal/ingest"
-	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/internal/read/render"
+	"github.com/cdclake/cdclake/internal/source/framing"
 )
 
 const ordersColumns = `

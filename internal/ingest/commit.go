@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/cdclake/cdclake/internal/debezium"
+	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cdclake/cdclake/internal/debezium"
-	"github.com/cdclake/cdclake/internal/jsontape"
+	"github.com/cdclake/cdclake/internal/source/debezium"
+	"github.com/cdclake/cdclake/internal/source/jsontape"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/internal/ingest"
-	"github.com/cdclake/cdclake/internal/render"
-	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"

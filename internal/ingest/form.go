@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/jsontape"
+	"github.com/cdclake/cdclake/internal/source/jsontape"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

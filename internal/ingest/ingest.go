@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/cdclake/cdclake/internal/debezium"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/nearmatch"
-	"github.com/cdclake/cdclake/internal/registry"
-	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/internal/source/debezium"
+	"github.com/cdclake/cdclake/internal/source/registry"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )

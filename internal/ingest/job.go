@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/cdclake/cdclake/internal/debezium"
+	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/framing"
+	"github.com/cdclake/cdclake/internal/source/framing"
 )
 
 const (

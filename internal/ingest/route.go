@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/codec"
-	"github.com/cdclake/cdclake/internal/debezium"
-	"github.com/cdclake/cdclake/internal/tables"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/source/codec"
+	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"

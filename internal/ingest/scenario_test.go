@@ -11,9 +11,9 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
-	"github.com/cdclake/cdclake/internal/debezium"
 	"github.com/cdclake/cdclake/internal/ingest"
-	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/internal/read/render"
+	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/app/apptest"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/app/apptest"
 	"github.com/cdclake/cdclake/internal/sql"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/folder"

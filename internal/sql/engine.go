@@ -9,7 +9,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/internal/sql/syntax"

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/query"
+	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/plan"

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/app"
-	"github.com/cdclake/cdclake/internal/app/apptest"
-	"github.com/cdclake/cdclake/internal/render"
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/app/apptest"
+	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/internal/sql"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"

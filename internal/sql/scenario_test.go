@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/httpapi"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
 )
 
 var update = flag.Bool("update", false, "rewrite the answers in testdata")

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/app"
+	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/stream"

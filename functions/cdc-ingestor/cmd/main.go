@@ -3,7 +3,7 @@ package main
 
 import (
 	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 func main() { server.Main(ingestor.Function) }

@@ -3,7 +3,7 @@ package main
 
 import (
 	cdcquery "github.com/cdclake/cdclake/functions/cdc-query"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 func main() { server.Main(cdcquery.Function) }

@@ -5,7 +5,7 @@ package main
 
 import (
 	cdcsql "github.com/cdclake/cdclake/functions/cdc-sql"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 func main() { server.Main(cdcsql.Function) }

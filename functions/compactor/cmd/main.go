@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/cdclake/cdclake/functions/compactor"
-	"github.com/cdclake/cdclake/internal/server"
+	"github.com/cdclake/cdclake/internal/host/server"
 )
 
 func main() { server.Main(compactor.Function) }

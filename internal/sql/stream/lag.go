@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/read/status"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
-	"github.com/cdclake/cdclake/internal/status"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )

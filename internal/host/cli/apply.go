@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/nearmatch"
+	"github.com/cdclake/cdclake/internal/read/render"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+)
+
+func (c *console) applyVerb() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply [TABLE]",
+		Short: "Store the tables file's settings in the tables that exist",
+		Long: `Store the tables file's settings in the tables that exist, and show what changes.
+Only this verb shortens a retention. It shows what the cleaner would then remove, and on a terminal it asks first.`,
+		Example: `  cdclake apply --tables tables.yaml --dry-run
+  cdclake apply orders --tables tables.yaml --yes`,
+	}
+	table := c.anyTable(cmd)
+	dryRun := cmd.Flags().Bool("dry-run", false, "show what would change, and change nothing")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before shortening a retention")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.apply(cmd.Context(), table(), *dryRun, *yes) }
+	return cmd
+}
+
+// reconfiguration is what apply does to one table.
+type reconfiguration struct {
+	Table   string              `json:"table"`
+	Changes []tables.Difference `json:"changes"`
+	// Expires is set if a retention becomes shorter.
+	Expires *lakefmt.Expiry `json:"expires,omitempty"`
+	Applied bool            `json:"applied"`
+
+	table  *lake.Table
+	config lakefmt.Config
+}
+
+func (c *console) apply(ctx context.Context, only string, dryRun, yes bool) error {
+	a, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	plans, err := c.planApply(ctx, a, only)
+	if err != nil {
+		return err
+	}
+	if c.pretty {
+		c.printPlans(plans)
+	}
+	shortens := slices.ContainsFunc(plans, func(p *reconfiguration) bool { return p.Expires != nil })
+	if shortens && !dryRun && !yes && c.interactive && !c.confirm(ctx, "The cleaner will remove that history for good. Apply?") {
+		return errors.Join(errors.New("nothing was applied"), ctx.Err())
+	}
+	applied := 0
+	for _, plan := range plans {
+		if plan.Applied = len(plan.Changes) > 0 && !dryRun; plan.Applied {
+			if _, err := plan.table.Configure(ctx, &plan.config, false); err != nil {
+				return fmt.Errorf("table %s: %w", plan.Table, err)
+			}
+			applied++
+		}
+		if !c.pretty {
+			if err := c.printJSON(plan); err != nil {
+				return err
+			}
+		}
+	}
+	if c.pretty {
+		c.printf("Changed %s.\n", counted(applied, "table"))
+	}
+	return nil
+}
+
+// planApply checks every table before any is changed.
+func (c *console) planApply(ctx context.Context, a *app.App, only string) (plans []*reconfiguration, failures error) {
+	if a.Settings.Tables == "" && a.Settings.Shorthand.Name == "" {
+		return nil, errors.New("there are no settings to apply: name the tables file with --tables or LAKE_TABLES")
+	}
+	names := []string{only}
+	if only == "" {
+		var err error
+		if names, err = a.Lake.Tables(ctx); err != nil {
+			return nil, err
+		}
+		for _, listed := range a.Tables.Names() {
+			if !slices.Contains(names, listed) {
+				c.notef("Table %s does not exist yet%s. Its first events will create it with these settings.", listed, nearmatch.Hint(listed, names))
+			}
+		}
+	}
+	for _, name := range names {
+		plan, err := planTable(ctx, a, name)
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("table %s: %w", name, err))
+		}
+		plans = append(plans, plan)
+	}
+	return plans, failures
+}
+
+func planTable(ctx context.Context, a *app.App, name string) (plan *reconfiguration, err error) {
+	view, err := a.View(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	stored := view.Config()
+	plan = &reconfiguration{Table: name, config: a.Tables.Config(name, stored)}
+	plan.Changes = tables.Compare(stored, &plan.config)
+	if plan.table, err = a.Lake.Table(name); err != nil {
+		return nil, err
+	}
+	expiry, err := plan.table.Configure(ctx, &plan.config, true)
+	if was, now := stored.Retain, plan.config.Retain; now.Changes < was.Changes || now.Snapshots < was.Snapshots || now.Timeline < was.Timeline {
+		plan.Expires = &expiry
+	}
+	return plan, err
+}
+
+func (c *console) printPlans(plans []*reconfiguration) {
+	for _, plan := range plans {
+		c.printf("%s: %s\n", c.paint(bold, plan.Table), counted(len(plan.Changes), "change"))
+		for _, change := range plan.Changes {
+			c.printf("  %s\n", render.Printable(change.Setting+": "+change.From+" → "+change.To))
+		}
+		if e := plan.Expires; e != nil {
+			c.printf("  %s\n", c.paint(yellow, fmt.Sprintf("%s and %s would expire now. The feed would start at %s, and as_of at %s.",
+				counted(e.Commits, "commit"), humanize.IBytes(uint64(e.Bytes)), e.EarliestChange, e.EarliestSnapshot)))
+		}
+	}
+}
+
+// confirm asks a question whose default answer is no.
+func (c *console) confirm(ctx context.Context, question string) bool {
+	_, _ = fmt.Fprint(c.err, question, " [y/N] ")
+	answers := make(chan string, 1)
+	go func() { // a read from the terminal cannot be interrupted; the process ends soon after
+		line, _ := bufio.NewReader(c.in).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		return false
+	}
+}

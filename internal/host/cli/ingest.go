@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/cdclake/cdclake/internal/ingest"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+const standardInput = "-"
+
+func (c *console) ingestVerb() *cobra.Command {
+	var (
+		req            ingest.Request
+		override       tables.Override
+		key, partition []string
+		route          bool
+	)
+	cmd := &cobra.Command{
+		Use:   "ingest TABLE [FILE...]",
+		Short: "Write Debezium events, Kafka records or plain rows from files or a pipe",
+		Example: `  cdclake ingest orders events.jsonl.gz --key order_id --column 'order_total=decimal(12,2)'
+  cdclake ingest users users.json --input rows --key id --partition 'month(joined_at)'
+  kcat -C -b localhost -t shop.public.orders -J -u | cdclake ingest --route
+  cdclake ingest orders --op delete_partition --partition order_date=2026-12-01`,
+		ValidArgsFunction: c.completeTable,
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&route, "route", false, "take no TABLE, and choose each record's table by its topic or source")
+	flags.StringVar(&req.Input, "input", "", "rows for plain JSON rows (default debezium)")
+	flags.StringVar(&req.Op, "op", "", strings.Join(ingest.Operations, ", ")+" (default upsert)")
+	flags.StringArrayVar(&key, "key", nil, "the columns that identify a row (default: those of the Kafka key)")
+	flags.StringArrayVar(&partition, "partition", nil, "what a new table is partitioned by; for delete_partition, the column=value to drop")
+	flags.StringVar(&override.Precombine, "precombine", "", "the column that orders input with no source position")
+	flags.StringArrayVar(&override.Columns, "column", nil, "NAME=TYPE or NAME=TYPE:ENCODING, for input with no schema; may be repeated")
+	flags.StringVar(&req.IdempotencyKey, "idempotency-key", "", "makes a repeat of this command a replay")
+	completeFlag(cmd, "op", ingest.Operations...)
+	completeFlag(cmd, "input", "debezium", "rows")
+
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if !route {
+			if len(args) > 0 && (args[0] == standardInput || isFileName(args[0])) {
+				return fmt.Errorf("TABLE is missing before %s: name one, or let the records choose theirs with --route", args[0])
+			}
+			return takes(cmd, args)
+		}
+		if len(key)+len(partition)+len(override.Columns)+len(override.Precombine) > 0 {
+			return errors.New("--route writes to many tables: give their settings in a tables file, with --tables")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		if req.Op == string(lakefmt.OpDeletePartition) {
+			req.Partitions, partition = partition, nil
+		}
+		override.Key, override.Partition = strings.Join(key, ","), strings.Join(partition, ",")
+		var edit func(*tables.Set) (*tables.Set, error)
+		if !route {
+			req.Table, files = files[0], files[1:]
+			edit = func(set *tables.Set) (*tables.Set, error) { return set.With(req.Table, override) }
+		}
+		a, err := c.openWith(cmd.Context(), edit)
+		if err != nil {
+			return err
+		}
+		return c.ingest(cmd.Context(), a.Ingest, req, files)
+	}
+	return cmd
+}
+
+func (c *console) ingest(ctx context.Context, service *ingest.Service, req ingest.Request, files []string) error {
+	if len(req.Partitions) > 0 && len(files) == 0 {
+		answer, err := service.Records(ctx, req, nil)
+		return c.finishIngest(answer, err)
+	}
+	if len(files) == 0 {
+		if in, ok := c.in.(*os.File); ok && term.IsTerminal(int(in.Fd())) {
+			return errors.New("there is nothing to ingest: name a file, or pipe the records in")
+		}
+		files = []string{standardInput}
+	}
+	// All are opened first, so that a mistyped name stops the command before it has written.
+	readers := make([]io.Reader, len(files))
+	for i, name := range files {
+		if readers[i] = c.in; name != standardInput {
+			file, err := openInput(name)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			readers[i] = file
+		}
+	}
+	p := c.startProgress("reading")
+	answer, failed, err := service.Load(ctx, req, readers, func(sum ingest.Answer) { p.set("ingested %s", counted(sum.Received, "record")) })
+	p.stop()
+	if err != nil && failed >= 0 && files[failed] != standardInput {
+		err = fmt.Errorf("%s: %w", files[failed], err)
+	}
+	return c.finishIngest(answer, err)
+}
+
+// isFileName tells a file from a table, whose name has no dot or slash.
+func isFileName(arg string) bool {
+	_, err := os.Stat(arg)
+	return err == nil && strings.ContainsAny(arg, "./")
+}
+
+func openInput(name string) (*os.File, error) {
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder: name the files in it", name)
+	}
+	return os.Open(name)
+}
+
+// finishIngest prints what was committed, even if the rest failed.
+func (c *console) finishIngest(answer ingest.Answer, failure error) error {
+	if failure != nil && len(answer.Commits) == 0 {
+		return failure
+	}
+	if c.pretty {
+		c.printAnswer(answer)
+	} else if err := c.printJSON(answer); err != nil {
+		return err
+	}
+	if failure != nil || answer.DeadLettered == 0 {
+		return failure
+	}
+	note := counted(answer.DeadLettered, "bad record") + " set aside, which cdclake dead-letters lists"
+	if answer.FirstBad != "" {
+		note = answer.FirstBad + "\n" + note
+	}
+	if answer.DeadLettered == answer.Received {
+		return errors.New(note)
+	}
+	c.notef("%s", note)
+	return nil
+}
+
+func (c *console) printAnswer(answer ingest.Answer) {
+	comma := func(n int) string { return humanize.Comma(int64(n)) }
+	summary := []string{counted(answer.Received, "record")}
+	for _, reason := range slices.Sorted(maps.Keys(answer.Skipped)) {
+		summary = append(summary, fmt.Sprintf("%s skipped (%s)", comma(answer.Skipped[reason]), reason))
+	}
+	if answer.Waiting > 0 {
+		summary = append(summary, comma(answer.Waiting)+" waiting for the other half of a change of key")
+	}
+	c.printf("%s\n", strings.Join(summary, ", "))
+	for _, commit := range answer.Commits {
+		c.printf("%s: %s inserted, %s updated, %s deleted, as of %s\n", c.paint(bold, commit.Table),
+			humanize.Comma(commit.Inserted), humanize.Comma(commit.Updated), humanize.Comma(commit.Deleted), commit.Instant)
+	}
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
+	cdcquery "github.com/cdclake/cdclake/functions/cdc-query"
+	cdcsql "github.com/cdclake/cdclake/functions/cdc-sql"
+	"github.com/cdclake/cdclake/functions/cleaner"
+	"github.com/cdclake/cdclake/functions/compactor"
+	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/host/server"
+)
+
+func (c *console) serveVerb() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run all functions and their schedules in one process",
+		Long: `Run all functions at the paths of an OpenFaaS gateway, with their schedules, /healthz and /metrics.
+On any address but a loopback one it needs a token, or LAKE_AUTH=none.`,
+		Example: `  cdclake serve
+  curl --data-binary @events.jsonl localhost:8080/function/cdc-ingestor
+  LAKE_WRITE_TOKEN_FILE=token cdclake serve --listen :8080 --lake s3://bucket/lake`,
+		Args: takes, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	address := cmd.Flags().String("listen", "127.0.0.1:8080", "the address to listen on")
+	noCron := cmd.Flags().Bool("no-cron", false, "run the compactor, the cleaner and streams only when they are called")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.serve(cmd.Context(), *address, !*noCron) }
+	return cmd
+}
+
+func (c *console) serve(ctx context.Context, address string, cron bool) error {
+	a, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	gateway, err := server.Gateway(a, ingestor.Function, cdcquery.Function, cdcsql.Function, compactor.Function, cleaner.Function)
+	if err != nil {
+		return err
+	}
+	tcp, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return fmt.Errorf("--listen: %w: write an address such as 127.0.0.1:8080", err)
+	}
+	if err := server.RequireToken(a.Settings, httpapi.Read); err != nil {
+		if !tcp.IP.IsLoopback() {
+			return fmt.Errorf("%s is not a loopback address: %w", address, err)
+		}
+		gateway.Handler = httpapi.LocalOnly(gateway.Handler)
+	}
+	listener, err := net.ListenTCP("tcp", tcp)
+	if err != nil {
+		return fmt.Errorf("%w: choose another address with --listen", err)
+	}
+	url := "http://" + listener.Addr().String()
+	a.Log.Info("listening", "address", listener.Addr().String(), "page", url+server.PagePath, "memory", a.Settings.Memory, "disk_cache", a.Settings.DiskCache)
+
+	var schedules sync.WaitGroup
+	defer schedules.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if cron {
+		schedules.Go(func() { gateway.RunSchedules(ctx) })
+	}
+	return gateway.Serve(ctx, listener)
+}

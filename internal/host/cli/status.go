@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/read/render"
+	"github.com/cdclake/cdclake/internal/read/status"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+func (c *console) statusVerb() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [TABLE]",
+		Short: "Show the health of the tables and of what feeds them",
+		Long: `Show the health of the tables and of what feeds them. Each warning says what to do.
+It exits with 1 if there is a warning, so it can serve as a health check.`,
+		Example: `  cdclake status
+  cdclake status orders | jq '.tables[].freshness_seconds'`,
+	}
+	table := c.anyTable(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.status(cmd.Context(), table()) }
+	return cmd
+}
+
+func (c *console) status(ctx context.Context, table string) error {
+	a, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	progress := c.startProgress("measuring")
+	report, err := a.Status.Report(ctx, table)
+	progress.stop()
+	if err != nil {
+		return err
+	}
+	if len(report.Tables) == 0 {
+		c.noteEmptyLake(a)
+	}
+	if c.pretty {
+		err = c.printStatus(report, a.Now())
+	} else {
+		err = c.printJSON(report)
+	}
+	if err == nil && !report.Healthy {
+		return errors.New("the lake needs attention: each warning says what to do")
+	}
+	return err
+}
+
+func (c *console) noteEmptyLake(a *app.App) {
+	c.notef("There are no tables in %s. Name another lake with --lake, or try: cdclake demo", a.Settings.LakeURL)
+}
+
+func (c *console) printStatus(report *status.Report, now time.Time) error {
+	var flow, upkeep, lags [][]string
+	for _, t := range report.Tables {
+		if t.Version == 0 {
+			continue // unreadable, and a warning says so
+		}
+		freshness := "-"
+		if t.FreshnessSeconds != nil {
+			freshness = seconds(*t.FreshnessSeconds)
+		}
+		flow = append(flow, []string{
+			t.Table, fmt.Sprint(t.Rows), ago(t.Instant, now), freshness, fmt.Sprintf("%.1f", t.ChangesPerSecond),
+			fmt.Sprint(t.Totals.Replays), strconv.Itoa(t.DeadLetters),
+		})
+		upkeep = append(upkeep, []string{
+			t.Table, strconv.Itoa(t.Files), strconv.Itoa(len(t.Groups)), strconv.Itoa(t.CompactionDebt),
+			humanize.IBytes(uint64(t.ExpiredBytes)), ago(t.LastCompaction, now), ago(t.LastClean, now),
+		})
+	}
+	for _, lag := range report.Lags {
+		lags = append(lags, []string{lag.Kind, lag.Name, fmt.Sprint(lag.Records), seconds(lag.Seconds)})
+	}
+	err := errors.Join(
+		c.printSection(flow, "table", "rows", "last commit", "freshness", "changes/s", "replays", "dead letters"),
+		c.printSection(upkeep, "table", "files", "groups", "to compact", "expired", "compacted", "cleaned"),
+		c.printSection(lags, "reader", "name", "records behind", "time behind"),
+	)
+	for _, t := range report.Tables {
+		c.printWarnings(t.Table+": ", t.Warnings)
+	}
+	c.printWarnings("", report.Warnings)
+	if report.Healthy && len(report.Tables) > 0 {
+		c.printf("%s\n", c.paint(green, "Healthy."))
+	}
+	return err
+}
+
+func (c *console) printSection(rows [][]string, header ...string) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	defer c.printf("\n")
+	return c.printTable(header, rows)
+}
+
+func (c *console) printWarnings(prefix string, warnings []status.Warning) {
+	for _, warning := range warnings {
+		label := c.paint(red, "warning")
+		if warning.Advice {
+			label = c.paint(yellow, "advice")
+		}
+		c.printf("%s  %s\n", label, render.Printable(prefix+warning.Message))
+	}
+}
+
+func ago(instant lakefmt.Instant, now time.Time) string {
+	if instant == lakefmt.Beginning {
+		return "never"
+	}
+	return humanize.RelTime(instant.Time(), now, "ago", "from now")
+}
+
+func seconds(n float64) string {
+	d := time.Duration(n * float64(time.Second))
+	if d > 10*time.Second {
+		d = d.Round(time.Second)
+	}
+	return d.Round(time.Millisecond).String()
+}

@@ -1,0 +1,266 @@
+package debezium
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cdclake/cdclake/internal/source/codec"
+	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Any other error from a Builder means that the record is bad. These have the kinds of lakefmt.Errorf.
+var (
+	// ErrSetting marks a sound record that the table's settings keep out.
+	ErrSetting = errors.New("a setting must change")
+	// ErrSuspect marks a record that is bad if it is alone, and shows a wrong setting if all are like it.
+	ErrSuspect = errors.New("the record or a setting is wrong")
+)
+
+// ErrNoKey is the error for a table whose key neither the settings nor the records give.
+var ErrNoKey = lakefmt.Errorf(ErrSetting, "the table is new and the records have no Kafka key: "+
+	"name the columns that identify a row in the setting key (key: [id] in the tables file, HUDI_RECORD_KEY, or --key)")
+
+// Table is what a Builder knows of its table.
+type Table struct {
+	// Config gets its key from the first message that names one, if it has none.
+	Config *lakefmt.Config
+	// Schema is nil for a new table.
+	Schema *schema.Schema
+	// KeyFromRecords means that no setting gives the key, so the records must go on agreeing with it.
+	KeyFromRecords bool
+}
+
+// Builder makes one table's events on one goroutine. It learns the types of input that has
+// no schema as it goes, so the events of one Builder never contradict each other.
+type Builder struct {
+	// Learned reports that a type was read off a value: another Builder may have read it otherwise.
+	Learned bool
+	Notices []lakefmt.Notice
+
+	table    Table
+	markers  *Markers
+	arena    *Arena
+	declared map[string]codec.Codec
+	// known holds the fields that input with no schema is read by.
+	known    map[string]field
+	layouts  layouts
+	placings jsontape.Memo[placing]
+
+	encoder codec.Encoder
+	values  []jsontape.Value
+	row     schema.Row
+	scratch []byte
+}
+
+// A Lesson is the types that a Builder has learned. The zero value teaches nothing.
+type Lesson struct{ known map[string]field }
+
+// Teach returns what the builder has learned so far, for others to go on from, and resets Learned.
+func (b *Builder) Teach() Lesson {
+	b.Learned = false
+	return Lesson{maps.Clone(b.known)}
+}
+
+// NewBuilder returns a builder that keeps its events' bytes in the arena.
+func NewBuilder(table Table, lesson Lesson, markers *Markers, arena *Arena) (*Builder, error) {
+	b := &Builder{table: table, markers: markers, arena: arena, declared: map[string]codec.Codec{}, known: map[string]field{}}
+	if table.Schema != nil {
+		for i := range table.Schema.Columns {
+			b.known[table.Schema.Columns[i].Name] = storedField(&table.Schema.Columns[i])
+		}
+	}
+	for name, declaration := range table.Config.Columns {
+		c, err := codec.Declared(declaration)
+		if err != nil {
+			return nil, lakefmt.Errorf(ErrSetting, "setting columns.%s: %w", name, err)
+		}
+		b.declared[name], b.known[name] = c, field{name: name, codec: c, semantic: b.known[name].semantic}
+	}
+	maps.Copy(b.known, lesson.known)
+	return b, nil
+}
+
+// Append adds a message's events: one, or two if an update changes the table's key.
+// The caller fills in what they arrived as.
+func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, error) {
+	if err := b.agreeOnKey(m); err != nil {
+		return events, err
+	}
+	e := lakefmt.Event{Kind: m.Kind}
+	e.Position, b.scratch = m.position(b.scratch)
+	b.scratch = m.source.appendKept(b.scratch[:0])
+	e.Source = b.arena.keep(b.scratch)
+	b.encoder.Plain = m.form == plain || m.ours && m.row.schema == nil
+
+	var err error
+	switch {
+	case m.Kind == lakefmt.Truncate:
+	case m.Kind != lakefmt.Put:
+		e.Rekey = m.rekey
+		err = b.encodeKey(&e, m)
+	case b.changesKey(m):
+		old := e
+		old.Kind, old.Rekey, e.Fresh = lakefmt.Delete, true, true
+		if err = errors.Join(b.encode(&old, m, m.before, keyOnly), b.encode(&e, m, m.row, wholeRow)); err == nil {
+			events = append(events, old)
+		}
+	default:
+		e.Fresh = m.fresh
+		err = b.encode(&e, m, m.row, wholeRow)
+	}
+	if err != nil {
+		return events, err
+	}
+	if e.Fresh && e.Position.Log != 0 && len(events) > 0 {
+		// Without their headers, the halves of a change of key still share a position.
+		if last := &events[len(events)-1]; last.Kind == lakefmt.Delete && last.Position.Log == e.Position.Log {
+			last.Rekey = true
+		}
+	}
+	return append(events, e), nil
+}
+
+func (b *Builder) agreeOnKey(m *Message) error {
+	config := b.table.Config
+	if len(config.Key) == 0 {
+		if config.Key = m.namedKey(); len(config.Key) > 0 {
+			b.layouts = layouts{}
+		}
+		return nil
+	}
+	if !b.table.KeyFromRecords || m.key.value.Kind() != jsontape.Object || m.Kind != lakefmt.Put {
+		return nil
+	}
+	members := 0
+	for range m.key.value.All() {
+		members++
+	}
+	// Rows that only a new key column tells apart would overwrite each other.
+	if members > len(config.Key) && b.holdsKey(m.key.value) && len(m.namedKey()) > len(config.Key) {
+		return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v, "+
+			"which cannot change: write to a new table, or confirm the old key in the setting key", m.namedKey(), config.Key)
+	}
+	return nil
+}
+
+func (b *Builder) holdsKey(v jsontape.Value) bool {
+	return !slices.ContainsFunc(b.table.Config.Key, func(name string) bool { return v.Get(name).Kind() == jsontape.Missing })
+}
+
+// changesKey reports an update of a key that is not the source's own, for which no delete is sent.
+func (b *Builder) changesKey(m *Message) bool {
+	if m.before.value.Kind() != jsontape.Object || m.fresh {
+		return false
+	}
+	changed := false
+	for _, name := range b.table.Config.Key {
+		old := m.before.value.Get(name)
+		if bytes.Equal(old.Raw(), m.row.value.Get(name).Raw()) {
+			continue
+		}
+		// PostgreSQL fills the columns outside the replica identity with zeros. MySQL sends whole rows.
+		zero := string(old.Raw()) == "0" || string(old.Raw()) == `""`
+		if old.Absent() || zero && m.source.file.Absent() {
+			return false
+		}
+		changed = true
+	}
+	return changed && !slices.Equal(m.namedKey(), b.table.Config.Key)
+}
+
+// encodeKey prefers the Kafka key, because the rest of a delete may be filler.
+func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
+	key := b.table.Config.Key
+	switch fromKafka := m.key; {
+	case len(key) == 0:
+		return ErrNoKey
+	case m.form == plain && m.Kind != lakefmt.Tombstone:
+	case b.holdsKey(fromKafka.value):
+		if fromKafka.schema == nil {
+			fromKafka.schema = m.row.schema
+		}
+		return b.encode(e, m, fromKafka, keyOnly)
+	case m.row.value.Absent() && len(key) == 1 && !fromKafka.value.Absent() && fromKafka.value.Kind() < jsontape.Array:
+		return b.encode(e, m, part{value: fromKafka.value}, keyOnly)
+	case fromKafka.value.Kind() == jsontape.Object:
+		b.notice("foreign-key", "", fmt.Sprintf("the Kafka key %v lacks the table's key %v, so a delete finds its row only if the source "+
+			"sends whole old rows: in PostgreSQL, set REPLICA IDENTITY FULL", m.namedKey(), key))
+	}
+	if m.row.value.Kind() != jsontape.Object {
+		return fmt.Errorf("a delete needs the key %v, in its Kafka key or in before", key)
+	}
+	return b.encode(e, m, m.row, keyOnly)
+}
+
+// encode gives an event its shape and row.
+func (b *Builder) encode(e *lakefmt.Event, m *Message, p part, scope scope) error {
+	l, err := b.gather(m, p, scope)
+	if err != nil {
+		return err
+	}
+	if err := b.check(l); err != nil {
+		return err
+	}
+	if scope == wholeRow && m.form != plain && !m.ours && !m.source.read {
+		for i, v := range b.values {
+			if b.markers.match(v) && !slices.Contains(l.key, i) {
+				e.Unavailable, b.values[i] = append(e.Unavailable, i), jsontape.Value{}
+			}
+		}
+	}
+	if err = b.fill(l); err != nil && l.shape.Inferred {
+		l, err = b.learn(l, m, err)
+	}
+	if err != nil {
+		return err
+	}
+	b.advise(l, m)
+	e.Shape, e.Row = l.shape, b.arena.keep(b.row)
+	return nil
+}
+
+// check looks for what a wrong setting would cause.
+func (b *Builder) check(l *layout) error {
+	for n, i := range l.key {
+		switch name := b.table.Config.Key[n]; {
+		case i < 0 && !l.shape.Inferred:
+			return lakefmt.Errorf(ErrSetting, "setting key names %q, but the records have no such column%s", name, l.hint(name))
+		case i < 0 || b.values[i].Kind() == jsontape.Missing:
+			return lakefmt.Errorf(ErrSuspect, "the row has no column %q%s, which the setting key names", name, l.hint(name))
+		case b.values[i].Absent():
+			return fmt.Errorf("key column %q is null: every row needs a key", name)
+		}
+	}
+	for _, i := range l.partitionTimes {
+		f := &l.fields[i]
+		n, _ := b.values[i].Int()
+		if likely := codec.LikelyUnit(n); likely != "" && likely != f.codec.Unit() {
+			return lakefmt.Errorf(ErrSuspect, "column %q: %d, read as %s, lands in an implausible year for a partition; it is likely in %s: "+
+				"in the setting columns, write %s: {type: %s, encoding: %s}", f.name, n, f.codec.Unit(), likely, f.name, f.codec.Type, likely)
+		}
+	}
+	return nil
+}
+
+// fill encodes the gathered values.
+func (b *Builder) fill(l *layout) (err error) {
+	b.row = b.row[:0]
+	for i, v := range b.values {
+		f := &l.fields[i]
+		if b.row, err = b.encoder.Append(b.row, &f.codec, v); err != nil {
+			return fmt.Errorf("column %q: %w; mend the record, or give the column its type in the setting columns", f.name, err)
+		}
+	}
+	return nil
+}
+
+func (b *Builder) notice(code, subject, message string) {
+	if !slices.ContainsFunc(b.Notices, func(n lakefmt.Notice) bool { return n.Code == code && n.Subject == subject }) {
+		b.Notices = append(b.Notices, lakefmt.Notice{Code: code, Subject: subject, Message: message})
+	}
+}

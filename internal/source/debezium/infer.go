@@ -1,0 +1,147 @@
+package debezium
+
+import (
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/cdclake/cdclake/internal/source/codec"
+	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// learn encodes the gathered values again, by types that are widened to hold them.
+// It remembers those types only if the whole row then fits, so a bad record teaches nothing.
+func (b *Builder) learn(l *layout, m *Message, cause error) (*layout, error) {
+	fields := slices.Clone(l.fields)
+	var widened []int
+	for i, v := range b.values {
+		if c, ok := b.widen(&fields[i], v); ok {
+			fields[i].codec, widened = c, append(widened, i)
+		}
+	}
+	if widened == nil {
+		return nil, cause
+	}
+	if err := b.fill(&layout{fields: fields}); err != nil {
+		return nil, err
+	}
+	for _, i := range widened {
+		b.known[fields[i].name] = fields[i]
+		if declaration := suggestFirst(fields[i].name, b.values[i]); declaration != "" && m.form != plain && fields[i].mayEarnNotice(true) {
+			b.suggest(fields[i].name, declaration)
+		}
+	}
+	next, err := b.newLayout(fields, &lakefmt.Shape{Inferred: true, Whole: l.shape.Whole})
+	previous := b.layouts.last[wholeRow][m.form]
+	b.Learned, b.layouts = true, layouts{declared: b.layouts.declared}
+	if l == previous {
+		b.layouts.last[wholeRow][m.form] = next
+	}
+	return next, err
+}
+
+// widen returns the codec that a field needs for a value, if that is not the one it has.
+func (b *Builder) widen(f *field, v jsontape.Value) (codec.Codec, bool) {
+	if !f.inferred || v.Absent() {
+		return codec.Codec{}, false
+	}
+	if f.codec.Type.Kind == schema.Unknown {
+		// Deriving a partition from a string says that it is a time.
+		if c, ok := codec.InferTime(v.Text()); ok && b.partitionsBy(f.name) {
+			return c, true
+		}
+		return b.encoder.Infer(v), true
+	}
+	isInteger := f.codec.Type.Kind == schema.Int32 || f.codec.Type.Kind == schema.Int64
+	if !isInteger || b.fits(&f.codec, v) {
+		return codec.Codec{}, false
+	}
+	wider := of(schema.Int64, codec.Usual)
+	if _, whole := v.Int(); !whole && !slices.Contains(b.table.Config.Key, f.name) && b.encoder.Infer(v).Type.Kind != schema.Object {
+		wider = of(schema.Float64, codec.Exact)
+	}
+	return wider, b.fits(&wider, v)
+}
+
+func (b *Builder) fits(c *codec.Codec, v jsontape.Value) bool {
+	_, err := b.encoder.Append(b.row[:0], c, v)
+	return err == nil
+}
+
+func (f *field) mayEarnNotice(inferredShape bool) bool {
+	if !inferredShape {
+		return f.defaulted
+	}
+	kind := f.codec.Type.Kind
+	return f.inferred && f.semantic == "" && (kind == schema.String || kind == schema.Int64)
+}
+
+// advise tells the operator what the row just encoded suggests about the settings.
+func (b *Builder) advise(l *layout, m *Message) {
+	if m.form == plain || m.ours {
+		return
+	}
+	for n, i := range slices.Backward(l.unadvised) {
+		f, raw := &l.fields[i], b.values[i].Raw()
+		switch {
+		case !l.shape.Inferred:
+			// A converter that keeps nulls also keeps the one in a streamed event's source.snapshot.
+			if string(m.source.snapshot.Raw()) != `"false"` {
+				return
+			}
+			b.notice("null-default", f.name, fmt.Sprintf("column %q has a default, which Kafka Connect writes in place of null: "+
+				"set value.converter.replace.null.with.default=false (for Avro, ignore.default.for.nullables=true)", f.name))
+		case len(raw) > 2 && raw[len(raw)-2] == '=' && looksDecimal(raw[1:len(raw)-1]):
+			b.suggest(f.name, "decimal(P,S)")
+		default:
+			continue
+		}
+		l.unadvised = slices.Delete(l.unadvised, n, n+1)
+	}
+}
+
+func looksDecimal(text []byte) bool {
+	const longest = 24 // 38 digits in base64
+	var decoded [longest]byte
+	if len(text) > longest {
+		return false
+	}
+	_, err := base64.StdEncoding.Decode(decoded[:], text)
+	return err == nil
+}
+
+var (
+	decimalText = regexp.MustCompile(`^-?\d+\.\d+$`)
+	dateName    = regexp.MustCompile(`(?i)date|day|_on$`)
+	moneyName   = regexp.MustCompile(`(?i)amount|balance|cost|fee|price|total`)
+)
+
+// suggestFirst returns the declaration that a column's first value suggests, or "".
+func suggestFirst(name string, v jsontape.Value) string {
+	const year1980, year2100 = 3652, 47482
+	n, _ := v.Int()
+	iso, isTime := codec.InferTime(v.Text())
+	switch unit := codec.LikelyUnit(n); {
+	case unit == "micros":
+		return "timestamp"
+	case unit == "millis" || unit == "nanos":
+		return "{type: timestamp, encoding: " + unit + "}"
+	case n >= year1980 && n < year2100 && dateName.MatchString(name):
+		return "date"
+	case isTime:
+		return iso.Type.String()
+	case decimalText.Match(v.Text()):
+		return `{type: "decimal(P,S)", encoding: string}`
+	case len(v.Text()) > 0 && looksDecimal(v.Text()) && moneyName.MatchString(name):
+		return "decimal(P,S)"
+	}
+	return ""
+}
+
+func (b *Builder) suggest(column, declaration string) {
+	b.notice("undeclared-column", column, fmt.Sprintf("column %q comes with no schema, so it is kept as sent. If it is what it looks like, "+
+		"turn on value.converter.schemas.enable or add the line `%s: %s` to the setting columns, and load a new table", column, column, declaration))
+}

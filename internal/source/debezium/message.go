@@ -1,0 +1,300 @@
+// Package debezium turns what Debezium sends into a table's events.
+//
+// A [Reader] says what a message is and where it comes from. Once the caller has
+// chosen the table, that table's [Builder] encodes the message's row.
+package debezium
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// Input is one Kafka record. Its key may be missing, and its value null.
+type Input struct {
+	Key, Value jsontape.Value
+	// NewKey and OldKey are the headers on the two halves of a change of key.
+	NewKey, OldKey bool
+	// Plain means that the value is a plain row, and Delete that any row is a delete of its key.
+	Plain, Delete bool
+}
+
+// Message is what one record says. It is valid as long as its Input.
+type Message struct {
+	// Skip, if not empty, names a kind of message that changes no table.
+	Skip   string
+	Kind   lakefmt.EventKind
+	Origin Origin
+
+	form         form
+	rekey, fresh bool
+	// ours marks a change from our own feed.
+	ours             bool
+	row, before, key part
+	source           source
+}
+
+type form uint8
+
+const (
+	envelope form = iota
+	unwrapped
+	plain
+)
+
+// part is a key or a row, with its schema if it has one.
+type part struct {
+	value  jsontape.Value
+	schema *connectSchema
+}
+
+// Reader reads messages on one goroutine.
+type Reader struct {
+	schemas  schemaCache
+	outlines jsontape.Memo[outline]
+	sources  jsontape.Memo[knownSource]
+	// origin holds that of a message that is no envelope.
+	origin  Origin
+	message Message
+}
+
+// NewReader returns a reader, and teaches the tapes to skip the schemas that it knows.
+func NewReader(tapes ...*jsontape.Tape) *Reader {
+	r := &Reader{schemas: schemaCache{byText: map[string]*connectSchema{}}}
+	for _, tape := range tapes {
+		tape.Skip = r.schemas.skip
+	}
+	return r
+}
+
+// Read returns the message in a record. With an error, the message holds what could be read of its key and origin.
+func (r *Reader) Read(in *Input) (m *Message, err error) {
+	m = &r.message
+	*m = Message{rekey: in.NewKey, fresh: in.OldKey}
+	if m.key, err = r.unwrap(in.Key); err != nil {
+		return m, fmt.Errorf("key: %w", err)
+	}
+	value := part{value: in.Value}
+	if !in.Plain {
+		if value, err = r.unwrap(in.Value); err != nil {
+			return m, err
+		}
+	}
+	switch {
+	case value.value.Absent():
+		m.Kind = lakefmt.Tombstone
+	case value.value.Kind() != jsontape.Object:
+		return m, fmt.Errorf("%s is not a JSON object", value.value)
+	case in.Plain:
+		m.form, m.row = plain, value
+		if isTrue(value.value.Get(deletedColumn)) {
+			m.Kind = lakefmt.Delete
+		}
+	default:
+		err = r.read(value)
+	}
+	if in.Delete && m.Kind == lakefmt.Put {
+		m.Kind = lakefmt.Delete
+	}
+	m.completeOrigin(value.schema)
+	return m, err
+}
+
+// unwrap takes the payload out of the converter's wrapper, if there is one.
+func (r *Reader) unwrap(v jsontape.Value) (p part, err error) {
+	if v.Kind() != jsontape.Object {
+		return part{value: v}, nil
+	}
+	var node jsontape.Value
+	for member := range v.All() {
+		switch string(member.Name()) {
+		case "schema":
+			node = member
+		case "payload":
+			p.value = member
+		default:
+			return part{value: v}, nil
+		}
+	}
+	switch kind := p.value.Kind(); {
+	case kind != jsontape.Missing && node.Kind() == jsontape.Object:
+		p.schema, err = r.schemas.get(node)
+	case !node.Absent() || kind != jsontape.Object && kind != jsontape.Null:
+		p.value = v
+	}
+	return p, err
+}
+
+// outline is the members by which a message's kind is told.
+type outline struct {
+	before, after, source, op jsontape.Value
+	clocks, others            int
+}
+
+func (o *outline) read(v jsontape.Value) {
+	*o = outline{}
+	for member := range v.All() {
+		switch string(member.Name()) {
+		case "before":
+			o.before = member
+		case "after":
+			o.after = member
+		case "source":
+			o.source = member
+		case "op":
+			o.op = member
+		case "ts_ms", "ts_us", "ts_ns":
+			o.clocks++
+		case "transaction":
+		default:
+			o.others++
+		}
+	}
+}
+
+func (r *Reader) read(value part) error {
+	m := &r.message
+	o, known := r.outlines.Of(value.value)
+	if !known {
+		o.read(value.value)
+	}
+	images := o.before.Kind() != jsontape.Missing || o.after.Kind() != jsontape.Missing
+	sourced := o.source.Kind() == jsontape.Object
+	switch {
+	case value.schema != nil && value.schema.envelope,
+		o.others == 0 && (images || !o.op.Absent()),
+		!o.op.Absent() && sourced && (images || string(o.op.Text()) == "m" || !o.source.Get("connector").Absent()),
+		!o.op.Absent() && o.after.Kind() == jsontape.Object && o.before.Kind() != jsontape.Missing:
+		r.readSource(o.source)
+		return m.readEnvelope(o, value.schema)
+	case o.others == 0 && o.clocks > 0:
+		m.Skip = "heartbeat"
+		return nil
+	}
+	if m.Skip = o.otherKind(value.value); m.Skip != "" {
+		return nil
+	}
+	err := m.readUnwrapped(value)
+	r.origin.spell(&m.source)
+	m.Origin = r.origin
+	return err
+}
+
+// knownSource is an envelope's source, and what follows from the members that name its table.
+type knownSource struct {
+	source
+	origin Origin
+	// settled means that those members are fixed.
+	settled bool
+}
+
+func (r *Reader) readSource(v jsontape.Value) {
+	s, known := r.sources.Of(v)
+	if !known {
+		s.readMembers(v)
+	}
+	if !known || !s.settled {
+		s.origin.spell(&s.source)
+		s.settled = s.name.Fixed() && s.db.Fixed() && s.schema.Fixed() && s.table.Fixed()
+	}
+	r.message.source, r.message.Origin = s.source, s.origin
+}
+
+// otherKind counts the members too, so that a user's row with some of their names is not skipped.
+func (o *outline) otherKind(v jsontape.Value) string {
+	has := func(name string) bool { return v.Get(name).Kind() != jsontape.Missing }
+	switch {
+	case o.others > 5:
+	case o.source.Kind() == jsontape.Object && (has("ddl") || has("tableChanges")):
+		return "schema_change"
+	case (has("data_collections") || has("event_count")) && (text(v, "status") == "BEGIN" || text(v, "status") == "END"):
+		return "transaction"
+	case has("aggregate_type") && has("additional_data") && has("timestamp"):
+		return "notification"
+	}
+	return ""
+}
+
+func (m *Message) readEnvelope(o *outline, s *connectSchema) error {
+	m.ours = string(m.source.connector.Text()) == "cdclake"
+	m.row, m.before = part{o.after, s}, part{o.before, s}
+	if string(o.op.Text()) == "m" {
+		m.Skip = "message"
+		return nil
+	}
+	if err := m.setOp(o.op); err != nil {
+		return err
+	}
+	switch {
+	case s != nil && !s.envelope && m.Kind != lakefmt.Truncate:
+		return errors.New("the payload is an envelope, but its schema has no struct named after")
+	case m.Kind == lakefmt.Delete:
+		m.row = m.before
+	case m.Kind == lakefmt.Put && o.after.Kind() != jsontape.Object:
+		return fmt.Errorf("op is %s, so after must be a row, as a JSON object", o.op)
+	}
+	m.skipSignal()
+	return nil
+}
+
+func (m *Message) setOp(op jsontape.Value) error {
+	m.source.hasOp = !op.Absent()
+	switch string(op.Text()) {
+	case "c":
+		m.fresh = true
+	case "r":
+		m.source.read = true
+	case "u":
+	case "d":
+		m.Kind = lakefmt.Delete
+	case "t":
+		m.Kind = lakefmt.Truncate
+	default:
+		if op.Absent() {
+			return errors.New("the envelope has no op: give it c, r, u, d or t")
+		}
+		return fmt.Errorf("op is %s: it must be c, r, u, d or t", op)
+	}
+	return nil
+}
+
+var snapshotSignal = regexp.MustCompile(`^((execute|stop|pause|resume)-snapshot|snapshot-window-(open|close))$`)
+
+// skipSignal recognises a row of the table through which Debezium is given orders.
+func (m *Message) skipSignal() {
+	switch table := m.source.table.Text(); {
+	case !bytes.Contains(table, []byte("signal")):
+	case bytes.HasPrefix(table, []byte("debezium_signal")) || bytes.HasPrefix(table, []byte("dbz_signal")):
+		m.Skip = "signal"
+	case m.row.value.Get("data").Kind() != jsontape.Missing && snapshotSignal.Match(m.row.value.Get("type").Text()):
+		m.Skip = "signal"
+	}
+}
+
+// RawKey returns the Kafka key without its schema, or nil.
+func (m *Message) RawKey() []byte {
+	if m.key.value.Absent() {
+		return nil
+	}
+	return m.key.value.Raw()
+}
+
+// namedKey returns the key columns that the message names, if it names any.
+func (m *Message) namedKey() (names []string) {
+	if m.ours {
+		for item := range m.source.key.All() {
+			names = append(names, string(item.Text()))
+		}
+	} else if m.key.value.Kind() == jsontape.Object {
+		for member := range m.key.value.All() {
+			if name := string(member.Name()); name != routedFrom {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,100 @@
+package debezium
+
+import (
+	"github.com/cdclake/cdclake/internal/source/codec"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+const (
+	connectPrefix = "org.apache.kafka.connect.data."
+	timePrefix    = "io.debezium.time."
+
+	decimalName         = connectPrefix + "Decimal"
+	variableDecimalName = "io.debezium.data.VariableScaleDecimal"
+)
+
+func of(kind schema.Kind, encoding codec.Encoding) codec.Codec {
+	return codec.Codec{Type: schema.Type{Kind: kind}, Encoding: encoding}
+}
+
+// literalTypes serves every field that semanticTypes does not, so an unknown name loses nothing.
+var literalTypes = map[string]schema.Kind{
+	"boolean": schema.Bool,
+	"int8":    schema.Int32,
+	"int16":   schema.Int32,
+	"int32":   schema.Int32,
+	"int64":   schema.Int64,
+	"float":   schema.Float32,
+	"float32": schema.Float32,
+	"double":  schema.Float64,
+	"float64": schema.Float64,
+	"string":  schema.String,
+	"bytes":   schema.Bytes,
+	"array":   schema.Object,
+	"map":     schema.Object,
+	"struct":  schema.Object,
+}
+
+var semanticTypes = map[string]codec.Codec{
+	variableDecimalName:     of(schema.String, codec.WideDecimal),
+	"io.debezium.data.Bits": of(schema.String, codec.Bits),
+
+	connectPrefix + "Date": of(schema.Date, codec.Usual),
+	timePrefix + "Date":    of(schema.Date, codec.Usual),
+	timePrefix + "IsoDate": of(schema.Date, codec.Text),
+
+	connectPrefix + "Time":   of(schema.Time, codec.Millis),
+	timePrefix + "Time":      of(schema.Time, codec.Millis),
+	timePrefix + "MicroTime": of(schema.Time, codec.Usual),
+	timePrefix + "NanoTime":  of(schema.Time, codec.Nanos),
+	timePrefix + "IsoTime":   of(schema.Time, codec.Text),
+	timePrefix + "ZonedTime": of(schema.String, codec.ZonedTime),
+
+	connectPrefix + "Timestamp":   of(schema.Timestamp, codec.Millis),
+	timePrefix + "Timestamp":      of(schema.Timestamp, codec.Millis),
+	timePrefix + "MicroTimestamp": of(schema.Timestamp, codec.Usual),
+	timePrefix + "NanoTimestamp":  of(schema.Timestamp, codec.Nanos),
+	timePrefix + "IsoTimestamp":   of(schema.Timestamp, codec.Text),
+	timePrefix + "ZonedTimestamp": {Type: schema.Type{Kind: schema.Timestamp, Zoned: true}, Encoding: codec.Text},
+}
+
+// storedField returns how to read a table's column from input that has no schema.
+func storedField(column *schema.Column) field {
+	f := field{name: column.Name, codec: codec.For(column.Type), semantic: column.Semantic, inferred: true}
+	known, isKnown := semanticTypes[column.Semantic]
+	switch kind := f.codec.Item().Kind; {
+	case isKnown && known.Type.Kind == kind:
+		f.codec.Encoding = known.Encoding
+	case kind == schema.Time || kind == schema.Timestamp:
+		// Nothing says which unit a number would be in.
+		f.codec.Encoding = codec.Text
+	case kind == schema.Float64:
+		f.codec.Encoding = codec.Exact
+	}
+	return f
+}
+
+// refined applies a declaration to a field that has a schema, where that schema says too little.
+func (f field) refined(declared codec.Codec) field {
+	have, want := f.codec.Item().Kind, declared.Item().Kind
+	if (f.codec.Type.Kind == schema.List) != (declared.Type.Kind == schema.List) {
+		return f
+	}
+	isTime := want == schema.Date || want == schema.Time || want == schema.Timestamp
+	switch {
+	case f.codec.Encoding == codec.WideDecimal && want == schema.Decimal:
+		declared.Encoding, declared.Scale = codec.Usual, f.codec.Scale
+	case f.codec.Encoding == codec.Nanos && want == schema.Int64:
+	case f.semantic != "":
+		return f
+	case have == schema.String && (want == schema.Decimal || want == schema.Object):
+		declared.Encoding = codec.Text
+	case have == schema.String && (want == schema.Bytes || isTime):
+	case (have == schema.Int32 || have == schema.Int64) && (isTime || want == schema.Bool):
+	case have == schema.Float64 && want == schema.Decimal:
+	default:
+		return f
+	}
+	f.codec = declared
+	return f
+}

@@ -1,0 +1,55 @@
+package debezium
+
+import (
+	"bytes"
+
+	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// readUnwrapped reads the bare row that ExtractNewRecordState leaves, and the fields that it adds.
+func (m *Message) readUnwrapped(value part) error {
+	m.form, m.row = unwrapped, value
+	for member := range value.value.All() {
+		switch name := addedField(member.Name()); string(name) {
+		case "", "ts_ms": // The latter is the connector's clock.
+		case "deleted":
+			if isTrue(member) {
+				m.Kind = lakefmt.Delete
+			}
+		case "op":
+			if err := m.setOp(member); err != nil && !member.Absent() {
+				return err
+			}
+		default:
+			m.source.set(bytes.TrimPrefix(name, []byte("source_")), member)
+		}
+	}
+	if isTrue(value.value.Get(deletedColumn)) {
+		m.Kind = lakefmt.Delete
+	}
+	m.skipSignal()
+	return nil
+}
+
+// deletedColumn is Hudi's mark on a row that deletes its key.
+const deletedColumn = "_hoodie_is_deleted"
+
+// addedField returns the name of a field that unwrapping adds, without its prefix, or nil for a column.
+func addedField(name []byte) []byte {
+	name, ok := bytes.CutPrefix(name, []byte("__"))
+	if !ok {
+		return nil
+	}
+	switch string(bytes.TrimPrefix(name, []byte("source_"))) {
+	case "deleted", "op", "ts_ms", "ts_us", "ts_ns", "version", "connector", "name", "snapshot", "db", "schema", "table",
+		"sequence", "txId", "lsn", "xmin", "server_id", "gtid", "file", "pos", "row", "thread", "query", "origin", "origin_lsn",
+		"transaction_id", "transaction_total_order", "transaction_data_collection_order":
+		return name
+	}
+	return nil
+}
+
+func isTrue(v jsontape.Value) bool {
+	return string(v.Raw()) == "true" || string(v.Raw()) == `"true"`
+}
