@@ -18,6 +18,10 @@ type Batch struct {
 	// Partitions lists the folders that OpDeletePartition drops, as column=value
 	// with the value unescaped. Levels are joined by slashes; a prefix drops all below it.
 	Partitions []string
+	// PublishLater makes Write return once the batch is durable and visible to cdclake's own readers.
+	// Other engines see it within the table's Publish.Every. Call Lake.Close before the process exits.
+	PublishLater bool
+
 	// Config creates the table, or replaces its settings; nil keeps them.
 	// It never shortens a retention: that takes Table.Configure.
 	Config *Config

@@ -27,6 +27,7 @@ type Config struct {
 	Retain  Retention     `json:"retain"`
 	Compact CompactPolicy `json:"compact"`
 	Clean   CleanPolicy   `json:"clean"`
+	Publish PublishPolicy `json:"publish,omitzero"`
 }
 
 // Declaration gives a column's type and how input encodes it.
@@ -98,7 +99,8 @@ type CleanPolicy struct {
 	ArchiveBatch int `json:"archive_batch"`
 }
 
-// DefaultConfig returns the default of every setting. Key has none.
+// DefaultConfig returns the default of every setting. Key has none, and Publish is left
+// unset, so that it keeps what a table has stored.
 func DefaultConfig() Config {
 	const day = 24 * time.Hour
 	return Config{
@@ -145,7 +147,7 @@ func (c *Config) Validate() error {
 			return Errorf(ErrInvalid, "setting %s must be %s", rule.setting, rule.want)
 		}
 	}
-	return nil
+	return c.Publish.validate()
 }
 
 // CheckSuccessor returns an [ErrConflict] if a table with these settings cannot take next.

@@ -71,7 +71,13 @@ type Status struct {
 	SourceCommit Instant   `json:"source_commit,omitempty"`
 	Rows         int64     `json:"rows"`
 	Totals       Totals    `json:"totals"`
-	// Unpublished counts entries that are committed and not yet visible.
+	// Format is the version of the stored format.
+	Format int `json:"format"`
+	// Publishing has an item for each of the table's formats.
+	Publishing []PublishStatus `json:"publishing"`
+
+	// Unpublished counts the entries whose publication has been decided and is not finished.
+	// Commits that wait for Publish.Every are in Publishing, and not here.
 	Unpublished    int `json:"unpublished"`
 	ActiveInstants int `json:"active_instants"`
 	IndexRuns      int `json:"index_runs"`

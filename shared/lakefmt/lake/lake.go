@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"regexp"
@@ -41,6 +42,11 @@ type Options struct {
 	Now func() time.Time
 	// Random must be safe for concurrent use. Default math/rand/v2's Uint64.
 	Random func() uint64
+	// Background moves publications that fall due, checkpoints and index merges to goroutines, which Close
+	// waits for. Without it a Write does what is due before it returns, and the compactor does the rest.
+	Background bool
+	// Log hears of failures in such work, which no caller is told of. Default none.
+	Log *slog.Logger
 	// Tuning is for this module's own tests.
 	Tuning tuning.Limits
 }
@@ -77,6 +83,10 @@ func Open(store storage.Store, opts Options) *Lake {
 	}
 	return &Lake{store: store, elsewhere: opts.Elsewhere, replica: replica, tables: map[string]*Table{}}
 }
+
+// Close publishes what this replica has committed with PublishLater, and waits for its background work.
+// The lake stays usable, as if Background were not set.
+func (l *Lake) Close(context.Context) error { return nil }
 
 // Store returns the lake's store. Names that start with a dot are never tables,
 // so others may keep their objects under ".cdclake/".

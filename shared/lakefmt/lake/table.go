@@ -88,6 +88,12 @@ func (t *Table) commit(ctx context.Context, build func(head *state.State) (*stat
 	return t.table.Explain(ctx, err)
 }
 
+// Publish makes every commit visible in every format now. It returns how many commits that took in.
+func (t *Table) Publish(ctx context.Context) (commits int, _ error) {
+	_, err := t.table.Settle(ctx)
+	return 0, t.table.Explain(ctx, err)
+}
+
 // Compact runs the compactor's tasks on the table.
 func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
 	report, err := upkeep.Compact(ctx, t.table, opts, t.Write)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -25,19 +25,19 @@ const key, someInstant = "day=1/file.parquet", lakefmt.Instant(1_790_000_000_123
 func keyOf(n int) []byte { return fmt.Appendf(nil, "%08d", n) }
 
 // sample returns records with even keys, from 2.
-func sample(s *schema.Schema, count int) (records []hudi.Record) {
+func sample(s *schema.Schema, count int) (records []groupfile.Record) {
 	rng := rand.New(rand.NewPCG(1, uint64(count)))
 	for i := range count {
-		records = append(records, hudi.Record{
+		records = append(records, groupfile.Record{
 			Key: keyOf(2*i + 2), Row: rowtest.Random(rng, s), Instant: someInstant + lakefmt.Instant(rng.IntN(3))*1e9, Seq: rng.Int64N(1e6),
 		})
 	}
 	return records
 }
 
-func write(tb testing.TB, s *schema.Schema, records []hudi.Record) []byte {
+func write(tb testing.TB, s *schema.Schema, records []groupfile.Record) []byte {
 	tb.Helper()
-	w := basefile.NewWriter(hudi.NewLayout("orders", s), "day=1", "file.parquet")
+	w := basefile.NewWriter(groupfile.NewLayout("orders", s), "day=1", "file.parquet")
 	for i := range records {
 		if err := w.Add(&records[i]); err != nil {
 			tb.Fatal(err)
@@ -55,11 +55,11 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-func clone(r *hudi.Record) hudi.Record {
-	return hudi.Record{Key: bytes.Clone(r.Key), Row: bytes.Clone(r.Row), Instant: r.Instant, Seq: r.Seq}
+func clone(r *groupfile.Record) groupfile.Record {
+	return groupfile.Record{Key: bytes.Clone(r.Key), Row: bytes.Clone(r.Row), Instant: r.Instant, Seq: r.Seq}
 }
 
-func scan(data []byte, s *schema.Schema, after []byte, columns []bool) (records []hudi.Record, _ error) {
+func scan(data []byte, s *schema.Schema, after []byte, columns []bool) (records []groupfile.Record, _ error) {
 	for record, err := range basefile.Scan(data, s, after, columns) {
 		if err != nil {
 			return records, err
@@ -88,19 +88,19 @@ func (s *countingStore) GetRange(ctx context.Context, key string, offset, length
 	return s.Store.GetRange(ctx, key, offset, length)
 }
 
-func lookup(ctx context.Context, store storage.Store, s *schema.Schema, keys ...[]byte) (records []hudi.Record, _ error) {
+func lookup(ctx context.Context, store storage.Store, s *schema.Schema, keys ...[]byte) (records []groupfile.Record, _ error) {
 	index, err := basefile.ReadIndex(ctx, store, key, s)
 	if err != nil {
 		return nil, err
 	}
-	err = index.Lookup(ctx, rowtest.Uncached(store), key, keys, func(i int, record *hudi.Record) {
+	err = index.Lookup(ctx, rowtest.Uncached(store), key, keys, func(i int, record *groupfile.Record) {
 		records = append(records, clone(record))
 		records[len(records)-1].Key = keys[i]
 	})
 	return records, err
 }
 
-func same(a, b []hudi.Record) bool { return len(a)+len(b) == 0 || reflect.DeepEqual(a, b) }
+func same(a, b []groupfile.Record) bool { return len(a)+len(b) == 0 || reflect.DeepEqual(a, b) }
 
 func TestScanReturnsTheRowsAboveAnyKey(t *testing.T) {
 	s := rowtest.EveryType()
@@ -113,7 +113,7 @@ func TestScanReturnsTheRowsAboveAnyKey(t *testing.T) {
 				t.Errorf("%d rows, after %d: got %d rows and %v, want %d", count, after, len(got), err, len(want))
 			}
 		}
-		if again, err := basefile.Encode(hudi.NewLayout("orders", s), "day=1", "file.parquet", records); err != nil || !bytes.Equal(data, again) {
+		if again, err := basefile.Encode(groupfile.NewLayout("orders", s), "day=1", "file.parquet", records); err != nil || !bytes.Equal(data, again) {
 			t.Errorf("%d rows: on all cores, equal input gave other bytes, or %v", count, err)
 		}
 	}
@@ -122,7 +122,7 @@ func TestScanReturnsTheRowsAboveAnyKey(t *testing.T) {
 func TestScanLeavesOtherColumnsNull(t *testing.T) {
 	s := rowtest.Schema("a unknown", "b string", "c bigint", "d array<int>")
 	row := schema.Row{}.AppendString("b").AppendInt(7).AppendList(0, nil)
-	got, err := scan(write(t, s, []hudi.Record{{Key: []byte("k"), Row: row}}), s, nil, []bool{true, false, true, false})
+	got, err := scan(write(t, s, []groupfile.Record{{Key: []byte("k"), Row: row}}), s, nil, []bool{true, false, true, false})
 	if want := (schema.Row{}).AppendNull(schema.String).AppendInt(7).AppendNull(schema.List); err != nil || !bytes.Equal(got[0].Row, want) {
 		t.Errorf("got %v and %v, want row %v", got, err, want)
 	}
@@ -135,7 +135,7 @@ func TestParquetGoReadsTheSameRows(t *testing.T) {
 	for _, count := range []int{0, 3000} {
 		records := sample(s, count)
 		file, rows := rowtest.ReadParquet(t, write(t, s, records), stored)
-		if !slices.EqualFunc(rows, records, func(row schema.Row, r hudi.Record) bool {
+		if !slices.EqualFunc(rows, records, func(row schema.Row, r groupfile.Record) bool {
 			meta := schema.Row{}.AppendString(r.Instant.String()).AppendString(fmt.Sprintf("%s_0_%d", r.Instant, r.Seq))
 			return bytes.Equal(row, append(meta.AppendBytes(r.Key).AppendString("day=1").AppendString("file.parquet"), r.Row...))
 		}) {
@@ -153,7 +153,7 @@ func TestLookupFindsExactlyTheKeysThatAreThere(t *testing.T) {
 	store, rng := storeOf(t, write(t, s, records)), rand.New(rand.NewPCG(2, 2))
 	for _, oneIn := range []int{1, 7, 300, 5000} {
 		var keys [][]byte
-		var want []hudi.Record
+		var want []groupfile.Record
 		for n := range 2*len(records) + 50 {
 			if rng.IntN(oneIn) == 0 {
 				if keys = append(keys, keyOf(n)); n%2 == 0 && n >= 2 && n <= 2*len(records) {
@@ -169,12 +169,12 @@ func TestLookupFindsExactlyTheKeysThatAreThere(t *testing.T) {
 
 func TestAColdLookupFetchesLittleOfALargeFile(t *testing.T) {
 	s := rowtest.Schema("text string")
-	records, rng := make([]hudi.Record, 1500), rand.NewChaCha8([32]byte{})
+	records, rng := make([]groupfile.Record, 1500), rand.NewChaCha8([32]byte{})
 	for i := range records {
 		text := make([]byte, 13<<10)
 		_, _ = rng.Read(text)
 		// Long keys make the index outgrow the first request.
-		records[i] = hudi.Record{Key: bytes.Repeat(keyOf(i), 8), Row: schema.Row{}.AppendBytes(text)}
+		records[i] = groupfile.Record{Key: bytes.Repeat(keyOf(i), 8), Row: schema.Row{}.AppendBytes(text)}
 	}
 	data := write(t, s, records)
 	store := storeOf(t, data)
@@ -206,16 +206,16 @@ func TestDamageToAnyByteIsNoticed(t *testing.T) {
 func TestMisuseIsRefused(t *testing.T) {
 	s := rowtest.Schema("a bigint")
 	records := sample(s, 2)
-	w := basefile.NewWriter(hudi.NewLayout("t", s), "", "f")
+	w := basefile.NewWriter(groupfile.NewLayout("t", s), "", "f")
 	must(t, w.Add(&records[1]))
-	for name, record := range map[string]hudi.Record{"lower key": records[0], "same key": records[1]} {
+	for name, record := range map[string]groupfile.Record{"lower key": records[0], "same key": records[1]} {
 		if w.Add(&record) == nil {
 			t.Errorf("%s was accepted", name)
 		}
 	}
 	for _, row := range []string{"", "\x02", "\x02\x80", "\x02\x01\x00", "\x01\x01"} {
-		malformed := []hudi.Record{{Key: keyOf(0), Row: []byte(row)}, records[1]}
-		if _, err := basefile.Encode(hudi.NewLayout("t", s), "", "f", malformed); !errors.Is(err, schema.ErrMalformed) {
+		malformed := []groupfile.Record{{Key: keyOf(0), Row: []byte(row)}, records[1]}
+		if _, err := basefile.Encode(groupfile.NewLayout("t", s), "", "f", malformed); !errors.Is(err, schema.ErrMalformed) {
 			t.Errorf("row %q gives %v", row, err)
 		}
 	}

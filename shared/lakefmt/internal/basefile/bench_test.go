@@ -6,16 +6,16 @@ import (
 	"testing"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 )
 
 const benchRows = 33_000
 
-func orders(count int) (records []hudi.Record) {
+func orders(count int) (records []groupfile.Record) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for i := range count {
-		records = append(records, hudi.Record{Key: keyOf(i), Row: rowtest.Order(rng, i), Instant: someInstant, Seq: int64(i)})
+		records = append(records, groupfile.Record{Key: keyOf(i), Row: rowtest.Order(rng, i), Instant: someInstant, Seq: int64(i)})
 	}
 	return records
 }
@@ -64,7 +64,7 @@ func BenchmarkLookup(b *testing.B) {
 				keys[i] = keyOf((2*i + 1) * benchRows / (2 * count))
 			}
 			for b.Loop() {
-				must(b, index.Lookup(b.Context(), rowtest.Uncached(store), key, keys, func(int, *hudi.Record) {}))
+				must(b, index.Lookup(b.Context(), rowtest.Uncached(store), key, keys, func(int, *groupfile.Record) {}))
 			}
 			reportRows(b, count)
 		})

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -16,8 +16,8 @@ type blockReader struct {
 	wanted       []bool
 	keys, seqnos columnar.Cursor
 	data         []columnar.Cursor
-	stamper      hudi.Stamper
-	record       hudi.Record
+	stamper      groupfile.Stamper
+	record       groupfile.Record
 
 	group []byte
 	block *block
@@ -64,7 +64,7 @@ func (r *blockReader) next() bool {
 }
 
 // read decodes the row of the current key.
-func (r *blockReader) read() (*hudi.Record, error) {
+func (r *blockReader) read() (*groupfile.Record, error) {
 	if r.decoded == 0 {
 		r.openColumns()
 	}

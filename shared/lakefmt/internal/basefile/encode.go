@@ -5,12 +5,12 @@ import (
 	"context"
 	"runtime"
 
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
 // Encode returns the file that a [Writer] makes of records, and encodes its row groups on all cores.
-func Encode(layout *hudi.Layout, partition, name string, records []hudi.Record) ([]byte, error) {
+func Encode(layout *groupfile.Layout, partition, name string, records []groupfile.Record) ([]byte, error) {
 	groups := cutRowGroups(records)
 	writers := make([]*Writer, len(groups))
 	err := stream.Parallel(context.Background(), len(groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
@@ -33,7 +33,7 @@ func Encode(layout *hudi.Layout, partition, name string, records []hudi.Record) 
 }
 
 // cutRowGroups cuts where Add would.
-func cutRowGroups(records []hudi.Record) (groups [][]hudi.Record) {
+func cutRowGroups(records []groupfile.Record) (groups [][]groupfile.Record) {
 	start, block, group := 0, 0, 0
 	for i := range records {
 		if block += len(records[i].Key) + len(records[i].Row); block >= blockBytes {

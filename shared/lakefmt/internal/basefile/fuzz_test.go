@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )
@@ -16,9 +16,9 @@ import (
 // FuzzIndex mends the head's checksum, so that mutations reach the decoder behind it.
 func FuzzIndex(f *testing.F) {
 	s, rng := rowtest.Schema("a bigint", "b array<string>"), rand.New(rand.NewPCG(1, 1))
-	w, keys := NewWriter(hudi.NewLayout("t", s), "", "f"), [][]byte{[]byte("a"), []byte("b"), []byte("c")}
+	w, keys := NewWriter(groupfile.NewLayout("t", s), "", "f"), [][]byte{[]byte("a"), []byte("b"), []byte("c")}
 	for _, key := range keys {
-		if err := w.Add(&hudi.Record{Key: key, Row: rowtest.Random(rng, s)}); err != nil {
+		if err := w.Add(&groupfile.Record{Key: key, Row: rowtest.Random(rng, s)}); err != nil {
 			f.Fatal(err)
 		}
 	}
@@ -33,7 +33,7 @@ func FuzzIndex(f *testing.F) {
 		binary.LittleEndian.PutUint32(head[headSizeAt:], uint32(len(head)))
 		binary.LittleEndian.PutUint32(head[headSumAt:], checksum(head[footerSumAt:]))
 		data, store := slices.Concat(head, file[size:]), memory.New(nil)
-		check := func(record *hudi.Record, err error) {
+		check := func(record *groupfile.Record, err error) {
 			if record != nil {
 				_, err = s.Split(record.Row, nil)
 			}
@@ -46,7 +46,7 @@ func FuzzIndex(f *testing.F) {
 		}
 		check(nil, store.Create(t.Context(), "f", data))
 		if x, err := ReadIndex(t.Context(), store, "f", s); err == nil {
-			check(nil, x.Lookup(t.Context(), rowtest.Uncached(store), "f", keys, func(_ int, record *hudi.Record) { check(record, nil) }))
+			check(nil, x.Lookup(t.Context(), rowtest.Uncached(store), "f", keys, func(_ int, record *groupfile.Record) { check(record, nil) }))
 		}
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -20,7 +20,7 @@ type probe struct{ key, block int }
 
 // Lookup reads only the row groups that hold keys, which are sorted and distinct. It calls found, in order
 // and from the caller's goroutine, for each that is in the file. A record is valid during the call.
-func (x *Index) Lookup(ctx context.Context, blobs *blob.Store, key string, keys [][]byte, found func(i int, record *hudi.Record)) error {
+func (x *Index) Lookup(ctx context.Context, blobs *blob.Store, key string, keys [][]byte, found func(i int, record *groupfile.Record)) error {
 	r := newBlockReader(x.schema, nil)
 	defer r.release()
 	visits, ranges := x.plan(keys)
@@ -49,7 +49,7 @@ func (x *Index) plan(keys [][]byte) (visits []visit, ranges []storage.Range) {
 	return visits, ranges
 }
 
-func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found func(int, *hudi.Record)) error {
+func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found func(int, *groupfile.Record)) error {
 	open, more := -1, false
 	for _, p := range v.probes {
 		if p.block != open {

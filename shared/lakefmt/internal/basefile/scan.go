@@ -4,22 +4,22 @@ import (
 	"bytes"
 	"iter"
 
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // Scan streams a whole file's rows with keys above after, encoded by s, the schema that wrote it.
 // Unless columns is nil, those not marked in it come back null. A record is valid until the next.
 // A scan from the start to the end checks every byte of the file.
-func Scan(data []byte, s *schema.Schema, after []byte, columns []bool) iter.Seq2[*hudi.Record, error] {
-	return func(yield func(*hudi.Record, error) bool) {
+func Scan(data []byte, s *schema.Schema, after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
+	return func(yield func(*groupfile.Record, error) bool) {
 		if err := scan(data, s, after, columns, yield); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func scan(data []byte, s *schema.Schema, after []byte, columns []bool, yield func(*hudi.Record, error) bool) error {
+func scan(data []byte, s *schema.Schema, after []byte, columns []bool, yield func(*groupfile.Record, error) bool) error {
 	x, err := decodeIndex(data, s)
 	if err != nil {
 		return err

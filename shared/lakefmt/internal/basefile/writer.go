@@ -16,7 +16,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -36,9 +36,9 @@ const (
 
 // Writer builds one file in memory, holding at most one row group unencoded.
 type Writer struct {
-	layout  *hudi.Layout
+	layout  *groupfile.Layout
 	encoder *columnar.Encoder
-	stamper hudi.Stamper
+	stamper groupfile.Stamper
 	index   Index
 	// group is the open row group, and body holds those that are closed.
 	group rowGroup
@@ -54,17 +54,17 @@ type Writer struct {
 var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
 // NewWriter starts a file. name is what its _hoodie_file_name column holds.
-func NewWriter(layout *hudi.Layout, partition, name string) *Writer {
+func NewWriter(layout *groupfile.Layout, partition, name string) *Writer {
 	text := schema.Type{Kind: schema.String}
 	fields := append(make([]columnar.Field, 0, firstDataColumn+len(layout.Schema.Columns)),
-		columnar.Field{Name: hudi.CommitTimeField, Type: text},
-		columnar.Field{Name: hudi.SeqnoField, Type: text},
-		columnar.Field{Name: hudi.KeyField, Type: text},
-		columnar.Field{Name: hudi.PartitionField, Type: text, Constant: &partition},
-		columnar.Field{Name: hudi.FileNameField, Type: text, Constant: &name})
+		columnar.Field{Name: groupfile.CommitTimeField, Type: text},
+		columnar.Field{Name: groupfile.SeqnoField, Type: text},
+		columnar.Field{Name: groupfile.KeyField, Type: text},
+		columnar.Field{Name: groupfile.PartitionField, Type: text, Constant: &partition},
+		columnar.Field{Name: groupfile.FileNameField, Type: text, Constant: &name})
 	for _, c := range layout.Schema.Columns {
 		if c.Type.Kind != schema.Unknown {
-			fields = append(fields, columnar.Field{Name: c.Field, Type: hudi.StoredType(c.Type)})
+			fields = append(fields, columnar.Field{Name: c.Field, Type: groupfile.StoredType(c.Type)})
 		}
 	}
 	body, _ := bodies.Get().(*[]byte)
@@ -74,7 +74,7 @@ func NewWriter(layout *hudi.Layout, partition, name string) *Writer {
 
 // Add copies a row of the layout's schema. Keys must rise in byte order.
 // A malformed row fails a later call, at the latest Finish.
-func (w *Writer) Add(record *hudi.Record) error {
+func (w *Writer) Add(record *groupfile.Record) error {
 	if err := w.checkOrder(record.Key); err != nil {
 		return err
 	}

@@ -5,19 +5,19 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 )
 
 // File is what a commit writes to one file group: the net effect, one record per key.
 type File struct {
 	// Records lack their Instant. Rows come first, then deletes, as in a log file.
-	Records []hudi.Record
+	Records []groupfile.Record
 	// Counts are as the group sees them, so a row that moves is a delete and an insert.
 	lakefmt.Counts
 }
 
-var recordPool spare.Pool[hudi.Record]
+var recordPool spare.Pool[groupfile.Record]
 
 // Files sorts the net effect of changes into file groups. The records are part of the loan.
 func Files(changes []Change, loan *spare.Loan) map[uint64]*File {
@@ -60,19 +60,19 @@ func Files(changes []Change, loan *spare.Loan) map[uint64]*File {
 	for i := range changes {
 		if c := &changes[i]; !c.Superseded && c.To != 0 {
 			f := file(c.To)
-			f.Records = append(f.Records, hudi.Record{Key: c.Key, Row: c.After, Seq: int64(i)})
+			f.Records = append(f.Records, groupfile.Record{Key: c.Key, Row: c.After, Seq: int64(i)})
 		}
 	}
 	for _, c := range deletes {
 		// A row that came and went is deleted too, since Hudi's CDC query sees only commits that write some file.
 		f := file(cmp.Or(c.Origin, c.From))
-		f.Records = append(f.Records, hudi.Record{Key: c.Key})
+		f.Records = append(f.Records, groupfile.Record{Key: c.Key})
 	}
 	return files
 }
 
 // Checksum covers the content of a log file, which has no checksum of its own.
-func Checksum(records []hudi.Record) uint32 {
+func Checksum(records []groupfile.Record) uint32 {
 	var crc uint32
 	chunk := make([]byte, 0, min(256*len(records), 32<<10))
 	for i := range records {

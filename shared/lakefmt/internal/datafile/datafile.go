@@ -8,7 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
@@ -43,13 +43,13 @@ func (r Reader) Bytes(ctx context.Context, file state.File) (data []byte, err er
 }
 
 // readLog returns a log's records, in the schema that wrote it.
-func (r Reader) readLog(ctx context.Context, g *state.Group, log state.Log) (records []hudi.Record, size int, err error) {
+func (r Reader) readLog(ctx context.Context, g *state.Group, log state.Log) (records []groupfile.Record, size int, err error) {
 	file := r.State.LogFile(g, log.Instant)
 	data, err := r.Bytes(ctx, file)
 	if err != nil {
 		return nil, 0, err
 	}
-	records, err = hudi.DecodeLog(nil, file.DataFile, data)
+	records, err = groupfile.DecodeLog(nil, file.DataFile, data)
 	if err == nil && changeset.Checksum(records) != log.Checksum {
 		err = errors.New("its records do not match the journal's checksum")
 	}

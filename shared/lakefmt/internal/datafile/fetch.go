@@ -12,7 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -95,19 +95,19 @@ func (r Reader) fetchFile(ctx context.Context, wants []Want) (err error) {
 }
 
 func (r Reader) fetchLog(ctx context.Context, file state.File, log state.Log, wants []Want) error {
-	records, cached := r.Blobs.Cached(file.Key(), 0).([]hudi.Record)
+	records, cached := r.Blobs.Cached(file.Key(), 0).([]groupfile.Record)
 	if !cached {
 		read, size, err := r.readLog(ctx, wants[0].Group, log)
 		if err != nil {
 			return err
 		}
 		records = read
-		slices.SortFunc(records, func(a, b hudi.Record) int { return bytes.Compare(a.Key, b.Key) })
+		slices.SortFunc(records, func(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) })
 		const perRecord = 64
 		r.Blobs.Keep(file.Key(), 0, records, int64(size+perRecord*cap(records)))
 	}
 	for _, want := range wants {
-		if i, ok := slices.BinarySearchFunc(records, want.Key, func(r hudi.Record, key []byte) int { return bytes.Compare(r.Key, key) }); ok {
+		if i, ok := slices.BinarySearchFunc(records, want.Key, func(r groupfile.Record, key []byte) int { return bytes.Compare(r.Key, key) }); ok {
 			*want.Into = bytes.Clone(records[i].Row)
 		}
 	}
@@ -126,5 +126,5 @@ func (r Reader) fetchBase(ctx context.Context, file state.File, key string, want
 	for i := range wants {
 		keys[i] = wants[i].Key
 	}
-	return x.Lookup(ctx, r.Blobs, key, keys, func(i int, record *hudi.Record) { *wants[i].Into = bytes.Clone(record.Row) })
+	return x.Lookup(ctx, r.Blobs, key, keys, func(i int, record *groupfile.Record) { *wants[i].Into = bytes.Clone(record.Row) })
 }

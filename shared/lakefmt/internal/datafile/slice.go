@@ -8,7 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -22,7 +22,7 @@ type Slice struct {
 	reader  Reader
 	file    state.File
 	base    []byte
-	overlay []hudi.Record
+	overlay []groupfile.Record
 }
 
 // Load reads a slice.
@@ -39,11 +39,11 @@ func (r Reader) Load(ctx context.Context, slice state.Slice) (*Slice, error) {
 		})
 }
 
-func (r Reader) mergeLogs(ctx context.Context, slice state.Slice) (overlay []hudi.Record, _ error) {
+func (r Reader) mergeLogs(ctx context.Context, slice state.Slice) (overlay []groupfile.Record, _ error) {
 	newestFirst := slices.Clone(slice.Logs)
 	slices.Reverse(newestFirst)
 	logs := stream.Ahead(ctx, stream.Values(newestFirst), logWindow, func(log state.Log) int64 { return log.Bytes },
-		func(ctx context.Context, log state.Log) ([]hudi.Record, error) {
+		func(ctx context.Context, log state.Log) ([]groupfile.Record, error) {
 			records, _, err := r.readLog(ctx, slice.Group, log)
 			for i := range records {
 				records[i].Instant = log.Instant
@@ -51,7 +51,7 @@ func (r Reader) mergeLogs(ctx context.Context, slice state.Slice) (overlay []hud
 			return records, err
 		})
 	seen, converters := map[string]bool{}, r.State.Converters(r.Schema)
-	err := stream.Each(logs, func(records []hudi.Record) (err error) {
+	err := stream.Each(logs, func(records []groupfile.Record) (err error) {
 		for _, record := range records {
 			if seen[string(record.Key)] {
 				continue
@@ -64,12 +64,12 @@ func (r Reader) mergeLogs(ctx context.Context, slice state.Slice) (overlay []hud
 		}
 		return nil
 	})
-	slices.SortFunc(overlay, func(a, b hudi.Record) int { return bytes.Compare(a.Key, b.Key) })
+	slices.SortFunc(overlay, func(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) })
 	return overlay, err
 }
 
 // detach copies a record, so that it does not keep its whole file in memory.
-func detach(record hudi.Record) hudi.Record {
+func detach(record groupfile.Record) groupfile.Record {
 	both := slices.Concat(record.Key, record.Row)
 	if record.Key = both[:len(record.Key)]; record.Row != nil {
 		record.Row = both[len(record.Key):]
@@ -79,8 +79,8 @@ func detach(record hudi.Record) hudi.Record {
 
 // Rows streams the slice's rows with keys above after, in byte order.
 // Unless columns is nil, those not marked in it may come back null.
-func (s *Slice) Rows(after []byte, columns []bool) iter.Seq2[*hudi.Record, error] {
-	return stream.Of(func(emit func(*hudi.Record) error) error {
+func (s *Slice) Rows(after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
+	return stream.Of(func(emit func(*groupfile.Record) error) error {
 		overlay := s.overlay
 		for len(overlay) > 0 && bytes.Compare(overlay[0].Key, after) <= 0 {
 			overlay = overlay[1:]
@@ -98,7 +98,7 @@ func (s *Slice) Rows(after []byte, columns []bool) iter.Seq2[*hudi.Record, error
 			}
 			return replaced, err
 		}
-		err := stream.Each(s.baseRows(after, columns), func(record *hudi.Record) error {
+		err := stream.Each(s.baseRows(after, columns), func(record *groupfile.Record) error {
 			if replaced, err := flush(record.Key); replaced || err != nil {
 				return err
 			}
@@ -111,15 +111,15 @@ func (s *Slice) Rows(after []byte, columns []bool) iter.Seq2[*hudi.Record, error
 	})
 }
 
-func (s *Slice) baseRows(after []byte, columns []bool) iter.Seq2[*hudi.Record, error] {
+func (s *Slice) baseRows(after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
 	st := s.reader.State
 	written := st.SchemaAt(s.file.Instant)
 	converter := st.Converter(st.SchemaIndex(s.file.Instant), s.reader.Schema)
 	if columns != nil {
 		columns = columns[:len(written.Columns)]
 	}
-	return func(yield func(*hudi.Record, error) bool) {
-		var converted hudi.Record
+	return func(yield func(*groupfile.Record, error) bool) {
+		var converted groupfile.Record
 		place := s.file.Place()
 		for record, err := range basefile.Scan(s.base, written, after, columns) {
 			if err == nil && converter != nil {
@@ -134,9 +134,9 @@ func (s *Slice) baseRows(after []byte, columns []bool) iter.Seq2[*hudi.Record, e
 }
 
 // Scan loads slices, which share no key, and streams all their rows in byte order.
-func (r Reader) Scan(ctx context.Context, inputs ...state.Slice) iter.Seq2[*hudi.Record, error] {
-	return stream.Of(func(emit func(*hudi.Record) error) error {
-		rows := make([]iter.Seq2[*hudi.Record, error], len(inputs))
+func (r Reader) Scan(ctx context.Context, inputs ...state.Slice) iter.Seq2[*groupfile.Record, error] {
+	return stream.Of(func(emit func(*groupfile.Record) error) error {
+		rows := make([]iter.Seq2[*groupfile.Record, error], len(inputs))
 		err := stream.Parallel(ctx, len(inputs), blob.Requests/4, func(ctx context.Context, i int) error {
 			loaded, err := r.Load(ctx, inputs[i])
 			rows[i] = loaded.Rows(nil, nil)
@@ -150,4 +150,4 @@ func (r Reader) Scan(ctx context.Context, inputs ...state.Slice) iter.Seq2[*hudi
 }
 
 // ByKey is the order of a base file.
-func ByKey(a, b *hudi.Record) int { return bytes.Compare(a.Key, b.Key) }
+func ByKey(a, b *groupfile.Record) int { return bytes.Compare(a.Key, b.Key) }

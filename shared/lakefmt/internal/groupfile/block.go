@@ -1,4 +1,4 @@
-package hudi
+package groupfile
 
 import (
 	"encoding/binary"

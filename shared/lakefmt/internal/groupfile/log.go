@@ -1,4 +1,4 @@
-package hudi
+package groupfile
 
 import (
 	"github.com/cdclake/cdclake/shared/lakefmt"

@@ -1,4 +1,4 @@
-package hudi_test
+package groupfile_test
 
 import (
 	"bytes"
@@ -13,16 +13,16 @@ import (
 	"github.com/hamba/avro/v2"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // sample returns rows, then deletes.
-func sample(s *schema.Schema, rows, deletes int) (records []hudi.Record) {
+func sample(s *schema.Schema, rows, deletes int) (records []groupfile.Record) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for i := range rows + deletes {
-		record := hudi.Record{Key: fmt.Appendf(nil, "key %d", i)}
+		record := groupfile.Record{Key: fmt.Appendf(nil, "key %d", i)}
 		if i < rows {
 			record.Row, record.Instant, record.Seq = rowtest.Random(rng, s), log.Instant, int64(i*i)
 		}
@@ -59,16 +59,16 @@ func readBlock(t *testing.T, file []byte, kind uint32) (records []map[string]any
 
 func TestHambaReadsALogOfEveryType(t *testing.T) {
 	s := rowtest.EveryType()
-	records := readBlock(t, hudi.NewLayout("2-odd", s).EncodeLog(log, sample(s, 200, 0)), 3)
+	records := readBlock(t, groupfile.NewLayout("2-odd", s).EncodeLog(log, sample(s, 200, 0)), 3)
 	last := records[199]
-	got := fmt.Sprintln(last[hudi.CommitTimeField], last[hudi.SeqnoField], last[hudi.KeyField], last[hudi.PartitionField], last[hudi.FileNameField], len(last))
+	got := fmt.Sprintln(last[groupfile.CommitTimeField], last[groupfile.SeqnoField], last[groupfile.KeyField], last[groupfile.PartitionField], last[groupfile.FileNameField], len(last))
 	if want := "20260921141320127 20260921141320127_0_39601 key 199 region=us f-0 33\n"; got != want {
 		t.Errorf("got %s want %s", got, want)
 	}
 }
 
 func TestHambaReadsACDCFile(t *testing.T) {
-	w := hudi.NewLayout("t", rowtest.Schema("a bigint")).NewCDCWriter(first, 0)
+	w := groupfile.NewLayout("t", rowtest.Schema("a bigint")).NewCDCWriter(first, 0)
 	one, two := schema.Row{}.AppendInt(1), schema.Row{}.AppendInt(2)
 	w.Add(lakefmt.Inserted, nil, one)
 	w.Add(lakefmt.Updated, one, two)
@@ -83,7 +83,7 @@ func TestHambaReadsACDCFile(t *testing.T) {
 
 func TestADeleteIsWrittenAsSparkDoes(t *testing.T) {
 	const want = "\x00\x00\x00\x03\x00\x00\x00\x18\x02\x02\x0eTXN-002\x02\x12region=us\x04\x00\x00"
-	if got := hudi.NewLayout("t", rowtest.Schema("a int")).EncodeLog(log, []hudi.Record{{Key: []byte("TXN-002")}}); !bytes.Contains(got, []byte(want)) {
+	if got := groupfile.NewLayout("t", rowtest.Schema("a int")).EncodeLog(log, []groupfile.Record{{Key: []byte("TXN-002")}}); !bytes.Contains(got, []byte(want)) {
 		t.Errorf("no %q in %q", want, got)
 	}
 }
@@ -93,7 +93,7 @@ func TestLogsRoundTrip(t *testing.T) {
 	for _, size := range [][2]int{{0, 0}, {3, 0}, {0, 3}, {100, 100}} {
 		records := sample(s, size[0], size[1])
 		deletesFirst := slices.Concat(records[size[0]:], records[:size[0]])
-		got, err := hudi.DecodeLog(nil, log, hudi.NewLayout("t", s).EncodeLog(log, deletesFirst))
+		got, err := groupfile.DecodeLog(nil, log, groupfile.NewLayout("t", s).EncodeLog(log, deletesFirst))
 		if err != nil || !reflect.DeepEqual(got, records) {
 			t.Errorf("%v rows and deletes came back as %d records and %v", size, len(got), err)
 		}
@@ -102,9 +102,9 @@ func TestLogsRoundTrip(t *testing.T) {
 
 func TestACutOrMisplacedLogIsCorrupt(t *testing.T) {
 	s := rowtest.Schema("a string")
-	data := hudi.NewLayout("t", s).EncodeLog(log, sample(s, 3, 0))
-	check := func(file hudi.DataFile, data []byte) {
-		if got, err := hudi.DecodeLog(nil, file, data); !errors.Is(err, lakefmt.ErrCorrupt) || got != nil {
+	data := groupfile.NewLayout("t", s).EncodeLog(log, sample(s, 3, 0))
+	check := func(file groupfile.DataFile, data []byte) {
+		if got, err := groupfile.DecodeLog(nil, file, data); !errors.Is(err, lakefmt.ErrCorrupt) || got != nil {
 			t.Errorf("%d bytes as %s: %d records and %v", len(data), file.Key(), len(got), err)
 		}
 	}
@@ -112,25 +112,25 @@ func TestACutOrMisplacedLogIsCorrupt(t *testing.T) {
 		check(log, data[:size])
 	}
 	check(log, slices.Concat(data, data))
-	check(hudi.DataFile{Partition: "other", FileID: log.FileID, Instant: log.Instant}, data)
-	check(hudi.DataFile{Partition: log.Partition, FileID: "other", Instant: log.Instant}, data)
-	check(hudi.DataFile{Partition: log.Partition, FileID: log.FileID, Instant: first}, data)
+	check(groupfile.DataFile{Partition: "other", FileID: log.FileID, Instant: log.Instant}, data)
+	check(groupfile.DataFile{Partition: log.Partition, FileID: "other", Instant: log.Instant}, data)
+	check(groupfile.DataFile{Partition: log.Partition, FileID: log.FileID, Instant: first}, data)
 }
 
 func FuzzDecodeLog(f *testing.F) {
 	s := rowtest.Schema("a string")
-	layout := hudi.NewLayout("t", s)
+	layout := groupfile.NewLayout("t", s)
 	f.Add(layout.EncodeLog(log, sample(s, 2, 2)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		records, err := hudi.DecodeLog(nil, log, data)
-		if again, _ := hudi.DecodeLog(nil, log, layout.EncodeLog(log, records)); err == nil && !reflect.DeepEqual(again, records) {
+		records, err := groupfile.DecodeLog(nil, log, data)
+		if again, _ := groupfile.DecodeLog(nil, log, layout.EncodeLog(log, records)); err == nil && !reflect.DeepEqual(again, records) {
 			t.Errorf("%v came back as %v", records, again)
 		}
 	})
 }
 
 func BenchmarkLog(b *testing.B) {
-	layout, rng := hudi.NewLayout("orders", rowtest.Orders()), rand.New(rand.NewPCG(1, 1))
+	layout, rng := groupfile.NewLayout("orders", rowtest.Orders()), rand.New(rand.NewPCG(1, 1))
 	for _, count := range []int{3, 3000} {
 		records := sample(layout.Schema, count, 0)
 		for i := range records {
@@ -144,7 +144,7 @@ func BenchmarkLog(b *testing.B) {
 		})
 		b.Run(fmt.Sprint("decode ", count), func(b *testing.B) {
 			for b.Loop() {
-				records, _ = hudi.DecodeLog(records[:0], log, data)
+				records, _ = groupfile.DecodeLog(records[:0], log, data)
 			}
 		})
 	}

@@ -1,6 +1,7 @@
-// Package hudi encodes the files that Hudi's readers see, for table version 8.
+// Package groupfile names and encodes what a file group stores: records, their meta columns, and logs.
+// The layout is that of Hudi's table version 8, so that publishing needs no second copy of the rows.
 // It does no I/O. Keys are relative to the table's folder.
-package hudi
+package groupfile
 
 import (
 	"strconv"
@@ -10,14 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// The fixed places in a table's folder.
-const (
-	PropertiesKey  = metaFolder + "hoodie.properties"
-	TimelineFolder = metaFolder + "timeline/"
-	HistoryFolder  = TimelineFolder + "history/"
-
-	metaFolder = ".hoodie/"
-)
+const metaFolder = ".hoodie/"
 
 // Java ignores a log whose write token is not three numbers. One token will do,
 // because a file's name is only ever created once.
@@ -109,8 +103,8 @@ func (f DataFile) appendName(dst []byte) []byte {
 	return append(f.Instant.Append(dst), baseSuffix...)
 }
 
-// sibling is another file of the same file group.
-func (f DataFile) sibling(instant lakefmt.Instant, log bool) DataFile {
+// Sibling is another file of the same file group.
+func (f DataFile) Sibling(instant lakefmt.Instant, log bool) DataFile {
 	f.Instant, f.Log = instant, log
 	return f
 }
@@ -130,49 +124,6 @@ func ParseDataFile(key string) (DataFile, bool) {
 		return DataFile{}, false
 	}
 	return f, true
-}
-
-// Action is the last part of a timeline file's name.
-type Action string
-
-// The actions. A compaction is requested as ActionCompaction and completes as ActionCommit.
-const (
-	ActionDeltaCommit Action = "deltacommit"
-	ActionReplace     Action = "replacecommit"
-	ActionCompaction  Action = "compaction"
-	ActionCommit      Action = "commit"
-	ActionClean       Action = "clean"
-)
-
-// TimelineFile identifies a file of the active timeline. With Completed zero it is a requested one.
-type TimelineFile struct {
-	Action               Action
-	Requested, Completed lakefmt.Instant
-}
-
-// Key is the file's place in the table's folder.
-func (f TimelineFile) Key() string {
-	key := f.Requested.Append(append(make([]byte, 0, 96), TimelineFolder...))
-	if f.Completed == 0 {
-		return string(key) + "." + string(f.Action) + ".requested"
-	}
-	return string(f.Completed.Append(append(key, '_'))) + "." + string(f.Action)
-}
-
-// ParseTimelineFile accepts exactly the keys that TimelineFile.Key gives.
-func ParseTimelineFile(key string) (TimelineFile, bool) {
-	times, action, _ := strings.Cut(strings.TrimPrefix(key, TimelineFolder), ".")
-	requested, completed, _ := strings.Cut(times, "_")
-	f := TimelineFile{Action: Action(strings.TrimSuffix(action, ".requested"))}
-	f.Requested, _ = parseInstant(requested)
-	f.Completed, _ = parseInstant(completed)
-	switch f.Action {
-	case ActionDeltaCommit, ActionReplace, ActionCompaction, ActionCommit, ActionClean:
-		if f.Key() == key {
-			return f, true
-		}
-	}
-	return TimelineFile{}, false
 }
 
 const nullPartition = "__HIVE_DEFAULT_PARTITION__"

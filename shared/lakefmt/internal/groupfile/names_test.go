@@ -1,4 +1,4 @@
-package hudi_test
+package groupfile_test
 
 import (
 	"fmt"
@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 )
 
@@ -15,8 +16,8 @@ import (
 const first = lakefmt.Instant(1_790_000_000_123)
 
 var (
-	base = hudi.DataFile{Partition: "region=us", FileID: "f-0", Instant: first}
-	log  = hudi.DataFile{Partition: "region=us", FileID: "f-0", Instant: first + 4, Log: true}
+	base = groupfile.DataFile{Partition: "region=us", FileID: "f-0", Instant: first}
+	log  = groupfile.DataFile{Partition: "region=us", FileID: "f-0", Instant: first + 4, Log: true}
 )
 
 func TestFieldNames(t *testing.T) {
@@ -25,7 +26,7 @@ func TestFieldNames(t *testing.T) {
 		"total": "total", "Id": "Id_3", "unit price": "unit_price", "2fa": "_2fa", "größe": "gr__e", "": "_",
 		"_Hoodie_is_deleted": "source_Hoodie_is_deleted", "-hoodie-record-key": "source_hoodie_record_key",
 	} {
-		if got := hudi.FieldName(column, s); got != want {
+		if got := groupfile.FieldName(column, s); got != want {
 			t.Errorf("%q became %q, want %q", column, got, want)
 		}
 	}
@@ -35,7 +36,7 @@ func TestPartitions(t *testing.T) {
 	for value, want := range map[string]string{
 		"": "p=__HIVE_DEFAULT_PARTITION__", "a b}é": "p=a b}é", "../\\%=:#\x00\x7f": "p=..%2F%5C%25%3D%3A%23%00%7F",
 	} {
-		if got := string(hudi.AppendPartitionLevel(nil, "p", []byte(value))); got != want {
+		if got := string(groupfile.AppendPartitionLevel(nil, "p", []byte(value))); got != want {
 			t.Errorf("%q became %q, want %q", value, got, want)
 		}
 	}
@@ -43,7 +44,7 @@ func TestPartitions(t *testing.T) {
 		"":        ".hoodie_partition_metadata commitTime=20260921141320123\npartitionDepth=0\n",
 		"a=1/b=2": "a=1/b=2/.hoodie_partition_metadata commitTime=20260921141320123\npartitionDepth=2\n",
 	} {
-		if key, body := hudi.PartitionMeta(partition, first); key+" "+string(body) != want {
+		if key, body := timeline.PartitionMeta(partition, first); key+" "+string(body) != want {
 			t.Errorf("%q gave %s %s", partition, key, body)
 		}
 	}
@@ -52,17 +53,17 @@ func TestPartitions(t *testing.T) {
 // parse returns what each parser that accepts a key makes of it, with the key that this gives back.
 func parse(key string) map[any]string {
 	parsed := map[any]string{}
-	if f, ok := hudi.ParseDataFile(key); ok {
+	if f, ok := groupfile.ParseDataFile(key); ok {
 		parsed[f] = f.Key()
 	}
-	if f, ok := hudi.ParseTimelineFile(key); ok {
+	if f, ok := timeline.ParseTimelineFile(key); ok {
 		parsed[f] = f.Key()
 	}
-	if f, ok := hudi.ParseHistoryFile(key); ok {
+	if f, ok := timeline.ParseHistoryFile(key); ok {
 		parsed[f] = f.Key()
 	}
-	if number, ok := hudi.ParseManifest(key); ok {
-		parsed[number], _ = hudi.Manifest(number, nil)
+	if number, ok := timeline.ParseManifest(key); ok {
+		parsed[number], _ = timeline.Manifest(number, nil)
 	}
 	return parsed
 }
@@ -70,10 +71,10 @@ func parse(key string) map[any]string {
 var keys = map[string]any{
 	"region=us/f-0_0-0-0_20260921141320123.parquet":                          base,
 	"region=us/.f-0_20260921141320127.log.1_0-0-0":                           log,
-	"g_0-0-0_20260921141320123.parquet":                                      hudi.DataFile{FileID: "g", Instant: first},
-	".hoodie/timeline/20260921141320123_20260921141320124.deltacommit":       hudi.TimelineFile{Action: hudi.ActionDeltaCommit, Requested: first, Completed: first + 1},
-	".hoodie/timeline/20260921141320123.compaction.requested":                hudi.TimelineFile{Action: hudi.ActionCompaction, Requested: first},
-	".hoodie/timeline/history/20260921141320123_20260921141320124_0.parquet": hudi.HistoryFile{First: first, Last: first + 1},
+	"g_0-0-0_20260921141320123.parquet":                                      groupfile.DataFile{FileID: "g", Instant: first},
+	".hoodie/timeline/20260921141320123_20260921141320124.deltacommit":       timeline.TimelineFile{Action: timeline.ActionDeltaCommit, Requested: first, Completed: first + 1},
+	".hoodie/timeline/20260921141320123.compaction.requested":                timeline.TimelineFile{Action: timeline.ActionCompaction, Requested: first},
+	".hoodie/timeline/history/20260921141320123_20260921141320124_0.parquet": timeline.HistoryFile{First: first, Last: first + 1},
 	".hoodie/timeline/history/manifest_12":                                   uint64(12),
 }
 
@@ -109,7 +110,7 @@ func FuzzKeys(f *testing.F) {
 }
 
 func TestStamperRoundTrips(t *testing.T) {
-	var writer, reader hudi.Stamper
+	var writer, reader groupfile.Stamper
 	rng, instant := rand.New(rand.NewPCG(1, 1)), lakefmt.Beginning
 	for seq := range int64(2000) {
 		commitTime, seqno := writer.Format(instant, seq)
@@ -124,7 +125,7 @@ func TestStamperRoundTrips(t *testing.T) {
 }
 
 func TestProperties(t *testing.T) {
-	layout := hudi.NewLayout("v8_trips_8i3u1d", rowtest.Schema("a int"))
+	layout := groupfile.NewLayout("v8_trips_8i3u1d", rowtest.Schema("a int"))
 	for _, test := range []struct {
 		key, partition []string
 		want           string
@@ -134,7 +135,7 @@ func TestProperties(t *testing.T) {
 		{[]string{"a"}, []string{"p"}, "partition.fields=p\nhoodie.table.recordkey.fields=a\nhoodie.table.keygenerator.type=SIMPLE\n"},
 		{[]string{"a"}, []string{"p", "q"}, "=COMPLEX\n"},
 	} {
-		if got := string(hudi.Properties(layout, test.key, test.partition)); !strings.Contains(got, test.want) {
+		if got := string(timeline.Properties(layout, test.key, test.partition)); !strings.Contains(got, test.want) {
 			t.Errorf("no %q in\n%s", test.want, got)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -123,12 +123,12 @@ func (j *Journal) surveyCold(ctx context.Context, f *findings) error {
 // checkTimeline fails if Hudi's timeline is ahead of the journal. A lost last entry would
 // otherwise look like a shorter history, and another writer's table like none.
 func (j *Journal) checkTimeline(ctx context.Context, last lakefmt.Version, newest lakefmt.Instant) error {
-	after := hudi.TimelineFolder + (newest + 1).String()
-	objects, err := j.blobs.List(ctx, storage.Listing{Folder: hudi.TimelineFolder, After: after, Limit: 1, Shallow: true})
+	after := timeline.TimelineFolder + (newest + 1).String()
+	objects, err := j.blobs.List(ctx, storage.Listing{Folder: timeline.TimelineFolder, After: after, Limit: 1, Shallow: true})
 	if err != nil {
-		return fmt.Errorf("list %s: %w", hudi.TimelineFolder, err)
+		return fmt.Errorf("list %s: %w", timeline.TimelineFolder, err)
 	}
-	if len(objects) == 0 || objects[0].Key[len(hudi.TimelineFolder)] > '9' {
+	if len(objects) == 0 || objects[0].Key[len(timeline.TimelineFolder)] > '9' {
 		return nil
 	}
 	if next, err := readEntries(ctx, j.blobs, last+1, last+1); err != nil || next[0].Entry != nil {

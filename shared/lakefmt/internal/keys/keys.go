@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -25,7 +25,7 @@ func NewSpeller(columns []string) Speller {
 	prefixes := make([]string, len(columns))
 	if len(columns) > 1 {
 		for i, column := range columns {
-			prefixes[i] = "," + hudi.FieldName(column, &schema.Schema{}) + ":"
+			prefixes[i] = "," + groupfile.FieldName(column, &schema.Schema{}) + ":"
 		}
 		prefixes[0] = prefixes[0][1:]
 	}
@@ -110,7 +110,7 @@ func selectedPath(selector string, columns, fields []string) (string, bool) {
 		if more = level+1 < len(columns); more {
 			value, rest, more = strings.Cut(rest, "/"+columns[level+1]+"=")
 		}
-		if path = hudi.AppendPartitionLevel(path, fields[level], []byte(value)); more {
+		if path = groupfile.AppendPartitionLevel(path, fields[level], []byte(value)); more {
 			path = append(path, '/')
 		}
 	}
@@ -123,7 +123,7 @@ func Selector(config *lakefmt.Config, path string) string {
 	for i, column := range config.PartitionColumns() {
 		_, escaped, _ := strings.Cut(levels[i], "=")
 		value, err := url.PathUnescape(escaped)
-		if err != nil || hudi.IsNullLevel(levels[i]) {
+		if err != nil || groupfile.IsNullLevel(levels[i]) {
 			value = ""
 		}
 		levels[i] = column + "=" + value

@@ -9,8 +9,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
@@ -114,7 +114,7 @@ func (f *feed) walkDropped(ctx context.Context, commit *state.Commit, skip int64
 			seq = end
 			continue
 		}
-		err = stream.Each(f.files().Scan(ctx, slice), func(record *hudi.Record) error {
+		err = stream.Each(f.files().Scan(ctx, slice), func(record *groupfile.Record) error {
 			if seq++; seq <= skip || !f.selects(record.Key) {
 				return nil
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -16,7 +16,7 @@ import (
 
 // lookUp answers a query for keys through the index, which knows only the present.
 // It declines, and delivers nothing, if one of the rows has changed or moved since the moment.
-func (s *scan) lookUp(ctx context.Context, deliver func(*state.Group, *hudi.Record) error) (done bool, _ error) {
+func (s *scan) lookUp(ctx context.Context, deliver func(*state.Group, *groupfile.Record) error) (done bool, _ error) {
 	var keys [][]byte
 	for key := range s.keys {
 		keys = append(keys, []byte(key))
@@ -44,7 +44,7 @@ func (s *scan) lookUp(ctx context.Context, deliver func(*state.Group, *hudi.Reco
 		return cmp.Or(cmp.Compare(a.Group.ID, b.Group.ID), bytes.Compare(a.Key, b.Key))
 	})
 	for i := 0; err == nil && i < len(wants); i++ {
-		err = deliver(wants[i].Group, &hudi.Record{Key: wants[i].Key, Row: *wants[i].Into})
+		err = deliver(wants[i].Group, &groupfile.Record{Key: wants[i].Key, Row: *wants[i].Into})
 	}
 	return true, err
 }

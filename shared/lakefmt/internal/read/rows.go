@@ -9,7 +9,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
@@ -35,7 +35,7 @@ func (r Reader) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt
 			return err
 		}
 		var out lakefmt.Record
-		deliver := func(g *state.Group, record *hudi.Record) error {
+		deliver := func(g *state.Group, record *groupfile.Record) error {
 			if s.keys != nil && !s.keys[string(record.Key)] {
 				return nil
 			}
@@ -145,7 +145,7 @@ func (s *scan) source(g *state.Group) (slice state.Slice, exact bool) {
 	return state.Slice{Group: g, Base: g.Bases[0]}, false
 }
 
-func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *hudi.Record) error) error {
+func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *groupfile.Record) error) error {
 	undo, err := s.newUndo(ctx)
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *hudi.Record
 		if _, exact := s.source(g); !exact {
 			rows = undo.apply(g, rows)
 		}
-		return stream.Each(rows, func(record *hudi.Record) error {
+		return stream.Each(rows, func(record *groupfile.Record) error {
 			if bytes.Compare(record.Key, s.after(g)) <= 0 {
 				return nil
 			}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -21,7 +21,7 @@ func (r Reader) Timeline(ctx context.Context, after lakefmt.Instant) iter.Seq2[l
 	}
 	if s.Plan != nil {
 		active = append(active, lakefmt.TimelineEntry{
-			Instant: s.Plan.Instant, Action: string(hudi.ActionCompaction), State: "requested",
+			Instant: s.Plan.Instant, Action: string(timeline.ActionCompaction), State: "requested",
 			Version: s.Plan.Version, Operation: "COMPACT", Files: len(s.Plan.Groups),
 		})
 	}

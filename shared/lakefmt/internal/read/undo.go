@@ -9,8 +9,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -79,12 +79,12 @@ func (s *scan) collect(ctx context.Context, sorter *stream.Sorter, bases map[uin
 }
 
 // apply undoes the changes in a group's base file. Groups must come by ID.
-func (u *undo) apply(g *state.Group, base iter.Seq2[*hudi.Record, error]) iter.Seq2[*hudi.Record, error] {
-	merged := stream.Merge([]iter.Seq2[*hudi.Record, error]{u.records(g.ID), base}, datafile.ByKey)
-	return stream.Of(func(emit func(*hudi.Record) error) error {
+func (u *undo) apply(g *state.Group, base iter.Seq2[*groupfile.Record, error]) iter.Seq2[*groupfile.Record, error] {
+	merged := stream.Merge([]iter.Seq2[*groupfile.Record, error]{u.records(g.ID), base}, datafile.ByKey)
+	return stream.Of(func(emit func(*groupfile.Record) error) error {
 		var previous []byte
 		// The first record of a key is what its earliest change found.
-		return stream.Each(merged, func(record *hudi.Record) error {
+		return stream.Each(merged, func(record *groupfile.Record) error {
 			if bytes.Equal(record.Key, previous) {
 				return nil
 			}
@@ -96,8 +96,8 @@ func (u *undo) apply(g *state.Group, base iter.Seq2[*hudi.Record, error]) iter.S
 	})
 }
 
-func (u *undo) records(group uint64) iter.Seq2[*hudi.Record, error] {
-	return stream.Of(func(emit func(*hudi.Record) error) error {
+func (u *undo) records(group uint64) iter.Seq2[*groupfile.Record, error] {
+	return stream.Of(func(emit func(*groupfile.Record) error) error {
 		for {
 			if u.peeked == nil {
 				pair, err, ok := u.next()
@@ -109,7 +109,7 @@ func (u *undo) records(group uint64) iter.Seq2[*hudi.Record, error] {
 			if binary.BigEndian.Uint64(u.peeked.Key) != group {
 				return nil
 			}
-			if err := emit(&hudi.Record{Key: u.peeked.Key[groupPrefix:], Row: u.peeked.Value}); err != nil {
+			if err := emit(&groupfile.Record{Key: u.peeked.Key[groupPrefix:], Row: u.peeked.Value}); err != nil {
 				return err
 			}
 			u.peeked = nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -94,7 +94,7 @@ func (v *evolution) append(column schema.Column) error {
 	if len(v.Columns) == maxColumns {
 		return lakefmt.Errorf(lakefmt.ErrTooLarge, "column %.80q would take the table past %d columns: keep variable fields in one json column", column.Name, maxColumns)
 	}
-	column.Field = hudi.FieldName(column.Name, v.Schema)
+	column.Field = groupfile.FieldName(column.Name, v.Schema)
 	v.position[column.Name], v.Columns = len(v.Columns), append(v.Columns, column)
 	return nil
 }

@@ -45,8 +45,9 @@ func SameConfig(a, b *lakefmt.Config) bool {
 func Successor(s *state.State, wanted *lakefmt.Config) (*lakefmt.Config, error) {
 	next := *wanted
 	if s.Config != nil {
-		next.Source = cmp.Or(next.Source, s.Config.Source)
+		next.Source, next.Publish = cmp.Or(next.Source, s.Config.Source), next.Publish.Or(s.Config.Publish)
 	}
+	next.Publish = next.Publish.Or(lakefmt.PublishPolicy{})
 	// A table that has had only dead letters or deletes is not yet bound to a key.
 	if len(s.Schemas) > 0 {
 		if err := s.Config.CheckSuccessor(&next); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
@@ -215,7 +215,7 @@ func (b *rowBuilder) spellPartition() (*partition, error) {
 		if v := b.values[l.column]; v != nil {
 			text = column.Type.AppendText(nil, v)
 		}
-		if path = hudi.AppendPartitionLevel(path, column.Field, text); len(path)-start > maxFolder {
+		if path = groupfile.AppendPartitionLevel(path, column.Field, text); len(path)-start > maxFolder {
 			return nil, fmt.Errorf("column %q would name a partition folder of over %d bytes: partition by shorter values", column.Name, maxFolder)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
@@ -119,21 +119,21 @@ func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64, time int
 	return nil
 }
 
-func (r *resolver) readGroup(ctx context.Context, g *state.Group) (records []hudi.Record, err error) {
-	err = stream.Each(datafile.Current(r.table.Blobs, r.state).Scan(ctx, g.Current()), func(record *hudi.Record) error {
-		records = append(records, hudi.Record{Key: bytes.Clone(record.Key), Row: bytes.Clone(record.Row)})
+func (r *resolver) readGroup(ctx context.Context, g *state.Group) (records []groupfile.Record, err error) {
+	err = stream.Each(datafile.Current(r.table.Blobs, r.state).Scan(ctx, g.Current()), func(record *groupfile.Record) error {
+		records = append(records, groupfile.Record{Key: bytes.Clone(record.Key), Row: bytes.Clone(record.Row)})
 		return nil
 	})
 	return records, err
 }
 
-func (r *resolver) adopt(records []hudi.Record) {
+func (r *resolver) adopt(records []groupfile.Record) {
 	for _, record := range records {
 		r.slots.get(record.Key, index.Hash(record.Key)).row = record.Row
 	}
 }
 
-func (r *resolver) hasSurvivor(ctx context.Context, records []hudi.Record, cutoff uint64, time int64) (bool, error) {
+func (r *resolver) hasSurvivor(ctx context.Context, records []groupfile.Record, cutoff uint64, time int64) (bool, error) {
 	keys := make([][]byte, len(records))
 	for i := range records {
 		keys[i] = records[i].Key

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
@@ -86,7 +86,7 @@ func (w *world) checkDamage(key string) error {
 	}
 	// Hudi's readers use the cdc files and all that is not private, but for the date in a partition's marker.
 	used := err != nil || !isPrivate(key) || strings.HasSuffix(key, ".cdc")
-	if body, _ := w.folder.Get(ctx, key); !used || hudi.IsPartitionMeta(path.Dir(key), body) {
+	if body, _ := w.folder.Get(ctx, key); !used || timeline.IsPartitionMeta(path.Dir(key), body) {
 		return nil
 	}
 	verdict, err := w.coldTable().Verify(ctx)

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -127,8 +128,8 @@ func (g gate) write(ctx context.Context, op, key string, body []byte, effect fun
 
 // revival names the hazard of creating a key again after it was deleted, if there is one.
 func revival(key string) string {
-	_, isData := hudi.ParseDataFile(key)
-	switch _, isInstant := hudi.ParseTimelineFile(key); {
+	_, isData := groupfile.ParseDataFile(key)
+	switch _, isInstant := timeline.ParseTimelineFile(key); {
 	case isEntry(key):
 		return hazardTrimmedCreate
 	case isData, isInstant:

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/sim/hudiread"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -84,7 +84,7 @@ func (l *ledger) created(key string, body []byte) error {
 	if err := l.hudi.Put(key, body); err != nil || isPrivate(key) {
 		return err
 	}
-	if _, ok := hudi.ParseTimelineFile(key); ok {
+	if _, ok := timeline.ParseTimelineFile(key); ok {
 		if err := l.follow(); err != nil {
 			return fmt.Errorf("the feed after %s was written: %w", key, err)
 		}

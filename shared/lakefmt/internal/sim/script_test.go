@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -114,7 +114,7 @@ func (w *world) objects() []storage.Object {
 func (s script) expectTidy() {
 	var files []string
 	for _, object := range s.objects() {
-		if _, ok := hudi.ParseDataFile(object.Key); ok {
+		if _, ok := groupfile.ParseDataFile(object.Key); ok {
 			files = append(files, object.Key)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 )
 
 // MaxNotices keeps a flood of notices out of the checkpoint.
@@ -139,9 +139,9 @@ func (s *State) applyWrite(e *Entry) {
 
 // TimelineEntry describes the commit as an instant.
 func (c *Commit) TimelineEntry() lakefmt.TimelineEntry {
-	action := hudi.ActionDeltaCommit
+	action := timeline.ActionDeltaCommit
 	if c.Replace {
-		action = hudi.ActionReplace
+		action = timeline.ActionReplace
 	}
 	return lakefmt.TimelineEntry{
 		Instant: c.Instant, Completed: c.Instant + 1, Action: string(action), State: completed,

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 )
 
 // maxHistory is how many history files are kept. No snapshot needs any: one is enough
@@ -30,7 +30,7 @@ func (s *State) applyService(e *Entry) {
 		before := *s
 		*s = *before.Cleaned(*e.Clean)
 		if s.Figures.LastClean = e.Instant; s.Bounds.Hudi > before.Bounds.Hudi {
-			s.complete(hudi.ActionClean, "", e.Instant, len(before.Removed(s)))
+			s.complete(timeline.ActionClean, "", e.Instant, len(before.Removed(s)))
 		}
 	case e.Archive != nil:
 		s.Timeline = without(s.Timeline, func(a *Action) bool { return a.Instant <= e.Archive.Last })
@@ -40,7 +40,7 @@ func (s *State) applyService(e *Entry) {
 }
 
 // complete puts a service's instant on the timeline.
-func (s *State) complete(action hudi.Action, operation string, requested lakefmt.Instant, files int) {
+func (s *State) complete(action timeline.Action, operation string, requested lakefmt.Instant, files int) {
 	s.Timeline = append(s.Timeline, &Action{TimelineEntry: lakefmt.TimelineEntry{
 		Instant: requested, Completed: s.Instant + 1, Action: string(action), State: completed,
 		Version: s.Version, Operation: operation, Files: files,
@@ -53,7 +53,7 @@ func (s *State) completePlan() {
 		g := s.edit(planned.Group)
 		g.Bases = append(g.Bases, Base{Instant: s.Plan.Instant, Done: s.Instant, Bytes: planned.Bytes})
 	}
-	s.complete(hudi.ActionCommit, "COMPACT", s.Plan.Instant, len(s.Plan.Groups))
+	s.complete(timeline.ActionCommit, "COMPACT", s.Plan.Instant, len(s.Plan.Groups))
 	s.Plan, s.Figures.LastCompaction = nil, s.Instant
 }
 
@@ -69,7 +69,7 @@ func (s *State) cluster(c *Cluster) {
 		s.Successors = slices.Insert(s.Successors, at, Succession{From: id, To: c.Output, Instant: s.Instant})
 	}
 	s.add(output)
-	s.complete(hudi.ActionReplace, "CLUSTER", s.Instant, 1)
+	s.complete(timeline.ActionReplace, "CLUSTER", s.Instant, 1)
 	s.Reshaped, s.Figures.LastCompaction = s.Version, s.Instant
 }
 

@@ -4,8 +4,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -39,14 +39,14 @@ type Entry struct {
 	Holds map[string]*lakefmt.Instant `json:"holds,omitempty"`
 
 	// Written by the table services, one at a time.
-	Plan      []PlannedGroup    `json:"plan,omitempty"`
-	Compacted *Compacted        `json:"compacted,omitempty"`
-	Cluster   *Cluster          `json:"cluster,omitempty"`
-	Merge     *Merge            `json:"merge,omitempty"`
-	Pack      *Pack             `json:"pack,omitempty"`
-	Clean     *Bounds           `json:"clean,omitempty"`
-	Archive   *hudi.HistoryFile `json:"archive,omitempty"`
-	Fence     lakefmt.Version   `json:"fence,omitempty"`
+	Plan      []PlannedGroup        `json:"plan,omitempty"`
+	Compacted *Compacted            `json:"compacted,omitempty"`
+	Cluster   *Cluster              `json:"cluster,omitempty"`
+	Merge     *Merge                `json:"merge,omitempty"`
+	Pack      *Pack                 `json:"pack,omitempty"`
+	Clean     *Bounds               `json:"clean,omitempty"`
+	Archive   *timeline.HistoryFile `json:"archive,omitempty"`
+	Fence     lakefmt.Version       `json:"fence,omitempty"`
 }
 
 // Identity tells a table from any other, also from an earlier one in the same folder.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 )
 
 const (
@@ -38,14 +38,14 @@ func (t Identity) FileID(group uint64) string {
 }
 
 // Owns reports whether a data file bears the table's ID.
-func (t Identity) Owns(file hudi.DataFile) bool {
+func (t Identity) Owns(file groupfile.DataFile) bool {
 	const tableHalf = len("00000000-0000-0000-")
 	return len(file.FileID) == len(t.FileID(0)) && file.FileID[:tableHalf] == t.FileID(0)[:tableHalf]
 }
 
 // File is a data file that the table keeps.
 type File struct {
-	hudi.DataFile
+	groupfile.DataFile
 	InAttic bool
 	Bytes   int64
 }
@@ -62,7 +62,7 @@ func (f File) Place() string {
 func (s *State) BaseFile(g *Group, instant lakefmt.Instant) File {
 	superseded := len(g.Bases) == 0 || instant < g.Bases[0].Instant
 	return File{
-		DataFile: hudi.DataFile{Partition: g.Partition, FileID: s.Table.FileID(g.ID), Instant: instant},
+		DataFile: groupfile.DataFile{Partition: g.Partition, FileID: s.Table.FileID(g.ID), Instant: instant},
 		InAttic:  superseded || g.hidden(s.Bounds),
 	}
 }
@@ -101,7 +101,7 @@ func (s *State) Files() iter.Seq[File] {
 
 // Removed lists the files that a clean, which gave next, takes out of the partition folders.
 func (s *State) Removed(next *State) (removed []File) {
-	stays := map[hudi.DataFile]bool{}
+	stays := map[groupfile.DataFile]bool{}
 	for file := range next.Files() {
 		stays[file.DataFile] = !file.InAttic
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -41,9 +41,9 @@ type State struct {
 	Bounds    Bounds          `json:"bounds"`
 
 	// Timeline is Hudi's active timeline, in the order of completion. Manifest numbers the one that lists History.
-	Timeline []*Action          `json:"timeline,omitempty"`
-	History  []hudi.HistoryFile `json:"history,omitempty"`
-	Manifest uint64             `json:"manifest,omitempty"`
+	Timeline []*Action              `json:"timeline,omitempty"`
+	History  []timeline.HistoryFile `json:"history,omitempty"`
+	Manifest uint64                 `json:"manifest,omitempty"`
 
 	// Reshaped is the last entry that changed something beyond single keys that a batch is resolved against.
 	Reshaped lakefmt.Version `json:"reshaped"`
@@ -118,8 +118,8 @@ type Action struct {
 }
 
 // File identifies the action's timeline file.
-func (a *Action) File() hudi.TimelineFile {
-	return hudi.TimelineFile{Action: hudi.Action(a.Action), Requested: a.Instant, Completed: a.Completed}
+func (a *Action) File() timeline.TimelineFile {
+	return timeline.TimelineFile{Action: timeline.Action(a.Action), Requested: a.Instant, Completed: a.Completed}
 }
 
 // Archived is the newest instant that has left the active timeline.

@@ -9,7 +9,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
@@ -40,7 +40,7 @@ func (t *Table) EncodeEarly(head *state.State, entry *state.Entry, c *Content) {
 	layout, early := t.Layout(head, entry.Instant), &earlyFiles{instant: entry.Instant, byGroup: map[uint64]func() ([]byte, error){}}
 	for _, w := range entry.Write.Files {
 		if isNew(w) {
-			file := hudi.DataFile{Partition: *w.Partition, FileID: head.Table.FileID(w.Group), Instant: entry.Instant}
+			file := groupfile.DataFile{Partition: *w.Partition, FileID: head.Table.FileID(w.Group), Instant: entry.Instant}
 			early.byGroup[w.Group] = sync.OnceValues(func() ([]byte, error) { return encodeBase(layout, file, c.Files[w.Group].Records) })
 		}
 	}
@@ -71,16 +71,16 @@ func (c *Content) settle(instant lakefmt.Instant) {
 }
 
 // base returns the base file of a new group.
-func (c *Content) base(layout *hudi.Layout, group uint64, file hudi.DataFile) ([]byte, error) {
+func (c *Content) base(layout *groupfile.Layout, group uint64, file groupfile.DataFile) ([]byte, error) {
 	if c.early != nil {
 		return c.early.byGroup[group]()
 	}
 	return encodeBase(layout, file, c.Files[group].Records)
 }
 
-func encodeBase(layout *hudi.Layout, file hudi.DataFile, records []hudi.Record) ([]byte, error) {
-	records = slices.DeleteFunc(records, func(r hudi.Record) bool { return r.Row == nil })
-	slices.SortFunc(records, func(a, b hudi.Record) int { return bytes.Compare(a.Key, b.Key) })
+func encodeBase(layout *groupfile.Layout, file groupfile.DataFile, records []groupfile.Record) ([]byte, error) {
+	records = slices.DeleteFunc(records, func(r groupfile.Record) bool { return r.Row == nil })
+	slices.SortFunc(records, func(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) })
 	for i := range records {
 		records[i].Instant = file.Instant
 	}

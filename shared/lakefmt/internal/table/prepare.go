@@ -4,8 +4,9 @@ import (
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
@@ -21,11 +22,11 @@ func (t *Table) prepare(ctx context.Context, step journal.Step, content *Content
 	case e.Plan != nil:
 		return compactionPlan(s), nil
 	case e.Compacted != nil:
-		return t.Layout(s, e.Instant).EncodeCommit(hudi.ActionCommit, compactionCommit(step)), nil
+		return timeline.EncodeCommit(t.Layout(s, e.Instant), timeline.ActionCommit, compactionCommit(step)), nil
 	case e.Clean != nil:
 		return cleanMetadata(step), nil
 	default:
-		_, marker = hudi.Manifest(s.Manifest, s.History)
+		_, marker = timeline.Manifest(s.Manifest, s.History)
 		return marker, nil
 	}
 }
@@ -39,19 +40,19 @@ func logInstants(slice state.Slice) []lakefmt.Instant {
 }
 
 func compactionPlan(s *state.State) []byte {
-	var plan []hudi.Slice
+	var plan []timeline.Slice
 	for _, planned := range s.Plan.Groups {
 		slice := s.Group(planned.Group).Current()
-		plan = append(plan, hudi.Slice{Base: s.BaseFile(slice.Group, slice.Base.Instant).DataFile, Logs: logInstants(slice)})
+		plan = append(plan, timeline.Slice{Base: s.BaseFile(slice.Group, slice.Base.Instant).DataFile, Logs: logInstants(slice)})
 	}
-	return hudi.EncodeCompactionPlan(plan)
+	return timeline.EncodeCompactionPlan(plan)
 }
 
-func compactionCommit(step journal.Step) *hudi.Commit {
-	commit, s := &hudi.Commit{Operation: "COMPACT"}, step.Before
+func compactionCommit(step journal.Step) *timeline.Commit {
+	commit, s := &timeline.Commit{Operation: "COMPACT"}, step.Before
 	for i, planned := range s.Plan.Groups {
 		g := s.Group(planned.Group)
-		commit.Stats = append(commit.Stats, hudi.WriteStat{
+		commit.Stats = append(commit.Stats, timeline.WriteStat{
 			File: s.BaseFile(g, s.Plan.Instant).DataFile, Size: step.Entry.Compacted.Sizes[i], Rows: planned.Rows, Base: g.Current().Base.Instant,
 		})
 	}
@@ -65,12 +66,12 @@ func (t *Table) prepareCluster(ctx context.Context, step journal.Step) ([]byte, 
 		return nil, err
 	}
 	g := s.Group(cluster.Output)
-	stat := hudi.WriteStat{File: s.BaseFile(g, s.Instant).DataFile, Rows: g.Rows, Counts: lakefmt.Counts{Inserted: g.Rows}}
+	stat := timeline.WriteStat{File: s.BaseFile(g, s.Instant).DataFile, Rows: g.Rows, Counts: lakefmt.Counts{Inserted: g.Rows}}
 	if stat.Size, err = t.createSized(ctx, step, stat.File.Key(), body); err != nil {
 		return nil, err
 	}
-	commit := &hudi.Commit{Operation: "CLUSTER", Stats: []hudi.WriteStat{stat}, Replaced: replaced(s, cluster.Inputs)}
-	return t.Layout(s, s.Instant).EncodeCommit(hudi.ActionReplace, commit), nil
+	commit := &timeline.Commit{Operation: "CLUSTER", Stats: []timeline.WriteStat{stat}, Replaced: replaced(s, cluster.Inputs)}
+	return timeline.EncodeCommit(t.Layout(s, s.Instant), timeline.ActionReplace, commit), nil
 }
 
 func replaced(s *state.State, groups []uint64) map[string][]string {
@@ -83,10 +84,10 @@ func replaced(s *state.State, groups []uint64) map[string][]string {
 }
 
 func cleanMetadata(step journal.Step) []byte {
-	var removed []hudi.DataFile
+	var removed []groupfile.DataFile
 	for _, file := range step.Before.Removed(step.After) {
 		removed = append(removed, file.DataFile)
 	}
 	s := step.After
-	return hudi.EncodeClean(s.Instant, s.Bounds.Hudi, max(s.LastWrite, s.Bounds.Hudi), removed)
+	return timeline.EncodeClean(s.Instant, s.Bounds.Hudi, max(s.LastWrite, s.Bounds.Hudi), removed)
 }

@@ -6,9 +6,10 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -26,7 +27,7 @@ func (t *Table) prepareWrite(ctx context.Context, step journal.Step, content *Co
 		content = &Content{Changes: changes, Files: changeset.Files(changes, nil)}
 	}
 	content.settle(s.Instant)
-	commit := &hudi.Commit{Operation: w.Operation, Stats: make([]hudi.WriteStat, len(w.Files)), Replaced: replaced(s, w.Dropped)}
+	commit := &timeline.Commit{Operation: w.Operation, Stats: make([]timeline.WriteStat, len(w.Files)), Replaced: replaced(s, w.Dropped)}
 	var tasks []task
 	if s.Timeline[len(s.Timeline)-1].CDC {
 		// One cdc file serves the whole commit. A stat without any would have its changes inferred as well.
@@ -54,7 +55,7 @@ func (t *Table) prepareWrite(ctx context.Context, step journal.Step, content *Co
 	if err != nil {
 		return nil, err
 	}
-	return t.Layout(s, s.Instant).EncodeCommit(s.Timeline[len(s.Timeline)-1].File().Action, commit), nil
+	return timeline.EncodeCommit(t.Layout(s, s.Instant), s.Timeline[len(s.Timeline)-1].File().Action, commit), nil
 }
 
 // readBack loads the changes of another's entry, with all after images.
@@ -72,7 +73,7 @@ func (t *Table) readBack(ctx context.Context, step journal.Step) ([]changeset.Ch
 }
 
 // CDCFile encodes Hudi's copy of a change set that holds both images.
-func CDCFile(layout *hudi.Layout, commit *state.Commit, changes []changeset.Change) []byte {
+func CDCFile(layout *groupfile.Layout, commit *state.Commit, changes []changeset.Change) []byte {
 	w := layout.NewCDCWriter(commit.Instant, changeset.Size(changes, changeset.Images{}))
 	for i := range changes {
 		w.Add(changes[i].Op, changes[i].Before, changes[i].After)
@@ -81,7 +82,7 @@ func CDCFile(layout *hudi.Layout, commit *state.Commit, changes []changeset.Chan
 }
 
 // writeDataFile gives a new group its base file, or an old one a log, and describes it in stat.
-func (t *Table) writeDataFile(ctx context.Context, step journal.Step, id uint64, content *Content, stat *hudi.WriteStat) (err error) {
+func (t *Table) writeDataFile(ctx context.Context, step journal.Step, id uint64, content *Content, stat *timeline.WriteStat) (err error) {
 	s, layout, file := step.After, t.Layout(step.After, step.After.Instant), content.Files[id]
 	stat.File, stat.Counts = s.BaseFile(s.Group(id), s.Instant).DataFile, file.Counts
 	var body []byte
@@ -106,14 +107,14 @@ func (t *Table) writeDataFile(ctx context.Context, step journal.Step, id uint64,
 func (t *Table) fixtures(step journal.Step) map[string][]byte {
 	s, objects := step.After, map[string][]byte{}
 	if len(step.Before.Schemas) == 0 {
-		objects[hudi.PropertiesKey], objects[state.EmptyCDC] = t.Properties(s), nil
+		objects[timeline.PropertiesKey], objects[state.EmptyCDC] = t.Properties(s), nil
 	}
 	for _, file := range step.Entry.Write.Files {
 		if file.Partition == nil {
 			continue
 		}
 		if !slices.ContainsFunc(step.Before.Groups, func(g *state.Group) bool { return g.Partition == *file.Partition }) {
-			key, body := hudi.PartitionMeta(*file.Partition, s.Instant)
+			key, body := timeline.PartitionMeta(*file.Partition, s.Instant)
 			objects[key] = body
 		}
 	}
@@ -123,5 +124,5 @@ func (t *Table) fixtures(step journal.Step) map[string][]byte {
 // Properties returns the table's hoodie.properties, which never changes.
 func (t *Table) Properties(s *state.State) []byte {
 	first := t.Layout(s, s.Schemas[0].Instant)
-	return hudi.Properties(first, keys.Fields(first.Schema, s.Config.Key), keys.Fields(first.Schema, s.Config.PartitionColumns()))
+	return timeline.Properties(first, keys.Fields(first.Schema, s.Config.Key), keys.Fields(first.Schema, s.Config.PartitionColumns()))
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
@@ -125,13 +125,13 @@ func (t *Table) Commit(ctx context.Context, build func(head *state.State) (*stat
 }
 
 // Layout returns the Hudi layout of an instant's files.
-func (t *Table) Layout(s *state.State, instant lakefmt.Instant) *hudi.Layout {
+func (t *Table) Layout(s *state.State, instant lakefmt.Instant) *groupfile.Layout {
 	const name = "layout"
 	version := s.Schemas[s.SchemaIndex(instant)]
-	layout, ok := t.Blobs.Cached(name, int64(version.Version)).(*hudi.Layout)
+	layout, ok := t.Blobs.Cached(name, int64(version.Version)).(*groupfile.Layout)
 	if !ok {
 		const perColumn = 1 << 10
-		layout = hudi.NewLayout(s.Table.Name, version.Schema)
+		layout = groupfile.NewLayout(s.Table.Name, version.Schema)
 		t.Blobs.Keep(name, int64(version.Version), layout, int64(perColumn*len(version.Schema.Columns)))
 	}
 	return layout

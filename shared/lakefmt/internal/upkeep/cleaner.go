@@ -9,7 +9,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
@@ -56,7 +56,7 @@ func (r *run) planCleaning(ctx context.Context, s *state.State, now time.Time) (
 	overdue := late.Changes > s.Bounds.Changes || late.Snapshots > s.Bounds.Snapshots || expiredBytes(s, late) > 0 || len(s.Removed(s.Cleaned(late))) > 0
 	lapsed := 0
 	for _, action := range s.Timeline {
-		if s.Bounds.Hudi < action.Instant && action.Instant <= c.Hudi && action.File().Action != hudi.ActionClean {
+		if s.Bounds.Hudi < action.Instant && action.Instant <= c.Hudi && action.File().Action != timeline.ActionClean {
 			lapsed++
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -58,7 +58,7 @@ func finishedPartitions(s *state.State) func(partition string) bool {
 	period := func(partition string) (text string) {
 		folders := strings.Split(partition, "/")
 		for _, level := range levels {
-			if !hudi.IsNullLevel(folders[level]) {
+			if !groupfile.IsNullLevel(folders[level]) {
 				text += folders[level]
 			}
 		}

@@ -7,8 +7,9 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
@@ -99,7 +100,7 @@ func planSweep(objects []storage.Object, h horizon, head, settled *state.State, 
 }
 
 func (w *sweeper) isArchived(key string) bool {
-	file, ok := hudi.ParseTimelineFile(key)
+	file, ok := timeline.ParseTimelineFile(key)
 	return ok && file.Requested <= w.head.Archived()
 }
 
@@ -113,16 +114,16 @@ func (w *sweeper) isTrimmed(key string) bool {
 
 func (w *sweeper) isObsolete(key string) bool {
 	s := w.settled
-	if file, ok := hudi.ParseDataFile(strings.TrimPrefix(key, state.Attic)); ok {
+	if file, ok := groupfile.ParseDataFile(strings.TrimPrefix(key, state.Attic)); ok {
 		return s.Table.Owns(file) && file.Instant <= s.Instant
 	}
 	if instant, ok := state.ParseCDCKey(key); ok {
 		return instant <= s.Archived()
 	}
-	if file, ok := hudi.ParseHistoryFile(key); ok {
-		return file.Last <= s.Archived() && !slices.ContainsFunc(s.History, func(kept hudi.HistoryFile) bool { return kept.Key() == key })
+	if file, ok := timeline.ParseHistoryFile(key); ok {
+		return file.Last <= s.Archived() && !slices.ContainsFunc(s.History, func(kept timeline.HistoryFile) bool { return kept.Key() == key })
 	}
-	number, ok := hudi.ParseManifest(key)
+	number, ok := timeline.ParseManifest(key)
 	return ok && number < s.Manifest
 }
 

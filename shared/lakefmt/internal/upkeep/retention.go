@@ -7,7 +7,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -42,7 +42,7 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 		window = min(window, s.Commits[i].Instant-1)
 	}
 	for _, action := range s.Timeline {
-		if action.Instant <= window && action.File().Action != hudi.ActionClean {
+		if action.Instant <= window && action.File().Action != timeline.ActionClean {
 			b.Hudi = max(b.Hudi, action.Instant)
 		}
 	}

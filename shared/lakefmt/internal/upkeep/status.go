@@ -22,6 +22,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		LastCompaction: f.LastCompaction, LastClean: f.LastClean, Groups: []lakefmt.GroupStatus{},
 		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
 	}
+	status.Format, status.Publishing = 1, []lakefmt.PublishStatus{{Format: lakefmt.Hudi, Instant: s.LastWrite}}
 	if f.SourceTime != 0 {
 		status.SourceTime = time.UnixMilli(f.SourceTime).UTC()
 	}

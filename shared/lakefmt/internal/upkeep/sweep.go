@@ -9,8 +9,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -125,21 +125,21 @@ func (r *run) archive(ctx context.Context, s *state.State, actions []*state.Acti
 		r.idle("archive", "%s", reason)
 		return nil
 	}
-	var archived []hudi.Archived
+	var archived []timeline.Archived
 	var files []storage.Object
 	for _, action := range actions {
-		if action.File().Action == hudi.ActionCommit {
-			files = append(files, storage.Object{Key: hudi.TimelineFile{Action: hudi.ActionCompaction, Requested: action.Instant}.Key()})
+		if action.File().Action == timeline.ActionCommit {
+			files = append(files, storage.Object{Key: timeline.TimelineFile{Action: timeline.ActionCompaction, Requested: action.Instant}.Key()})
 		}
-		archived, files = append(archived, hudi.Archived{TimelineFile: action.File()}), append(files, storage.Object{Key: action.File().Key()})
+		archived, files = append(archived, timeline.Archived{TimelineFile: action.File()}), append(files, storage.Object{Key: action.File().Key()})
 	}
 	unfinished := false
 	err := r.do(lakefmt.Step{Task: "archive", Reason: reason, Files: len(files)}, func(*lakefmt.Step) (bool, error) {
-		body, err := hudi.EncodeHistory(archived)
+		body, err := timeline.EncodeHistory(archived)
 		if err != nil {
 			return false, err
 		}
-		file := &hudi.HistoryFile{First: actions[0].Instant, Last: actions[len(actions)-1].Instant, Size: int64(len(body)), Checksum: frame.Checksum(0, body)}
+		file := &timeline.HistoryFile{First: actions[0].Instant, Last: actions[len(actions)-1].Instant, Size: int64(len(body)), Checksum: frame.Checksum(0, body)}
 		if err := r.Blobs.Put(ctx, file.Key(), body); err != nil {
 			return false, err
 		}

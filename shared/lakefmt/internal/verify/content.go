@@ -9,8 +9,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -67,7 +67,7 @@ func (c *checker) checkIndex(ctx context.Context) error {
 	for g := range s.Live() {
 		var stored bag
 		if err == nil {
-			err = stream.Each(datafile.Current(c.Blobs, s).Scan(ctx, g.Current()), func(record *hudi.Record) error {
+			err = stream.Each(datafile.Current(c.Blobs, s).Scan(ctx, g.Current()), func(record *groupfile.Record) error {
 				stored.add(version(record.Key, record.Instant), 1)
 				return nil
 			})

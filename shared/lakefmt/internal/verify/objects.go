@@ -13,8 +13,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -57,14 +58,14 @@ func archived(instant lakefmt.Instant) func(*state.State) bool {
 func (c *checker) checkTimeline(ctx context.Context) {
 	s := c.state
 	if s.Plan != nil {
-		c.checkAvro(ctx, hudi.TimelineFile{Action: hudi.ActionCompaction, Requested: s.Plan.Instant})
+		c.checkAvro(ctx, timeline.TimelineFile{Action: timeline.ActionCompaction, Requested: s.Plan.Instant})
 	}
 	for _, action := range s.Timeline {
 		file := action.File()
-		if file.Action == hudi.ActionCommit {
-			c.checkAvro(ctx, hudi.TimelineFile{Action: hudi.ActionCompaction, Requested: file.Requested})
+		if file.Action == timeline.ActionCommit {
+			c.checkAvro(ctx, timeline.TimelineFile{Action: timeline.ActionCompaction, Requested: file.Requested})
 		}
-		if body := c.checkAvro(ctx, file); body != nil && file.Action != hudi.ActionClean {
+		if body := c.checkAvro(ctx, file); body != nil && file.Action != timeline.ActionClean {
 			c.checkCommit(ctx, action, body)
 		}
 	}
@@ -72,7 +73,7 @@ func (c *checker) checkTimeline(ctx context.Context) {
 		return
 	}
 	superseded := func(head *state.State) bool { return head.Manifest > s.Manifest }
-	key, manifest := hudi.Manifest(s.Manifest, s.History)
+	key, manifest := timeline.Manifest(s.Manifest, s.History)
 	c.expect(ctx, key, manifest, superseded)
 	for _, file := range s.History {
 		if body, ok := c.get(ctx, file.Key(), superseded); ok && frame.Checksum(0, body) != file.Checksum {
@@ -81,12 +82,12 @@ func (c *checker) checkTimeline(ctx context.Context) {
 	}
 }
 
-func (c *checker) checkAvro(ctx context.Context, file hudi.TimelineFile) []byte {
+func (c *checker) checkAvro(ctx context.Context, file timeline.TimelineFile) []byte {
 	body, ok := c.get(ctx, file.Key(), archived(file.Requested))
 	if !ok {
 		return nil
 	}
-	if err := hudi.CheckTimelineFile(body); err != nil {
+	if err := timeline.CheckTimelineFile(body); err != nil {
 		c.problem(file.Key(), "%v", err)
 		return nil
 	}
@@ -95,7 +96,7 @@ func (c *checker) checkAvro(ctx context.Context, file hudi.TimelineFile) []byte 
 
 func (c *checker) checkCommit(ctx context.Context, action *state.Action, body []byte) {
 	key := action.File().Key()
-	commit, err := hudi.DecodeCommit(body)
+	commit, err := timeline.DecodeCommit(body)
 	if err != nil {
 		c.problem(key, "%v", err)
 		return
@@ -127,13 +128,13 @@ func (c *checker) checkFixtures(ctx context.Context) {
 	if len(c.state.Schemas) == 0 {
 		return
 	}
-	c.expect(ctx, hudi.PropertiesKey, c.Properties(c.state), nil)
+	c.expect(ctx, timeline.PropertiesKey, c.Properties(c.state), nil)
 	c.expect(ctx, state.EmptyCDC, nil, nil)
 	checked := map[string]bool{}
 	for g := range c.state.Live() {
-		if key, _ := hudi.PartitionMeta(g.Partition, 0); !checked[key] {
+		if key, _ := timeline.PartitionMeta(g.Partition, 0); !checked[key] {
 			checked[key] = true
-			if body, ok := c.get(ctx, key, nil); ok && !hudi.IsPartitionMeta(g.Partition, body) {
+			if body, ok := c.get(ctx, key, nil); ok && !timeline.IsPartitionMeta(g.Partition, body) {
 				c.problem(key, "it is damaged, so Spark may not see the partition")
 			}
 		}
@@ -148,12 +149,12 @@ func (c *checker) checkStrangers(context.Context) {
 	}
 	for _, key := range c.listed() {
 		name := path.Base(key)
-		if file, ok := hudi.ParseTimelineFile(key); ok {
+		if file, ok := timeline.ParseTimelineFile(key); ok {
 			if !active[key] && file.Completed != 0 && s.Archived() < file.Requested && file.Completed <= s.Instant {
 				c.problem(key, "the journal has no such instant: only cdclake may write this table")
 			}
 		} else if !strings.HasPrefix(key, ".hoodie/") && (strings.Contains(name, ".parquet") || strings.Contains(name, ".log.")) {
-			if file, ok := hudi.ParseDataFile(key); !ok || !s.Table.Owns(file) {
+			if file, ok := groupfile.ParseDataFile(key); !ok || !s.Table.Owns(file) {
 				c.problem(key, "it is not this table's file, yet Hudi's readers may read it: move it away")
 			}
 		}
@@ -164,7 +165,7 @@ func (c *checker) checkStrangers(context.Context) {
 func (c *checker) checkFiles(ctx context.Context) {
 	files := datafile.Current(c.Blobs, c.state)
 	read := func(slice state.Slice) {
-		c.note(ctx, stream.Each(files.Scan(ctx, slice), func(*hudi.Record) error { return nil }))
+		c.note(ctx, stream.Each(files.Scan(ctx, slice), func(*groupfile.Record) error { return nil }))
 	}
 	for _, g := range c.state.Groups {
 		if g.KeepsBulkBase() {
@@ -190,7 +191,7 @@ func (c *checker) checkLog(ctx context.Context, file state.File) error {
 	if err != nil {
 		return err
 	}
-	records, err := hudi.DecodeLog(nil, file.DataFile, body)
+	records, err := groupfile.DecodeLog(nil, file.DataFile, body)
 	if err == nil && !bytes.Equal(body, c.Layout(c.state, file.Instant).EncodeLog(file.DataFile, records)) {
 		err = errors.New("its header does not hold the table's schema")
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -36,12 +36,12 @@ func (a *attempt) claimFolder(ctx context.Context, entry *state.Entry) error {
 	if a.head.Version > 0 {
 		return a.table.Prove(ctx)
 	}
-	switch _, err := a.table.Blobs.Stat(ctx, hudi.PropertiesKey); {
+	switch _, err := a.table.Blobs.Stat(ctx, timeline.PropertiesKey); {
 	case errors.Is(err, storage.ErrNotFound):
 		entry.Create = &state.Identity{Name: a.table.Name, ID: a.table.Random()}
 		return a.table.Prove(ctx)
 	case err != nil:
-		return blob.ReadFailure(hudi.PropertiesKey, err)
+		return blob.ReadFailure(timeline.PropertiesKey, err)
 	}
 	if err := a.refresh(ctx); err != nil || a.head.Version > 0 {
 		return again(err)

@@ -1,14 +1,15 @@
-package hudi
+package timeline
 
 import (
 	"bytes"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 )
 
 // WriteStat describes one data file of a commit.
 type WriteStat struct {
-	File DataFile
+	File groupfile.DataFile
 	Size int64
 	// Rows counts a base file's rows. The counts are of the records of each kind that the commit wrote.
 	Rows int64
@@ -63,9 +64,9 @@ var (
 )
 
 // EncodeCommit returns a completed timeline file. Equal input gives equal bytes.
-func (l *Layout) EncodeCommit(action Action, c *Commit) []byte {
+func EncodeCommit(l *groupfile.Layout, action Action, c *Commit) []byte {
 	const statSize, nameSize = 384, 80
-	size, partitions := 2*len(l.row), map[string][]*WriteStat{}
+	size, partitions := 2*len(l.RowSchema()), map[string][]*WriteStat{}
 	for i := range c.Stats {
 		stat := &c.Stats[i]
 		partitions[stat.File.Partition] = append(partitions[stat.File.Partition], stat)
@@ -76,7 +77,7 @@ func (l *Layout) EncodeCommit(action Action, c *Commit) []byte {
 	})
 	d = d.some().boolean(c.Operation == "COMPACT")
 	// hudi-rs takes the table's schema from the newest commit, whatever its action.
-	d = d.some().long(1).text("schema").text(l.row).long(0)
+	d = d.some().long(1).text("schema").text(l.RowSchema()).long(0)
 	d = d.version(1).some().text(c.Operation)
 	if action != ActionReplace {
 		return commitContainer.seal(d)
@@ -94,7 +95,7 @@ func (d datum) writeStat(s *WriteStat) datum {
 	} else if rewrite {
 		previous = s.Base.Append(nil)
 	}
-	d = d.some().text(file.FileID).some().bytes(file.appendKey(make([]byte, 0, 256))).some().bytes(previous)
+	d = d.some().text(file.FileID).some().text(file.Key()).some().bytes(previous)
 	d = d.longs(writes, s.Deleted, s.Updated, s.Size, 0).some().text(file.Partition)
 	d = d.longs(0, 0, 0, s.Inserted, 0, 0, 0, s.Size).logSlice(s)
 	if s.CDC == "" {
@@ -103,7 +104,7 @@ func (d datum) writeStat(s *WriteStat) datum {
 		d = d.some().long(1).text(s.CDC).long(s.CDCSize).long(0)
 	}
 	if rewrite {
-		return append(d.some().name(file.sibling(s.Base, false)), statTail...)
+		return append(d.some().name(file.Sibling(s.Base, false)), statTail...)
 	}
 	return append(d.nulls(1), statTail...)
 }
@@ -117,13 +118,13 @@ func (d datum) logSlice(s *WriteStat) datum {
 	if d = d.longs(1, 0).some(); s.Base == 0 {
 		d = d.text("")
 	} else {
-		d = d.name(s.File.sibling(s.Base, false))
+		d = d.name(s.File.Sibling(s.Base, false))
 	}
 	return d.some().items(len(s.Logs)+1, func(d datum, i int) datum {
 		if i == len(s.Logs) {
 			return d.name(s.File)
 		}
-		return d.name(s.File.sibling(s.Logs[i], true))
+		return d.name(s.File.Sibling(s.Logs[i], true))
 	})
 }
 
@@ -163,7 +164,7 @@ func (r *reader) writeStat(partition string) (s WriteStat) {
 		}
 	}
 	id := r.optionalBytes()
-	file, ok := ParseDataFile(string(r.optionalBytes()))
+	file, ok := groupfile.ParseDataFile(string(r.optionalBytes()))
 	r.optionalBytes()
 	skipLongs(5)
 	r.check(ok && file.FileID == string(id) && file.Partition == partition && string(r.optionalBytes()) == partition)

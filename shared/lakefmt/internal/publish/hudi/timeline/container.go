@@ -1,4 +1,4 @@
-package hudi
+package timeline
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package hudi
+package timeline
 
 import (
 	"bytes"
@@ -33,8 +33,8 @@ func (f HistoryFile) name() string { return f.First.String() + "_" + f.Last.Stri
 func ParseHistoryFile(key string) (HistoryFile, bool) {
 	first, last, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(key, HistoryFolder), historySuffix), "_")
 	var f HistoryFile
-	f.First, _ = parseInstant(first)
-	f.Last, _ = parseInstant(last)
+	f.First, _ = lakefmt.ParseInstant(first)
+	f.Last, _ = lakefmt.ParseInstant(last)
 	if f.Key() != key {
 		return HistoryFile{}, false
 	}

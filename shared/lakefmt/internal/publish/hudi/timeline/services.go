@@ -1,10 +1,13 @@
-package hudi
+package timeline
 
-import "github.com/cdclake/cdclake/shared/lakefmt"
+import (
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
+)
 
 // Slice is a base file and the instants of its logs.
 type Slice struct {
-	Base DataFile
+	Base groupfile.DataFile
 	Logs []lakefmt.Instant
 }
 
@@ -32,7 +35,7 @@ func EncodeCompactionPlan(slices []Slice) []byte {
 	d := datum(nil).some().items(len(slices), func(d datum, i int) datum {
 		base, logs := slices[i].Base, slices[i].Logs
 		d = d.some().bytes(base.Instant.Append(nil))
-		d = d.some().items(len(logs), func(d datum, i int) datum { return d.name(base.sibling(logs[i], true)) })
+		d = d.some().items(len(logs), func(d datum, i int) datum { return d.name(base.Sibling(logs[i], true)) })
 		return d.some().name(base).some().text(base.FileID).some().text(base.Partition).some().long(0).nulls(1)
 	})
 	return compactionContainer.seal(d.nulls(1).version(bareNames).nulls(1).long(0).boolean(false).nulls(1))
@@ -53,14 +56,14 @@ var cleanContainer = newContainer(model("HoodieCleanMetadata",
 	optional(mapOf(avroString), "extraMetadata")))
 
 // EncodeClean returns a completed clean. Equal input gives equal bytes.
-func EncodeClean(instant, earliestToRetain, lastCommit lakefmt.Instant, deleted []DataFile) []byte {
-	partitions := map[string][]DataFile{}
+func EncodeClean(instant, earliestToRetain, lastCommit lakefmt.Instant, deleted []groupfile.DataFile) []byte {
+	partitions := map[string][]groupfile.DataFile{}
 	for _, file := range deleted {
 		partitions[file.Partition] = append(partitions[file.Partition], file)
 	}
 	d := datum(nil).text(instant.String()).long(0).long(int64(len(deleted)))
 	d = d.text(earliestToRetain.String()).text(lastCommit.String())
-	d = appendMap(d, partitions, func(d datum, partition string, files []DataFile) datum {
+	d = appendMap(d, partitions, func(d datum, partition string, files []groupfile.DataFile) datum {
 		name := func(d datum, i int) datum { return d.name(files[i]) }
 		d = d.text(partition).text("KEEP_LATEST_COMMITS")
 		return d.items(len(files), name).items(len(files), name).long(0).some().boolean(false)

@@ -1,4 +1,4 @@
-package hudi_test
+package timeline_test
 
 import (
 	"bytes"
@@ -12,22 +12,28 @@ import (
 	"github.com/hamba/avro/v2/ocf"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/hudi"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
+// first is 2026-09-21 14:13:20.123.
+const first = lakefmt.Instant(1_790_000_000_123)
+
 var (
-	layout = hudi.NewLayout("t", rowtest.Schema("a int"))
-	upsert = hudi.Commit{Operation: "UPSERT", Stats: []hudi.WriteStat{
-		{File: hudi.DataFile{Partition: "region=eu", FileID: "g", Instant: log.Instant}, Size: 800, Rows: 5, Counts: lakefmt.Counts{Inserted: 5}},
+	base   = groupfile.DataFile{Partition: "region=us", FileID: "f-0", Instant: first}
+	log    = groupfile.DataFile{Partition: "region=us", FileID: "f-0", Instant: first + 4, Log: true}
+	layout = groupfile.NewLayout("t", rowtest.Schema("a int"))
+	upsert = timeline.Commit{Operation: "UPSERT", Stats: []timeline.WriteStat{
+		{File: groupfile.DataFile{Partition: "region=eu", FileID: "g", Instant: log.Instant}, Size: 800, Rows: 5, Counts: lakefmt.Counts{Inserted: 5}},
 		{
 			File: log, Size: 900, Counts: lakefmt.Counts{Inserted: 1, Updated: 2, Deleted: 4},
 			Base: first, Logs: []lakefmt.Instant{first + 2}, CDC: ".hoodie/changes", CDCSize: 70,
 		},
 	}}
-	compaction = hudi.Commit{Operation: "COMPACT", Stats: []hudi.WriteStat{{File: base, Base: first - 100}}}
-	drop       = hudi.Commit{Operation: "DELETE_PARTITION", Replaced: map[string][]string{"b=1": {"x", "y"}, "a=1": {"z"}}}
+	compaction = timeline.Commit{Operation: "COMPACT", Stats: []timeline.WriteStat{{File: base, Base: first - 100}}}
+	drop       = timeline.Commit{Operation: "DELETE_PARTITION", Replaced: map[string][]string{"b=1": {"x", "y"}, "a=1": {"z"}}}
 )
 
 func TestHambaReadsTimelineFiles(t *testing.T) {
@@ -35,22 +41,22 @@ func TestHambaReadsTimelineFiles(t *testing.T) {
 		file []byte
 		want []string
 	}{
-		"upsert": {layout.EncodeCommit(hudi.ActionDeltaCommit, &upsert), []string{
+		"upsert": {timeline.EncodeCommit(layout, timeline.ActionDeltaCommit, &upsert), []string{
 			`"operationType":"UPSERT"`, `"compacted":false`, `{"schema":"{\"type\":\"record\",\"name\":\"t_record\"`,
 			`"numDeletes":0,"numInserts":5,"numUpdateWrites":0,"numUpdates":0,"numWrites":5,"partitionPath":"region=eu"`, `"prevCommit":"null"`,
 			`"baseFile":"f-0_0-0-0_20260921141320123.parquet","cdcStats":{"map":{".hoodie/changes":70}},"fileId":"f-0","fileSizeInBytes":900`,
 			`[".f-0_20260921141320125.log.1_0-0-0",".f-0_20260921141320127.log.1_0-0-0"]},"logOffset":0,"logVersion":1`,
 			`"numDeletes":4,"numInserts":1,"numUpdateWrites":2,"numUpdates":0,"numWrites":3`, `"path":"` + log.Key(),
 		}},
-		"compaction": {layout.EncodeCommit(hudi.ActionCommit, &compaction), []string{
+		"compaction": {timeline.EncodeCommit(layout, timeline.ActionCommit, &compaction), []string{
 			`"compacted":true`, `"prevBaseFile":"f-0_0-0-0_20260921141320023.parquet","prevCommit":"20260921141320023"`,
 		}},
-		"replace": {layout.EncodeCommit(hudi.ActionReplace, &drop), []string{`"partitionToReplaceFileIds":{"map":{"a=1":["z"],"b=1":["x","y"]}}`}},
-		"plan": {hudi.EncodeCompactionPlan([]hudi.Slice{{Base: base, Logs: []lakefmt.Instant{log.Instant}}}), []string{
+		"replace": {timeline.EncodeCommit(layout, timeline.ActionReplace, &drop), []string{`"partitionToReplaceFileIds":{"map":{"a=1":["z"],"b=1":["x","y"]}}`}},
+		"plan": {timeline.EncodeCompactionPlan([]timeline.Slice{{Base: base, Logs: []lakefmt.Instant{log.Instant}}}), []string{
 			`"baseInstantTime":"20260921141320123"`, `"dataFilePath":"` + base.Name(), `["` + log.Name() + `"]},"fileId":"f-0"`,
 			`"partitionPath":"region=us"`, `"preserveHoodieMetadata":false`, `"version":2`,
 		}},
-		"clean": {hudi.EncodeClean(first+9, first+1, first+7, []hudi.DataFile{base, log}), []string{
+		"clean": {timeline.EncodeClean(first+9, first+1, first+7, []groupfile.DataFile{base, log}), []string{
 			`"earliestCommitToRetain":"20260921141320124"`, `"lastCompletedCommitTimestamp":"20260921141320130"`,
 			`"successDeleteFiles":["` + base.Name() + `","` + log.Name(), `"startCleanTime":"20260921141320132"`, `"totalFilesDeleted":2,"version":2`,
 		}},
@@ -72,18 +78,18 @@ func TestHambaReadsTimelineFiles(t *testing.T) {
 }
 
 func TestDecodeCommit(t *testing.T) {
-	files := hudi.Commit{Operation: "UPSERT", Stats: []hudi.WriteStat{
+	files := timeline.Commit{Operation: "UPSERT", Stats: []timeline.WriteStat{
 		{File: upsert.Stats[0].File, Size: 800}, {File: log, Size: 900, CDC: ".hoodie/changes", CDCSize: 70},
 	}}
-	for want, data := range map[*hudi.Commit][]byte{
-		&files: layout.EncodeCommit(hudi.ActionDeltaCommit, &upsert),
-		&drop:  layout.EncodeCommit(hudi.ActionReplace, &drop),
+	for want, data := range map[*timeline.Commit][]byte{
+		&files: timeline.EncodeCommit(layout, timeline.ActionDeltaCommit, &upsert),
+		&drop:  timeline.EncodeCommit(layout, timeline.ActionReplace, &drop),
 	} {
-		if got, err := hudi.DecodeCommit(data); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := timeline.DecodeCommit(data); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v and %v, want %+v", got, err, want)
 		}
 		for size := range data {
-			if _, err := hudi.DecodeCommit(data[:size]); !errors.Is(err, lakefmt.ErrCorrupt) {
+			if _, err := timeline.DecodeCommit(data[:size]); !errors.Is(err, lakefmt.ErrCorrupt) {
 				t.Fatalf("the first %d bytes gave %v", size, err)
 			}
 		}
@@ -91,18 +97,18 @@ func TestDecodeCommit(t *testing.T) {
 }
 
 func FuzzDecodeCommit(f *testing.F) {
-	f.Add(layout.EncodeCommit(hudi.ActionDeltaCommit, &upsert))
-	f.Add(layout.EncodeCommit(hudi.ActionReplace, &drop))
+	f.Add(timeline.EncodeCommit(layout, timeline.ActionDeltaCommit, &upsert))
+	f.Add(timeline.EncodeCommit(layout, timeline.ActionReplace, &drop))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if c, err := hudi.DecodeCommit(data); (c == nil) != errors.Is(err, lakefmt.ErrCorrupt) {
+		if c, err := timeline.DecodeCommit(data); (c == nil) != errors.Is(err, lakefmt.ErrCorrupt) {
 			t.Errorf("got %v and %v", c, err)
 		}
 	})
 }
 
 func TestHistory(t *testing.T) {
-	data, err := hudi.EncodeHistory([]hudi.Archived{
-		{TimelineFile: hudi.TimelineFile{Action: hudi.ActionCommit, Requested: first, Completed: first + 1}, Metadata: []byte("m")},
+	data, err := timeline.EncodeHistory([]timeline.Archived{
+		{TimelineFile: timeline.TimelineFile{Action: timeline.ActionCommit, Requested: first, Completed: first + 1}, Metadata: []byte("m")},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -117,19 +123,19 @@ func TestHistory(t *testing.T) {
 		t.Errorf("footer schema %q: %v", text, err)
 	}
 	const manifest = `{"files":[{"fileName":"20260921141320123_20260921141320124_0.parquet","fileLen":7}]}`
-	if _, got := hudi.Manifest(1, []hudi.HistoryFile{{First: first, Last: first + 1, Size: 7}}); string(got) != manifest {
+	if _, got := timeline.Manifest(1, []timeline.HistoryFile{{First: first, Last: first + 1, Size: 7}}); string(got) != manifest {
 		t.Errorf("got %s, want %s", got, manifest)
 	}
 }
 
 func BenchmarkEncodeCommit(b *testing.B) {
-	commit := hudi.Commit{Operation: "UPSERT"}
+	commit := timeline.Commit{Operation: "UPSERT"}
 	for i := range 30 {
 		stat := upsert.Stats[1]
 		stat.File.Partition += strings.Repeat("x", i)
 		commit.Stats = append(commit.Stats, stat)
 	}
 	for b.Loop() {
-		layout.EncodeCommit(hudi.ActionDeltaCommit, &commit)
+		timeline.EncodeCommit(layout, timeline.ActionDeltaCommit, &commit)
 	}
 }

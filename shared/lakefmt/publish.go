@@ -1,0 +1,64 @@
+package lakefmt
+
+import (
+	"slices"
+	"time"
+)
+
+// Format is a table format in which a table is published for other engines.
+type Format string
+
+// Hudi is always published, since its data files are the ones that cdclake reads too.
+const Hudi Format = "hudi"
+
+// DefaultPublishEvery is a new table's PublishPolicy.Every.
+const DefaultPublishEvery = time.Minute
+
+// PublishPolicy says in which formats a table is published, and how soon.
+// A nil member keeps the stored value, or gives a new table the default. A stored policy has both.
+type PublishPolicy struct {
+	// Every is how long a batch with PublishLater may stay unpublished. With zero, every batch is published at once.
+	Every   *time.Duration `json:"every,omitempty"`
+	Formats []Format       `json:"formats,omitempty"`
+}
+
+// Or fills in the members that are nil from stored, and then from the defaults.
+func (p PublishPolicy) Or(stored PublishPolicy) PublishPolicy {
+	for _, fallback := range []PublishPolicy{stored, {Every: new(DefaultPublishEvery), Formats: []Format{Hudi}}} {
+		if p.Every == nil {
+			p.Every = fallback.Every
+		}
+		if p.Formats == nil {
+			p.Formats = fallback.Formats
+		}
+	}
+	return p
+}
+
+// Interval is Every, or the default if that is nil.
+func (p PublishPolicy) Interval() time.Duration {
+	if p.Every == nil {
+		return DefaultPublishEvery
+	}
+	return *p.Every
+}
+
+func (p PublishPolicy) validate() error {
+	switch {
+	case p.Interval() < 0:
+		return Errorf(ErrInvalid, "setting publish.every must be a duration of zero or more")
+	case p.Formats != nil && !slices.Equal(p.Formats, []Format{Hudi}):
+		return Errorf(ErrInvalid, "setting publish.formats is %v, and must be [hudi]: this release publishes no other format, and Hudi cannot be turned off", p.Formats)
+	}
+	return nil
+}
+
+// PublishStatus says how far one format is behind the table.
+type PublishStatus struct {
+	Format Format `json:"format"`
+	// Instant is the newest commit that the format's readers see.
+	Instant Instant `json:"instant"`
+	// Behind counts the commits that they do not see yet. Oldest is the first of those.
+	Behind int     `json:"behind"`
+	Oldest Instant `json:"oldest,omitempty"`
+}
