@@ -67,10 +67,10 @@ func (h *handler) serveBatch(w http.ResponseWriter, r *http.Request) error {
 	if err := h.app.Settings.Tokens.Require(r, httpapi.Write); err != nil {
 		return err
 	}
-	p := httpapi.ParseParams(r, "table", "op", "input", "partition...")
+	p := httpapi.ParseParams(r, "table", "op", "input", "publish", "partition...")
 	request := ingest.Request{
 		Op: p.String("op"), Input: p.String("input"), Partitions: p.Strings("partition"),
-		IdempotencyKey: r.Header.Get("Idempotency-Key"),
+		IdempotencyKey: r.Header.Get("Idempotency-Key"), PublishLater: p.OneOf("publish", "now", "later") == "later",
 	}
 	if p.Has("table") {
 		request.Table = p.Required("table")

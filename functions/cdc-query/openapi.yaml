@@ -25,6 +25,10 @@ paths:
             default: upsert
             enum: [upsert, insert, bulk_insert, delete, insert_overwrite, insert_overwrite_table, delete_partition]
         - {name: input, in: query, schema: {type: string, enum: [rows]}, description: The body holds plain JSON rows.}
+        - name: publish
+          in: query
+          schema: {type: string, default: now, enum: [now, later]}
+          description: With later, Hudi's readers see the commits within the table's publish.every. Not for a single record.
         - $ref: "#/components/parameters/partition"
         - {name: Idempotency-Key, in: header, schema: {type: string}, description: Makes a repeat of the request a replay.}
         - {name: X-Topic, in: header, schema: {type: string}, description: "With the next two, the body is one Kafka record's value."}
@@ -37,7 +41,7 @@ paths:
           application/vnd.kafka.binary.v2+json: {schema: {type: array, items: {$ref: "#/components/schemas/KafkaRecord"}}}
       responses:
         "200":
-          description: The commits are visible to every reader.
+          description: The commits are durable and visible to cdclake's readers. Unless publish is later, Hudi's readers see them too.
           content: {application/json: {schema: {$ref: "#/components/schemas/Ingested"}}}
         "202":
           description: The single record is durable, and visible about a second later.
@@ -428,7 +432,8 @@ components:
       properties:
         instant: {$ref: "#/components/schemas/Instant"}
         action: {type: string, enum: [deltacommit, replacecommit, compaction, commit, clean]}
-        state: {type: string, enum: [requested, completed]}
+        state: {type: string, enum: [requested, committed, completed], description: A commit is committed until it is published.}
+        published: {$ref: "#/components/schemas/Instant"}
         completed: {$ref: "#/components/schemas/Instant"}
         version: {$ref: "#/components/schemas/Count"}
         operation: {type: string}
@@ -555,7 +560,19 @@ components:
             <<: *counts
             replays: {$ref: "#/components/schemas/Count"}
             truncated: {$ref: "#/components/schemas/Count"}
-        unpublished: {type: integer}
+        format: {type: integer, description: The version of the stored format.}
+        publishing:
+          type: array
+          nullable: true
+          items:
+            type: object
+            required: [format, behind]
+            properties:
+              format: {type: string, enum: [hudi]}
+              instant: {$ref: "#/components/schemas/Instant"}
+              behind: {type: integer, description: The commits that the format's readers do not see yet.}
+              oldest: {$ref: "#/components/schemas/Instant"}
+        unpublished: {type: integer, description: Publications that were begun and are not finished.}
         active_instants: {type: integer}
         index_runs: {type: integer}
         dead_letters: {type: integer}

@@ -157,7 +157,7 @@ func (j *job) batch(d *delivery, digest uint64) *lakefmt.Batch {
 	batch := &lakefmt.Batch{
 		Operation: j.req.operation(), Partitions: j.req.Partitions, Events: d.events, Bad: d.bad, Notices: d.notices,
 		IdempotencyKey: j.req.IdempotencyKey, Digest: digest, NeverReject: j.req.Acknowledged,
-		Declare: d.target.redeclared, Mended: d.mended,
+		Declare: d.target.redeclared, Mended: d.mended, PublishLater: j.req.PublishLater,
 	}
 	if t := d.target; !reflect.DeepEqual(t.Config, t.stored) {
 		batch.Config = t.Config

@@ -88,6 +88,8 @@ type Request struct {
 	// Acknowledged means that the sender can no longer be told of a bad record,
 	// so it becomes a dead letter even under on_bad_record: reject.
 	Acknowledged bool
+	// PublishLater answers once the commits are durable. Other engines see them within publish.every.
+	PublishLater bool
 }
 
 const (
