@@ -41,17 +41,25 @@ var orderForms = map[string]string{
 	"records": `{"topic":"shop.public.orders","partition":0,"offset":%[2]d,"key":{"id":%[2]d},"value":%[1]s,"headers":{}}` + "\n",
 }
 
-// decoding returns a function that takes a body of events to the batch for a table that exists.
-func decoding(t testing.TB, format string, events int) func() {
-	var body []byte
+func orderBody(format string, events int) (body []byte) {
 	for i := range events {
 		body = fmt.Appendf(body, format, orderEvent(i), i)
 	}
+	return body
+}
+
+func orderService(t testing.TB) *Service {
 	set, err := tables.Load(`defaults: {key: [id], partition: ["day(created_at)"], columns: {total: "decimal(12,2)", created_at: timestamp, updated_at: timestamp}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
 	s, _ := New(lake.Open(memory.New(time.Now), lake.Options{}), Options{Tables: set})
+	return s
+}
+
+// decoding returns a function that takes a body of events to the batch for a table that exists.
+func decoding(t testing.TB, format string, events int) func() {
+	body, s := orderBody(format, events), orderService(t)
 	if _, err := s.Body(t.Context(), Request{}, Body{Reader: bytes.NewReader(body[:bytes.IndexByte(body, '\n')])}); err != nil {
 		t.Fatal(err)
 	}
@@ -85,6 +93,20 @@ func TestDecodingAllocatesNothingPerEvent(t *testing.T) {
 	for name, format := range orderForms {
 		if allocations := testing.AllocsPerRun(1, decoding(t, format, events)); allocations > events/5 {
 			t.Errorf("%s: %.0f allocations for %d events", name, allocations, events)
+		}
+	}
+}
+
+// BenchmarkBody takes the same body to a commit again and again, as a busy server does.
+func BenchmarkBody(b *testing.B) {
+	const events = 10_000
+	body := orderBody(orderForms["values"], events)
+	s := orderService(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		answer, err := s.Body(b.Context(), Request{}, Body{Reader: bytes.NewReader(body), Length: int64(len(body))})
+		if err != nil || answer.Received != events {
+			b.Fatal(answer, err)
 		}
 	}
 }
