@@ -12,7 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // File is what a commit writes to one file group: the net effect, one record per key.

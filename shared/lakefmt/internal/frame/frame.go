@@ -16,7 +16,7 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Version is the format of the private objects.

@@ -11,7 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Run is the states that journal entries From to Through wrote.

@@ -11,9 +11,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Draft is a commit that has been worked out against Basis.

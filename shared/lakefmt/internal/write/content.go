@@ -9,9 +9,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // part is one piece of a draft's content.
