@@ -85,6 +85,9 @@ func (h *handler) serveBatch(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if answer.Immediate {
+		w.Header().Set(ingest.ImmediateHeader, "true")
+	}
 	return httpapi.WriteJSON(w, http.StatusOK, answer)
 }
 

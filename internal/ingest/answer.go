@@ -18,7 +18,12 @@ type Answer struct {
 	Commits []Commit       `json:"commits"`
 	// FirstBad gives the place and reason of the first record that could not be decoded.
 	FirstBad string `json:"-"`
+	// Immediate means that one of the tables has publish.every of zero, so its readers expect no delay.
+	Immediate bool `json:"-"`
 }
+
+// ImmediateHeader carries [Answer.Immediate] over HTTP, with the value "true".
+const ImmediateHeader = "X-Cdclake-Immediate"
 
 // Commit is what a request changed in one table.
 type Commit struct {
@@ -74,6 +79,7 @@ func (a *Answer) Add(later Answer) {
 	a.DeadLettered += later.DeadLettered
 	a.Waiting += later.Waiting
 	a.FirstBad = cmp.Or(a.FirstBad, later.FirstBad)
+	a.Immediate = a.Immediate || later.Immediate
 	for reason, count := range later.Skipped {
 		a.skip(reason, count)
 	}

@@ -60,6 +60,7 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 			}
 			continue
 		}
+		answer.Immediate = answer.Immediate || d.target.isImmediate(ctx)
 		if len(d.bad) > 0 && answer.FirstBad == "" {
 			answer.FirstBad = fmt.Sprintf("%s: %s", d.bad[0].Place, d.bad[0].Reason)
 		}

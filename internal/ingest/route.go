@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,6 +36,12 @@ type target struct {
 
 // isNew reports a table that has had no rows, so that nothing binds it to a key.
 func (t *target) isNew() bool { return t.Schema == nil || len(t.Schema.Columns) == 0 }
+
+// isImmediate reports a table that publishes every commit at once. Right after a write it makes no request.
+func (t *target) isImmediate(ctx context.Context) bool {
+	config, _, err := t.handle.Describe(ctx)
+	return err == nil && config.Publish.Interval() == 0
+}
 
 // source is what a table remembers of where its rows come from. Its text is Config.Source.
 type source struct{ topic, table string }
