@@ -18,6 +18,7 @@ test:
 lint:
 	go vet -tags '$(ALL_TAGS)' $(PACKAGES)
 	"$$(scripts/install-parts lint)/lint/bin/golangci-lint" run --build-tags '$(ALL_TAGS)' $(PACKAGES)
+	scripts/check-api
 
 browser:
 	scripts/install-parts chromium
