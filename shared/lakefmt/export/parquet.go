@@ -34,6 +34,9 @@ type ParquetWriter struct {
 // NewParquetWriter starts a file with the columns of s at the given positions, or with all if nil.
 // It writes nothing before the first row group is full. A file is whole only after Close.
 func NewParquetWriter(out io.Writer, s *schema.Schema, columns []int) (*ParquetWriter, error) {
+	if err := s.Validate(); err != nil {
+		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "%v", err)
+	}
 	if columns == nil {
 		for i := range s.Columns {
 			columns = append(columns, i)
@@ -44,6 +47,9 @@ func NewParquetWriter(out io.Writer, s *schema.Schema, columns []int) (*ParquetW
 	}
 	fields, taken := make([]columnar.Field, len(columns)), make([]bool, len(s.Columns))
 	for i, at := range columns {
+		if at < 0 || at >= len(s.Columns) {
+			return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "there is no column at position %d: the schema has %d", at, len(s.Columns))
+		}
 		if taken[at] {
 			return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "a Parquet file cannot hold column %q twice", s.Columns[at].Name)
 		}
@@ -65,7 +71,8 @@ func (w *ParquetWriter) Write(row schema.Row) error {
 		w.encoder.Column(i).Add(w.values[at])
 		size += 1 + len(w.values[at])
 	}
-	if w.encoder.EndRow(size); w.encoder.GroupBytes() >= rowGroupBytes {
+	w.encoder.EndRow(size)
+	if w.encoder.GroupBytes() >= rowGroupBytes {
 		w.send(w.encoder.AppendRowGroup(w.pending, nil))
 	} else if w.encoder.PageBytes() >= pageBytes {
 		w.encoder.EndPage()

@@ -88,6 +88,8 @@ func TestErrors(t *testing.T) {
 	for name, test := range map[string]struct{ got, want error }{
 		"no column":      {write(io.Discard, s, []int{}), lakefmt.ErrInvalid},
 		"a column twice": {write(io.Discard, s, []int{0, 0}), lakefmt.ErrInvalid},
+		"no such column": {write(io.Discard, s, []int{1}), lakefmt.ErrInvalid},
+		"a bad type":     {write(io.Discard, &schema.Schema{Columns: []schema.Column{{Type: schema.Type{Kind: schema.List}}}}, nil), lakefmt.ErrInvalid},
 		"a foreign row":  {write(io.Discard, s, nil, schema.Row{9}), schema.ErrMalformed},
 		"a closed pipe":  {write(closed, s, nil), io.ErrClosedPipe},
 	} {

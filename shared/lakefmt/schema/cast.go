@@ -12,6 +12,8 @@ import (
 // It allows only the changes that Hudi's readers follow.
 func Widen(have, in Type) (Type, bool) {
 	switch {
+	case have.Validate() != nil || in.Validate() != nil:
+		return have, false
 	case in.Kind == Unknown || have.Equal(in):
 		return have, true
 	case have.Kind == Unknown:
@@ -60,6 +62,8 @@ type Cast func(dst Row, v Value) (Row, error)
 // what Widen gave for have never fails; others fail on a value that does not fit.
 func NewCast(from, to Type) Cast {
 	switch {
+	case from.Validate() != nil || to.Validate() != nil:
+		return nil
 	case SameEncoding(from, to):
 		return func(dst Row, v Value) (Row, error) { return dst.AppendValue(to.Kind, v), nil }
 	case from.Kind == Int64 && to.Kind == Int32:
@@ -152,7 +156,8 @@ func castItems(from, to *Type) Cast {
 		var items Row
 		count := 0
 		for item := range v.Items(from) {
-			if count++; item == nil {
+			count++
+			if item == nil {
 				items = items.AppendNull(to.Kind)
 			} else if items, err = cast(items, item); err != nil {
 				return dst, err

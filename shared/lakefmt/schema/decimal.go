@@ -26,6 +26,9 @@ func (r Row) AppendDecimal(t Type, unscaled []byte) (Row, error) {
 
 // AppendSmallDecimal adds a Decimal of type t from its unscaled integer.
 func (r Row) AppendSmallDecimal(t Type, unscaled int64) (Row, error) {
+	if !validDecimal(t.Precision, t.Scale) {
+		return r, notDecimal(t)
+	}
 	if t.Precision <= wordDigits {
 		if limit := powersOfTen[t.Precision].Int64(); unscaled >= limit || unscaled <= -limit {
 			return r, tooManyDigits(t, big.NewInt(unscaled))
@@ -40,6 +43,9 @@ func (r Row) AppendSmallDecimal(t Type, unscaled int64) (Row, error) {
 
 // AppendBigDecimal adds a Decimal of type t from its unscaled integer.
 func (r Row) AppendBigDecimal(t Type, unscaled *big.Int) (Row, error) {
+	if !validDecimal(t.Precision, t.Scale) {
+		return r, notDecimal(t)
+	}
 	if unscaled.CmpAbs(powersOfTen[t.Precision]) >= 0 {
 		return r, tooManyDigits(t, unscaled)
 	}
@@ -48,6 +54,10 @@ func (r Row) AppendBigDecimal(t Type, unscaled *big.Int) (Row, error) {
 		unscaled = new(big.Int).Add(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*size)))
 	}
 	return append(append(r, tagPresent), unscaled.FillBytes(make([]byte, size))...), nil
+}
+
+func notDecimal(t Type) error {
+	return Type{Kind: Decimal, Precision: t.Precision, Scale: t.Scale}.Validate()
 }
 
 func tooManyDigits(t Type, unscaled *big.Int) error {

@@ -39,15 +39,16 @@ func (s *Schema) Split(row Row, into []Value) ([]Value, error) {
 		t, end := &s.Columns[i].Type, 0
 		// Most values are integers of up to eight bytes or short texts, whose ends show in one word.
 		if len(rest) > 8 && rest[0] == tagPresent {
-			switch word, kind := binary.LittleEndian.Uint64(rest[1:9]), uint32(1)<<(t.Kind%32); {
+			word, kind := binary.LittleEndian.Uint64(rest[1:9]), uint32(1)<<t.Kind
+			switch {
 			case kind&varints != 0 && ^word&varint.More != 0:
 				end = 2 + bits.TrailingZeros64(^word&varint.More)>>3
 			case kind&texts != 0 && word&0x81 == 0:
 				end = 2 + int(byte(word)>>1)
 			case t.Kind == Bool:
 				end = 2
-			case t.Kind == Decimal:
-				end = 1 + decimalSizes[t.Precision]
+			case t.Kind == Decimal && t.Size() > 0:
+				end = 1 + t.Size()
 			}
 		}
 		if end > 0 && end <= len(rest) {
@@ -102,19 +103,21 @@ func (t *Type) width(b []byte) int {
 		return n + int(length)
 	case List:
 		return t.listWidth(b)
-	default:
+	case Int32, Int64, Date, Time, Timestamp:
 		_, n := binary.Uvarint(b)
 		return n
+	default:
+		return 0
 	}
 }
 
 // listWidth accepts what AppendList writes: at most one block, then the end mark.
 func (t *Type) listWidth(b []byte) int {
 	count, n := binary.Varint(b)
-	if n <= 0 || count <= 0 {
-		if count < 0 {
-			return 0
-		}
+	if n <= 0 || count < 0 || t.Elem == nil || t.Elem.Kind == Unknown {
+		return 0
+	}
+	if count == 0 {
 		return n
 	}
 	rest := b[n:]
@@ -138,7 +141,8 @@ func (v Value) Int() int64 {
 	if len(v) < 8 {
 		var u uint64
 		for i, c := range v {
-			if u |= uint64(c&0x7f) << (7 * i & 63); c < 0x80 {
+			u |= uint64(c&0x7f) << (7 * i & 63)
+			if c < 0x80 {
 				return int64(u>>1) ^ -int64(u&1)
 			}
 		}
@@ -148,7 +152,7 @@ func (v Value) Int() int64 {
 		n, _ := binary.Varint(v)
 		return n
 	}
-	// Every timestamp of this age takes eight bytes.
+	// Eight bytes, which is the length of any present-day timestamp.
 	return varint.FromWord(binary.LittleEndian.Uint64(v))
 }
 
@@ -175,7 +179,8 @@ func (v Value) Items(elem *Type) iter.Seq[Value] {
 		rest := []byte(v[n:])
 		for range count {
 			var item Value
-			if item, rest, _ = elem.Cut(rest); !yield(item) {
+			item, rest, _ = elem.Cut(rest)
+			if !yield(item) {
 				return
 			}
 		}
@@ -227,7 +232,8 @@ func (r Row) AppendString(s string) Row { return append(r.AppendInt(int64(len(s)
 
 // AppendList adds a List of count items, which were appended to items like columns.
 func (r Row) AppendList(count int, items Row) Row {
-	if r = r.AppendInt(int64(count)); count == 0 {
+	r = r.AppendInt(int64(count))
+	if count == 0 {
 		return r
 	}
 	return append(append(r, items...), 0)

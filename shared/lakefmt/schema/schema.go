@@ -8,7 +8,10 @@
 // position in every version of the schema.
 package schema
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Column is one column of a table or of an input record.
 type Column struct {
@@ -30,6 +33,16 @@ type Column struct {
 // Schema is an ordered set of columns. It must not change once it is shared.
 type Schema struct {
 	Columns []Column `json:"columns"`
+}
+
+// Validate fails if a column's type does, and names the column.
+func (s *Schema) Validate() error {
+	for i := range s.Columns {
+		if err := s.Columns[i].Type.Validate(); err != nil {
+			return fmt.Errorf("column %q: %w", s.Columns[i].Name, err)
+		}
+	}
+	return nil
 }
 
 // Index returns the position of the named column, or -1.

@@ -69,16 +69,52 @@ type Type struct {
 	Elem *Type
 }
 
+// Validate fails unless the type is one that [ParseType] can return.
+// Only such a type may be used to encode or decode a value.
+func (t Type) Validate() error {
+	var remedy string
+	switch {
+	case t.Kind > List:
+		remedy = "use one of the kinds in package schema"
+	case t.Kind == Decimal && !validDecimal(t.Precision, t.Scale):
+		remedy = fmt.Sprintf("give a precision from 1 to %d and a scale from 0 to the precision, or use string", MaxPrecision)
+	case t.Kind != Decimal && (t.Precision != 0 || t.Scale != 0):
+		remedy = "only a decimal has a precision or a scale"
+	case t.Kind != Timestamp && t.Zoned:
+		remedy = "only a timestamp is zoned"
+	case t.Kind != List && t.Elem != nil:
+		remedy = "only an array has a type of items"
+	case t.Kind != List:
+		return nil
+	case t.Elem == nil || t.Elem.Kind == Unknown:
+		remedy = "give the type of its items"
+	case t.Elem.Kind == List:
+		remedy = "an array holds scalars; use json for anything deeper"
+	default:
+		return t.Elem.Validate()
+	}
+	return fmt.Errorf("type %s: %s", t, remedy)
+}
+
+func validDecimal(precision, scale int) bool {
+	return 1 <= precision && precision <= MaxPrecision && 0 <= scale && scale <= precision
+}
+
 // Equal reports whether two types are the same.
 func (t Type) Equal(u Type) bool {
-	if t.Kind == List && u.Kind == List {
+	if t.Kind == List && u.Kind == List && t.Elem != nil && u.Elem != nil {
 		return t.Elem.Equal(*u.Elem)
 	}
 	return t == u
 }
 
-// Size is the width of a Decimal: the fewest bytes that hold its precision.
-func (t Type) Size() int { return decimalSizes[t.Precision] }
+// Size is the width of a Decimal: the fewest bytes that hold its precision, or zero if that is out of range.
+func (t Type) Size() int {
+	if uint(t.Precision) > MaxPrecision {
+		return 0
+	}
+	return decimalSizes[t.Precision]
+}
 
 var decimalSizes = func() (sizes [MaxPrecision + 1]int) {
 	for p := range sizes {
@@ -91,16 +127,23 @@ func (t Type) String() string {
 	switch {
 	case t.Kind == Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
-	case t.Kind == List:
+	case t.Kind > List:
+		return fmt.Sprintf("kind(%d)", t.Kind)
+	case t.Kind == List && t.Elem != nil && t.Elem.Kind != List:
 		return "array<" + t.Elem.String() + ">"
-	case t.Zoned:
+	case t.Kind == Timestamp && t.Zoned:
 		return "timestamptz"
 	}
 	return kindNames[t.Kind]
 }
 
-// MarshalText implements [encoding.TextMarshaler].
-func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+// MarshalText implements [encoding.TextMarshaler]. It refuses an invalid type, which could not be read back.
+func (t Type) MarshalText() ([]byte, error) {
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	return []byte(t.String()), nil
+}
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (t *Type) UnmarshalText(text []byte) (err error) {
@@ -145,7 +188,7 @@ func parseDecimalType(text, arguments string) (Type, error) {
 	}
 	precision, errP := strconv.Atoi(p)
 	scale, errS := strconv.Atoi(s)
-	if errP != nil || errS != nil || precision < 1 || precision > MaxPrecision || scale < 0 || scale > precision {
+	if errP != nil || errS != nil || !validDecimal(precision, scale) {
 		return Type{}, fmt.Errorf("type %q: write decimal(P,S) with P from 1 to %d and S from 0 to P", text, MaxPrecision)
 	}
 	return Type{Kind: Decimal, Precision: precision, Scale: scale}, nil
