@@ -60,7 +60,8 @@ type reservation struct {
 }
 
 func (r *reservation) release() {
-	if r.service.room.Release(r.size); r.overdrawn {
+	r.service.room.Release(r.size)
+	if r.overdrawn {
 		r.service.overdraft.Release(1)
 	}
 }

@@ -64,7 +64,8 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 		if len(d.bad) > 0 && answer.FirstBad == "" {
 			answer.FirstBad = fmt.Sprintf("%s: %s", d.bad[0].Place, d.bad[0].Reason)
 		}
-		if answer.addResult(name, d.result); j.observe != nil {
+		answer.addResult(name, d.result)
+		if j.observe != nil {
 			j.observe(name, d.result)
 		}
 	}

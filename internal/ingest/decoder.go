@@ -174,7 +174,8 @@ func (d *decoder) apply(s *share, m *debezium.Message) {
 	for i := first; i < len(s.events); i++ {
 		d.label(&s.events[i])
 	}
-	if d.deletedKey = d.deletedKey[:0]; m.Kind == lakefmt.Delete {
+	d.deletedKey = d.deletedKey[:0]
+	if m.Kind == lakefmt.Delete {
 		d.deletedKey = append(d.deletedKey, d.deleteOf(m)...)
 	}
 	if d.letter != nil {
@@ -210,7 +211,8 @@ func (d *decoder) refuse(s *share, m *debezium.Message, err error) {
 	case errors.Is(err, lakefmt.ErrTooLarge) && !d.job.req.Acknowledged:
 		d.job.stop(fmt.Errorf("%s: %w", d.arrival.place, err))
 	case errors.Is(err, debezium.ErrSuspect):
-		if s.suspects++; s.suspicion == nil {
+		s.suspects++
+		if s.suspicion == nil {
 			s.suspicion = fmt.Errorf("%s: %w", d.arrival.place, err)
 		}
 	}

@@ -54,7 +54,8 @@ func (f *fixture) post(req ingest.Request, body []byte) (ingest.Answer, error) {
 func (f *fixture) mustPost(req ingest.Request, body []byte) ingest.Answer {
 	f.Helper()
 	answer, err := f.post(req, body)
-	if f.check(err); answer.DeadLettered > 0 {
+	f.check(err)
+	if answer.DeadLettered > 0 {
 		for _, name := range f.tables() {
 			for letter := range f.view(name).DeadLetters(f.Context()) {
 				f.Fatalf("%s is a dead letter: %s", letter.Place, letter.Reason)

@@ -163,7 +163,8 @@ func TestBodiesOfUnknownLengthQueueForMemory(t *testing.T) {
 			}
 		})
 	}
-	if done.Wait(); len(f.rows("t")) != bodies {
+	done.Wait()
+	if len(f.rows("t")) != bodies {
 		t.Errorf("rows are %v", f.rows("t"))
 	}
 }

@@ -59,7 +59,8 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 			batch.IdempotencyKey = fmt.Sprintf("%s/%d", req.IdempotencyKey, total.Received)
 		}
 		answer, rest, err := s.text(ctx, batch, &p)
-		if total.Add(answer); err != nil {
+		total.Add(answer)
+		if err != nil {
 			return err
 		}
 		if answer.Received == 0 && len(rest) > maxRecordSize {
@@ -93,7 +94,8 @@ func newReadAhead(ctx context.Context, r io.Reader, impatient bool) *readAhead {
 				block = make([]byte, blockSize)
 			}
 			n, err := r.Read(block[:min(len(block), blockSize/4)])
-			if ahead.err = err; err != nil && !errors.Is(err, io.EOF) {
+			ahead.err = err
+			if err != nil && !errors.Is(err, io.EOF) {
 				ahead.err = framing.Unreadable(err)
 			}
 			select {
@@ -118,7 +120,8 @@ func (ahead *readAhead) more(ctx context.Context, text []byte, batch int) (_ []b
 			} else if !open {
 				return nil, false, ahead.err
 			}
-			if text = append(text, block...); pause == nil && ahead.impatient {
+			text = append(text, block...)
+			if pause == nil && ahead.impatient {
 				pause = time.After(loadPause)
 			}
 		case <-pause:

@@ -121,7 +121,8 @@ func (j *job) open(name string) *target {
 		if op := j.req.operation(); op != lakefmt.OpDelete && op != lakefmt.OpDeletePartition {
 			t.refusal = nil
 		}
-		if j.created++; j.created > maxNewTables {
+		j.created++
+		if j.created > maxNewTables {
 			j.stop(tooLarge("the request would create more than %d tables: send the topics in several requests", maxNewTables))
 		}
 	}
@@ -176,7 +177,8 @@ func (j *job) isAmbiguous(t *target, m *debezium.Message) bool {
 	}
 	if t.shared == nil {
 		shared, err := j.anyTable(t.handle.Name()+"_", isSibling)
-		if t.shared = &shared; err != nil {
+		t.shared = &shared
+		if err != nil {
 			j.stop(fmt.Errorf("look for the other tables of topic %s: %w", from.topic, err))
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // LINT_ALL=1 checks them too.
 var excused = []string{
 	"bench", "cmd", "conformance", "deploy", "e2e", "examples", "functions", "scripts", "shared", "template",
-	"internal/host", "internal/ingest", "internal/read", "internal/source", "internal/sql", "internal/testbed",
+	"internal/host", "internal/ingest/spool", "internal/ingest/tables", "internal/read", "internal/source/connect",
 }
 
 // eachGoFile visits the Go files of every module in the repository, whatever their build tags.

@@ -81,7 +81,8 @@ func (s *session) createStream(ctx context.Context, statement *syntax.Statement)
 	if snap.catalog, err = catalog.Load(ctx, s.app.Lake.Store()); err != nil {
 		return nil, err
 	}
-	if snap.empty = true; snap.catalog.Stream(statement.Name.Text) != nil {
+	snap.empty = true
+	if snap.catalog.Stream(statement.Name.Text) != nil {
 		return taken(statement, "stream", "stream")
 	}
 	def := &catalog.Stream{Name: statement.Name.Text, ID: rand.Text()[:12], Created: s.app.Now().UTC(), SQL: statement.Body.String()}

@@ -92,7 +92,8 @@ func TestExamplesEqualARecomputationThoughRunsRaceAndDie(t *testing.T) {
 					r.catchUp()
 					for table, recomputation := range example.derived {
 						want := r.exec("FROM (" + recomputation + ") ORDER BY ALL")
-						if r.expect("FROM "+table+" ORDER BY ALL", want); want == "" {
+						r.expect("FROM "+table+" ORDER BY ALL", want)
+						if want == "" {
 							t.Errorf("%s is empty", table)
 						}
 					}

@@ -36,7 +36,8 @@ func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
 		return err
 	}
 	in := &input{ref: ref}
-	if x.inputs = append(x.inputs, in); x.statement.Kind == syntax.Write && at == x.statement.Name.At {
+	x.inputs = append(x.inputs, in)
+	if x.statement.Kind == syntax.Write && at == x.statement.Name.At {
 		x.target = in
 	}
 	open, edit := x.openName, syntax.Edit{Start: at, End: at}
@@ -56,7 +57,8 @@ func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
 	}
 	home, err := x.db.Mount(ctx, ref.Name, src)
 	ref.Mounted(home)
-	if in.mounted = home + "." + syntax.Quote(ref.Name); in == x.target {
+	in.mounted = home + "." + syntax.Quote(ref.Name)
+	if in == x.target {
 		home = workSchema
 	}
 	edit.With = " " + home + "." + edit.With

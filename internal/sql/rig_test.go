@@ -60,14 +60,16 @@ func (r *rig) try(script string) (string, error) {
 	var lines []byte
 	err = r.engine.Exec(r.Context(), statements, func(_ *syntax.Statement, answer *sql.Answer) error {
 		rows, err := render.NewRows(answer.Schema)
-		if lines = lines[:0]; err != nil {
+		lines = lines[:0]
+		if err != nil {
 			return err
 		}
 		for row, err := range answer.Rows {
 			if err == nil {
 				lines, err = rows.AppendJSON(lines, row)
 			}
-			if lines = append(lines, '\n'); err != nil {
+			lines = append(lines, '\n')
+			if err != nil {
 				return err
 			}
 		}

@@ -183,7 +183,8 @@ func (r *runner) step(ctx context.Context, p *Progress, state *stream.State) (ch
 		return step.Changes, err
 	}
 	p.Steps, p.Changes = p.Steps+1, p.Changes+step.Changes
-	if p.Written.Add(result.Counts); r.stepped != nil {
+	p.Written.Add(result.Counts)
+	if r.stepped != nil {
 		r.stepped(p)
 	}
 	return step.Changes, nil

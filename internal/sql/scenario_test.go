@@ -39,7 +39,8 @@ func TestScenarios(t *testing.T) {
 				} else if got == "" {
 					got = "no rows"
 				}
-				if blocks[i] = script + divider + got; got != want && !*update {
+				blocks[i] = script + divider + got
+				if got != want && !*update {
 					t.Errorf("%s\n got %s\nwant %s", script, got, want)
 				}
 				r.clock.advance(time.Minute)

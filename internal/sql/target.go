@@ -141,7 +141,8 @@ func (x *evaluation) events(ctx context.Context) (events []lakefmt.Event, err er
 			if err != nil {
 				return nil, err
 			}
-			if size += int64(len(row)) + int64(unsafe.Sizeof(lakefmt.Event{})); size > x.memory {
+			size += int64(len(row)) + int64(unsafe.Sizeof(lakefmt.Event{}))
+			if size > x.memory {
 				return nil, duck.OverMemory(x.memory)
 			}
 			events = append(events, lakefmt.Event{

@@ -125,7 +125,8 @@ func compileField(node jsontape.Value) (f field, err error) {
 
 	if items := node.Get("items"); text(node, "type") == "array" && text(items, "type") != "array" {
 		item, err := compileField(items)
-		if f.codec = item.codec; item.codec.Type.Kind != schema.Unknown {
+		f.codec = item.codec
+		if item.codec.Type.Kind != schema.Unknown {
 			f.codec.Type = schema.Type{Kind: schema.List, Elem: &item.codec.Type}
 		}
 		if f.semantic == "" {
@@ -143,7 +144,8 @@ func compileField(node jsontape.Value) (f field, err error) {
 		f.codec.Length, _ = parameter(parameters, "length")
 	default:
 		kind, ok := literalTypes[text(node, "type")]
-		if f.codec = of(kind, codec.Usual); !ok {
+		f.codec = of(kind, codec.Usual)
+		if !ok {
 			err = fmt.Errorf("unknown type %s", node.Get("type"))
 		}
 	}
@@ -179,7 +181,8 @@ func decimalCodec(parameters jsontape.Value) (codec.Codec, error) {
 	}
 	// PostgreSQL allows a scale below zero or above the precision. Money has no precision.
 	precision, ok := parameter(parameters, "connect.decimal.precision")
-	if precision = max(precision-min(scale, 0), scale, 1); !ok {
+	precision = max(precision-min(scale, 0), scale, 1)
+	if !ok {
 		precision = max(precision, schema.MaxPrecision)
 	}
 	c := of(schema.String, codec.WideDecimal)

@@ -99,8 +99,9 @@ func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 		p.Log = uint64(number)<<posBits | natural(s.pos)
 		p.Digest, scratch = m.digest(scratch)
 	default:
+		p.Commit, p.Log = parseSequence(s.sequence.Raw())
 		// An incremental snapshot's rows have no lsn, only the sequence at which the stream stood.
-		if p.Commit, p.Log = parseSequence(s.sequence.Raw()); !s.lsn.Absent() {
+		if !s.lsn.Absent() {
 			p.Log = natural(s.lsn)
 		}
 		// With no op, a row may be from a snapshot, whose lsn the first change after it can share.

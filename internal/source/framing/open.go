@@ -28,7 +28,8 @@ func Open(r io.Reader, encoding string) (io.Reader, error) {
 		return nil, Unreadable(err)
 	}
 	found := "identity"
-	switch r = buffered; {
+	r = buffered
+	switch {
 	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
 		found = "gzip"
 		r, err = gzip.NewReader(buffered)

@@ -160,7 +160,8 @@ func valueEnd(text []byte, inArray bool) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth <= 0 {
+			depth--
+			if depth <= 0 {
 				return i + 1 + depth
 			}
 		case ',':

@@ -99,7 +99,8 @@ func (m *mould) plan(p *pattern, loose bool) {
 	var visit func(self, depth int)
 	visit = func(self, depth int) {
 		tok := &m.tokens[self]
-		if tok.moulded = true; tok.kind != Object && (loose || m.varies[self]) {
+		tok.moulded = true
+		if tok.kind != Object && (loose || m.varies[self]) {
 			p.holes, holeEnd = append(p.holes, newHole(m.text[holeEnd:tok.start], self, depth)), tok.end
 			return
 		}

@@ -35,7 +35,8 @@ type memory struct {
 func remember(v jsontape.Value) memory {
 	m := memory{members: slices.Collect(v.All()), fixed: map[int]string{}}
 	for i, member := range m.members {
-		if m.names = append(m.names, string(member.Name())); member.Fixed() {
+		m.names = append(m.names, string(member.Name()))
+		if member.Fixed() {
 			m.fixed[i] = string(member.Raw())
 		}
 	}
@@ -59,9 +60,13 @@ func checkSeries(t *testing.T, texts [][]byte) (known int) {
 				continue
 			}
 			kept, ok := memos[i].Of(object)
-			if now := remember(object); !ok {
+			now := remember(object)
+			if !ok {
 				*kept = now
-			} else if known++; !slices.Equal(kept.members, now.members) || !slices.Equal(kept.names, now.names) || !maps.Equal(kept.fixed, now.fixed) {
+				continue
+			}
+			known++
+			if !slices.Equal(kept.members, now.members) || !slices.Equal(kept.names, now.names) || !maps.Equal(kept.fixed, now.fixed) {
 				t.Fatalf("%s is known as %v", text, *kept)
 			}
 		}

@@ -73,7 +73,8 @@ func (t *Tape) Parse(data []byte) (Value, error) {
 			t.expected("the end of the record", end)
 		}
 	}
-	if t.own = t.tokens; t.err != nil {
+	t.own = t.tokens
+	if t.err != nil {
 		return Value{}, t.err
 	}
 	if worthIt && t.tokens[0].kind == Object && !t.skippable {

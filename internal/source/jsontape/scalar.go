@@ -35,7 +35,8 @@ func (t *Tape) number(at int) (end int, natural bool) {
 		at = t.digits(at + 1)
 	}
 	if t.peek(at)|0x20 == 'e' {
-		if at++; t.peek(at) == '+' || t.peek(at) == '-' {
+		at++
+		if t.peek(at) == '+' || t.peek(at) == '-' {
 			at++
 		}
 		at = t.digits(at)
@@ -120,7 +121,8 @@ func (tok *token) quick(data []byte, at int) (end int) {
 	case c == '"':
 		for end = at + 1; end+8 <= len(data); end += 8 {
 			if found := unusual(binary.LittleEndian.Uint64(data[end:])); found != 0 {
-				if end += bits.TrailingZeros64(found) / 8; data[end] != '"' {
+				end += bits.TrailingZeros64(found) / 8
+				if data[end] != '"' {
 					return 0
 				}
 				tok.kind, tok.start, tok.end, tok.escaped = String, int32(at), int32(end+1), false
@@ -130,7 +132,8 @@ func (tok *token) quick(data []byte, at int) (end int) {
 	case c-'1' <= 8:
 		for end = at + 1; end+8 <= len(data); end += 8 {
 			if found := nonDigit(binary.LittleEndian.Uint64(data[end:])); found != 0 {
-				if end += bits.TrailingZeros64(found) / 8; data[end] != ',' && data[end] != '}' {
+				end += bits.TrailingZeros64(found) / 8
+				if data[end] != ',' && data[end] != '}' {
 					return 0
 				}
 				tok.kind, tok.start, tok.end, tok.natural = Number, int32(at), int32(end), true

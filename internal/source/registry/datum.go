@@ -25,14 +25,16 @@ type transcoder struct {
 
 func (p *plan) appendJSON(dst, datum []byte, limit int) ([]byte, error) {
 	t := transcoder{rest: datum, out: jx.Writer{Buf: append(dst, p.prefix...)}, limit: len(dst) + limit}
-	if t.value(p.root); t.err == nil && len(t.rest) > 0 {
+	t.value(p.root)
+	if t.err == nil && len(t.rest) > 0 {
 		t.err = errDatum
 	}
 	return append(t.out.Buf, '}'), t.err
 }
 
 func (t *transcoder) fail() {
-	if t.rest = nil; t.err == nil {
+	t.rest = nil
+	if t.err == nil {
 		t.err = errDatum
 	}
 }
@@ -144,7 +146,8 @@ func (t *transcoder) blocks(n *node) {
 			if !first {
 				t.out.Comma()
 			}
-			if first = false; n.kind == "map" {
+			first = false
+			if n.kind == "map" {
 				t.out.ByteStr(t.take(t.long()))
 				t.out.RawStr(":")
 			}

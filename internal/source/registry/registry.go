@@ -101,7 +101,8 @@ func (c *Client) plan(ctx context.Context, path string) (*plan, error) {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.cached += len(p.prefix); c.cached > maxCached {
+		c.cached += len(p.prefix)
+		if c.cached > maxCached {
 			c.plans, c.cached = map[string]*plan{}, len(p.prefix)
 		}
 		c.plans[path] = p

@@ -70,8 +70,9 @@ func (db *DB) Scratch(ctx context.Context, work func() error) error {
 	if err == nil {
 		err = work()
 	}
+	db.sources = nil
 	// A process that has been at its limit may not give the memory back.
-	if db.sources = nil; errors.Is(err, lakefmt.ErrTooLarge) || db.Exec(ctx, "ROLLBACK") != nil {
+	if errors.Is(err, lakefmt.ErrTooLarge) || db.Exec(ctx, "ROLLBACK") != nil {
 		db.Close()
 	}
 	return err
@@ -115,7 +116,8 @@ func (db *DB) call(ctx context.Context, request *worker.Request, receive func(*w
 			scanFailure, err = cmp.Or(scanFailure, s.err), db.to.Encode(worker.Batch{Rows: s.rows, Failed: s.err != nil})
 			s.fill()
 		default:
-			if receive(&m); m.Done {
+			receive(&m)
+			if m.Done {
 				return cmp.Or(scanFailure, db.outcome(&m))
 			}
 		}

@@ -61,7 +61,9 @@ func (s *scan) fill() {
 			return
 		}
 		s.arena = append(s.arena, row...)
-		if s.rows, s.err = append(s.rows, s.arena[len(s.arena)-len(row):]), err; err != nil {
+		s.rows = append(s.rows, s.arena[len(s.arena)-len(row):])
+		s.err = err
+		if err != nil {
 			s.rows = nil
 		}
 	}

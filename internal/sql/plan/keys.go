@@ -166,7 +166,8 @@ func Keys(rows source.Rows, key *schema.Schema) (keys [][]string, count int, err
 		if err != nil {
 			return nil, 0, err
 		}
-		if count++; slices.ContainsFunc(values, func(v schema.Value) bool { return v == nil }) {
+		count++
+		if slices.ContainsFunc(values, func(v schema.Value) bool { return v == nil }) {
 			continue
 		}
 		texts := make([]string, len(values))

@@ -69,7 +69,8 @@ type narrower struct {
 // types binds a probe. It returns none if the probe names something that it cannot see,
 // which is how we learn what an expression depends on.
 func (n *narrower) types(ctx context.Context, query string) ([]string, error) {
-	if query = n.within(n.ref.ctes, query); n.err != nil {
+	query = n.within(n.ref.ctes, query)
+	if n.err != nil {
 		return nil, n.err
 	}
 	types, err := n.db.Types(ctx, query)

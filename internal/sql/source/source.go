@@ -77,7 +77,8 @@ func Inserts(view *lake.View) (Source, error) {
 		return func(yield func(*lakefmt.Change, error) bool) {
 			change := lakefmt.Change{Op: lakefmt.Inserted, Instant: view.Instant(), Version: view.Status().Version}
 			for row, err := range Table(view, &lakefmt.RowQuery{AsOf: lakefmt.Latest}).Scan(ctx, nil) {
-				if change.After = row; !yield(&change, err) {
+				change.After = row
+				if !yield(&change, err) {
 					return
 				}
 				change.Seq++

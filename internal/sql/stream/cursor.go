@@ -127,7 +127,8 @@ func (s *State) cursor() *cursor { return s.cursors[s.def.ID] }
 // commit writes a batch together with the stream's next cursor. Nil removes the cursor.
 func (s *State) commit(ctx context.Context, batch *lakefmt.Batch, next *cursor) (lakefmt.Result, error) {
 	m := mark{Format: markFormat, Cursors: maps.Clone(s.cursors)}
-	if m.Cursors[s.def.ID] = next; next == nil {
+	m.Cursors[s.def.ID] = next
+	if next == nil {
 		delete(m.Cursors, s.def.ID)
 	}
 	text, err := json.Marshal(m)

@@ -78,7 +78,8 @@ func (s *State) readSnapshot(ctx context.Context, from *cursor, limits Limits) (
 			return nil, err
 		}
 		step.add(&lakefmt.Change{Op: lakefmt.Inserted, Instant: from.After, Version: at.Version, Seq: at.Done, After: record.Row})
-		if at.Done++; step.full(limits) {
+		at.Done++
+		if step.full(limits) {
 			at.Resume = rowPlace(record.Next)
 			at.Resume.Key = bytes.Clone(at.Resume.Key)
 			step.next.Snapshot = &at
@@ -115,7 +116,8 @@ func (s *State) nextCommits(ctx context.Context, from *cursor, limits Limits) (c
 		if entry.Total() == 0 {
 			continue
 		}
-		if changes += entry.Total(); changes > limits.Changes && commits != nil {
+		changes += entry.Total()
+		if changes > limits.Changes && commits != nil {
 			break
 		}
 		commits = append(commits, entry.Instant)

@@ -45,7 +45,8 @@ func (p *parser) createTable() {
 func unquoted(ts tokens) string {
 	words := make([]string, len(ts))
 	for i, t := range ts {
-		if words[i] = t.text; t.kind == group {
+		words[i] = t.text
+		if t.kind == group {
 			words[i] = "(" + unquoted(t.inner) + ")"
 		}
 	}

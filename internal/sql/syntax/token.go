@@ -114,7 +114,8 @@ func (l *lexer) level(depth int) (ts tokens, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if t.end = l.at; t.kind != 0 {
+		t.end = l.at
+		if t.kind != 0 {
 			ts = append(ts, t)
 		}
 	}

@@ -76,7 +76,8 @@ func (t *table) FillRow(state any, row duckdb.Row) (more bool, err error) {
 	}
 	if len(p.rows) == 0 {
 		var batch Batch
-		if err = t.server.ask(&Message{Pull: &p.Scan}, &batch); batch.Failed {
+		err = t.server.ask(&Message{Pull: &p.Scan}, &batch)
+		if batch.Failed {
 			err = errors.New("the scan failed")
 		}
 		if p.rows = batch.Rows; len(p.rows) == 0 {
