@@ -42,7 +42,7 @@ func flatten(texts map[string]string, prefix string, group reflect.Value) {
 	for field, value := range group.Fields() {
 		name, _, _ := strings.Cut(prefix+field.Tag.Get("json"), ",")
 		switch v := value.Interface().(type) {
-		case lakefmt.Retention, lakefmt.CompactPolicy, lakefmt.CleanPolicy:
+		case lakefmt.Retention, lakefmt.CompactPolicy, lakefmt.CleanPolicy, lakefmt.PublishPolicy:
 			flatten(texts, name+".", value)
 		case map[string]lakefmt.Declaration:
 			for column, declared := range v {
@@ -50,8 +50,13 @@ func flatten(texts map[string]string, prefix string, group reflect.Value) {
 			}
 		case time.Duration:
 			texts[name] = durationText(v)
+		case *time.Duration:
+			if v != nil {
+				texts[name] = durationText(*v)
+			}
 		case int64:
-			if texts[name] = humanize.IBytes(uint64(v)); v%(1<<20) != 0 || v >= 1<<30 {
+			texts[name] = humanize.IBytes(uint64(v))
+			if v%(1<<20) != 0 || v >= 1<<30 {
 				texts[name] = fmt.Sprint(v) // the short form would round
 			}
 		default:

@@ -48,6 +48,9 @@ var settings = map[string]setting{
 	"clean.expired_share":    field(share, func(c *config) *float64 { return &c.Clean.ExpiredShare }),
 	"clean.max_delay":        field(duration, func(c *config) *time.Duration { return &c.Clean.MaxDelay }),
 	"clean.archive_batch":    field(count, func(c *config) *int { return &c.Clean.ArchiveBatch }),
+	"publish.every":          field(interval, func(c *config) **time.Duration { return &c.Publish.Every }),
+	"publish.formats":        field(formats, func(c *config) *[]lakefmt.Format { return &c.Publish.Formats }),
+	"publish.delta_feed":     deltaFeed,
 }
 
 func field[T any](read func(*yaml.Node) (T, error), locate func(*config) *T) setting {

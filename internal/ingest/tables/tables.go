@@ -82,7 +82,7 @@ func (s *Set) Route(topic string) string {
 // Config returns the settings that a table should have. Stored is nil if it does not exist yet.
 //
 // The entry of a listed table is whole: what it leaves out goes back to the default. The
-// exceptions are those that the table's rows depend on: key, partition and columns.
+// exceptions are those that the table's rows and readers depend on: key, partition, columns and publish.
 // Any other table keeps all that it has stored, beneath the file's defaults.
 func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 	config := lakefmt.DefaultConfig()
@@ -92,7 +92,7 @@ func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 			config = *stored
 		}
 		config.Key, config.Partition, config.Source = stored.Key, stored.Partition, stored.Source
-		config.Columns = maps.Clone(stored.Columns)
+		config.Columns, config.Publish = maps.Clone(stored.Columns), stored.Publish
 	}
 	s.defaults.apply(&config)
 	entry.apply(&config)

@@ -35,6 +35,7 @@ tables:
     max_wait: 90s
     compact: {max_logs: 1, max_log_share: 25%, max_log_age: 3m, group_size: 4MiB, quiet_for: 5s, max_index_runs: 6, pack_after: 7s, pack_commits: 8}
     clean: {expired_share: 0.9, max_delay: 10s, archive_batch: 11}
+    publish: {every: 5m, formats: [Hudi], delta_feed: false}
   rest:
     topics: "shard*, shard1.orders"
     retain.changes: 1h
@@ -52,7 +53,8 @@ var orders = lakefmt.Config{
 		MaxLogs: 1, MaxLogShare: 0.25, MaxLogAge: 3 * time.Minute, GroupSize: 4 << 20,
 		QuietFor: 5 * time.Second, MaxIndexRuns: 6, PackAfter: 7 * time.Second, PackCommits: 8,
 	},
-	Clean: lakefmt.CleanPolicy{ExpiredShare: 0.9, MaxDelay: 10 * time.Second, ArchiveBatch: 11},
+	Clean:   lakefmt.CleanPolicy{ExpiredShare: 0.9, MaxDelay: 10 * time.Second, ArchiveBatch: 11},
+	Publish: lakefmt.PublishPolicy{Every: new(5 * time.Minute), Formats: []lakefmt.Format{lakefmt.Hudi}},
 }
 
 func load(t *testing.T, source string) *tables.Set {
@@ -131,6 +133,7 @@ func TestStoredSettings(t *testing.T) {
 
 	want = lakefmt.DefaultConfig()
 	want.Key, want.Partition, want.Columns, want.Precombine = orders.Key, orders.Partition, orders.Columns, "rev"
+	want.Publish = orders.Publish
 	set, err := load(t, "tables: {orders: {}}").With("orders", tables.Override{Precombine: "rev"})
 	if err != nil {
 		t.Fatal(err)
@@ -138,7 +141,24 @@ func TestStoredSettings(t *testing.T) {
 	checkConfig(t, set.Config("orders", &orders), want)
 }
 
+func TestAnIntervalOfZeroIsAChange(t *testing.T) {
+	config := load(t, "defaults: {publish: {every: 0}}").Config("orders", &orders)
+	want := []tables.Difference{{Setting: "publish.every", From: "5m", To: "0s"}}
+	if got := tables.Compare(&orders, &config); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 var mistakes = map[string]string{
+	"defaults: {publish: later}":                      "publish is a group",
+	"defaults: {publish: {every: 60}}":                `publish.every: "60" is not a duration`,
+	"defaults: {publish: {every: -1s}}":               "publish.every must be",
+	"defaults: {publish: {formats: [hudi, iceberg]}}": "cannot publish iceberg",
+	"tables: {t: {publish: {formats: delta}}}":        "cannot publish delta",
+	"defaults: {publish: {formats: [hudy]}}":          `unknown format "hudy"`,
+	"defaults: {publish: {formats: []}}":              "cannot be turned off",
+	"defaults: {publish: {delta_feed: true}}":         "cannot publish Delta",
+	"defaults: {publish: {delta_feed: maybe}}":        "neither true nor false",
 	"tabels: {}":                                                   `line 1: unknown setting "tabels" (did you mean "tables"?)`,
 	"tables:\n  t:\n    partiton: [a]":                             `line 3: unknown setting "partiton" (did you mean "partition"?)`,
 	"defaults: {retain: {change: 1d}}":                             `unknown setting "retain.change" (did you mean "changes"?)`,
