@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // Config names a bucket and the way to it. Only Bucket is required.
@@ -26,6 +29,8 @@ type Config struct {
 	Timeout time.Duration
 	// Patience is how long a call goes on retrying before it gives ErrUnavailable. Default 10 s.
 	Patience time.Duration
+	// Counter, if set, hears of every request that is sent to the bucket: each page of a listing, and each retry.
+	Counter storage.Counter
 }
 
 // Credentials are taken from the first of these groups that is set. With none, requests are anonymous.
@@ -102,9 +107,19 @@ func (c Config) defaultSTS(endpoint *url.URL) string {
 // errCredentials marks a failure to get keys, as against a failure of the store.
 var errCredentials = errors.New("get S3 credentials")
 
-type markedProvider struct{ credentials.Provider }
+type markedProvider struct {
+	credentials.Provider
+	// transport keeps the requests for keys out of the bucket's count.
+	transport http.RoundTripper
+}
 
 func (p markedProvider) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
+	if cc != nil && cc.Client != nil {
+		uncounted, client := *cc, *cc.Client
+		client.Transport = p.transport
+		uncounted.Client = &client
+		cc = &uncounted
+	}
 	value, err := p.Provider.RetrieveWithCredContext(cc)
 	if err != nil {
 		return value, fmt.Errorf("%w: %w", errCredentials, err)

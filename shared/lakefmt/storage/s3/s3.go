@@ -58,9 +58,6 @@ func Open(c Config) (*Store, error) {
 	}
 	// The client's own retries miss 409s and bodies that break off, so call does them all.
 	options := &minio.Options{Secure: endpoint.Scheme == "https", Region: c.Region, MaxRetries: 1}
-	if s.anonymous = provider == nil; !s.anonymous {
-		options.Creds = credentials.New(markedProvider{provider})
-	}
 	if !s3utils.IsAmazonEndpoint(*endpoint) {
 		options.Region = cmp.Or(c.Region, "us-east-1")
 	}
@@ -70,6 +67,13 @@ func Open(c Config) (*Store, error) {
 	}
 	transport.MaxIdleConnsPerHost = idleConnections
 	options.Transport = transport
+	if c.Counter != nil {
+		options.Transport = countingTransport{transport, c.Counter}
+	}
+	s.anonymous = provider == nil
+	if !s.anonymous {
+		options.Creds = credentials.New(markedProvider{provider, transport})
+	}
 	s.client.Client, err = minio.New(endpoint.Host, options)
 	return s, err
 }
