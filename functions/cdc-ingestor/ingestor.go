@@ -75,7 +75,7 @@ func (h *handler) serveBatch(w http.ResponseWriter, r *http.Request) error {
 	if p.Has("table") {
 		request.Table = p.Required("table")
 	}
-	if err := errors.Join(p.Err(), h.noteLag(r.Header.Get(status.LagHeader))); err != nil {
+	if err := errors.Join(p.Err(), h.acceptLags(r.Header.Get(status.LagHeader))); err != nil {
 		return err
 	}
 	answer, err := h.app.Ingest.Body(r.Context(), request, ingest.Body{
@@ -91,8 +91,8 @@ func (h *handler) serveBatch(w http.ResponseWriter, r *http.Request) error {
 	return httpapi.WriteJSON(w, http.StatusOK, answer)
 }
 
-// noteLag passes on what a connector says of itself, since it has no way to the store but through us.
-func (h *handler) noteLag(header string) error {
+// acceptLags passes on what a connector says of itself, since it has no way to the store but through us.
+func (h *handler) acceptLags(header string) error {
 	const maxText = 1000
 	if header == "" {
 		return nil
@@ -104,7 +104,7 @@ func (h *handler) noteLag(header string) error {
 	clip := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
 	for _, lag := range lags {
 		lag.Kind, lag.Name, lag.Table, lag.Error = status.KafkaLag, clip(lag.Name), clip(lag.Table), clip(lag.Error)
-		h.app.Status.Note(lag)
+		h.app.Status.SetLags(lag)
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func await(out *stream, feed *query.Feed, wait time.Duration) error {
 		if err := out.read(); err != nil || out.page.Count() > 0 {
 			return err
 		}
-		if came, err := feed.Await(out.r.Context(), patience.Done()); err != nil || !came {
+		if came, err := feed.Await(out.r.Context(), out.Watcher, patience.Done()); err != nil || !came {
 			return err
 		}
 	}
@@ -65,7 +65,7 @@ func follow(out *stream, feed *query.Feed) error {
 			return err
 		}
 		quiet, stop := context.WithTimeout(out.budget, heartbeat)
-		_, err := feed.Await(out.r.Context(), quiet.Done())
+		_, err := feed.Await(out.r.Context(), out.Watcher, quiet.Done())
 		stop()
 		if err != nil {
 			return err

@@ -44,7 +44,7 @@ paths:
           description: The commits are durable and visible to cdclake's readers. Unless publish is later, Hudi's readers see them too.
           content: {application/json: {schema: {$ref: "#/components/schemas/Ingested"}}}
         "202":
-          description: The single record is durable, and visible about a second later.
+          description: The single record is durable. cdclake's readers see it about a second later, and Hudi's within publish.every after that.
           content:
             application/json:
               schema: {type: object, properties: {received: {type: integer}, spooled: {type: integer}}}
@@ -240,13 +240,13 @@ paths:
   /function/compactor:
     post:
       operationId: compact
-      summary: Compact, cluster and pack each table by its policy
+      summary: Publish, compact, cluster and pack each table by its policy
       description: &service A call with no parameters needs no token, and its answer then names nothing. Any other needs a write token.
       security: &open [{}, {token: []}]
       parameters: &run
         - {name: table, in: query, schema: {type: string}, description: Only this table.}
         - {name: dry_run, in: query, schema: {type: boolean}, description: Only plan.}
-        - {name: force, in: query, schema: {type: boolean}, description: "Ignore the thresholds, though never a retention."}
+        - {name: force, in: query, schema: {type: boolean}, description: "Ignore the thresholds, though never a retention. The compactor also publishes every commit."}
       responses: &report
         "200":
           description: What was done, and why.
@@ -516,6 +516,7 @@ components:
           code: {type: string}
           subject: {type: string}
           message: {type: string, description: What to do.}
+          advice: {type: boolean, description: It does not count against health.}
           instant: {$ref: "#/components/schemas/Instant"}
 
     Status:
@@ -566,12 +567,14 @@ components:
           nullable: true
           items:
             type: object
-            required: [format, behind]
+            required: [format, behind, behind_seconds]
             properties:
               format: {type: string, enum: [hudi]}
               instant: {$ref: "#/components/schemas/Instant"}
               behind: {type: integer, description: The commits that the format's readers do not see yet.}
               oldest: {$ref: "#/components/schemas/Instant"}
+              behind_seconds: {type: number, description: The age of the oldest of them.}
+        publish_every_seconds: {type: number, description: The table's publish.every.}
         unpublished: {type: integer, description: Publications that were begun and are not finished.}
         active_instants: {type: integer}
         index_runs: {type: integer}

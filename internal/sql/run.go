@@ -85,7 +85,7 @@ func (e *Engine) RunStreams(ctx context.Context, stepped func(*Progress)) (Run, 
 	case <-ctx.Done():
 		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "an earlier run of the streams is still going: call again later (%w)", ctx.Err())
 	}
-	c, err := catalog.Load(ctx, e.app.Lake.Store())
+	c, err := e.app.Catalog.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -178,10 +178,12 @@ func (r *runner) step(ctx context.Context, p *Progress, state *stream.State) (ch
 			return step.Changes, err
 		}
 	}
+	batch.PublishLater = !r.app.Settings.PublishNow
 	result, err := state.Commit(ctx, step, batch)
 	if err != nil {
 		return step.Changes, err
 	}
+	r.app.Wrote(p.def.Target)
 	p.Steps, p.Changes = p.Steps+1, p.Changes+step.Changes
 	p.Written.Add(result.Counts)
 	if r.stepped != nil {

@@ -54,6 +54,7 @@ func (s *session) writeOnce(ctx context.Context, statement *syntax.Statement, ch
 		return result, err
 	}
 	result, err = table.Write(ctx, batch)
+	s.app.Wrote(name)
 	if errors.Is(err, lakefmt.ErrRetry) || errors.Is(err, context.DeadlineExceeded) {
 		// Unlike an ingested batch, a statement that is sent twice applies twice.
 		err = lakefmt.Errorf(lakefmt.ErrRetry, "the statement may or may not have committed: look at table_changes before you repeat it (%w)", err)

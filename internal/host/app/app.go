@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,7 +18,9 @@ import (
 	"github.com/cdclake/cdclake/internal/ingest/spool"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/nearmatch"
+	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/read/status"
+	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -32,11 +35,18 @@ type App struct {
 	Ingest   *ingest.Service
 	Spool    *spool.Spool
 	Status   *status.Monitor
-	Log      *slog.Logger
-	Metrics  *prometheus.Registry
-	Now      func() time.Time
+	// Catalog reads the definitions of scans and streams.
+	Catalog *catalog.Reader
+	// Watcher polls the tables that have followers.
+	Watcher *query.Watcher
+	Log     *slog.Logger
+	Metrics *prometheus.Registry
+	Now     func() time.Time
 	// Stopping is closed when the process is told to stop: answers that wait or follow should then end.
 	Stopping <-chan struct{}
+
+	// written holds the names of the tables that took a batch from this process.
+	written sync.Map
 }
 
 // Options replaces some parts of an [App]. The zero value is ready for use.
@@ -48,13 +58,15 @@ type Options struct {
 	Now    func() time.Time
 	// Log defaults to none.
 	Log *slog.Logger
+	// Background lets the lake publish and checkpoint beside the callers. The owner must then call Close.
+	Background bool
 }
 
 // New makes no request to the store. The app is stopping once ctx is done.
 func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err error) {
 	a = &App{
 		Settings: s, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), Now: opts.Now,
-		Metrics: prometheus.NewRegistry(), Stopping: ctx.Done(),
+		Metrics: prometheus.NewRegistry(), Stopping: ctx.Done(), Watcher: new(query.Watcher),
 	}
 	if a.Now == nil {
 		a.Now = time.Now
@@ -62,23 +74,31 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	if a.Tables, err = loadTables(s, opts.Tables); err != nil {
 		return nil, err
 	}
-	lakeOptions := lake.Options{Memory: s.Memory, DiskCache: s.DiskCache, Lease: s.Lease, Now: a.Now}
-	if opts.Store == nil {
-		if opts.Store, lakeOptions.Elsewhere, err = openStores(s); err != nil {
-			return nil, err
-		}
+	lakeOptions := lake.Options{Memory: s.Memory, DiskCache: s.DiskCache, Lease: s.Lease, Now: a.Now, Background: opts.Background, Log: a.Log}
+	requests := countRequests(a.Metrics)
+	if opts.Store != nil {
+		opts.Store = storage.Counted(opts.Store, requests)
+	} else if opts.Store, lakeOptions.Elsewhere, err = openStores(s, requests); err != nil {
+		return nil, err
 	}
+	a.Catalog = catalog.NewReader(opts.Store)
+	count := countBatches(a.Metrics)
 	a.Lake = lake.Open(opts.Store, lakeOptions)
 	a.Ingest, err = ingest.New(a.Lake, ingest.Options{
-		Tables: a.Tables, Memory: s.Memory, Registry: string(s.Registry), Placeholder: s.Placeholder, Observe: countBatches(a.Metrics),
+		Tables: a.Tables, Memory: s.Memory, Registry: string(s.Registry), Placeholder: s.Placeholder,
+		Observe: func(table string, result lakefmt.Result) {
+			count(table, result)
+			a.Wrote(table)
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	a.Spool = spool.New(opts.Store, a.Ingest, spool.Options{
 		BatchBytes: s.Memory / 16 / spool.Topics, Configured: s.Tables != "" || s.Shorthand.Name != "", Drained: a.drained,
+		PublishLater: !s.PublishNow,
 	})
-	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Sources: []status.LagSource{stream.Lags(a.Lake, a.Now)}}
+	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Sources: []status.LagSource{stream.Lags(a.Lake, a.Catalog, a.Now)}}
 	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return a, nil
 }
@@ -101,7 +121,14 @@ func (a *App) drained(topic string, err error) {
 		lag.Error = err.Error()
 		a.Log.Error("spooled records cannot be committed: cdclake status says why", "topic", topic)
 	}
-	a.Status.Note(lag)
+	a.Status.SetLags(lag)
+}
+
+// Wrote tells this process's followers and metrics that it has written to a table, so that they look at once.
+func (a *App) Wrote(table string) {
+	a.written.Store(table, true)
+	a.Watcher.Wake(table)
+	a.Status.Changed(table)
 }
 
 // View returns a table as it is now. The error for an unknown one suggests the nearest name.

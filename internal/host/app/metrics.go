@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // countBatches counts what the table's own totals cannot: a batch of replays alone leaves no trace there.
@@ -21,4 +22,20 @@ func countBatches(registry prometheus.Registerer) func(string, lakefmt.Result) {
 		add("dead_letter", int64(r.DeadLettered))
 		add("skipped", int64(r.Unchanged+r.Absent+r.Tombstones+r.Truncated))
 	}
+}
+
+// requestCounter implements [storage.Counter].
+type requestCounter map[storage.Request]prometheus.Counter
+
+func (c requestCounter) Count(kind storage.Request) { c[kind].Inc() }
+
+func countRequests(registry prometheus.Registerer) requestCounter {
+	requests := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "cdclake_store_requests_total", Help: "Requests that this process sent to the store, with retries and each page of a listing.",
+	}, []string{"kind"})
+	counter := requestCounter{}
+	for _, kind := range []storage.Request{storage.Get, storage.Head, storage.Put, storage.List, storage.Delete} {
+		counter[kind] = requests.WithLabelValues(string(kind))
+	}
+	return counter
 }

@@ -12,33 +12,34 @@ import (
 )
 
 // openStores returns the lake's store, and that of the shorthand's table if it lives elsewhere.
-func openStores(s *settings.Settings) (lake storage.Store, elsewhere map[string]storage.Store, err error) {
+func openStores(s *settings.Settings, counter storage.Counter) (lake storage.Store, elsewhere map[string]storage.Store, err error) {
 	if one := s.Shorthand; one.Path != "" {
-		table, err := openStore("HUDI_TABLE_PATH", one.Path, s.S3)
+		table, err := openStore("HUDI_TABLE_PATH", one.Path, s.S3, counter)
 		if err != nil {
 			return nil, nil, err
 		}
 		elsewhere = map[string]storage.Store{one.Name: table}
 		if s.LakeURL == "" {
-			// The spool needs a place, and this is the only one that we were given where no Hudi reader looks.
+			// With no lake, the spool lives inside the table's folder, where no Hudi reader looks.
 			return storage.Sub(table, ".hoodie/.lake/"), elsewhere, nil
 		}
 	}
-	lake, err = openStore("LAKE_URL", s.LakeURL, s.S3)
+	lake, err = openStore("LAKE_URL", s.LakeURL, s.S3, counter)
 	return lake, elsewhere, err
 }
 
 // openStore opens the folder or the part of a bucket that a setting names.
-func openStore(setting, location string, config s3.Config) (store storage.Store, err error) {
+func openStore(setting, location string, config s3.Config, counter storage.Counter) (store storage.Store, err error) {
 	const want = "write s3://bucket/prefix or the path of a folder"
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(location), "://")
 	switch path, inFolder := folderOf(location); {
 	case location == "":
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "%s is not set: %s", setting, want)
 	case inFolder:
-		store, err = openFolder(path)
+		store, err = openFolder(path, counter)
 	case strings.EqualFold(scheme, "s3"), strings.EqualFold(scheme, "s3a"):
 		config.Bucket, config.Prefix, _ = strings.Cut(rest, "/")
+		config.Counter = counter
 		store, err = s3.Open(config)
 	default:
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "%s has the scheme %q: %s, and name a service other than Amazon's in S3_ENDPOINT_URL", setting, scheme, want)
@@ -58,10 +59,10 @@ func folderOf(location string) (path string, ok bool) {
 	return rest, scheme == "file"
 }
 
-func openFolder(path string) (storage.Store, error) {
+func openFolder(path string, counter storage.Counter) (storage.Store, error) {
 	store, err := folder.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return store.Gathering(), nil
+	return storage.Counted(store.Gathering(), counter), nil
 }

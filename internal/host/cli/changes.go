@@ -78,7 +78,7 @@ func (c *console) changes(cmd *cobra.Command, f *changesFlags) error {
 		return a.Suggest(ctx, f.query.Table, err)
 	}
 	out := c.startListing("change")
-	err = f.eachRange(ctx, feed, func() error {
+	err = f.eachRange(ctx, a.Watcher, feed, func() error {
 		if c.pretty && f.format == "" {
 			return cmp.Or(c.printDiffs(ctx, out, feed, &f.page), out.Flush())
 		}
@@ -101,7 +101,7 @@ func (c *console) printDiffs(ctx context.Context, out *listing, feed *query.Feed
 }
 
 // eachRange reads one range and then, if following or still waiting, those that come.
-func (f *changesFlags) eachRange(ctx context.Context, feed *query.Feed, read func() error) error {
+func (f *changesFlags) eachRange(ctx context.Context, watcher *query.Watcher, feed *query.Feed, read func() error) error {
 	patience, stop := context.WithTimeout(ctx, f.wait)
 	defer stop()
 	giveUp := patience.Done()
@@ -112,7 +112,7 @@ func (f *changesFlags) eachRange(ctx context.Context, feed *query.Feed, read fun
 		if err := read(); err != nil || f.page.Full() || !f.follow && f.page.Count() > 0 {
 			return err
 		}
-		if came, err := feed.Await(ctx, giveUp); err != nil || !came {
+		if came, err := feed.Await(ctx, watcher, giveUp); err != nil || !came {
 			return err
 		}
 	}

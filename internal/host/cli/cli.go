@@ -36,7 +36,13 @@ func Main() int {
 
 	c := newConsole()
 	cmd, err := c.root().ExecuteContextC(ctx)
+	unpublished := c.close()
+	if unpublished != nil {
+		c.notef("cdclake: %v", unpublished)
+	}
 	switch {
+	case err == nil && unpublished != nil:
+		return exitFailure
 	case err == nil:
 		return 0
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
@@ -86,7 +92,7 @@ func (c *console) root() *cobra.Command {
 		c.sqlVerb(),
 	})
 	group(root, "Look after", []*cobra.Command{
-		c.statusVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(),
+		c.statusVerb(), c.publishVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(),
 
 		c.deadLettersVerb(),
 	})

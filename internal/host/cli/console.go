@@ -35,6 +35,8 @@ type console struct {
 	output  string
 	env     settings.Env
 	started bool
+	// opened holds the apps that the verb opened, to be closed before the exit.
+	opened []*app.App
 }
 
 func newConsole() *console {
@@ -56,6 +58,12 @@ const variableAnnotation = "variable"
 func settingFlag(flags *pflag.FlagSet, name, variable, usage string) {
 	flags.String(name, "", usage+" ($"+variable+")")
 	flags.Lookup(name).Annotations = map[string][]string{variableAnnotation: {variable}}
+}
+
+// publishFlag adds --publish to a verb whose writers publish later by default.
+func publishFlag(cmd *cobra.Command, writers string) {
+	settingFlag(cmd.Flags(), "publish", "LAKE_PUBLISH", "now publishes each commit of "+writers+" at once; later, the default, within publish.every")
+	completeFlag(cmd, "publish", "later", "now")
 }
 
 // start applies the common flags. Errors after it are no longer mistakes of usage.
@@ -107,7 +115,19 @@ func (c *console) openWith(ctx context.Context, edit func(*tables.Set) (*tables.
 	if err != nil {
 		return nil, err
 	}
-	return app.New(ctx, s, app.Options{Log: c.logger(s), Tables: edit})
+	a, err := app.New(ctx, s, app.Options{Log: c.logger(s), Tables: edit, Background: true})
+	if err == nil {
+		c.opened = append(c.opened, a)
+	}
+	return a, err
+}
+
+// close publishes what the verb has committed.
+func (c *console) close() (failures error) {
+	for _, a := range c.opened {
+		failures = errors.Join(failures, a.Close())
+	}
+	return failures
 }
 
 // completeTable completes a verb's first argument with the names of the tables.

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -46,6 +47,7 @@ func (c *console) ingestVerb() *cobra.Command {
 	flags.StringVar(&override.Precombine, "precombine", "", "the column that orders input with no source position")
 	flags.StringArrayVar(&override.Columns, "column", nil, "NAME=TYPE or NAME=TYPE:ENCODING, for input with no schema; may be repeated")
 	flags.StringVar(&req.IdempotencyKey, "idempotency-key", "", "makes a repeat of this command a replay")
+	publishFlag(cmd, "the load")
 	completeFlag(cmd, "op", ingest.Operations...)
 	completeFlag(cmd, "input", "debezium", "rows")
 
@@ -75,15 +77,16 @@ func (c *console) ingestVerb() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.ingest(cmd.Context(), a.Ingest, req, files)
+		req.PublishLater = !a.Settings.PublishNow
+		return c.ingest(cmd.Context(), a, req, files)
 	}
 	return cmd
 }
 
-func (c *console) ingest(ctx context.Context, service *ingest.Service, req ingest.Request, files []string) error {
+func (c *console) ingest(ctx context.Context, a *app.App, req ingest.Request, files []string) error {
 	if len(req.Partitions) > 0 && len(files) == 0 {
-		answer, err := service.Records(ctx, req, nil)
-		return c.finishIngest(answer, err)
+		answer, err := a.Ingest.Records(ctx, req, nil)
+		return c.finishIngest(answer, errors.Join(err, a.PublishWritten()))
 	}
 	if len(files) == 0 {
 		if in, ok := c.in.(*os.File); ok && term.IsTerminal(int(in.Fd())) {
@@ -104,12 +107,14 @@ func (c *console) ingest(ctx context.Context, service *ingest.Service, req inges
 		}
 	}
 	p := c.startProgress("reading")
-	answer, failed, err := service.Load(ctx, req, readers, func(sum ingest.Answer) { p.set("ingested %s", counted(sum.Received, "record")) })
+	answer, failed, err := a.Ingest.Load(ctx, req, readers, func(sum ingest.Answer) { p.set("ingested %s", counted(sum.Received, "record")) })
+	p.set("publishing")
+	unpublished := a.PublishWritten() // before any output, which a closed pipe would answer by ending the process
 	p.stop()
 	if err != nil && failed >= 0 && files[failed] != standardInput {
 		err = fmt.Errorf("%s: %w", files[failed], err)
 	}
-	return c.finishIngest(answer, err)
+	return c.finishIngest(answer, errors.Join(err, unpublished))
 }
 
 // isFileName tells a file from a table, whose name has no dot or slash.

@@ -30,6 +30,7 @@ On any address but a loopback one it needs a token, or LAKE_AUTH=none.`,
 	}
 	address := cmd.Flags().String("listen", "127.0.0.1:8080", "the address to listen on")
 	noCron := cmd.Flags().Bool("no-cron", false, "run the compactor, the cleaner and streams only when they are called")
+	publishFlag(cmd, "the spool and streams")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.serve(cmd.Context(), *address, !*noCron) }
 	return cmd
 }

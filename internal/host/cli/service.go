@@ -57,6 +57,7 @@ func (c *console) runService(ctx context.Context, s cron.Service, opts cron.Opti
 	progress := c.startProgress("%s: planning", s.Name)
 	opts.Progress = func(table string, step lakefmt.Step) { progress.set("%s: %s %s", table, step.Task, step.Subject) }
 	report, err := s.Run(ctx, a, opts)
+	err = errors.Join(err, a.Close()) // what came from the spool is published before a closed pipe can end the process
 	progress.stop()
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return err

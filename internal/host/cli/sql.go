@@ -24,6 +24,7 @@ A terminal shows every statement's answer, and a pipe gets the last one's rows.`
 	cmd.Flags().StringVarP(&opts.file, "file", "f", "", "read the statements from a file, or - for standard input")
 	cmd.Flags().BoolVar(&opts.run, "run", false, "after any statements, run every stream until it has caught up")
 	settingFlag(cmd.Flags(), "timeout", "LAKE_TIME_BUDGET", "the time limit of each statement, such as 10m")
+	publishFlag(cmd, "a stream")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.runSQL(cmd.Context(), args, opts) }
 	return cmd
 }

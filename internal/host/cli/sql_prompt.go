@@ -29,6 +29,7 @@ func (c *console) sqlPrompt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	a.Settings.PublishNow = true // SIGTERM ends a prompt at once, with no time to publish
 	engine, editor := sql.New(a), liner.NewLiner()
 	defer editor.Close()
 	editor.SetCtrlCAborts(true)

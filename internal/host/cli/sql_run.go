@@ -87,7 +87,8 @@ func (c *console) execScript(ctx context.Context, engine *sql.Engine, script str
 func (c *console) runStreams(ctx context.Context, engine *sql.Engine) error {
 	progress := c.startProgress("Running the streams")
 	run, err := engine.RunStreams(ctx, func(p *sql.Progress) { progress.set("%s: %s", p.Stream, counted(p.Changes, "change")) })
-	if progress.stop(); err != nil {
+	progress.stop()
+	if err != nil {
 		return err
 	}
 	failures := c.printSQL(run.Answer())

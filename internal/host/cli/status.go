@@ -60,7 +60,7 @@ func (c *console) noteEmptyLake(a *app.App) {
 }
 
 func (c *console) printStatus(report *status.Report, now time.Time) error {
-	var flow, upkeep, lags [][]string
+	var flow, publishing, upkeep, lags [][]string
 	for _, t := range report.Tables {
 		if t.Version == 0 {
 			continue // unreadable, and a warning says so
@@ -73,6 +73,9 @@ func (c *console) printStatus(report *status.Report, now time.Time) error {
 			t.Table, fmt.Sprint(t.Rows), ago(t.Instant, now), freshness, fmt.Sprintf("%.1f", t.ChangesPerSecond),
 			fmt.Sprint(t.Totals.Replays), strconv.Itoa(t.DeadLetters),
 		})
+		for _, p := range t.Publishing {
+			publishing = append(publishing, []string{t.Table, string(p.Format), seconds(t.PublishEverySeconds), strconv.Itoa(p.Behind), seconds(p.BehindSeconds)})
+		}
 		upkeep = append(upkeep, []string{
 			t.Table, strconv.Itoa(t.Files), strconv.Itoa(len(t.Groups)), strconv.Itoa(t.CompactionDebt),
 			humanize.IBytes(uint64(t.ExpiredBytes)), ago(t.LastCompaction, now), ago(t.LastClean, now),
@@ -83,6 +86,7 @@ func (c *console) printStatus(report *status.Report, now time.Time) error {
 	}
 	err := errors.Join(
 		c.printSection(flow, "table", "rows", "last commit", "freshness", "changes/s", "replays", "dead letters"),
+		c.printSection(publishing, "table", "format", "published every", "commits behind", "time behind"),
 		c.printSection(upkeep, "table", "files", "groups", "to compact", "expired", "compacted", "cleaned"),
 		c.printSection(lags, "reader", "name", "records behind", "time behind"),
 	)

@@ -78,6 +78,8 @@ func (h *handler) parse(w http.ResponseWriter, r *http.Request) (Options, error)
 		needs = httpapi.Write
 	case r.Header.Get("Authorization") != "":
 		needs = httpapi.Read
+	default:
+		opts.Scheduled = true
 	}
 	if err := h.app.Settings.Tokens.Require(r, needs); err != nil {
 		return Options{}, err

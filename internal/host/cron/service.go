@@ -31,6 +31,8 @@ type Options struct {
 	// Table narrows the run to one table, whose failure is then the run's.
 	Table         string
 	DryRun, Force bool
+	// Scheduled marks cron's own call, which may reuse a recent list of the tables.
+	Scheduled bool
 	// Until, if not zero, is the time after which no new step begins.
 	Until time.Time
 	// Progress, if set, hears of each step as it ends.
@@ -71,10 +73,13 @@ func (s Service) Run(ctx context.Context, a *app.App, opts Options) (*Report, er
 	if s.Drains && !opts.DryRun {
 		drain(ctx, a, opts, report)
 	}
-	names := []string{opts.Table}
+	names, list := []string{opts.Table}, a.Lake.Tables
+	if opts.Scheduled {
+		list = a.Status.TableNames
+	}
 	if opts.Table == "" {
 		var err error
-		if names, err = a.Lake.Tables(ctx); err != nil {
+		if names, err = list(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -24,7 +24,7 @@ type Function struct {
 	New  func(*app.App) (http.Handler, error)
 	// Needs is the access that some token must give, or the function refuses to start.
 	Needs httpapi.Access
-	// Waits selects the requests that wait for a place instead of getting a 429.
+	// Waits selects the requests that wait their turn instead of getting a 429.
 	Waits func(*http.Request) bool
 	// Background runs beside the handler, and is stopped after the last request.
 	Background func(context.Context, *app.App)
@@ -52,7 +52,7 @@ func run(ctx context.Context, f Function, log *slog.Logger, level *slog.LevelVar
 	}
 	level.Set(s.LogLevel)
 	app.TuneRuntime(s)
-	a, err := app.New(ctx, s, app.Options{Log: log})
+	a, err := app.New(ctx, s, app.Options{Log: log, Background: true})
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,8 @@ func run(ctx context.Context, f Function, log *slog.Logger, level *slog.LevelVar
 		return fmt.Errorf("LAKE_LISTEN: %w", err)
 	}
 	log.Info("listening", "function", f.Name, "address", listener.Addr().String(), "memory", s.Memory, "disk_cache", s.DiskCache)
-	return server.Serve(ctx, listener)
+	err = server.Serve(ctx, listener)
+	return errors.Join(err, a.Close())
 }
 
 // RequireToken returns an error unless some token gives the access, or the settings ask for none.

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -84,7 +86,10 @@ func (r *reader) secret(name string) Secret {
 
 func (r *reader) file(name, path string) string {
 	content, err := os.ReadFile(path)
-	text := strings.TrimPrefix(string(content), "\ufeff")
+	if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
+	text := string(content)
 	if err != nil {
 		r.failf("%s cannot be read: %w", name, err)
 	} else if strings.TrimSpace(text) == "" {

@@ -33,6 +33,8 @@ type Settings struct {
 	Registry Secret
 	// Placeholder is what Debezium sends for an unchanged TOAST value, if not its default.
 	Placeholder string
+	// PublishNow makes the spool, streams and loads publish each commit at once.
+	PublishNow bool
 
 	Tokens httpapi.Tokens
 	// WriteToken is the first of the write tokens, which a client of the ingestor sends.
@@ -89,6 +91,7 @@ func read(r *reader) *Settings {
 		Shorthand:   readShorthand(r),
 		Registry:    r.secret("LAKE_SCHEMA_REGISTRY_URL"),
 		Placeholder: r.text("LAKE_UNAVAILABLE_VALUE"),
+		PublishNow:  r.oneOf("LAKE_PUBLISH", "later", "now") == "now",
 		NoAuth:      r.oneOf("LAKE_AUTH", "token", "none") == "none",
 		OpenTopics:  r.list("LAKE_OPEN_TOPICS"),
 		Memory:      r.size("LAKE_MEMORY", defaultMemory(), minMemory),

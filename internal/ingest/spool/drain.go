@@ -145,7 +145,7 @@ func (s *Spool) read(ctx context.Context, objects []storage.Object) ([]*Entry, e
 // commit ingests each run of entries that came with the same parameters as one batch.
 func (s *Spool) commit(ctx context.Context, entries []*Entry) error {
 	for len(entries) > 0 {
-		request := ingest.Request{Table: entries[0].Table, Input: entries[0].Input, Acknowledged: true}
+		request := ingest.Request{Table: entries[0].Table, Input: entries[0].Input, Acknowledged: true, PublishLater: s.opts.PublishLater}
 		var records []ingest.Record
 		for len(entries) > 0 && entries[0].Table == request.Table && entries[0].Input == request.Input {
 			records, entries = append(records, entries[0].Record), entries[1:]

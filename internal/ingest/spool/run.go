@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/cdclake/cdclake/internal/sleep"
 )
 
@@ -13,15 +15,15 @@ const (
 	interval = time.Second
 	// maxPause is the longest that a failing topic rests. Each attempt reads a whole batch.
 	maxPause = time.Minute
-	// drainTime bounds a drain, and farewell the one at the end.
-	drainTime = time.Minute
-	farewell  = 10 * time.Second
+	// drainTime bounds a drain, and lastDrainTime the one before the exit.
+	drainTime     = time.Minute
+	lastDrainTime = 10 * time.Second
 )
 
 // setback is the state of a topic whose last drain failed.
 type setback struct {
-	pause time.Duration
-	until time.Time
+	pauses backoff.BackOff
+	until  time.Time
 }
 
 // Run drains at its start, after every Put but at most once a second, and when ctx is done.
@@ -40,7 +42,7 @@ func (s *Spool) Run(ctx context.Context) {
 		}
 	}
 	if len(s.wake) > 0 {
-		s.drainDue(context.WithoutCancel(ctx), farewell)
+		s.drainDue(context.WithoutCancel(ctx), lastDrainTime)
 	}
 }
 
@@ -76,6 +78,9 @@ func (s *Spool) finished(ctx context.Context, topic string, err error) {
 		delete(s.setbacks, topic)
 		return
 	}
-	pause := min(max(2*s.setbacks[topic].pause, interval/2), maxPause)
-	s.setbacks[topic] = setback{pause: pause, until: time.Now().Add(pause)}
+	pauses := s.setbacks[topic].pauses
+	if pauses == nil {
+		pauses = doubling(interval/2, maxPause)
+	}
+	s.setbacks[topic] = setback{pauses: pauses, until: time.Now().Add(pauses.NextBackOff())}
 }

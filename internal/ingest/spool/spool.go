@@ -19,8 +19,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/cdclake/cdclake/internal/ingest"
-	"github.com/cdclake/cdclake/internal/sleep"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -37,6 +38,8 @@ type Options struct {
 	BatchBytes int64
 	// Configured says that this process has settings for tables.
 	Configured bool
+	// PublishLater lets the commits wait for their table's publish.every.
+	PublishLater bool
 	// Drained hears how each attempt at a topic ended.
 	Drained func(topic string, err error)
 }
@@ -68,18 +71,28 @@ func (s *Spool) Put(ctx context.Context, entry Entry) error {
 	}
 	defer s.signal() // a write that seemed to fail may have been stored
 	var cause error
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	create := func() (none struct{}, _ error) {
 		err := s.store.Create(ctx, key, body)
 		if err == nil || errors.Is(err, storage.ErrExists) {
-			return nil
+			return none, nil
 		}
-		if cause == nil || ctx.Err() == nil {
+		if cause == nil || ctx.Err() == nil { // the store's last answer explains more than the deadline
 			cause = err
 		}
-		if errors.Is(err, storage.ErrBadKey) || !sleep.For(ctx, pause) {
-			return fmt.Errorf("offset %d of %s, partition %d, was not spooled: %w", entry.Offset, entry.Topic, entry.Partition, cause)
+		if errors.Is(err, storage.ErrBadKey) {
+			return none, backoff.Permanent(err)
 		}
+		return none, err
 	}
+	_, err = backoff.Retry(ctx, create, backoff.WithBackOff(doubling(20*time.Millisecond, time.Second)), backoff.WithMaxElapsedTime(0))
+	if err != nil {
+		return fmt.Errorf("offset %d of %s, partition %d, was not spooled: %w", entry.Offset, entry.Topic, entry.Partition, cause)
+	}
+	return nil
+}
+
+func doubling(first, longest time.Duration) backoff.BackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: longest, Multiplier: 2}
 }
 
 // Backlog is what waits in the spool for one topic.

@@ -4,18 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
-const (
-	feedKind = "changes"
-	// pollInterval is how often a waiting feed looks for a commit. A look costs a request or two.
-	pollInterval = 100 * time.Millisecond
-)
+const feedKind = "changes"
 
 // FeedQuery asks for a table's changes. Only Table or Cursor must be given.
 type FeedQuery struct {
@@ -183,22 +178,16 @@ func (f *Feed) readSnapshot(ctx context.Context, page *Page, emit func(*lakefmt.
 // Ended reports whether the feed has been read up to the bound that the caller set.
 func (f *Feed) Ended() bool { return !f.More() && f.until <= f.view.Instant() }
 
-// Await polls, once a range is complete, until a newer commit makes another.
+// Await waits, once a range is complete, until a newer commit makes another.
 // It returns false if the feed has ended, or when stop closes.
-func (f *Feed) Await(ctx context.Context, stop <-chan struct{}) (bool, error) {
-	poll := time.NewTicker(pollInterval)
-	defer poll.Stop()
+func (f *Feed) Await(ctx context.Context, watcher *Watcher, stop <-chan struct{}) (bool, error) {
 	for !f.More() && !f.Ended() {
-		select {
-		case <-stop:
-			return false, nil
-		case <-ctx.Done():
-			return false, ctx.Err()
-		case <-poll.C:
-		}
-		view, err := f.table.View(ctx)
-		if err != nil {
+		view, err := watcher.next(ctx, f.table, f.view.Instant(), stop)
+		if view == nil {
 			return false, err
+		}
+		if view.Instant() < f.view.Instant() {
+			continue // the poll began before this feed took its own view
 		}
 		f.view = view
 		if err := f.openRange(ctx); err != nil {

@@ -47,15 +47,18 @@ var (
 		gauge("last_commit_timestamp_seconds", "Time of the newest commit.", func(t *Table) float64 { return unixSeconds(t.Instant) }),
 		gauge("last_compaction_timestamp_seconds", "Time of the last compaction, or zero.", func(t *Table) float64 { return unixSeconds(t.LastCompaction) }),
 		gauge("last_clean_timestamp_seconds", "Time of the last clean, or zero.", func(t *Table) float64 { return unixSeconds(t.LastClean) }),
+		gauge("publish_every_seconds", "The table's publish.every.", func(t *Table) float64 { return t.PublishEverySeconds }),
 		counter("changes_total", "Row changes in the table's life.", func(t *Table) int64 { return t.Totals.Total() }),
 		counter("replays_total", "Replays dropped from batches that committed.", func(t *Table) int64 { return t.Totals.Replays }),
 	}
-	freshness  = desc("table_freshness_seconds", "Time from the database to the commit, for the newest change.", "table")
-	readable   = desc("lake_readable", "1 if the lake's tables could be listed.")
-	warnings   = desc("warnings", "Warnings in the status, without advice. Those of the whole lake have no table.", "table", "code")
-	spoolDepth = desc("spool_records", "Single Kafka records that are durable and not yet committed.")
-	lagRecords = desc("lag_records", "What a Kafka partition, spooled topic or stream has left to read.", "kind", "name")
-	lagSeconds = desc("lag_seconds", "Age of the oldest of what is left to read.", "kind", "name")
+	freshness     = desc("table_freshness_seconds", "Time from the database to the commit, for the newest change.", "table")
+	behindCommits = desc("table_publish_behind_commits", "Commits that a format's readers do not see yet.", "table", "format")
+	behindSeconds = desc("table_publish_behind_seconds", "Age of the oldest of those commits, or zero.", "table", "format")
+	readable      = desc("lake_readable", "1 if the lake's tables could be listed.")
+	warnings      = desc("warnings", "Warnings in the status, without advice. Those of the whole lake have no table.", "table", "code")
+	spoolDepth    = desc("spool_records", "Single Kafka records that are durable and not yet committed.")
+	lagRecords    = desc("lag_records", "What a Kafka partition, spooled topic or stream has left to read.", "kind", "name")
+	lagSeconds    = desc("lag_seconds", "Age of the oldest of what is left to read.", "kind", "name")
 )
 
 // Describe implements [prometheus.Collector].
@@ -63,12 +66,12 @@ func (m *Monitor) Describe(descs chan<- *prometheus.Desc) {
 	for _, metric := range tableMetrics {
 		descs <- metric.desc
 	}
-	for _, d := range []*prometheus.Desc{freshness, readable, warnings, spoolDepth, lagRecords, lagSeconds} {
+	for _, d := range []*prometheus.Desc{freshness, behindCommits, behindSeconds, readable, warnings, spoolDepth, lagRecords, lagSeconds} {
 		descs <- d
 	}
 }
 
-// Collect implements [prometheus.Collector]. Each scrape measures the lake anew.
+// Collect implements [prometheus.Collector]. It measures all but what is quiet: see quietTime.
 func (m *Monitor) Collect(metrics chan<- prometheus.Metric) {
 	set := func(d *prometheus.Desc, value float64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
@@ -86,7 +89,7 @@ func (m *Monitor) Collect(metrics chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTime)
 	defer cancel()
-	report, err := m.Report(ctx, "")
+	report, err := m.report(ctx, "", true)
 	if err != nil {
 		set(readable, 0)
 		return
@@ -105,6 +108,10 @@ func (m *Monitor) Collect(metrics chan<- prometheus.Metric) {
 		}
 		for _, metric := range tableMetrics {
 			metrics <- prometheus.MustNewConstMetric(metric.desc, metric.kind, metric.value(&t), t.Table)
+		}
+		for _, p := range t.Publishing {
+			set(behindCommits, float64(p.Behind), t.Table, string(p.Format))
+			set(behindSeconds, p.BehindSeconds, t.Table, string(p.Format))
 		}
 		if t.FreshnessSeconds != nil {
 			set(freshness, *t.FreshnessSeconds, t.Table)

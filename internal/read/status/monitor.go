@@ -29,18 +29,39 @@ type Monitor struct {
 	Sources []LagSource
 	Now     func() time.Time
 
-	mu    sync.Mutex
-	noted map[lagID]Lag
+	mu      sync.Mutex
+	unsaved map[lagID]Lag
+
+	// These spare a scrape the requests for what is quiet. tables maps a name to its *memo[Table].
+	names   memo[[]string]
+	backlog memo[backlog]
+	tables  sync.Map
+}
+
+// backlog is what the lake's readers have left to read.
+type backlog struct {
+	lags  []Lag
+	spool Spool
 }
 
 // Report measures one table, or all if table is "". It never writes. A table that cannot be read is a warning.
 func (m *Monitor) Report(ctx context.Context, table string) (*Report, error) {
-	tables, err := m.measureTables(ctx, table)
+	return m.report(ctx, table, false)
+}
+
+// report reuses the measurements of what is quiet if it is for a scrape.
+func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Report, error) {
+	tables, err := m.measureTables(ctx, table, scrape)
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Tables: tables, Lags: []Lag{}, Warnings: []Warning{}}
-	if err := m.measureLags(ctx, report); err != nil {
+	var held *memo[backlog]
+	if scrape {
+		held = &m.backlog
+	}
+	left, err := held.get(m.Now(), func() (backlog, error) { return m.measureBacklog(ctx) }, quietBacklog)
+	report := &Report{Tables: tables, Spool: left.spool, Lags: append([]Lag{}, left.lags...), Warnings: []Warning{}}
+	if err != nil {
 		report.Warnings = append(report.Warnings, Warning{Code: "lag_unknown", Message: fmt.Sprintf("Lag cannot be measured: %v. Check the store and its permissions.", err)})
 	}
 	if table != "" {
@@ -53,11 +74,14 @@ func (m *Monitor) Report(ctx context.Context, table string) (*Report, error) {
 	return report, ctx.Err()
 }
 
-func (m *Monitor) measureTables(ctx context.Context, only string) ([]Table, error) {
-	names := []string{only}
+func (m *Monitor) measureTables(ctx context.Context, only string, scrape bool) ([]Table, error) {
+	names, list := []string{only}, m.Lake.Tables
+	if scrape {
+		list = m.TableNames
+	}
 	if only == "" {
 		var err error
-		if names, err = m.Lake.Tables(ctx); err != nil {
+		if names, err = list(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +90,12 @@ func (m *Monitor) measureTables(ctx context.Context, only string) ([]Table, erro
 	group.SetLimit(parallel)
 	for i, name := range names {
 		group.Go(func() (err error) {
-			if tables[i], err = m.measure(ctx, name); err != nil {
+			var held *memo[Table]
+			if scrape {
+				held = m.tableMemo(name)
+			}
+			tables[i], err = held.get(m.Now(), func() (Table, error) { return m.measure(ctx, name) }, quietTable)
+			if err != nil {
 				tables[i] = unreadable(name, err)
 			}
 			return err
@@ -92,7 +121,14 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 		return Table{}, err
 	}
 	now := m.Now()
-	t := Table{Table: name, Status: view.Status()}
+	t := Table{Table: name, Status: view.Status(), PublishEverySeconds: view.Config().Publish.Interval().Seconds()}
+	for _, format := range t.Status.Publishing {
+		p := Publishing{PublishStatus: format}
+		if p.Behind > 0 {
+			p.BehindSeconds = secondsSince(p.Oldest.Time(), now)
+		}
+		t.Publishing = append(t.Publishing, p)
+	}
 	if !t.SourceTime.IsZero() {
 		t.FreshnessSeconds = new(max(t.SourceCommit.Time().Sub(t.SourceTime), 0).Seconds())
 	}
@@ -105,6 +141,9 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 				return Table{}, err
 			}
 			t.ChangesPerSecond += float64(entry.Total())
+			if entry.Total() > 0 {
+				t.recentCommits++
+			}
 		}
 		t.ChangesPerSecond /= rateWindow.Seconds()
 	}
@@ -113,27 +152,32 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 	return t, nil
 }
 
-// measureLags adds what it can, whatever else fails.
-func (m *Monitor) measureLags(ctx context.Context, report *Report) error {
-	stored, _, failures := m.readNotes(ctx)
+// measureBacklog returns what it can, whatever else fails.
+func (m *Monitor) measureBacklog(ctx context.Context) (left backlog, _ error) {
+	stored, _, failures := m.readLags(ctx)
 	spoolErrors := map[string]string{}
 	for _, lag := range m.merge(stored, m.pending()) {
 		if lag.Kind == SpoolLag {
 			spoolErrors[lag.Name] = lag.Error
 		} else {
-			report.Lags = append(report.Lags, lag)
+			left.lags = append(left.lags, lag)
 		}
 	}
-	backlogs, err := m.Spool.Backlogs(ctx)
+	topics, err := m.Spool.Backlogs(ctx)
 	failures = errors.Join(failures, err)
-	for _, backlog := range backlogs {
-		age := max(m.Now().Sub(backlog.Oldest), 0).Round(time.Millisecond).Seconds()
-		report.Spool = Spool{Depth: report.Spool.Depth + backlog.Records, OldestSeconds: max(report.Spool.OldestSeconds, age)}
-		report.Lags = append(report.Lags, Lag{Kind: SpoolLag, Name: backlog.Topic, Records: int64(backlog.Records), Seconds: age, Error: spoolErrors[backlog.Topic]})
+	for _, topic := range topics {
+		age := secondsSince(topic.Oldest, m.Now())
+		left.spool = Spool{Depth: left.spool.Depth + topic.Records, OldestSeconds: max(left.spool.OldestSeconds, age)}
+		left.lags = append(left.lags, Lag{Kind: SpoolLag, Name: topic.Topic, Records: int64(topic.Records), Seconds: age, Error: spoolErrors[topic.Topic]})
 	}
 	for _, source := range m.Sources {
 		lags, err := source(ctx)
-		report.Lags, failures = append(report.Lags, lags...), errors.Join(failures, err)
+		left.lags, failures = append(left.lags, lags...), errors.Join(failures, err)
 	}
-	return failures
+	return left, failures
+}
+
+// secondsSince is never negative, though then may be by another machine's clock.
+func secondsSince(then, now time.Time) float64 {
+	return max(now.Sub(then), 0).Round(time.Millisecond).Seconds()
 }

@@ -25,6 +25,10 @@ type Table struct {
 	Table   string `json:"table"`
 	Healthy bool   `json:"healthy"`
 	lakefmt.Status
+	// Publishing takes the place of the engine's, to which it adds the time.
+	Publishing []Publishing `json:"publishing"`
+	// PublishEverySeconds is the table's publish.every.
+	PublishEverySeconds float64 `json:"publish_every_seconds"`
 	// FreshnessSeconds is the time from the database to the commit, for the newest change.
 	FreshnessSeconds *float64 `json:"freshness_seconds"`
 	// ChangesPerSecond is the mean over the last minute.
@@ -32,6 +36,16 @@ type Table struct {
 	// Files counts the base and log files of the current file slices.
 	Files    int       `json:"files"`
 	Warnings []Warning `json:"warnings"`
+
+	// recentCommits counts those of the last minute that changed rows.
+	recentCommits int
+}
+
+// Publishing says how far one format is behind its table.
+type Publishing struct {
+	lakefmt.PublishStatus
+	// BehindSeconds is the age of the oldest commit that the format's readers do not see.
+	BehindSeconds float64 `json:"behind_seconds"`
 }
 
 // Spool describes the records that wait in the spool.
@@ -68,11 +82,13 @@ type Lag struct {
 	Seconds float64 `json:"seconds"`
 	// Error says why it has stopped, and what to do.
 	Error string `json:"error,omitempty"`
-	// Reported is when a noted lag took this value.
+	// Reported is when a lag given to SetLags took this value.
 	Reported time.Time `json:"reported,omitzero"`
 }
 
 func (l Lag) id() lagID { return lagID{l.Kind, l.Name} }
+
+func (l Lag) caughtUp() bool { return l.Records == 0 && l.Seconds == 0 && l.Error == "" }
 
 // LagHeader carries a JSON array of [Lag] on any batch that is posted to the ingestor.
 const LagHeader = "X-Cdclake-Lag"

@@ -35,10 +35,10 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) replica(variables ...string) *app.App { return apptest.With(w, w.opts, variables...) }
 
-func (w *world) note(lags ...status.Lag) {
+func (w *world) setLags(lags ...status.Lag) {
 	w.Helper()
 	monitor := w.replica().Status
-	monitor.Note(lags...)
+	monitor.SetLags(lags...)
 	if err := monitor.Flush(w.Context()); err != nil {
 		w.Fatal(err)
 	}
@@ -75,25 +75,25 @@ func kafka(name string, records int64, problem string) status.Lag {
 
 func TestKafkaLagReachesOtherReplicas(t *testing.T) {
 	w := newWorld(t)
-	w.note(kafka("t/0", 0, ""))
+	w.setLags(kafka("t/0", 0, ""))
 	if objects := w.objects(); objects != "[] <nil>" {
 		t.Errorf("no lag wrote %s", objects)
 	}
-	w.note(kafka("t/0", 40, ""))
-	w.note(kafka("t/1", 2, ""))
+	w.setLags(kafka("t/0", 40, ""))
+	w.setLags(kafka("t/1", 2, ""))
 	if lags := w.expect("true").Lags; len(lags) != 2 || lags[0].Records != 40 {
 		t.Errorf("lags are %+v", lags)
 	}
 
 	before := w.objects()
 	w.now = w.now.Add(10 * time.Minute)
-	w.note(kafka("t/0", 40, ""))
+	w.setLags(kafka("t/0", 40, ""))
 	if after := w.objects(); after != before || strings.Count(after, "lags/") != 1 {
 		t.Errorf("an unchanged lag turned %s into %s", before, after)
 	}
 	w.expect("false kafka_behind kafka_behind")
 
-	w.note(kafka("t/0", 0, ""), kafka("t/1", 2, "offsets <100> to 149 are gone"))
+	w.setLags(kafka("t/0", 0, ""), kafka("t/1", 2, "offsets <100> to 149 are gone"))
 	w.expect("false kafka_stopped")
 	w.now = w.now.Add(25 * time.Hour)
 	w.expect("true")

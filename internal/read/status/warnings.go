@@ -42,7 +42,8 @@ func tableWarnings(t *Table, config *lakefmt.Config, now time.Time) []Warning {
 		"Events (%d) wait for the other half of a change of key, and become dead letters after %s. Check that every partition of the topic is being read.",
 		t.Waiting, config.MaxWait)
 	warn(t.Unpublished > 0 && age(t.Instant) > patience && age(max(t.LastCompaction, t.LastClean)) > patience, "unpublished",
-		"Commits (%d) are durable but not yet visible, as when their writer has died. Run: cdclake compact %s", t.Unpublished, t.Table)
+		"Publications (%d) were begun and not finished, as when their writer has died. Run: cdclake publish %s", t.Unpublished, t.Table)
+	warnings = append(warnings, publishWarnings(t)...)
 
 	behind := slices.ContainsFunc(t.Groups, func(g lakefmt.GroupStatus) bool {
 		return g.Logs/overdue > config.Compact.MaxLogs || g.Logs > 0 && (age(g.OldestLog)-patience)/overdue > config.Compact.MaxLogAge

@@ -33,6 +33,6 @@ func (l Local) Send(ctx context.Context, records []*kgo.Record) error {
 
 // Note implements [Sink].
 func (l Local) Note(_ context.Context, lags []status.Lag) error {
-	l.Status.Note(lags...)
+	l.Status.SetLags(lags...)
 	return nil
 }

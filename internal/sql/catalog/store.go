@@ -45,17 +45,23 @@ func load(ctx context.Context, store storage.Store) (c *Catalog, number int, err
 			number = max(number, n)
 		}
 	}
+	c, err = read(ctx, store, number)
+	return c, number, err
+}
+
+// read returns the catalog of a number. That of zero is empty.
+func read(ctx context.Context, store storage.Store, number int) (c *Catalog, err error) {
 	if number == 0 {
-		return &Catalog{}, 0, nil
+		return &Catalog{}, nil
 	}
 	body, err := store.Get(ctx, key(number))
 	if err == nil {
 		c, err = decode(body)
 	}
 	if err != nil {
-		return nil, 0, fmt.Errorf("read the scans and streams in %s: %w", key(number), err)
+		return nil, fmt.Errorf("read the scans and streams in %s: %w", key(number), err)
 	}
-	return c, number, nil
+	return c, nil
 }
 
 // Update stores the catalog as change leaves it. It calls change again whenever another writer was first.

@@ -11,9 +11,9 @@ import (
 )
 
 // Lags measures every stream, in dependency order. It needs no DuckDB and writes nothing.
-func Lags(l *lake.Lake, now func() time.Time) status.LagSource {
+func Lags(l *lake.Lake, definitions *catalog.Reader, now func() time.Time) status.LagSource {
 	return func(ctx context.Context) ([]status.Lag, error) {
-		c, err := catalog.Load(ctx, l.Store())
+		c, err := definitions.Load(ctx)
 		if err != nil {
 			return nil, err
 		}
