@@ -19,6 +19,8 @@ type replica struct {
 	*testbed.Server
 	binary string
 	env    []string
+	// later sends each batch with publish=later.
+	later bool
 }
 
 // replica has default settings but for env. Like the peers, it runs no table service unasked.
@@ -42,7 +44,29 @@ func (r *replica) load(table string, snapshot []byte) (time.Duration, error) {
 }
 
 func (r *replica) commit(table string, changes []byte) (time.Duration, error) {
-	return timed(func() error { return r.Call(new(any), http.MethodPost, "cdc-ingestor?table="+table, changes) })
+	route := "cdc-ingestor?table=" + table
+	if r.later {
+		route += "&publish=later"
+	}
+	return timed(func() error { return r.Call(new(any), http.MethodPost, route, changes) })
+}
+
+// publish runs `cdclake publish`, so its time includes the start of a process with nothing in its caches.
+func (r *replica) publish(table string) (time.Duration, error) {
+	if !r.later {
+		return 0, nil
+	}
+	start := time.Now()
+	out, err := testbed.Command(r.env, r.binary, "publish", table).CombinedOutput()
+	took := time.Since(start)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s", err, out)
+	}
+	status, err := r.status(table)
+	if err == nil && (len(status.Publishing) == 0 || status.Publishing[0].Behind > 0) {
+		err = fmt.Errorf("the status does not show that all is published: %+v", status.Publishing)
+	}
+	return took, err
 }
 
 func (r *replica) position(table string) (string, error) {
@@ -91,9 +115,10 @@ func (r *replica) stream(route, parameters string, use func([]byte) error) error
 func (r *replica) compact(table string) (total time.Duration, err error) {
 	for range 1000 {
 		took, err := timed(func() error { return r.Call(new(any), http.MethodPost, "compactor?force=true&table="+table, nil) })
-		if total += took; err != nil {
+		if err != nil {
 			return 0, err
 		}
+		total += took
 		if logs, err := r.logs(table); err != nil || logs == 0 {
 			return total, err
 		}
@@ -101,22 +126,28 @@ func (r *replica) compact(table string) (total time.Duration, err error) {
 	return 0, fmt.Errorf("logs are left after %v of compaction", total)
 }
 
-func (r *replica) logs(table string) (logs int, err error) {
-	var status struct {
-		Tables []struct {
-			Groups []struct{ Logs int } `json:"file_groups"`
-		}
-	}
+type tableStatus struct {
+	Groups     []struct{ Logs int } `json:"file_groups"`
+	Publishing []struct{ Behind int }
+}
+
+func (r *replica) status(table string) (tableStatus, error) {
+	var status struct{ Tables []tableStatus }
 	if err := r.Call(&status, http.MethodGet, "cdc-query/status?table="+table, nil); err != nil {
-		return 0, err
+		return tableStatus{}, err
 	}
 	if len(status.Tables) != 1 || len(status.Tables[0].Groups) == 0 {
-		return 0, fmt.Errorf("the status shows no file groups of %s", table)
+		return tableStatus{}, fmt.Errorf("the status shows no file groups of %s", table)
 	}
-	for _, group := range status.Tables[0].Groups {
+	return status.Tables[0], nil
+}
+
+func (r *replica) logs(table string) (logs int, err error) {
+	status, err := r.status(table)
+	for _, group := range status.Groups {
 		logs += group.Logs
 	}
-	return logs, nil
+	return logs, err
 }
 
 func (r *replica) digest(table string) (digest workload.Digest, err error) {

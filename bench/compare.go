@@ -10,53 +10,67 @@ import (
 	"github.com/cdclake/cdclake/internal/testbed"
 )
 
-func (b *bench) inFolder() ([]figure, error) {
-	return b.compare(b.replica("LAKE_URL="+filepath.Join(b.dir, ours)), b.dir, nil)
+// A comparison puts systems through the same work, one after another.
+type comparison struct {
+	// figures have no values yet.
+	figures []figure
+	peers   []string
+	// measure returns a value for each figure, or zero where the system has none.
+	measure func(system) ([]float64, error)
 }
 
-func (b *bench) onMinIO() ([]figure, error) {
-	bucket, err := testbed.StartMinIO(b.dir)
-	if err != nil {
-		return nil, err
-	}
-	defer bucket.Kill()
-	return b.compare(b.replica(bucket.Env(ours)...), bucket.URL("peers"), bucket)
+// inFolder and onMinIO make a suite of a comparison.
+func inFolder(plan func(*bench) comparison) func(*bench) ([]figure, error) {
+	return func(b *bench) ([]figure, error) { return b.compare(plan(b), nil) }
 }
 
-// compare puts each system through the same work, one after another.
-func (b *bench) compare(us *replica, lake string, bucket *testbed.MinIO) ([]figure, error) {
-	rows, large := b.scaled(tableRows), b.scaled(largeBatch)
-	figures := []figure{
-		{Name: fmt.Sprintf("load of %s rows", number(rows)), Goal: &goal{Peer: deltaRS, AtLeast: 1}},
-		{Name: fmt.Sprintf("commit of %s changes", number(large)), Goal: &goal{Peer: deltaRS, AtLeast: 10}},
-		{Name: fmt.Sprintf("reading %s changes", number(large*largeCommits)), Goal: &goal{Peer: deltaRS, AtLeast: 1}},
-		{Name: fmt.Sprintf("commit of %d changes", smallBatch), Goal: &goal{Peer: deltaRS, AtLeast: 20}},
-		{Name: "process start to first commit", Goal: &goal{Peer: spark, AtLeast: 50}},
-		{Name: "compacting the table", Goal: &goal{Peer: spark, AtLeast: 5}},
-	}
-	times, err := b.course(ours, us)
-	if err != nil {
-		return nil, err
-	}
-	for i, took := range times {
-		figures[i].Value, figures[i].Unit, figures[i].Peers = took.Seconds(), seconds, map[string]float64{}
-	}
-	for _, name := range b.peers {
-		times, err := b.course(name, &peer{script: peerScripts[name], scratch: b.dir, lake: lake + "/" + name, bucket: bucket})
+func onMinIO(plan func(*bench) comparison) func(*bench) ([]figure, error) {
+	return func(b *bench) ([]figure, error) {
+		bucket, err := testbed.StartMinIO(b.dir)
 		if err != nil {
 			return nil, err
 		}
-		for i, took := range times {
-			if took > 0 {
-				figures[i].Peers[name] = took.Seconds()
-			}
-		}
+		defer bucket.Kill()
+		return b.compare(plan(b), bucket)
 	}
-	return append(figures, rate("the load, as a rate", rows, times[0]), rate("the large commits, as a rate", large, times[1])), nil
 }
 
-// course returns a system's times, in the order of compare's figures.
-func (b *bench) course(name string, s system) ([]time.Duration, error) {
+func (b *bench) compare(c comparison, bucket *testbed.MinIO) ([]figure, error) {
+	names := []string{ours, later}
+	if b.baseline != "" {
+		names = []string{ours, baseline, later}
+	}
+	for _, name := range append(names, c.peers...) {
+		values, err := b.warmAndMeasure(name, b.system(name, bucket), c.measure)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		for i, value := range values {
+			c.figures[i].set(name, value)
+		}
+	}
+	return c.figures, nil
+}
+
+// system gives the named system a lake of its own: in the bucket, or with none in the suite's folder.
+func (b *bench) system(name string, bucket *testbed.MinIO) system {
+	lake := filepath.Join(b.dir, name)
+	env := []string{"LAKE_URL=" + lake}
+	if bucket != nil {
+		lake, env = bucket.URL(name), bucket.Env(name)
+	}
+	if script, isPeer := peerScripts[name]; isPeer {
+		return &peer{script: script, scratch: b.dir, lake: lake, bucket: bucket}
+	}
+	r := b.replica(env...)
+	r.later = name == later
+	if name == baseline {
+		r.binary = b.baseline
+	}
+	return r
+}
+
+func (b *bench) warmAndMeasure(name string, s system, measure func(system) ([]float64, error)) ([]float64, error) {
 	if err := s.start(); err != nil {
 		return nil, err
 	}
@@ -67,20 +81,41 @@ func (b *bench) course(name string, s system) ([]time.Duration, error) {
 	warmup.commitAndRead(3, b.scaled(largeBatch), func() {})
 	warmup.compactAll()
 	if err := warmup.finish(); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, err
 	}
-
 	log.Printf("%s: measuring", name)
-	t := newTrial(s, "orders", workload.Options{Rows: b.scaled(tableRows)})
-	load := t.loadAll(b.scaled(loadBatch))
-	large, read := t.commitAndRead(largeCommits, b.scaled(largeBatch), func() {})
-	small := t.commitEach(smallCommits, smallBatch)
-	// The restart comes last, because compaction is owed a warm JVM too.
-	compaction := t.compactAll()
-	t.commitEach(smallCommits/4, smallBatch)
-	start := t.restart()
-	if err := t.finish(); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	return measure(s)
+}
+
+// course times each thing that a table of changes is asked to do.
+func (b *bench) course() comparison {
+	rows, large := b.scaled(tableRows), b.scaled(largeBatch)
+	timing := func(name string, atOnce, later *goal) figure {
+		return figure{Name: name, Unit: seconds, Goal: atOnce, LaterGoal: later}
 	}
-	return []time.Duration{load, large, read, small, start, compaction}, nil
+	figures := []figure{
+		timing(fmt.Sprintf("load of %s rows", number(rows)), faster(1, deltaRS), faster(2, duckLake)),
+		timing(fmt.Sprintf("commit of %s changes", number(large)), faster(10, deltaRS), faster(5, duckLake)),
+		timing(fmt.Sprintf("reading %s changes", number(large*largeCommits)), faster(1, deltaRS), nil),
+		timing(fmt.Sprintf("commit of %d changes", smallBatch), faster(20, deltaRS), faster(40, duckLake)),
+		timing("process start to first commit", faster(50, spark), nil),
+		timing("compacting the table", faster(5, spark), nil),
+		{Name: "the load, as a rate", Unit: perSecond},
+		{Name: "the large commits, as a rate", Unit: perSecond},
+	}
+	return comparison{figures, b.peers, func(s system) ([]float64, error) {
+		t := newTrial(s, "orders", workload.Options{Rows: rows})
+		load := t.loadAll(b.scaled(loadBatch))
+		commit, read := t.commitAndRead(largeCommits, large, func() {})
+		small := t.commitEach(smallCommits, smallBatch)
+		// The restart comes last, because compaction is owed a warm JVM too.
+		compaction := t.compactAll()
+		t.commitEach(smallCommits/4, smallBatch)
+		start := t.restart()
+		var values []float64
+		for _, took := range []time.Duration{load, commit, read, small, start, compaction} {
+			values = append(values, took.Seconds())
+		}
+		return append(values, float64(rows)/load.Seconds(), float64(large)/commit.Seconds()), t.finish()
+	}}
 }

@@ -1,4 +1,4 @@
-// Command bench measures cdclake beside Spark with Hudi and delta-rs. docs/performance.md gives the method.
+// Command bench measures cdclake beside DuckLake, delta-rs and Spark with Hudi. docs/performance.md gives the method.
 package main
 
 import (
@@ -17,8 +17,10 @@ var suites = []struct {
 	name string
 	run  func(*bench) ([]figure, error)
 }{
-	{"folder", (*bench).inFolder},
-	{"minio", (*bench).onMinIO},
+	{"folder", inFolder((*bench).course)},
+	{"minio", onMinIO((*bench).course)},
+	{"sustained", inFolder((*bench).sustained)},
+	{"sustained-minio", onMinIO((*bench).sustained)},
 	{"latency", (*bench).latency},
 	{"replicas", (*bench).replicas},
 	{"memory", (*bench).memory},
@@ -32,6 +34,8 @@ type bench struct {
 	peers    []string
 	variants []string
 	binary   string
+	// baseline is another build of cdclake to compare with, or empty.
+	baseline string
 	// dir is emptied after each suite.
 	dir string
 }
@@ -44,9 +48,10 @@ func main() {
 	}
 	var b bench
 	only := listFlag("only", "the suites to run", names)
-	peers := listFlag("peers", "the peers to run", []string{deltaRS, spark})
+	peers := listFlag("peers", "the peers to run", allPeers)
 	shapes := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas", "no-disk"})
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows and the size of large batches")
+	flag.StringVar(&b.baseline, "baseline", "", "path of another cdclake binary, such as the last release, to run beside this one")
 	out := flag.String("out", filepath.Join("build", "bench"), "folder for results.json and chart.svg; suites that are not run keep their results")
 	scratch := flag.String("scratch", os.TempDir(), "folder for the tables, on the disk to be measured")
 	flag.Parse()
@@ -119,6 +124,10 @@ const (
 	largeCommits = 10
 	smallBatch   = 100
 	smallCommits = 20
+
+	// The long runs leave ten commits and two above their 99th percentiles.
+	longSmallCommits = 1000
+	longLargeCommits = 200
 )
 
 func (b *bench) scaled(n int) int { return max(int(float64(n)*b.scale), min(n, smallBatch)) }

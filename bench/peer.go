@@ -11,22 +11,36 @@ import (
 
 // The systems' names.
 const (
-	ours    = "cdclake"
-	deltaRS = "delta-rs"
-	spark   = "spark"
+	ours = "cdclake"
+	// later is cdclake with publish=later, and baseline another build of it that publishes at once.
+	later    = "later"
+	baseline = "baseline"
+	duckLake = "ducklake"
+	deltaRS  = "delta-rs"
+	spark    = "spark"
 )
 
-var peerScripts = map[string]string{deltaRS: "bench/peers/delta_rs.py", spark: "bench/peers/spark_hudi.py"}
+var allPeers = []string{duckLake, deltaRS, spark}
+
+// A script runs in the Python of a part that scripts/install-parts knows.
+type script struct{ part, path string }
+
+var peerScripts = map[string]script{
+	duckLake: {"duckdb", "bench/peers/ducklake.py"},
+	deltaRS:  {"python", "bench/peers/delta_rs.py"},
+	spark:    {"python", "bench/peers/spark_hudi.py"},
+}
 
 // A peer is a script in the peers folder. It times itself, so that handing it the bytes costs it nothing.
 type peer struct {
 	*testbed.Python
-	script, scratch, lake string
-	bucket                *testbed.MinIO
+	script        script
+	scratch, lake string
+	bucket        *testbed.MinIO
 }
 
 func (p *peer) start() (err error) {
-	p.Python, err = testbed.StartPython(p.scratch, p.bucket, p.script)
+	p.Python, err = testbed.StartPythonOf(p.script.part, p.scratch, p.bucket, p.script.path)
 	return err
 }
 
@@ -64,6 +78,9 @@ func (p *peer) load(table string, snapshot []byte) (time.Duration, error) {
 func (p *peer) commit(table string, changes []byte) (time.Duration, error) {
 	return p.write("commit", table, changes)
 }
+
+// publish has nothing to do: a peer's readers see each commit.
+func (p *peer) publish(string) (time.Duration, error) { return 0, nil }
 
 func (p *peer) position(table string) (position string, err error) {
 	err = p.Call(&position, "position", map[string]string{"path": p.path(table)})

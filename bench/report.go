@@ -31,11 +31,14 @@ type result struct {
 
 // A figure is one measure of cdclake, and of the peers that have it.
 type figure struct {
-	Name  string             `json:"name"`
-	Value float64            `json:"value"`
-	Unit  string             `json:"unit,omitempty"`
-	Peers map[string]float64 `json:"peers,omitempty"`
-	Goal  *goal              `json:"goal,omitempty"`
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	// Later is the same with publish=later, where that was measured.
+	Later     float64            `json:"later,omitempty"`
+	Unit      string             `json:"unit,omitempty"`
+	Peers     map[string]float64 `json:"peers,omitempty"`
+	Goal      *goal              `json:"goal,omitempty"`
+	LaterGoal *goal              `json:"later_goal,omitempty"`
 }
 
 // A goal bounds a figure or, if it names a peer, how many times faster than that peer we are.
@@ -45,23 +48,52 @@ type goal struct {
 	AtMost  float64 `json:"at_most,omitempty"`
 }
 
+func faster(times float64, peer string) *goal { return &goal{Peer: peer, AtLeast: times} }
+
 func rate(name string, events int, took time.Duration) figure {
 	return figure{Name: name, Value: float64(events) / took.Seconds(), Unit: perSecond}
 }
 
-func (f figure) verdict() string {
-	g := f.Goal
-	if g == nil {
-		return ""
+// set stores the named system's value.
+func (f *figure) set(system string, value float64) {
+	switch {
+	case system == ours:
+		f.Value, f.Peers = value, map[string]float64{}
+	case system == later:
+		f.Later = value
+	case value > 0:
+		f.Peers[system] = value
 	}
-	met, text := f.Value >= g.AtLeast, "at least "+quantity(g.AtLeast, f.Unit)
-	switch peer, ran := f.Peers[g.Peer]; {
+}
+
+// lead says how many times faster than a peer a value of ours is.
+func (f figure) lead(value float64, peer string) float64 {
+	if f.Unit == perSecond {
+		return value / f.Peers[peer]
+	}
+	return f.Peers[peer] / value
+}
+
+func (f figure) verdicts() string {
+	var all []string
+	if f.Goal != nil {
+		all = append(all, f.verdict(f.Value, f.Goal))
+	}
+	if f.LaterGoal != nil {
+		all = append(all, later+", "+f.verdict(f.Later, f.LaterGoal))
+	}
+	return strings.Join(all, "; ")
+}
+
+func (f figure) verdict(value float64, g *goal) string {
+	met, text := value >= g.AtLeast, "at least "+quantity(g.AtLeast, f.Unit)
+	switch _, ran := f.Peers[g.Peer]; {
 	case ran:
-		met, text = peer/f.Value >= g.AtLeast, fmt.Sprintf("%g× %s", g.AtLeast, g.Peer)
+		met, text = f.lead(value, g.Peer) >= g.AtLeast, fmt.Sprintf("%g× %s", g.AtLeast, g.Peer)
 	case g.Peer != "":
 		return fmt.Sprintf("%g× %s, which was not run", g.AtLeast, g.Peer)
 	case g.AtMost > 0:
-		met, text = f.Value <= g.AtMost, "at most "+quantity(g.AtMost, f.Unit)
+		met, text = value <= g.AtMost, "at most "+quantity(g.AtMost, f.Unit)
 	}
 	if met {
 		return text + ": met"
@@ -71,32 +103,44 @@ func (f figure) verdict() string {
 
 // print writes a Markdown table.
 func (r result) print(w io.Writer, suite string) {
+	first, heads := r.Figures[0], []string{"", ours}
+	if first.Later > 0 {
+		heads = append(heads, later)
+	}
 	var peers []string
-	for _, name := range []string{deltaRS, spark} {
-		if _, ran := r.Figures[0].Peers[name]; ran {
+	for _, name := range append([]string{baseline}, allPeers...) {
+		if _, ran := first.Peers[name]; ran {
 			peers = append(peers, name)
 		}
 	}
+	heads = append(append(heads, peers...), "target")
 	line := func(cells ...string) { fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | ")) }
 	fmt.Fprintf(w, "\n%s, at scale %g, on %s\n\n", suite, r.Scale, r.Machine)
-	line(append(append([]string{"", ours}, peers...), "target")...)
-	fmt.Fprintln(w, strings.Repeat("|---", len(peers)+3)+"|")
+	line(heads...)
+	fmt.Fprintln(w, strings.Repeat("|---", len(heads))+"|")
 	for _, f := range r.Figures {
 		cells := []string{f.Name, quantity(f.Value, f.Unit)}
+		if first.Later > 0 {
+			cells = append(cells, quantity(f.Later, f.Unit))
+		}
 		for _, name := range peers {
 			cells = append(cells, f.beside(name))
 		}
-		line(append(cells, f.verdict())...)
+		line(append(cells, f.verdicts())...)
 	}
 }
 
-// beside gives a peer's time, and how many times ours it is.
+// beside gives a peer's value, and how many times faster we are: publishing at once, and later.
 func (f figure) beside(peer string) string {
 	value, ran := f.Peers[peer]
 	if !ran {
 		return ""
 	}
-	return fmt.Sprintf("%s (%s×)", quantity(value, f.Unit), quantity(value/f.Value, ""))
+	leads := quantity(f.lead(f.Value, peer), "") + "×"
+	if f.Later > 0 {
+		leads += ", " + quantity(f.lead(f.Later, peer), "") + "×"
+	}
+	return fmt.Sprintf("%s (%s)", quantity(value, f.Unit), leads)
 }
 
 // quantity rounds to three digits.

@@ -8,13 +8,15 @@ import (
 	"github.com/cdclake/cdclake/bench/workload"
 )
 
-// A system keeps tables of orders. Durations run from bytes in hand to a commit that readers see.
+// A system keeps tables of orders. Durations run from bytes in hand to a commit that its own readers see.
 type system interface {
 	// start begins a new process, which may not be ready until the next call returns.
 	start() error
 	stop()
 	load(table string, snapshot []byte) (time.Duration, error)
 	commit(table string, changes []byte) (time.Duration, error)
+	// publish makes every commit visible to other engines.
+	publish(table string) (time.Duration, error)
 	// position names the newest commit.
 	position(table string) (string, error)
 	// changes reads all changes since a position, and counts them.

@@ -1,4 +1,4 @@
-"""What both peers know of the workload."""
+"""What the peers know of the workload."""
 import functools
 import time
 

@@ -22,8 +22,13 @@ type Python struct {
 // StartPython runs a script, given by its path in the checkout. It may import the modules in
 // this package's python folder, and keep files in scratch. If store is not nil it can reach s3:// paths there.
 func StartPython(scratch string, store *MinIO, script string, args ...string) (*Python, error) {
+	return StartPythonOf("python", scratch, store, script, args...)
+}
+
+// StartPythonOf is StartPython with the interpreter and packages of another part.
+func StartPythonOf(part, scratch string, store *MinIO, script string, args ...string) (*Python, error) {
 	parts := map[string]string{}
-	for _, name := range []string{"python", "hudi", "s3a"} {
+	for _, name := range []string{part, "hudi", "s3a"} {
 		var err error
 		if parts[name], err = Part(name); err != nil {
 			return nil, err
@@ -36,7 +41,7 @@ func StartPython(scratch string, store *MinIO, script string, args ...string) (*
 	if store != nil {
 		env = append(env, store.Env("")...)
 	}
-	cmd := Command(env, filepath.Join(parts["python"], "bin", "python"), append([]string{filepath.Join(Root(), script)}, args...)...)
+	cmd := Command(env, filepath.Join(parts[part], "bin", "python"), append([]string{filepath.Join(Root(), script)}, args...)...)
 	cmd.Dir = scratch
 	requests, err := cmd.StdinPipe()
 	if err != nil {
