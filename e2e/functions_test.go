@@ -32,6 +32,7 @@ const hurried = `
 defaults:
   retain: {snapshots: 2s, timeline: 2s}
   compact: {pack_after: 5s, pack_commits: 20}
+  publish: {every: 1s}
   clean: {archive_batch: 10}
 `
 

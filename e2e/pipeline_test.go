@@ -64,6 +64,7 @@ func TestPipeline(t *testing.T) {
 	stopServices()
 
 	p.compareFeeds(want)
+	p.await("the ingestors to publish their last commits", p.published)
 	p.compareRows(spark)
 	p.checkUpkeep()
 	p.await("the status to show no lag", func() bool { return len(p.status().Lags) == 0 })
@@ -166,6 +167,12 @@ func (p *pipeline) drained() bool {
 		}
 	}
 	return true
+}
+
+// published reports whether Hudi's readers see every commit.
+func (p *pipeline) published() bool {
+	table := p.status().Tables[0]
+	return table.Publishing[0].Behind == 0 && table.Unpublished == 0
 }
 
 func (p *pipeline) status() (report status.Report) {

@@ -16,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/cdclake/cdclake/functions/cleaner"
+	"github.com/cdclake/cdclake/functions/compactor"
 	"github.com/cdclake/cdclake/internal/host/server"
 	"github.com/cdclake/cdclake/internal/host/settings"
 	"github.com/cdclake/cdclake/internal/source/connect"
@@ -27,6 +29,7 @@ type connectFlags struct {
 	gateway           connect.GatewayConfig
 	fromOffsets       []string
 	batchSize, listen string
+	noCron            bool
 }
 
 func (c *console) connectVerb() *cobra.Command {
@@ -36,7 +39,8 @@ func (c *console) connectVerb() *cobra.Command {
 		Short: "Read Kafka topics into the lake, through a gateway or directly",
 		Long: `Read Kafka topics in batches, and commit their offsets once the lake has them.
 
-Batches go to the ingestor behind --gateway or, if a lake is named, straight into it. With no topics
+Batches go to the ingestor behind --gateway or, if a lake is named, straight into it; then the compactor
+and the cleaner run here too. Hudi's readers see a commit within its table's publish.every. With no topics
 given, they come from the ingestor's topic annotation, or from the tables file. The secrets are
 $LAKE_WRITE_TOKEN, $KAFKA_SASL_PASSWORD and, to read annotations, $BASIC_AUTH_PASSWORD.`,
 		Example: `  cdclake connect --brokers localhost:9092 --topics 'postgres.public.*' --lake ./lake
@@ -59,6 +63,7 @@ $LAKE_WRITE_TOKEN, $KAFKA_SASL_PASSWORD and, to read annotations, $BASIC_AUTH_PA
 		},
 	}
 	f.declare(cmd.Flags())
+	publishFlag(cmd, "the connector")
 	return cmd
 }
 
@@ -74,6 +79,8 @@ func (f *connectFlags) declare(flags *pflag.FlagSet) {
 	flags.IntVar(&f.BatchRecords, "batch-records", f.BatchRecords, "the most records in a batch")
 	flags.StringVar(&f.batchSize, "batch-size", humanize.IBytes(uint64(f.BatchBytes)), "the most bytes in a batch")
 	flags.DurationVar(&f.BatchWait, "batch-wait", f.BatchWait, "how long a record waits for its batch to fill")
+	flags.Float64Var(&f.CommitRate, "commit-rate", f.CommitRate, "commits a second over all tables; 0 for no limit")
+	flags.BoolVar(&f.noCron, "no-cron", false, "with --lake, do not run the compactor and the cleaner")
 	flags.IntVar(&f.Concurrency, "concurrency", f.Concurrency, "the most batches in flight, one for each topic")
 	flags.DurationVar(&f.Timeout, "timeout", f.Timeout, "how long to wait for a batch's answer")
 	flags.BoolVar(&f.Kafka.TLS, "tls", false, "reach Kafka over TLS")
@@ -92,6 +99,8 @@ func (f *connectFlags) parse() error {
 		return fmt.Errorf("--batch-size is %q: write a size such as 8MiB, below 1GiB", f.batchSize)
 	case f.BatchRecords < 1 || f.Concurrency < 1 || f.Timeout <= 0:
 		return errors.New("--batch-records, --concurrency and --timeout must be above zero")
+	case f.CommitRate < 0 || math.IsNaN(f.CommitRate):
+		return fmt.Errorf("--commit-rate is %v: write commits a second, such as 4 or 0.5, or 0 for no limit", f.CommitRate)
 	case f.Group == "":
 		return errors.New("--group is empty: name the consumer group that keeps the offsets")
 	}
@@ -105,7 +114,7 @@ func (c *console) connectToGateway(ctx context.Context, f *connectFlags) error {
 	if err != nil {
 		return err
 	}
-	f.gateway.Token = string(s.WriteToken)
+	f.gateway.Token, f.gateway.PublishNow = string(s.WriteToken), s.PublishNow
 	f.gateway.User, f.gateway.Password = s.Connect.GatewayUser, string(s.Connect.GatewayPassword)
 	gateway, err := connect.NewGateway(f.gateway)
 	if err != nil {
@@ -122,15 +131,23 @@ func (c *console) connectToLake(ctx context.Context, f *connectFlags) error {
 	if err != nil {
 		return err
 	}
-	if f.Log = a.Log; len(f.Topics) == 0 && f.Pattern == "" {
+	f.Log = a.Log
+	if len(f.Topics) == 0 && f.Pattern == "" {
 		f.Topics = a.Tables.Topics()
 	}
-	var monitor sync.WaitGroup
-	defer monitor.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	monitor.Go(func() { a.Status.Run(ctx) })
-	return f.run(ctx, a.Settings, a.Metrics, connect.Local{Ingest: a.Ingest, Status: a.Status})
+	services, err := server.Gateway(a, compactor.Function, cleaner.Function)
+	if err != nil {
+		return err
+	}
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	background.Go(func() { a.Status.Run(ctx) })
+	if !f.noCron {
+		background.Go(func() { services.RunSchedules(ctx) })
+	}
+	return f.run(ctx, a.Settings, a.Metrics, connect.Local{Ingest: a.Ingest, Status: a.Status, PublishNow: a.Settings.PublishNow})
 }
 
 func (f *connectFlags) run(ctx context.Context, s *settings.Settings, registry *prometheus.Registry, sink connect.Sink) error {
@@ -144,8 +161,10 @@ func (f *connectFlags) run(ctx context.Context, s *settings.Settings, registry *
 		routes.Handle("GET /metrics", server.Metrics(registry, s.Tokens))
 		routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 		metrics := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+		var serving sync.WaitGroup
+		defer serving.Wait()
 		defer metrics.Close()
-		go func() { _ = metrics.Serve(listener) }() // it ends with Close
+		serving.Go(func() { _ = metrics.Serve(listener) }) // it ends with Close
 	}
 	return connect.Run(ctx, f.Config, sink)
 }

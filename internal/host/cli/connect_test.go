@@ -1,15 +1,24 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"io"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"github.com/cdclake/cdclake/functions/cleaner"
+	"github.com/cdclake/cdclake/internal/host/settings"
+	"github.com/cdclake/cdclake/internal/source/connect"
 	"github.com/cdclake/cdclake/internal/testbed"
 )
 
@@ -44,4 +53,40 @@ func TestConnect(t *testing.T) {
 			return err
 		},
 	})
+}
+
+func TestConnectRunsTheTableServicesUnlessToldNotTo(t *testing.T) {
+	for noCron, want := range map[bool][]string{false: {"cleaner", "compactor"}, true: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			network := new(kfake.VirtualNetwork)
+			cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.Ports(9092), kfake.ListenFn(network.Listen), kfake.SeedTopics(1, "orders"))
+			defer cluster.Close()
+			f := &connectFlags{Config: connect.Defaults(), noCron: noCron}
+			f.Kafka, f.Topics = connect.Kafka{Brokers: cluster.ListenAddrs(), Dial: network.DialContext}, []string{"orders"}
+			c := &console{err: io.Discard, env: settings.Env{Variables: map[string]string{"LAKE_URL": t.TempDir()}}}
+			ctx, cancel := context.WithTimeout(t.Context(), cleaner.Function.Every+time.Second)
+			defer cancel()
+			if err := errors.Join(c.connectToLake(ctx, f), c.close()); err != nil {
+				t.Fatal(err)
+			}
+			if ran := servicesThatRan(t, c.opened[0].Metrics); !slices.Equal(ran, want) {
+				t.Errorf("with --no-cron=%t, %v ran, want %v", noCron, ran, want)
+			}
+		})
+	}
+}
+
+func servicesThatRan(t *testing.T, metrics prometheus.Gatherer) (names []string) {
+	families, err := metrics.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			if family.GetName() == "cdclake_service_last_run_timestamp_seconds" && series.GetGauge().GetValue() > 0 {
+				names = append(names, series.GetLabel()[0].GetValue())
+			}
+		}
+	}
+	return names
 }

@@ -24,11 +24,22 @@ import (
 
 // Sink is where the records go.
 type Sink interface {
-	// Send returns nil once all the records, which are of one topic, are durable.
+	// Send succeeds once all the records, which are of one topic, are durable.
 	// After an error they may or may not be.
-	Send(ctx context.Context, records []*kgo.Record) error
-	// Note passes lags on to the lake's status.
-	Note(ctx context.Context, lags []status.Lag) error
+	Send(ctx context.Context, records []*kgo.Record) (Receipt, error)
+	// ReportLag passes lags on to the lake's status.
+	ReportLag(ctx context.Context, lags []status.Lag) error
+}
+
+// ErrRefused marks a batch that a [Sink] will never take as it is, because of its size or one of its records.
+var ErrRefused = errors.New("the batch is refused")
+
+// Receipt is what a [Sink] says of a batch that it took.
+type Receipt struct {
+	// Commits counts the tables that the batch changed.
+	Commits int
+	// Immediate means that one of its tables has publish.every of zero, which exempts the topic from CommitRate.
+	Immediate bool
 }
 
 // Config describes a connector. Start from [Defaults].
@@ -38,16 +49,18 @@ type Config struct {
 	// Topics holds names, in which * is a wildcard, and Pattern is a regular expression for whole names.
 	Topics  []string
 	Pattern string
-	// Discover is asked for the topics, again and again, if neither of those is set.
+	// Discover is asked for the topics at each Refresh, if neither of those is set.
 	Discover func(context.Context) ([]string, error)
 	Skips    Skips
 
-	// A batch goes once it has BatchRecords or BatchBytes, or its first record has waited for BatchWait.
+	// A batch is full with BatchRecords or BatchBytes, and goes at once. Any other waits for BatchWait, and then for its turn.
 	BatchRecords, BatchBytes int
 	BatchWait                time.Duration
+	// CommitRate is the turns a second, which all topics share. Zero means no limit.
+	CommitRate float64
 	// Concurrency caps the batches in flight.
 	Concurrency int
-	// Buffer is the bytes of all queues at which a topic fetches only when its own is empty.
+	// Buffer is the bytes of all queues together above which only topics with nearly empty queues are fetched.
 	Buffer int
 	// Timeout ends an attempt to send, and Backoff is the pause after the first that fails.
 	Timeout, Backoff time.Duration
@@ -63,12 +76,12 @@ func Defaults() Config {
 	return Config{
 		Group:        "cdclake",
 		BatchRecords: 10_000, BatchBytes: 8 << 20, BatchWait: 200 * time.Millisecond,
-		Concurrency: 4, Buffer: 128 << 20,
+		CommitRate: 4, Concurrency: 4, Buffer: 128 << 20,
 		Timeout: 2 * time.Minute, Backoff: 100 * time.Millisecond, Refresh: 10 * time.Second,
 	}
 }
 
-// Run sends records to the sink until ctx is done, then lets the batches in flight end and commits.
+// Run sends records to the sink until ctx is done, then sends what it has fetched and commits the offsets.
 // It fails only if it cannot start: later trouble is logged, reported and tried again.
 func Run(ctx context.Context, cfg Config, sink Sink) error {
 	dial, err := cfg.Kafka.options()

@@ -15,21 +15,25 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// consumer is one membership of the group. It deals what it fetches into a lane for each topic.
+// consumer is one membership of the group. It sorts what it fetches into a lane for each topic.
 type consumer struct {
 	Config
-	sink  Sink
+	sink Sink
+	// slots limits the batches in flight.
 	slots *semaphore.Weighted
+	// stopping is done once the connector has been told to stop.
+	stopping context.Context
 	// client is set before ready is closed. The group's callbacks can come sooner.
 	client *kgo.Client
 	ready  chan struct{}
-	// complained holds when each of Kafka's errors was last logged. Only poll uses it.
-	complained map[string]time.Time
+	// errorLogged holds when each of Kafka's errors was last logged. Only poll uses it.
+	errorLogged map[string]time.Time
 
 	// mu guards these and the state of every lane and partition.
 	mu       sync.Mutex
 	lanes    map[string]*lane
 	buffered int
+	pacer    pacer
 }
 
 func consume(ctx context.Context, cfg Config, dial []kgo.Opt, sink Sink) error {
@@ -41,13 +45,14 @@ func consume(ctx context.Context, cfg Config, dial []kgo.Opt, sink Sink) error {
 		return err
 	}
 	c := &consumer{
-		Config: cfg, sink: sink, slots: semaphore.NewWeighted(int64(cfg.Concurrency)),
-		ready: make(chan struct{}), complained: map[string]time.Time{}, lanes: map[string]*lane{},
+		Config: cfg, sink: sink, slots: semaphore.NewWeighted(int64(cfg.Concurrency)), stopping: ctx, pacer: newPacer(cfg.CommitRate),
+		ready: make(chan struct{}), errorLogged: map[string]time.Time{}, lanes: map[string]*lane{},
 	}
 	// The client outlives ctx, to commit and leave the group.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
-	if c.client, err = kgo.NewClient(slices.Concat(dial, topics, c.options(), []kgo.Opt{kgo.WithContext(life)})...); err != nil {
+	c.client, err = kgo.NewClient(slices.Concat(dial, topics, c.options(), []kgo.Opt{kgo.WithContext(life)})...)
+	if err != nil {
 		return err
 	}
 	close(c.ready)
@@ -75,9 +80,9 @@ func (c *consumer) options() []kgo.Opt {
 		// Committing past a transaction's marker keeps it from counting as lag, or as a gap once it is dropped.
 		kgo.KeepControlRecords(),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		// A topic that resumes must wait for the fetch that is under way.
+		// Keep this short: a topic that was paused is not fetched until the fetch under way has ended.
 		kgo.FetchMaxWait(200 * time.Millisecond),
-		// This counts compressed bytes, and events that repeat their schema shrink many times over.
+		// Keep this small: it counts compressed bytes, and events that repeat their schema expand many times over.
 		kgo.FetchMaxBytes(4 << 20),
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(min(time.Second, c.Refresh)),
 		kgo.BlockRebalanceOnPoll(),
@@ -103,7 +108,7 @@ func (c *consumer) poll(ctx context.Context) {
 			fetched.Err = fmt.Errorf("the topic was deleted (%w): if it has been made anew, restart the connector", fetched.Err)
 		}
 		if fetched.Err != nil {
-			c.complain(fetched.Topic, fetched.Err)
+			c.kafkaError(fetched.Topic, fetched.Err)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -113,12 +118,12 @@ func (c *consumer) poll(ctx context.Context) {
 	})
 }
 
-// complain counts an error that the client retries by itself, and logs it once a minute.
-func (c *consumer) complain(topic string, err error) {
+// kafkaError counts an error that the client retries by itself, and logs it once a minute.
+func (c *consumer) kafkaError(topic string, err error) {
 	c.Metrics.kafkaErrors.Inc()
-	maps.DeleteFunc(c.complained, func(_ string, at time.Time) bool { return time.Since(at) > time.Minute })
-	if key := topic + err.Error(); c.complained[key].IsZero() {
-		c.complained[key] = time.Now()
+	maps.DeleteFunc(c.errorLogged, func(_ string, at time.Time) bool { return time.Since(at) > time.Minute })
+	if key := topic + err.Error(); c.errorLogged[key].IsZero() {
+		c.errorLogged[key] = time.Now()
 		c.Log.Error("Kafka reports an error", "group", c.Group, "topic", topic, "error", err)
 	}
 }
@@ -129,7 +134,7 @@ func (c *consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.
 	if len(offsets) == 0 {
 		return offsets, nil
 	}
-	logs := c.spans(ctx, slices.Collect(maps.Keys(offsets))...)
+	logs := c.logRanges(ctx, slices.Collect(maps.Keys(offsets))...)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -141,11 +146,12 @@ func (c *consumer) assign(ctx context.Context, offsets map[string]map[int32]kgo.
 		}
 		for id, committed := range partitions {
 			// With no commit the next offset is 0, not the earliest: Kafka forgets an idle group's commits.
-			p := &partition{place: place{topic, id}, taken: max(committed.EpochOffset().Offset, 0)}
+			p := &partition{topicPartition: topicPartition{topic, id}, taken: max(committed.EpochOffset().Offset, 0)}
 			if c.beginLocked(p, logs) {
 				skipped = append(skipped, &kgo.Record{Topic: topic, Partition: id, Offset: p.taken - 1, LeaderEpoch: -1})
 			}
-			if p.fetched = p.taken; p.taken != committed.EpochOffset().Offset {
+			p.fetched = p.taken
+			if p.taken != committed.EpochOffset().Offset {
 				partitions[id] = kgo.NewOffset().At(p.taken)
 			}
 			c.lanes[topic].partitions[id] = p
@@ -198,18 +204,18 @@ func (c *consumer) held() map[string][]int32 {
 	return held
 }
 
-// spans asks which offsets Kafka holds. A partition that does not answer is left out.
-func (c *consumer) spans(ctx context.Context, topics ...string) map[place]span {
+// logRanges asks which offsets Kafka holds. A partition that does not answer is left out.
+func (c *consumer) logRanges(ctx context.Context, topics ...string) map[topicPartition]offsetRange {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	admin := kadm.NewClient(c.client)
 	starts, _ := admin.ListStartOffsets(ctx, topics...)
 	ends, _ := admin.ListEndOffsets(ctx, topics...)
-	spans := map[place]span{}
+	ranges := map[topicPartition]offsetRange{}
 	starts.Each(func(start kadm.ListedOffset) {
 		if end, ok := ends.Lookup(start.Topic, start.Partition); ok && start.Err == nil && end.Err == nil {
-			spans[place{start.Topic, start.Partition}] = span{start.Offset, end.Offset}
+			ranges[topicPartition{start.Topic, start.Partition}] = offsetRange{start.Offset, end.Offset}
 		}
 	})
-	return spans
+	return ranges
 }

@@ -79,5 +79,6 @@ func (g *Gateway) system(ctx context.Context, route, namespace string, answer an
 	if g.Password != "" {
 		request.SetBasicAuth(g.User, g.Password)
 	}
-	return g.do(request, answer)
+	_, err = g.do(request, answer)
+	return err
 }

@@ -8,17 +8,17 @@ import (
 	"strings"
 )
 
-// place names a partition. In [Skips], an empty topic or a negative id stands for any.
-type place struct {
+// topicPartition names a partition. In [Skips], an empty topic or a negative id stands for any.
+type topicPartition struct {
 	topic string
 	id    int32
 }
 
-func (p place) String() string { return fmt.Sprintf("%s:%d", p.topic, p.id) }
+func (p topicPartition) String() string { return fmt.Sprintf("%s:%d", p.topic, p.id) }
 
 // partition is this member's progress in one.
 type partition struct {
-	place
+	topicPartition
 	// taken is the first offset that the sink has not taken, and fetched the first that is not yet queued.
 	taken, fetched int64
 	// stopped describes the gap at which it has stopped.
@@ -27,13 +27,13 @@ type partition struct {
 	fetchErr error
 }
 
-// span is the offsets that Kafka holds, from start up to end.
-type span struct{ start, end int64 }
+// offsetRange is the offsets that Kafka holds, from start up to end.
+type offsetRange struct{ start, end int64 }
 
-func (s span) reaches(offset int64) bool { return s.start <= offset && offset <= s.end }
+func (s offsetRange) includes(offset int64) bool { return s.start <= offset && offset <= s.end }
 
 // Skips says where partitions go on after a gap. It never repeats records, so it can stay in place across restarts.
-type Skips map[place]int64
+type Skips map[topicPartition]int64
 
 const earliest = -1
 
@@ -47,7 +47,7 @@ func ParseSkips(values ...string) (Skips, error) {
 		if parts == nil {
 			return nil, fmt.Errorf("--from-offset is %q: write earliest, TOPIC=earliest or TOPIC:PARTITION=OFFSET", value)
 		}
-		at, offset := place{parts[1], -1}, int64(earliest)
+		at, offset := topicPartition{parts[1], -1}, int64(earliest)
 		if id, err := strconv.ParseInt(parts[2], 10, 32); err == nil {
 			at.id = int32(id)
 		}
@@ -61,12 +61,12 @@ func ParseSkips(values ...string) (Skips, error) {
 
 // resume returns the offset to read in place of next. Only an offset that is given
 // for this very partition passes over records that Kafka still holds.
-func (s Skips) resume(at place, next int64, log span) int64 {
-	if offset, ok := s[at]; ok && log.reaches(offset) && (offset > next || !log.reaches(next)) {
+func (s Skips) resume(at topicPartition, next int64, log offsetRange) int64 {
+	if offset, ok := s[at]; ok && log.includes(offset) && (offset > next || !log.includes(next)) {
 		return offset
 	}
-	for _, scope := range []place{at, {at.topic, -1}, {"", -1}} {
-		if offset, ok := s[scope]; ok && !log.reaches(next) && (offset == earliest || offset == log.start) {
+	for _, scope := range []topicPartition{at, {at.topic, -1}, {"", -1}} {
+		if offset, ok := s[scope]; ok && !log.includes(next) && (offset == earliest || offset == log.start) {
 			return log.start
 		}
 	}
@@ -75,41 +75,42 @@ func (s Skips) resume(at place, next int64, log span) int64 {
 
 // beginLocked moves a newly assigned partition as the skips say, and reports whether it did.
 // If that leaves it at a gap, it stops.
-func (c *consumer) beginLocked(p *partition, logs map[place]span) bool {
-	log, known := logs[p.place]
+func (c *consumer) beginLocked(p *partition, logs map[topicPartition]offsetRange) bool {
+	log, known := logs[p.topicPartition]
 	if !known {
 		return false // the first fetch will tell
 	}
 	from := p.taken
-	if p.taken = c.Skips.resume(p.place, from, log); p.taken != from {
+	p.taken = c.Skips.resume(p.topicPartition, from, log)
+	if p.taken != from {
 		c.Log.Warn("going on as --from-offset says", "topic", p.topic, "partition", p.id, "from", from, "to", p.taken)
 	}
-	if !log.reaches(p.taken) {
+	if !log.includes(p.taken) {
 		c.haltLocked(p, p.taken, log)
 	}
 	return p.taken != from
 }
 
-// outOfRange stops a partition whose next offset Kafka refused. If Kafka cannot say what it holds, it will refuse again.
+// outOfRange stops a partition whose next offset Kafka refused. If Kafka cannot say what it holds, the next fetch leads here again.
 func (c *consumer) outOfRange(ctx context.Context, topic string, id int32) {
-	log, known := c.spans(ctx, topic)[place{topic, id}]
+	log, known := c.logRanges(ctx, topic)[topicPartition{topic, id}]
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l := c.lanes[topic]; l != nil && known {
-		if p := l.partitions[id]; p != nil && p.stopped == "" && !log.reaches(p.fetched) {
+		if p := l.partitions[id]; p != nil && p.stopped == "" && !log.includes(p.fetched) {
 			c.haltLocked(p, p.fetched, log)
 		}
 	}
 }
 
-func (c *consumer) haltLocked(p *partition, next int64, log span) {
+func (c *consumer) haltLocked(p *partition, next int64, log offsetRange) {
 	gap := fmt.Sprintf("the next offset is %d but Kafka's earliest is %d, so offsets %d to %d were dropped unread",
 		next, log.start, next, log.start-1)
 	if next > log.end {
 		gap = fmt.Sprintf("the next offset is %d but Kafka's log ends at %d, so the topic was made anew or lost its tail", next, log.end)
 	}
 	p.stopped = fmt.Sprintf("%s; to go on, restart with --from-offset %s=%d, and have Debezium take a snapshot of what is missing",
-		gap, p.place, log.start)
+		gap, p.topicPartition, log.start)
 	c.client.PauseFetchPartitions(map[string][]int32{p.topic: {p.id}})
 	c.Log.Error("a partition has stopped", "topic", p.topic, "partition", p.id, "error", p.stopped)
 }

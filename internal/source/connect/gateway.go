@@ -21,7 +21,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/read/status"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
 // Gateway is the [Sink] that posts to an ingestor behind an OpenFaaS gateway or cdclake serve.
@@ -40,6 +42,8 @@ type GatewayConfig struct {
 	Function string
 	// Token goes only to functions. User and Password go only to the gateway's own routes.
 	Token, User, Password string
+	// PublishNow makes each commit visible to Hudi's readers before Send returns.
+	PublishNow bool
 }
 
 // NewGateway makes no request.
@@ -55,38 +59,57 @@ func NewGateway(cfg GatewayConfig) (*Gateway, error) {
 }
 
 // Send implements [Sink].
-func (g *Gateway) Send(ctx context.Context, records []*kgo.Record) error {
+func (g *Gateway) Send(ctx context.Context, records []*kgo.Record) (Receipt, error) {
 	functions := []string{g.Function}
 	if subscribers := g.subscribers.Load(); subscribers != nil {
-		if functions = (*subscribers)[records[0].Topic]; len(functions) == 0 {
-			return errors.New("no function lists the topic in its annotation any more")
-		}
+		functions = (*subscribers)[records[0].Topic]
 	}
-	body := encode(records)
+	if len(functions) == 0 {
+		return Receipt{}, errors.New("no function lists the topic in its annotation any more")
+	}
+	var sum Receipt
+	batch := call{body: encode(records), records: len(records), publishLater: !g.PublishNow}
 	for _, function := range functions {
-		if err := g.post(ctx, function, body, len(records), ""); err != nil {
-			return err
+		receipt, err := g.post(ctx, function, batch)
+		if err != nil {
+			return Receipt{}, g.blame(ctx, function, err)
 		}
+		sum.Commits += receipt.Commits
+		sum.Immediate = sum.Immediate || receipt.Immediate
 	}
-	return nil
+	return sum, nil
 }
 
-// Note implements [Sink], with batches of no records.
-func (g *Gateway) Note(ctx context.Context, lags []status.Lag) error {
+// blame tells a refusal of the records from a refusal of the parameter publish, by sending
+// that with no records. Otherwise an older ingestor would make a sound record look bad.
+func (g *Gateway) blame(ctx context.Context, function string, failure error) error {
+	if g.PublishNow || !errors.Is(failure, ErrRefused) {
+		return failure
+	}
+	_, err := g.post(ctx, function, call{body: encode(nil), publishLater: true})
+	if errors.Is(err, ErrRefused) {
+		return httpapi.Errorf(http.StatusBadGateway, "old_ingestor", "%v; upgrade the ingestor, or give --publish now", err)
+	}
+	return failure
+}
+
+// ReportLag implements [Sink], with batches of no records.
+func (g *Gateway) ReportLag(ctx context.Context, lags []status.Lag) error {
 	const maxHeader = 6 << 10 // proxies commonly allow 8 KiB
 	header, err := json.Marshal(lags)
 	if err != nil {
 		return err
 	}
 	if half := len(lags) / 2; len(header) > maxHeader && half > 0 {
-		return cmp.Or(g.Note(ctx, lags[:half]), g.Note(ctx, lags[half:]))
+		return cmp.Or(g.ReportLag(ctx, lags[:half]), g.ReportLag(ctx, lags[half:]))
 	}
 	functions := []string{g.Function}
 	if subscribers := g.subscribers.Load(); subscribers != nil {
 		functions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(*subscribers))...))))
 	}
 	for _, function := range functions {
-		err = errors.Join(err, g.post(ctx, function, encode(nil), 0, string(header)))
+		_, failure := g.post(ctx, function, call{body: encode(nil), lags: string(header)})
+		err = errors.Join(err, failure)
 	}
 	return err
 }
@@ -123,56 +146,80 @@ func encode(records []*kgo.Record) []byte {
 	return w.Buf
 }
 
-// post takes a 2xx for an answer only if it counts the records: a proxy's
-// login page and a function that died are answered with 200 as well.
-func (g *Gateway) post(ctx context.Context, function string, body []byte, records int, lags string) error {
-	target := g.base.JoinPath("function", url.PathEscape(function)).String()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
+// call is one request to an ingestor.
+type call struct {
+	body         []byte
+	records      int
+	publishLater bool
+	lags         string
+}
+
+// post accepts a 2xx only if its body counts the records: a proxy's
+// login page and a function that died can answer 200 as well.
+func (g *Gateway) post(ctx context.Context, function string, c call) (Receipt, error) {
+	target := g.base.JoinPath("function", url.PathEscape(function))
+	if c.publishLater {
+		target.RawQuery = "publish=later"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(c.body))
 	if err != nil {
-		return err
+		return Receipt{}, err
 	}
 	request.Header.Set("Content-Type", "application/vnd.kafka.binary.v2+json")
 	if g.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+g.Token)
 	}
-	if lags != "" {
-		request.Header.Set(status.LagHeader, lags)
+	if c.lags != "" {
+		request.Header.Set(status.LagHeader, c.lags)
 	}
-	receipt := struct{ Received int }{-1}
-	if err := g.do(request, &receipt); err != nil {
-		return err
+	answer := struct {
+		Received int
+		Commits  []struct{}
+	}{Received: -1}
+	header, err := g.do(request, &answer)
+	if err != nil {
+		return Receipt{}, err
 	}
-	if receipt.Received != records {
-		return fmt.Errorf("%s did not confirm the %d records: check that --gateway and --function lead to the ingestor", target, records)
+	if answer.Received != c.records {
+		return Receipt{}, fmt.Errorf("%s did not confirm the %d records: check that --gateway and --function lead to the ingestor", target, c.records)
 	}
-	return nil
+	return Receipt{Commits: len(answer.Commits), Immediate: header.Get(ingest.ImmediateHeader) == "true"}, nil
 }
 
 // do decodes the body of a 2xx into answer. Any other status is an [httpapi.Error].
-func (g *Gateway) do(request *http.Request, answer any) error {
+func (g *Gateway) do(request *http.Request, answer any) (http.Header, error) {
 	const maxAnswer = 32 << 20
 	response, err := g.client.Do(request)
 	if err != nil {
-		return httpapi.Errorf(http.StatusBadGateway, "unreachable", "%v", err)
+		return nil, httpapi.Errorf(http.StatusBadGateway, "unreachable", "%v", err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if response.StatusCode/100 == 2 {
 		if err = cmp.Or(err, json.Unmarshal(body, answer)); err != nil {
-			return fmt.Errorf("%s answered %s without the JSON expected (%w): check --gateway", request.URL, response.Status, err)
+			return nil, fmt.Errorf("%s answered %s without the JSON expected (%w): check --gateway", request.URL, response.Status, err)
 		}
-		return nil
+		return response.Header, nil
 	}
+	return nil, errorOf(response, body)
+}
+
+// errorOf gives an answer that is no 2xx its kind.
+func errorOf(response *http.Response, body []byte) error {
 	var failure struct {
 		Error struct{ Code, Message string }
 	}
 	_ = json.Unmarshal(body, &failure) // the gateway's own errors are text
-	refusal := httpapi.Errorf(response.StatusCode, cmp.Or(failure.Error.Code, "gateway"), "%s answered %s: %.1000s",
-		request.URL, response.Status, cmp.Or(failure.Error.Message, strings.Join(strings.Fields(string(body)), " ")))
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
-		return &retryAfter{refusal, time.Duration(seconds) * time.Second}
+	answered := httpapi.Errorf(response.StatusCode, cmp.Or(failure.Error.Code, "gateway"), "%s answered %s: %.1000s",
+		response.Request.URL, response.Status, cmp.Or(failure.Error.Message, strings.Join(strings.Fields(string(body)), " ")))
+	switch response.StatusCode {
+	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge:
+		return lakefmt.Errorf(ErrRefused, "%w", answered)
 	}
-	return refusal
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
+		return &retryAfter{answered, time.Duration(seconds) * time.Second}
+	}
+	return answered
 }
 
 // retryAfter is a failure that came with the time to wait.

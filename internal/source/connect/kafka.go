@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"regexp"
 	"slices"
@@ -33,6 +34,8 @@ type Kafka struct {
 	CA, Cert, Key string
 	// Mechanism is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, or empty for no SASL.
 	Mechanism, User, Password string
+	// Dial, if set, replaces the network, for a broker on a simulated clock. It excludes TLS.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 func (k Kafka) options() ([]kgo.Opt, error) {
@@ -40,6 +43,9 @@ func (k Kafka) options() ([]kgo.Opt, error) {
 		return nil, errors.New("no broker is named: give --brokers HOST:PORT")
 	}
 	opts := []kgo.Opt{kgo.SeedBrokers(k.Brokers...), kgo.ClientID("cdclake")}
+	if k.Dial != nil {
+		opts = append(opts, kgo.Dialer(k.Dial))
+	}
 	if k.TLS || k.CA+k.Cert+k.Key != "" {
 		config, err := k.tls()
 		if err != nil {
@@ -64,7 +70,8 @@ func (k Kafka) tls() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--tls-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("--tls-ca: %s holds no PEM certificate: export a Java trust store with keytool -exportcert -rfc", k.CA)
 		}
 	}
@@ -123,7 +130,7 @@ func subscription(cfg Config) ([]kgo.Opt, map[string]*regexp.Regexp, error) {
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._*-]{1,249}$`)
 
 // probe proves that the brokers can be used, and warns of topics that they lack.
-// A consumer would try in silence for ever.
+// Without it, the client would retry a wrong address for ever and say nothing.
 func probe(ctx context.Context, cfg Config, dial []kgo.Opt, wanted map[string]*regexp.Regexp) error {
 	client, err := kgo.NewClient(append(slices.Clip(dial), kgo.RequestRetries(2))...)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // report measures the lag of this member's partitions until ctx is done.
-// An idle connector falls silent, but not at once: a replica can die before it stores a note.
+// It reports a lag of zero a few times and then stops: once is too few, since a replica can die before it stores a report.
 func (c *consumer) report(ctx context.Context) {
 	const repeats = 3
 	for quiet, held := 0, 0; sleep.For(ctx, c.Refresh); {
@@ -20,7 +20,7 @@ func (c *consumer) report(ctx context.Context) {
 		if len(topics) == 0 {
 			continue
 		}
-		lags := c.measure(c.spans(ctx, topics...))
+		lags := c.measure(c.logRanges(ctx, topics...))
 		// Partitions that have just come over may have a lag standing from their last member.
 		if len(lags) != held {
 			quiet, held = 0, len(lags)
@@ -32,7 +32,7 @@ func (c *consumer) report(ctx context.Context) {
 			continue
 		}
 		ask, cancel := context.WithTimeout(ctx, askTimeout)
-		if err := c.sink.Note(ask, lags); err == nil {
+		if err := c.sink.ReportLag(ask, lags); err == nil {
 			quiet++
 		} else if ctx.Err() == nil {
 			c.Log.Warn("the lag did not reach the status", "error", err)
@@ -41,7 +41,7 @@ func (c *consumer) report(ctx context.Context) {
 	}
 }
 
-func (c *consumer) measure(logs map[place]span) []status.Lag {
+func (c *consumer) measure(logs map[topicPartition]offsetRange) []status.Lag {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var lags []status.Lag
@@ -51,7 +51,7 @@ func (c *consumer) measure(logs map[place]span) []status.Lag {
 			oldest[r.Partition] = r.Timestamp
 		}
 		for id, p := range l.partitions {
-			log, known := logs[p.place]
+			log, known := logs[p.topicPartition]
 			lag := status.Lag{Kind: status.KafkaLag, Name: fmt.Sprintf("%s/%d", p.topic, id), Records: max(log.end, p.fetched) - p.taken}
 			since, waits := oldest[id]
 			if waits {
@@ -60,14 +60,14 @@ func (c *consumer) measure(logs map[place]span) []status.Lag {
 			switch {
 			case p.stopped != "":
 				lag.Error = p.stopped
-			case waits && l.failures >= persistent:
+			case waits && l.failures >= failuresToStop:
 				lag.Error = l.failure
 			case !known:
 				lag.Error = "Kafka does not answer for this partition: check its brokers, and that the topic still exists"
 			case p.fetchErr != nil && log.end != p.fetched:
 				lag.Error = p.fetchErr.Error()
 			}
-			c.Metrics.setLag(p.place, lag.Records, lag.Seconds, lag.Error != "")
+			c.Metrics.setLag(p.topicPartition, lag.Records, lag.Seconds, lag.Error != "")
 			lags = append(lags, lag)
 		}
 	}

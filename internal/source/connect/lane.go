@@ -2,65 +2,93 @@ package connect
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/sleep"
 )
 
-const (
-	// grace is how long a rebalance or a shutdown waits for a batch in flight.
-	grace      = 10 * time.Second
-	maxBackoff = 15 * time.Second
-	// persistent is the count of failures in a row from which a topic is reported as stopped.
-	persistent = 5
-)
+// grace is how long a rebalance waits for the batch in flight, and a shutdown for all that is queued.
+const grace = 10 * time.Second
 
-// lane sends one topic. Its partitions share a batch, which then makes one commit and not several that race.
+// lane is one topic's queue, and the goroutine that sends it.
+// The topic's partitions share a batch, which then makes one commit and not several that race.
 type lane struct {
 	*consumer
 	topic      string
 	partitions map[int32]*partition
-	// queue starts with the batch in flight. The records after that began to arrive at waiting.
-	queue   []*kgo.Record
-	bytes   int
-	waiting time.Time
-	paused  bool
+	// queue starts with the batch in flight.
+	queue []*kgo.Record
+	bytes int
+	// next is the batch after that one. It keeps its age until a batch empties the queue.
+	next waiter
+	// paused means that the queue is full, so the topic is not fetched.
+	paused bool
+	// immediate is what the sink last said in [Receipt.Immediate].
+	immediate bool
 	// limit is the most records of a batch. It halves when the sink refuses one, and grows back slowly.
 	limit int
 	// failures counts the attempts since the last success, and failure describes the latest.
 	failures int
 	failure  string
+	pauses   backoff.ExponentialBackOff
 
-	arrived chan struct{}
-	stop    func()
+	// stop ends the goroutine and waits for it.
+	stop func()
 }
 
 func newLane(c *consumer, topic string) *lane {
-	l := &lane{consumer: c, topic: topic, partitions: map[int32]*partition{}, limit: c.BatchRecords, arrived: make(chan struct{}, 1)}
+	l := &lane{
+		consumer: c, topic: topic, partitions: map[int32]*partition{}, limit: c.BatchRecords,
+		next:   waiter{wakeup: make(chan struct{}, 1)},
+		pauses: backoff.ExponentialBackOff{InitialInterval: c.Backoff, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: maxBackoff},
+	}
 	l.start()
 	return l
 }
 
 func (l *lane) start() {
-	ctx, cancel := context.WithCancel(context.Background())
+	sending, abort := context.WithCancel(context.Background())
+	running, stop := context.WithCancel(sending)
 	done := make(chan struct{})
-	l.stop = func() { cancel(); <-done }
+	l.stop = func() {
+		defer abort()
+		defer time.AfterFunc(grace, abort).Stop()
+		stop()
+		<-done
+	}
 	go func() {
 		defer close(done)
-		for batch := l.next(ctx); batch != nil; batch = l.next(ctx) {
-			if pause := l.deliver(ctx, batch); pause > 0 {
-				sleep.For(ctx, pause)
-			}
-		}
+		l.run(running, sending)
 	}()
+}
+
+// run sends batches as they fall due, until running is done. Sending outlives it by the grace period.
+func (l *lane) run(running, sending context.Context) {
+	for {
+		tookTurn := l.await(running)
+		if running.Err() != nil || l.slots.Acquire(running, 1) != nil {
+			break
+		}
+		pause := l.deliver(sending, tookTurn)
+		l.slots.Release(1)
+		sleep.For(running, pause)
+	}
+	for l.mustFlush() && l.slots.Acquire(sending, 1) == nil {
+		l.deliver(sending, false)
+		l.slots.Release(1)
+	}
+}
+
+// mustFlush reports records that should go before the process ends. A topic that is failing
+// leaves them in Kafka, and so does a rebalance, after which their next owner reads them.
+func (l *lane) mustFlush() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stopping.Err() != nil && len(l.queue) > 0 && l.failures == 0
 }
 
 // release forgets some partitions, and ends the lane with its last.
@@ -70,7 +98,7 @@ func (l *lane) release(ids []int32) {
 	defer l.mu.Unlock()
 	for _, id := range ids {
 		delete(l.partitions, id)
-		l.Metrics.forget(place{l.topic, id})
+		l.Metrics.forget(topicPartition{l.topic, id})
 	}
 	before := l.bytes
 	l.queue = slices.DeleteFunc(l.queue, func(r *kgo.Record) bool { return l.partitions[r.Partition] == nil })
@@ -79,7 +107,11 @@ func (l *lane) release(ids []int32) {
 		delete(l.lanes, l.topic)
 		return
 	}
+	if len(l.queue) == 0 {
+		l.next.since = time.Time{}
+	}
 	l.failures = 0
+	l.pauses.Reset()
 	l.start()
 }
 
@@ -88,31 +120,32 @@ func (l *lane) addLocked(fetched kgo.FetchPartition) {
 	if p == nil || p.stopped != "" {
 		return
 	}
-	if p.fetchErr = fetched.Err; len(fetched.Records) == 0 {
+	p.fetchErr = fetched.Err
+	if len(fetched.Records) == 0 {
 		return
 	}
 	// The client can move an offset up to the start of the log, with no error, when it first meets a partition.
 	if fetched.Records[0].Offset > p.fetched && fetched.LogStartOffset > p.fetched {
-		l.haltLocked(p, p.fetched, span{fetched.LogStartOffset, fetched.HighWatermark})
+		l.haltLocked(p, p.fetched, offsetRange{fetched.LogStartOffset, fetched.HighWatermark})
 		return
 	}
 	p.fetched = fetched.Records[len(fetched.Records)-1].Offset + 1
-	if l.waiting.IsZero() {
-		l.waiting = time.Now()
+	if l.next.since.IsZero() {
+		l.next.since = time.Now()
 	}
 	l.queue = append(l.queue, fetched.Records...)
 	l.growLocked(sizeOf(fetched.Records...))
-	select {
-	case l.arrived <- struct{}{}:
-	default:
-	}
+	l.next.wake()
 }
 
 // growLocked fetches no further than the batch after the one in flight, so a topic that is stuck holds little memory.
+// Even when the shared buffer is full, each topic may hold a little. Otherwise a few stuck
+// topics would make every other's batch count as full at one record, and escape the rate.
 func (l *lane) growLocked(bytes int) {
 	l.bytes += bytes
 	l.buffered += bytes
-	full := l.bytes >= 2*l.BatchBytes || l.bytes > 0 && l.buffered >= l.Buffer
+	reserve := l.Buffer / 4 / len(l.lanes)
+	full := l.bytes >= 2*l.BatchBytes || l.buffered >= l.Buffer && l.bytes > reserve
 	if full && !l.paused {
 		l.client.PauseFetchTopics(l.topic)
 	} else if !full && l.paused {
@@ -121,125 +154,65 @@ func (l *lane) growLocked(bytes int) {
 	l.paused = full
 }
 
-// next waits until a batch is due. It returns nil once ctx is done.
-func (l *lane) next(ctx context.Context) []*kgo.Record {
-	for ctx.Err() == nil {
-		batch, wait := l.head()
-		var due <-chan time.Time
-		if len(batch) > 0 {
-			if wait <= 0 {
-				return batch
-			}
-			due = time.After(wait)
+// await returns once a batch is due or ctx is done. It reports whether the batch took a turn from the pacer.
+func (l *lane) await(ctx context.Context) (tookTurn bool) {
+	defer func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.pacer.leave(&l.next)
+	}()
+	for {
+		wait, tookTurn := l.untilDue()
+		if wait <= 0 {
+			return tookTurn
 		}
 		select {
-		case <-due:
-		case <-l.arrived:
+		case <-time.After(wait):
+		case <-l.next.wakeup:
 		case <-ctx.Done():
+			return false
 		}
 	}
-	return nil
 }
 
-// head returns the batch that would go now, and how long it may still wait to fill.
-func (l *lane) head() ([]*kgo.Record, time.Duration) {
+// untilDue returns how long the next batch must wait, unless the lane is woken first.
+func (l *lane) untilDue() (wait time.Duration, tookTurn bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	age := time.Since(l.next.since)
+	full := len(l.queue) >= l.limit || l.bytes >= l.BatchBytes || l.paused
+	switch {
+	case len(l.queue) == 0:
+		return time.Hour, false
+	case full:
+		return 0, false
+	case l.failures > 0:
+		// Backoff paces a retry. As the oldest batch it would take the turns of the healthy topics.
+		return 0, false
+	case age < l.BatchWait:
+		return l.BatchWait - age, false
+	case l.immediate || age >= maxPacedWait:
+		return 0, false
+	}
+	tookTurn, wait = l.pacer.take(&l.next)
+	return min(wait, maxPacedWait-age), tookTurn
+}
+
+// cut returns as much of the queue as fits in a batch.
+func (l *lane) cut() []*kgo.Record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	n := 0
 	for bytes := 0; n < min(len(l.queue), l.limit); n++ {
-		if bytes += sizeOf(l.queue[n]); bytes > l.BatchBytes && n > 0 {
+		bytes += sizeOf(l.queue[n])
+		if bytes > l.BatchBytes && n > 0 {
 			break
 		}
 	}
-	var wait time.Duration
 	if n == len(l.queue) {
-		if n < l.limit && !l.paused && l.failures == 0 {
-			wait = l.BatchWait - time.Since(l.waiting)
-		}
-		if wait <= 0 {
-			l.waiting = time.Time{}
-		}
+		l.next.since = time.Time{}
 	}
-	return l.queue[:n:n], wait
-}
-
-// deliver makes one attempt, and returns the pause before the next.
-func (l *lane) deliver(ctx context.Context, batch []*kgo.Record) time.Duration {
-	records := slices.DeleteFunc(slices.Clone(batch), func(r *kgo.Record) bool { return r.Attrs.IsControl() })
-	var err error
-	if len(records) > 0 {
-		err = l.send(ctx, records)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err == nil {
-		l.acknowledgeLocked(batch)
-	} else if ctx.Err() == nil {
-		return l.failLocked(batch, records, err)
-	}
-	return 0
-}
-
-func (l *lane) send(ctx context.Context, records []*kgo.Record) error {
-	if err := l.slots.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer l.slots.Release(1)
-	attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.Timeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { sleep.For(attempt, grace); cancel() })()
-	began := time.Now()
-	err := l.sink.Send(attempt, records)
-	l.Metrics.observe(l.topic, len(records), time.Since(began), err)
-	return err
-}
-
-func (l *lane) acknowledgeLocked(batch []*kgo.Record) {
-	l.client.MarkCommitRecords(slices.Clone(batch)...) // it sorts them
-	for _, r := range batch {
-		l.partitions[r.Partition].taken = r.Offset + 1
-	}
-	if l.failures > 0 {
-		l.Log.Info("sending again", "topic", l.topic)
-	}
-	l.failures = 0
-	if len(batch) == l.limit {
-		l.limit = min(l.limit+l.limit/8+1, l.BatchRecords)
-	}
-	l.growLocked(-sizeOf(batch...))
-	l.queue = slices.Delete(l.queue, 0, len(batch))
-}
-
-// failLocked splits a batch that was refused for its size or content. That lets through
-// all that comes before a bad record, and in the end names it. Anything else is waited out.
-func (l *lane) failLocked(batch, records []*kgo.Record, err error) time.Duration {
-	e := httpapi.Classify(err)
-	refused := e.Status == http.StatusRequestEntityTooLarge || e.Status == http.StatusBadRequest || e.Status == http.StatusConflict
-	if refused && len(records) > 1 {
-		l.limit = len(batch) / 2
-		l.Log.Debug("splitting a batch", "topic", l.topic, "records", len(records), "code", e.Code)
-		return 0
-	}
-	first := records[0]
-	l.failures++
-	waits := fmt.Sprintf("the topic waits at partition %d, offset %d: ", first.Partition, first.Offset)
-	l.failure = waits + err.Error()
-	logged := l.failure
-	if refused {
-		// A refusal can quote the record, so only the status has its text.
-		logged = waits + "the lake refuses that record (" + e.Code + "), and cdclake status says why"
-		l.failure += fmt.Sprintf("; mend that, or give the record up with --from-offset %s=%d", place{l.topic, first.Partition}, first.Offset+1)
-	}
-	if refused || l.failures >= persistent { // a batch that keeps running out of time may be too large as well
-		l.limit = max(len(batch)/2, 1)
-	}
-	pause := min(l.Backoff<<min(l.failures-1, 16), maxBackoff)
-	pause -= rand.N(pause/4 + 1)
-	if asked, ok := errors.AsType[*retryAfter](err); ok {
-		pause = max(pause, min(asked.pause, maxBackoff))
-	}
-	l.Log.Warn("a batch failed", "topic", l.topic, "error", logged, "attempts", l.failures, "retry_in", pause.Round(time.Millisecond).String())
-	return pause
+	return l.queue[:n:n]
 }
 
 // sizeOf counts what records take in memory, and roughly in a request.

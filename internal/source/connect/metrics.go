@@ -50,7 +50,7 @@ func (m *Metrics) observe(topic string, records int, took time.Duration, err err
 	m.seconds.Observe(took.Seconds())
 }
 
-func (m *Metrics) setLag(at place, records int64, seconds float64, stopped bool) {
+func (m *Metrics) setLag(at topicPartition, records int64, seconds float64, stopped bool) {
 	labels := at.labels()
 	m.lag.With(labels).Set(float64(records))
 	m.lagSeconds.With(labels).Set(seconds)
@@ -62,12 +62,12 @@ func (m *Metrics) setLag(at place, records int64, seconds float64, stopped bool)
 }
 
 // forget drops a partition that another member will report.
-func (m *Metrics) forget(at place) {
+func (m *Metrics) forget(at topicPartition) {
 	for _, gauge := range []*prometheus.GaugeVec{m.lag, m.lagSeconds, m.stopped} {
 		gauge.Delete(at.labels())
 	}
 }
 
-func (p place) labels() prometheus.Labels {
+func (p topicPartition) labels() prometheus.Labels {
 	return prometheus.Labels{"topic": p.topic, "partition": strconv.Itoa(int(p.id))}
 }
