@@ -25,7 +25,10 @@ var suites = []struct {
 	{"replicas", (*bench).replicas},
 	{"memory", (*bench).memory},
 	{"modes", (*bench).modes},
-	{"cost", (*bench).cost},
+	{"cost", costSuite("TestCostOfOneTable")},
+	{"cost-tables", costSuite("TestCostOfFiftyTables")},
+	{"cost-idle", costSuite("TestCostOfAnIdleTable")},
+	{"cost-followers", costSuite("TestCostOfFollowers")},
 }
 
 // A bench is what the suites share.
