@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/go-faster/jx"
+	"github.com/hamba/avro/v2"
 
 	"github.com/cdclake/cdclake/internal/source/jsontape"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -14,8 +15,8 @@ import (
 
 var errDatum = errors.New("the Avro datum does not match its schema: it is damaged, or the registry is not the connector's")
 
-// transcoder reads one datum. Every count and length in it is bounded by the bytes
-// that are left, or by the size of the output.
+// transcoder rewrites one datum as JSON. It trusts no count or length in it:
+// each is bounded by the bytes that are left, or by the size of the output.
 type transcoder struct {
 	rest  []byte
 	out   jx.Writer
@@ -68,46 +69,57 @@ func (t *transcoder) index(count int) (int, bool) {
 	return int(i), t.err == nil
 }
 
-func (t *transcoder) value(n *node) {
+func (t *transcoder) value(s avro.Schema) {
 	if t.err == nil && len(t.out.Buf) > t.limit {
 		t.err = fmt.Errorf("%w: the Avro datum is too large once decoded", jsontape.ErrLimit)
 	}
 	if t.err != nil {
 		return
 	}
-	switch n.kind {
-	case "null":
+	switch s := s.(type) {
+	case *avro.PrimitiveSchema:
+		t.primitive(s.Type())
+	case *avro.NullSchema:
 		t.out.Null()
-	case "boolean":
-		t.out.Bool(t.take(1)[0] != 0)
-	case "int", "long":
-		t.out.Int64(t.long())
-	case "float":
-		t.float(schema.Float32, t.take(4))
-	case "double":
-		t.float(schema.Float64, t.take(8))
-	case "string":
-		t.out.ByteStr(t.take(t.long()))
-	case "bytes":
-		t.out.Base64(t.take(t.long()))
-	case "fixed":
-		t.out.Base64(t.take(int64(n.size)))
-	case "enum":
-		if i, ok := t.index(len(n.names)); ok {
-			t.out.Str(n.names[i])
+	case *avro.UnionSchema:
+		if i, ok := t.index(len(s.Types())); ok {
+			t.value(s.Types()[i])
 		}
-	case "union":
-		if i, ok := t.index(len(n.children)); ok {
-			t.value(n.children[i])
+	case *avro.RecordSchema:
+		t.record(s)
+	case *avro.RefSchema:
+		t.value(s.Schema())
+	case *avro.FixedSchema:
+		t.out.Base64(t.take(int64(s.Size())))
+	case *avro.EnumSchema:
+		if i, ok := t.index(len(s.Symbols())); ok {
+			t.out.Str(s.Symbols()[i])
 		}
-	case "record":
-		t.record(n)
-	default:
-		t.blocks(n)
+	case *avro.ArraySchema:
+		t.blocks(s.Items(), false)
+	case *avro.MapSchema:
+		t.blocks(s.Values(), true)
 	}
 }
 
-// float relies on a row's values being Avro too.
+func (t *transcoder) primitive(kind avro.Type) {
+	switch kind {
+	case avro.Boolean:
+		t.out.Bool(t.take(1)[0] != 0)
+	case avro.Int, avro.Long:
+		t.out.Int64(t.long())
+	case avro.Float:
+		t.float(schema.Float32, t.take(4))
+	case avro.Double:
+		t.float(schema.Float64, t.take(8))
+	case avro.String:
+		t.out.ByteStr(t.take(t.long()))
+	default:
+		t.out.Base64(t.take(t.long()))
+	}
+}
+
+// float can print Avro's bytes as a schema.Value, because rows use Avro's encoding too.
 func (t *transcoder) float(kind schema.Kind, v schema.Value) {
 	typ := schema.Type{Kind: kind}
 	var buffer [32]byte
@@ -118,22 +130,22 @@ func (t *transcoder) float(kind schema.Kind, v schema.Value) {
 	}
 }
 
-func (t *transcoder) record(n *node) {
+func (t *transcoder) record(s *avro.RecordSchema) {
 	t.out.ObjStart()
-	for i, child := range n.children {
+	for i, field := range s.Fields() {
 		if i > 0 {
 			t.out.Comma()
 		}
-		t.out.FieldStart(n.names[i])
-		t.value(child)
+		t.out.FieldStart(field.Name())
+		t.value(field.Type())
 	}
 	t.out.ObjEnd()
 }
 
 // blocks reads an array or a map.
-func (t *transcoder) blocks(n *node) {
+func (t *transcoder) blocks(item avro.Schema, isMap bool) {
 	brackets, first := "[]", true
-	if n.kind == "map" {
+	if isMap {
 		brackets = "{}"
 	}
 	t.out.RawStr(brackets[:1])
@@ -147,11 +159,11 @@ func (t *transcoder) blocks(n *node) {
 				t.out.Comma()
 			}
 			first = false
-			if n.kind == "map" {
+			if isMap {
 				t.out.ByteStr(t.take(t.long()))
 				t.out.RawStr(":")
 			}
-			t.value(n.children[0])
+			t.value(item)
 		}
 	}
 	t.out.RawStr(brackets[1:])

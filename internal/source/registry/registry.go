@@ -20,7 +20,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// An error that may pass is a lakefmt.ErrRetry. Any but that and ErrSetting means that the record is bad.
+// An error that a retry may cure is a lakefmt.ErrRetry. Any other, except ErrSetting, means that the record is bad.
 var (
 	// ErrSetting marks an error that the registry's URL or credentials cause.
 	ErrSetting = errors.New("the schema registry is not set up")
@@ -58,8 +58,8 @@ func New(address string) (*Client, error) {
 	return c, nil
 }
 
-// Locate returns the registry's path for the schema of a key or value, and the datum.
-// Header is that of the record which may carry the schema's ID. The path is empty unless data is Avro.
+// Locate returns the registry's path for the schema of a key or value, and the datum. The path is empty
+// unless data is Avro. header is the value of the Kafka header that may carry the schema's ID.
 func (c *Client) Locate(data []byte, header string) (path string, datum []byte) {
 	const idFrame, guidFrame = 5, 17
 	switch {
