@@ -14,7 +14,7 @@ import (
 // Answer is the result of a statement.
 type Answer = duck.Answer
 
-// report builds the answer of a statement of our own.
+// report builds the answer of a statement that DuckDB does not run, such as SHOW STREAMS.
 type report struct {
 	*Answer
 	rows []schema.Row
@@ -56,7 +56,7 @@ func (r *report) add(values ...any) *Answer {
 	return r.Answer
 }
 
-// outcome is the answer of a definition.
-func outcome(format string, args ...any) *Answer {
+// confirmation is the answer to a CREATE or DROP.
+func confirmation(format string, args ...any) *Answer {
 	return newReport("result VARCHAR").add(fmt.Sprintf(format, args...))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// holder says what has a name: "scan", "table" or nothing. They share their names.
+// holder returns what already has a name: "scan", "table" or "". Scans and tables share one namespace.
 func (s *snapshot) holder(ctx context.Context, name string) (string, error) {
 	if scan, err := s.scan(ctx, name); err != nil || scan != nil {
 		return "scan", err
@@ -27,11 +27,11 @@ func (s *snapshot) holder(ctx context.Context, name string) (string, error) {
 	return "table", err
 }
 
-// taken answers a CREATE of a kind of thing whose name a holder has.
+// taken answers a CREATE whose name is in use. IF NOT EXISTS excuses that only if the holder is of the same kind.
 func taken(statement *syntax.Statement, kind, holder string) (*Answer, error) {
 	name := statement.Name
-	if statement.Lenient && kind == holder {
-		return outcome("%s %s exists", kind, name.Text), nil
+	if statement.Conditional && kind == holder {
+		return confirmation("%s %s exists", kind, name.Text), nil
 	}
 	return nil, statement.At(name.At, lakefmt.Errorf(lakefmt.ErrConflict, "%s %s exists: choose another name", holder, name.Text))
 }
@@ -39,8 +39,8 @@ func taken(statement *syntax.Statement, kind, holder string) (*Answer, error) {
 // absent answers a DROP of something that is not there.
 func absent(statement *syntax.Statement, kind, show string) (*Answer, error) {
 	name := statement.Name
-	if statement.Lenient {
-		return outcome("no %s %s", kind, name.Text), nil
+	if statement.Conditional {
+		return confirmation("no %s %s", kind, name.Text), nil
 	}
 	return nil, statement.At(name.At, lakefmt.Errorf(lakefmt.ErrNoTable, "there is no %s %s: see SHOW %s", kind, name.Text, show))
 }
@@ -61,7 +61,7 @@ func (s *session) createScan(ctx context.Context, statement *syntax.Statement) (
 		return nil, statement.At(statement.On.At, err)
 	}
 	scan := catalog.Scan{Name: statement.Name.Text, Table: table, Streaming: statement.Streaming, Net: statement.Net}
-	return outcome("created scan %s", scan.Name), catalog.Update(ctx, s.app.Lake.Store(), func(c *catalog.Catalog) error { return c.AddScan(scan) })
+	return confirmation("created scan %s", scan.Name), catalog.Update(ctx, s.app.Lake.Store(), func(c *catalog.Catalog) error { return c.AddScan(scan) })
 }
 
 func (s *session) dropScan(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
@@ -72,7 +72,7 @@ func (s *session) dropScan(ctx context.Context, statement *syntax.Statement) (*A
 	if scan == nil {
 		return absent(statement, "scan", "SCANS")
 	}
-	return outcome("dropped scan %s", scan.Name), catalog.Update(ctx, s.app.Lake.Store(), func(c *catalog.Catalog) error { return c.DropScan(*scan) })
+	return confirmation("dropped scan %s", scan.Name), catalog.Update(ctx, s.app.Lake.Store(), func(c *catalog.Catalog) error { return c.DropScan(*scan) })
 }
 
 // createStream checks the statement against empty inputs, which also tells what it reads.
@@ -98,7 +98,7 @@ func (s *session) createStream(ctx context.Context, statement *syntax.Statement)
 	if err != nil {
 		return nil, err
 	}
-	return outcome("created stream %s", def.Name), stream.Create(ctx, s.app.Lake, def)
+	return confirmation("created stream %s", def.Name), stream.Create(ctx, s.app.Lake, def)
 }
 
 // describe fills in what a stream reads and writes.
@@ -135,7 +135,7 @@ func (s *session) dropStream(ctx context.Context, statement *syntax.Statement) (
 	if def == nil {
 		return absent(statement, "stream", "STREAMS")
 	}
-	return outcome("dropped stream %s", def.Name), stream.Drop(ctx, s.app.Lake, def)
+	return confirmation("dropped stream %s", def.Name), stream.Drop(ctx, s.app.Lake, def)
 }
 
 func (s *session) showScans(ctx context.Context, _ *syntax.Statement) (*Answer, error) {

@@ -53,7 +53,7 @@ func (e *Engine) Exec(ctx context.Context, statements []*syntax.Statement, show 
 		budget, cancel := context.WithTimeout(ctx, e.app.Settings.TimeBudget)
 		err := e.overTime(s.exec(budget, statement, func(a *Answer) error { return show(statement, a) }))
 		cancel()
-		if _, placed := errors.AsType[*syntax.Error](err); err != nil && !placed {
+		if _, located := errors.AsType[*syntax.Error](err); err != nil && !located {
 			return statement.At(statement.Start(), err)
 		} else if err != nil {
 			return err
@@ -62,7 +62,7 @@ func (e *Engine) Exec(ctx context.Context, statements []*syntax.Statement, show 
 	return nil
 }
 
-// overTime names the limit that a deadline stands for. An ErrRetry already says more.
+// overTime turns a passed deadline into an error that names the time limit. It leaves an ErrRetry, which says more.
 func (e *Engine) overTime(err error) error {
 	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, lakefmt.ErrRetry) {
 		return err

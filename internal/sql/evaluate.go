@@ -23,7 +23,7 @@ type evaluation struct {
 	inputs    []*input
 	// target is the input that a write changes.
 	target *input
-	// edits lead each table's name to its view.
+	// edits replace each table's name in the statement with that of its view.
 	edits []syntax.Edit
 }
 
@@ -53,7 +53,8 @@ func (s *session) evaluate(ctx context.Context, statement *syntax.Statement, sna
 	}
 	err := s.scratch(ctx, func() error { return attempt(!snap.empty) })
 	if probeFailed {
-		// A probe sees rows that the statement may filter out, so only the statement can say what is an error.
+		// A probe may fail on a row that the statement would filter out.
+		// So try again with no narrowing, and let the statement decide.
 		return s.scratch(ctx, func() error { return attempt(false) })
 	}
 	return err
@@ -63,7 +64,7 @@ func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
 	if x.statement.Kind == syntax.Write {
 		text := x.statement.Edited("")
 		if _, err := x.db.Parse(ctx, text.String()); !errors.Is(err, duck.ErrNoTree) {
-			return nil, place(x.statement, text, cmp.Or(err, invalid("expected INSERT, UPDATE, DELETE or MERGE INTO")))
+			return nil, locate(x.statement, text, cmp.Or(err, invalid("expected INSERT, UPDATE, DELETE or MERGE INTO")))
 		}
 	}
 	text := x.statement.Reads()
@@ -72,11 +73,11 @@ func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
 		err = invalid("this is not one query: a PIVOT must list its values with IN")
 	}
 	if err != nil {
-		return nil, place(x.statement, text, err)
+		return nil, locate(x.statement, text, err)
 	}
 	p, err := plan.Analyze(tree)
 	if err != nil {
-		return nil, place(x.statement, text, err)
+		return nil, locate(x.statement, text, err)
 	}
 	inScript := func(a, b *plan.Ref) int { return cmp.Compare(text.Origin(a.Offset), text.Origin(b.Offset)) }
 	for _, ref := range slices.SortedFunc(slices.Values(p.Refs), inScript) {
@@ -91,8 +92,8 @@ func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
 	return p, nil
 }
 
-// place points an error from DuckDB or the planner at the user's text.
-func place(statement *syntax.Statement, text *syntax.Text, err error) error {
+// locate gives an error from DuckDB or the planner its line and column in the user's script.
+func locate(statement *syntax.Statement, text *syntax.Text, err error) error {
 	offset := -1
 	if e, ok := errors.AsType[*duck.Error](err); ok {
 		offset = e.Offset
@@ -108,7 +109,7 @@ func place(statement *syntax.Statement, text *syntax.Text, err error) error {
 // run runs the user's statement behind a prefix.
 func (x *evaluation) run(ctx context.Context, prefix string) error {
 	text := x.statement.Edited(prefix, x.edits...)
-	return place(x.statement, text, x.db.Exec(ctx, text.String()))
+	return locate(x.statement, text, x.db.Exec(ctx, text.String()))
 }
 
 // query holds the whole answer before it shows any, so an error never follows rows.

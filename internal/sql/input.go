@@ -29,7 +29,7 @@ type input struct {
 	mounted string
 }
 
-// mount makes a view for the ref at an offset in the script, and the edits that lead there.
+// mount makes a DuckDB view for the ref at an offset in the script, and adds the edits that point the statement at it.
 func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
 	arguments, err := x.arguments(ctx, ref)
 	if err != nil {
@@ -55,13 +55,13 @@ func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
 	if x.empty {
 		src = source.Of(src.Schema, nil)
 	}
-	home, err := x.db.Mount(ctx, ref.Name, src)
-	ref.Mounted(home)
-	in.mounted = home + "." + syntax.Quote(ref.Name)
+	schemaName, err := x.db.Mount(ctx, ref.Name, src)
+	ref.Mounted(schemaName)
+	in.mounted = schemaName + "." + syntax.Quote(ref.Name)
 	if in == x.target {
-		home = workSchema
+		schemaName = workSchema
 	}
-	edit.With = " " + home + "." + edit.With
+	edit.With = " " + schemaName + "." + edit.With
 	x.edits = append(x.edits, edit)
 	return err
 }
@@ -164,7 +164,7 @@ func (x *evaluation) arguments(ctx context.Context, ref *plan.Ref) ([]argument, 
 	return arguments, nil
 }
 
-// instant reads a bound as the query API does, or else as a time in SQL.
+// instant reads a bound of a range as the query API does, or failing that as an SQL time.
 func (a argument) instant(ctx context.Context, name string, view *lake.View, oldest lakefmt.Instant) (lakefmt.Instant, error) {
 	bound, err := query.ParseBound(name, a.text, oldest)
 	if millis, isTime := a.millis.(int64); err != nil && isTime {

@@ -146,9 +146,9 @@ func TestAScanIsAskedOnlyForTheColumnsInUse(t *testing.T) {
 		return source.Slice(nil)
 	}
 	db := openDuck(t)
-	home, err := db.Mount(t.Context(), "t", src)
+	schemaName, err := db.Mount(t.Context(), "t", src)
 	if err == nil {
-		err = db.Exec(t.Context(), "SELECT max(d) FROM (FROM "+home+".t) WHERE b > '2026-01-01'")
+		err = db.Exec(t.Context(), "SELECT max(d) FROM (FROM "+schemaName+".t) WHERE b > '2026-01-01'")
 	}
 	if err != nil || !slices.Equal(asked, []string{"b", "d"}) {
 		t.Errorf("asked for %v: %v", asked, err)

@@ -27,7 +27,7 @@ type Progress struct {
 	Err      error
 
 	def *catalog.Stream
-	// goal is its source's newest commit when the streams that write the source had caught up.
+	// goal is the commit of its source that it must reach: the newest, once the streams that write the source have caught up.
 	goal *lakefmt.Instant
 }
 
@@ -51,7 +51,7 @@ func (r Run) count(is func(*Progress) bool) (n int) {
 	return n
 }
 
-// Counts returns the run as one row that names nothing.
+// Counts returns the run's totals as one row, with no names of streams or tables in it.
 func (r Run) Counts() *Answer {
 	return newReport("streams BIGINT", "behind BIGINT", "failed BIGINT").add(int64(len(r)), int64(r.Behind()), int64(r.Failed()))
 }
@@ -128,11 +128,11 @@ func (r *runner) advance(ctx context.Context, p *Progress) {
 	defer cancel()
 	deadline, _ := ctx.Deadline()
 	hadTime := time.Until(deadline) > r.app.Settings.TimeBudget/2
-	// A step that is cut short by no fault of its own is simply taken again.
-	excused := func() bool { return ctx.Err() != nil && (!hadTime || errors.Is(ctx.Err(), context.Canceled)) }
+	// A step that is cancelled, or that began with too little time left, has not failed: the next run repeats it.
+	interrupted := func() bool { return ctx.Err() != nil && (!hadTime || errors.Is(ctx.Err(), context.Canceled)) }
 	state, err := stream.Load(ctx, r.app.Lake, p.def)
 	if err != nil {
-		if !excused() {
+		if !interrupted() {
 			r.stop(ctx, p, err)
 		}
 		return
@@ -145,7 +145,7 @@ func (r *runner) advance(ctx context.Context, p *Progress) {
 		return
 	}
 	changes, err := r.step(ctx, p, state)
-	if err == nil || errors.Is(err, lakefmt.ErrStale) || excused() {
+	if err == nil || errors.Is(err, lakefmt.ErrStale) || interrupted() {
 		return
 	}
 	if err = r.overTime(err); !state.Fail(ctx, err, changes, r.Step) {

@@ -21,7 +21,7 @@ type snapshot struct {
 	replica *app.App
 	views   map[string]*lake.View
 	catalog *catalog.Catalog
-	// running is the stream whose statement this is, and step stands in for its scan.
+	// running is set while a stream's statement runs. step then replaces the rows of the stream's scan.
 	running *catalog.Stream
 	step    *stream.Step
 	// empty makes every input empty, to check a statement without running it.
@@ -32,7 +32,7 @@ func newSnapshot(a *app.App) *snapshot {
 	return &snapshot{replica: a, views: map[string]*lake.View{}}
 }
 
-// scan returns the scan of that name, or nil. A scan hides a table that came after it.
+// scan returns the scan of that name, or nil. If a table of the same name was created later, the scan wins.
 func (s *snapshot) scan(ctx context.Context, name string) (_ *catalog.Scan, err error) {
 	if s.catalog == nil {
 		if s.catalog, err = catalog.Load(ctx, s.replica.Lake.Store()); err != nil {

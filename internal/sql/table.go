@@ -21,7 +21,7 @@ func (s *session) createTable(ctx context.Context, statement *syntax.Statement) 
 	err := s.scratch(ctx, func() (err error) {
 		text := statement.Edited("")
 		if err := s.db.Exec(ctx, text.String()); err != nil {
-			return place(statement, text, err)
+			return locate(statement, text, err)
 		}
 		if config.Key, err = s.declaredKey(ctx); err != nil {
 			return err
@@ -32,7 +32,7 @@ func (s *session) createTable(ctx context.Context, statement *syntax.Statement) 
 	if err != nil {
 		return nil, err
 	}
-	if config.Partition, err = spellPartition(statement.Partition, &shape.Schema); err != nil {
+	if config.Partition, err = resolvePartition(statement.Partition, &shape.Schema); err != nil {
 		return nil, err
 	}
 	switch holder, err := newSnapshot(s.app).holder(ctx, name); {
@@ -48,7 +48,7 @@ func (s *session) createTable(ctx context.Context, statement *syntax.Statement) 
 	if errors.Is(err, lakefmt.ErrStale) {
 		return taken(statement, "table", "table")
 	}
-	return outcome("created table %s", name), err
+	return confirmation("created table %s", name), err
 }
 
 func (s *session) declaredKey(ctx context.Context) (key []string, err error) {
@@ -82,8 +82,8 @@ func (s *session) declaredColumns(ctx context.Context, table string) (columns []
 	return columns, err
 }
 
-// spellPartition checks the columns that partitions are made from, and spells them as the table does.
-func spellPartition(fields []lakefmt.PartitionField, s *schema.Schema) ([]lakefmt.PartitionField, error) {
+// resolvePartition checks the columns that partitions are made from, and gives their names the table's case.
+func resolvePartition(fields []lakefmt.PartitionField, s *schema.Schema) ([]lakefmt.PartitionField, error) {
 	find := func(name string) int {
 		return slices.IndexFunc(s.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, name) })
 	}

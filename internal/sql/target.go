@@ -19,8 +19,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// A write runs unchanged on a copy of the rows that it can touch, in workSchema.
-// Its changes are the difference from a second copy, beforeTable.
+// DuckDB runs a write as it was written, on a copy in workSchema of the rows that it can touch.
+// The changes to commit are the difference between that copy and an untouched one, beforeTable.
 const (
 	workSchema  = "work"
 	beforeTable = "main.rows_before"
@@ -90,8 +90,8 @@ func (x *evaluation) bind(ctx context.Context) error {
 	return x.run(ctx, "EXPLAIN ")
 }
 
-// apply runs the statement. If it makes a key that the lake holds and the copy did not, apply loads
-// that row and runs it again, so that DuckDB itself raises the conflict or follows ON CONFLICT.
+// apply runs the statement. It may write a key that is in the lake but was not copied. Then apply copies that
+// row too and runs it again, so that DuckDB itself raises the conflict or follows ON CONFLICT.
 func (x *evaluation) apply(ctx context.Context) error {
 	for {
 		if err := x.resetCopy(ctx); err != nil {
@@ -111,8 +111,8 @@ func (x *evaluation) loadClashes(ctx context.Context) (found bool, err error) {
 	if whole := t.Query.Keys == nil && t.Query.Partitions == nil && t.Matching == ""; whole || t.Rows == 0 {
 		return false, nil
 	}
-	fresh := fmt.Sprintf("SELECT %s FROM %s ANTI JOIN %s USING (%[1]s)", columnList(key), x.workTable(), beforeTable)
-	keys, _, err := plan.Keys(x.db.Rows(ctx, fresh, key), key)
+	newKeys := fmt.Sprintf("SELECT %s FROM %s ANTI JOIN %s USING (%[1]s)", columnList(key), x.workTable(), beforeTable)
+	keys, _, err := plan.Keys(x.db.Rows(ctx, newKeys, key), key)
 	keys = slices.DeleteFunc(keys, func(k []string) bool {
 		_, asked := slices.BinarySearchFunc(t.Query.Keys, k, slices.Compare)
 		return asked
@@ -120,11 +120,11 @@ func (x *evaluation) loadClashes(ctx context.Context) (found bool, err error) {
 	if err != nil || len(keys) == 0 {
 		return false, err
 	}
-	home, err := x.db.Mount(ctx, "clashes", source.Table(x.target.view, &lakefmt.RowQuery{AsOf: lakefmt.Latest, Keys: keys}))
+	schemaName, err := x.db.Mount(ctx, "clashes", source.Table(x.target.view, &lakefmt.RowQuery{AsOf: lakefmt.Latest, Keys: keys}))
 	if err != nil {
 		return false, err
 	}
-	count, err := x.db.Values(ctx, fmt.Sprintf("INSERT INTO %s SELECT %s FROM %s.clashes", beforeTable, columnList(x.stored()), home))
+	count, err := x.db.Values(ctx, fmt.Sprintf("INSERT INTO %s SELECT %s FROM %s.clashes", beforeTable, columnList(x.stored()), schemaName))
 	return err == nil && count[0][0] != int64(0), err
 }
 

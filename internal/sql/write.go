@@ -13,10 +13,10 @@ import (
 )
 
 // inputRetries is how often a write starts again because a table that it only reads has changed.
-// Then it keeps the snapshot that it read, or it could never copy from a table under steady ingest.
+// After that it accepts what it read: otherwise it could never copy from a table under steady ingest.
 const inputRetries = 3
 
-// write evaluates a statement and commits its changes, as often as it takes for the target to hold still.
+// write evaluates a statement and commits its changes. It starts again if the target has changed meanwhile.
 func (s *session) write(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
 	for attempt := 0; ; attempt++ {
 		result, err := s.writeOnce(ctx, statement, attempt < inputRetries)

@@ -78,7 +78,7 @@ func (p *Process) Await(ready func() bool) error {
 		case <-deadline:
 			p.Kill()
 			return p.Errorf("not ready after %v", startTimeout)
-		case <-time.After(time.Millisecond + time.Since(start)/50): // Close enough to time a start by.
+		case <-time.After(time.Millisecond + time.Since(start)/50): // Polls often enough to time a start to within 2%.
 		}
 	}
 	return nil

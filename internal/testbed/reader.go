@@ -1,6 +1,6 @@
 package testbed
 
-// Engine names a Hudi reader that owes nothing to our code.
+// Engine names a Hudi reader that shares no code with cdclake.
 type Engine string
 
 // The engines. Spark's are named by their release of Hudi.

@@ -20,7 +20,7 @@ func Root() string {
 	return filepath.Join(file, "..", "..", "..")
 }
 
-// installed keeps the installer out of the time that a restart takes.
+// installed caches the results of Part, so that a timed restart does not include a run of the installer.
 var installed sync.Map
 
 // Part returns the folder of a part that scripts/install-parts knows, and installs it if need be.

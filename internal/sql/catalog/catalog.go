@@ -16,7 +16,7 @@ type Catalog struct {
 	Streams []Stream `json:"streams"`
 }
 
-// Scan names a table's changes or, unless it is Streaming, its rows.
+// Scan is a name for a table's changes if it is Streaming, and otherwise for its rows.
 type Scan struct {
 	Name      string `json:"name"`
 	Table     string `json:"table"`
@@ -27,14 +27,14 @@ type Scan struct {
 // Stream is a statement that is run over each new range of a table's changes.
 type Stream struct {
 	Name string `json:"name"`
-	// ID tells the stream from an earlier one of its name.
+	// ID distinguishes the stream from a dropped one of the same name.
 	ID      string    `json:"id"`
 	Created time.Time `json:"created"`
 	SQL     string    `json:"sql"`
 	// Feed is the one stream scan that it reads, and Target the table that it writes.
 	Feed   Scan   `json:"feed"`
 	Target string `json:"target"`
-	// Scans and Tables list all that it reads, the latter also through scans.
+	// Scans and Tables list all that it reads. Tables includes those that it reads through a scan.
 	Scans  []string `json:"scans"`
 	Tables []string `json:"tables"`
 }
@@ -105,7 +105,7 @@ func (s *Stream) needs(other *Stream) bool {
 
 type sorter struct{ all, sorted []Stream }
 
-// visit sorts a stream in after all that it needs. path names the streams that wait for it.
+// visit adds a stream to the order, after those that it needs. path names the streams that led here, to report a cycle.
 func (o *sorter) visit(s *Stream, path []string) error {
 	if i := slices.Index(path, s.Name); i >= 0 {
 		return conflict("the streams would form a cycle (%s reads from %s): write to a table that none of them reads",

@@ -14,8 +14,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
-// Each change creates the next numbered object, which holds the whole catalog. One creator
-// wins, so two definitions that are fine alone cannot form a cycle together. None is ever deleted.
+// Each change creates the next numbered object, which holds the whole catalog. Only one writer can
+// create it, so two definitions that are valid alone cannot form a cycle together. No object is ever deleted.
 const (
 	folder = ".cdclake/sql/"
 	format = 1

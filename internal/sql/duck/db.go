@@ -1,6 +1,6 @@
 //go:build sql
 
-// Package duck drives a DuckDB that is cut off from the world. It knows only the sources
+// Package duck drives a DuckDB that has no access to files or the network. It sees only the sources
 // that are mounted in it, and it takes and gives rows in the lake's encoding.
 package duck
 
@@ -128,15 +128,15 @@ func (db *DB) call(ctx context.Context, request *worker.Request, receive func(*w
 
 func (db *DB) outcome(m *worker.Message) error {
 	switch {
-	case m.Unfit != "":
-		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s", m.Unfit)
+	case m.EncodeFailure != "":
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s", m.EncodeFailure)
 	case m.Failure != "":
 		return db.translate(m.Failure)
 	}
 	return nil
 }
 
-// death explains the end of the worker.
+// death returns an error that says why the worker exited.
 func (db *DB) death() error {
 	if db.process.ProcessState.ExitCode() == worker.ExitMemory {
 		return OverMemory(db.memory)

@@ -16,7 +16,7 @@ import (
 // Error is DuckDB's complaint about a statement.
 type Error struct {
 	Message string
-	// Offset is the place in the statement, or -1.
+	// Offset is where it lies in the statement, or -1.
 	Offset int
 	kind   error
 }

@@ -25,9 +25,9 @@ func (db *DB) Mount(ctx context.Context, name string, s source.Source) (string, 
 	for i, c := range s.Schema.Columns {
 		columns[i] = convert(mappingOf(c.Type).in, fmt.Sprint("lake_rows.c", i)) + " AS " + syntax.Quote(c.Name)
 	}
-	home := fmt.Sprint(mountSchema, number)
-	return home, db.Exec(ctx, "CREATE SCHEMA "+home,
-		fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM lake_rows(%d)", home, syntax.Quote(name), strings.Join(columns, ", "), number))
+	schemaName := fmt.Sprint(mountSchema, number)
+	return schemaName, db.Exec(ctx, "CREATE SCHEMA "+schemaName,
+		fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM lake_rows(%d)", schemaName, syntax.Quote(name), strings.Join(columns, ", "), number))
 }
 
 func (db *DB) relation(number int) worker.Relation {

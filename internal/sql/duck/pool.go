@@ -9,25 +9,25 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// linger is how long an unused database waits for the next statement before it frees its memory.
-const linger = 3 * time.Second
+// idleTimeout is how long an unused database waits for the next statement before it frees its memory.
+const idleTimeout = 3 * time.Second
 
 // Pool limits how many databases are open. It is safe for concurrent use, and needs no closing.
 type Pool struct {
 	memory int64
-	places chan struct{}
+	slots  chan struct{}
 	idle   chan *DB
 }
 
 // NewPool allows that many databases at once, each with that much memory.
 func NewPool(size int, memory int64) *Pool {
-	return &Pool{memory: memory, places: make(chan struct{}, size), idle: make(chan *DB, size)}
+	return &Pool{memory: memory, slots: make(chan struct{}, size), idle: make(chan *DB, size)}
 }
 
 // Take waits for a database, which the caller must return.
 func (p *Pool) Take(ctx context.Context) (*DB, error) {
 	select {
-	case p.places <- struct{}{}:
+	case p.slots <- struct{}{}:
 	case <-ctx.Done():
 		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "the replica was busy with other SQL: send the request again (%w)", ctx.Err())
 	}
@@ -40,7 +40,7 @@ func (p *Pool) Take(ctx context.Context) (*DB, error) {
 		default:
 			db, err := Open(p.memory)
 			if err != nil {
-				<-p.places
+				<-p.slots
 			}
 			return db, err
 		}
@@ -50,8 +50,8 @@ func (p *Pool) Take(ctx context.Context) (*DB, error) {
 // Return gives a database back.
 func (p *Pool) Return(db *DB) {
 	if !db.closed() {
-		db.expiry = time.AfterFunc(linger, db.Close)
+		db.expiry = time.AfterFunc(idleTimeout, db.Close)
 		p.idle <- db
 	}
-	<-p.places
+	<-p.slots
 }

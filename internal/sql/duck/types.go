@@ -10,7 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// mapping is a lake type in DuckDB. The worker passes some as a plainer carrier, which SQL converts.
+// mapping is how a lake type appears in DuckDB. Some types cross the driver as a simpler one, their carrier, which SQL converts.
 type mapping struct {
 	name string
 	// in and out convert the value $ from and to the carrier, if it is another type.
@@ -27,19 +27,19 @@ var mappings = map[schema.Kind]mapping{
 	schema.String:  {name: "VARCHAR"},
 	schema.Bytes:   {name: "BLOB"},
 	schema.Object:  {name: "JSON", in: "$::JSON", out: "$::VARCHAR"},
-	schema.Date:    endless("DATE", "make_date($::INTEGER)", "($ - DATE '1970-01-01')", schema.DateNegativeInfinity, schema.DateInfinity),
+	schema.Date:    withInfinities("DATE", "make_date($::INTEGER)", "($ - DATE '1970-01-01')", schema.DateNegativeInfinity, schema.DateInfinity),
 	schema.Time: {
 		name: "TIME", out: "epoch_us($)",
 		in: "CASE WHEN $ < 0 OR $ > 86400000000 THEN error('a time lies outside 00:00 to 24:00, which SQL cannot hold: leave its column out') " +
 			"WHEN $ = 86400000000 THEN TIME '24:00' ELSE TIME '00:00' + to_microseconds($) END",
 	},
-	schema.Timestamp: endless("TIMESTAMP", "make_timestamp($)", "epoch_us($)", schema.TimestampNegativeInfinity, schema.TimestampInfinity),
+	schema.Timestamp: withInfinities("TIMESTAMP", "make_timestamp($)", "epoch_us($)", schema.TimestampNegativeInfinity, schema.TimestampInfinity),
 }
 
-var zoned = endless("TIMESTAMPTZ", "make_timestamptz($)", "epoch_us($)", schema.TimestampNegativeInfinity, schema.TimestampInfinity)
+var zoned = withInfinities("TIMESTAMPTZ", "make_timestamptz($)", "epoch_us($)", schema.TimestampNegativeInfinity, schema.TimestampInfinity)
 
-// endless maps a type that has infinities.
-func endless(name, in, out string, lowest, highest int64) mapping {
+// withInfinities maps a type that has infinities.
+func withInfinities(name, in, out string, lowest, highest int64) mapping {
 	return mapping{
 		name: name,
 		in:   fmt.Sprintf("CASE $ WHEN %d THEN %s '-infinity' WHEN %d THEN %[2]s 'infinity' ELSE %[4]s END", lowest, name, highest, in),

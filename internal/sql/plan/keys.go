@@ -11,7 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// choice says that a key column takes one of some values.
+// A choice is a condition that limits a key column to some values, such as id IN (1, 2).
 type choice struct {
 	// values are expressions, or with subquery set, one query.
 	values   []node
@@ -60,12 +60,12 @@ func (n *narrower) byKey(ctx context.Context) error {
 	key := KeySchema(n.ref.Table.Schema, n.ref.Table.Config.Key)
 	choices, peers := make([][]choice, len(key.Columns)), []node{nil}
 	for i, column := range key.Columns {
-		if choices[i] = n.choices(column.Name); choices[i] == nil || !spellsOneWay(column.Type) {
+		if choices[i] = n.choices(column.Name); choices[i] == nil || !hasCanonicalText(column.Type) {
 			return nil
 		}
 		for _, ch := range choices[i] {
 			for _, peer := range ch.peers {
-				if !holds(peers, peer) && n.repeatable(peer) {
+				if !containsNode(peers, peer) && n.repeatable(peer) {
 					peers = append(peers, peer)
 				}
 			}
@@ -83,17 +83,18 @@ func (n *narrower) byKey(ctx context.Context) error {
 	return nil
 }
 
-// holds compares nodes by identity.
-func holds(nodes []node, n node) bool {
+// containsNode compares nodes by identity.
+func containsNode(nodes []node, n node) bool {
 	return slices.ContainsFunc(nodes, func(m node) bool { return reflect.ValueOf(m).Pointer() == reflect.ValueOf(n).Pointer() })
 }
 
-// spellsOneWay reports whether equal values of a type have the same text. 0.0 equals -0.0.
-func spellsOneWay(t schema.Type) bool {
+// hasCanonicalText reports whether equal values of a type always have the same text, as a lookup by key needs.
+// Floats do not: 0.0 equals -0.0.
+func hasCanonicalText(t schema.Type) bool {
 	return !slices.Contains([]schema.Kind{schema.Float32, schema.Float64, schema.Object, schema.List, schema.Unknown}, t.Kind)
 }
 
-// keyProbe returns a query for the keys that a peer asks for, or nothing. A nil peer stands for constants.
+// keyProbe returns a query for the keys that a peer's rows can match, or "". With a nil peer it uses only constants.
 func (n *narrower) keyProbe(ctx context.Context, key *schema.Schema, choices [][]choice, peer node) (string, error) {
 	from := ""
 	if peer != nil {
@@ -114,10 +115,10 @@ func (n *narrower) keyProbe(ctx context.Context, key *schema.Schema, choices [][
 	return n.within(n.ref.ctes, fmt.Sprintf("SELECT DISTINCT * FROM (%s) LIMIT %d", probe, MaxKeys+1)), n.err
 }
 
-// valueList returns the first choice that binds over the peer, as an expression for a list, or nothing.
+// valueList returns SQL for the list of values of the first choice that the peer alone can evaluate, or "".
 func (n *narrower) valueList(ctx context.Context, column schema.Type, choices []choice, peer node, from string) (string, error) {
 	for _, ch := range choices {
-		if peer != nil && !holds(ch.peers, peer) {
+		if peer != nil && !containsNode(ch.peers, peer) {
 			continue
 		}
 		var list string
@@ -130,7 +131,7 @@ func (n *narrower) valueList(ctx context.Context, column schema.Type, choices []
 		if err != nil {
 			return "", err
 		}
-		// Otherwise DuckDB casts the column to compare, and then '01' equals 1.
+		// For any other pair of types DuckDB would cast the column to compare it, so '01' would equal 1 and a lookup would miss it.
 		if len(types) == 1 && (types[0] == "VARCHAR[]" || column.Kind != schema.String && types[0] != "DOUBLE[]" && types[0] != "FLOAT[]") {
 			return list, nil
 		}
@@ -155,7 +156,8 @@ func KeySchema(table *schema.Schema, key []string) *schema.Schema {
 	return s
 }
 
-// Keys spells the distinct rows that hold no null as RowQuery takes them, and counts all rows. It never returns nil keys.
+// Keys returns the distinct rows with no null, as text for RowQuery.Keys, and the count of all rows.
+// The keys are never nil, which RowQuery would take for every row.
 func Keys(rows source.Rows, key *schema.Schema) (keys [][]string, count int, err error) {
 	var values []schema.Value
 	keys = [][]string{}
@@ -176,7 +178,7 @@ func Keys(rows source.Rows, key *schema.Schema) (keys [][]string, count int, err
 		}
 		keys = append(keys, texts)
 	}
-	// Values that differ may be cast to one.
+	// The cast to the key's type may have made duplicates.
 	slices.SortFunc(keys, slices.Compare)
 	return slices.CompactFunc(keys, slices.Equal), count, nil
 }

@@ -15,8 +15,8 @@ const MaxKeys = 100_000
 
 // Narrow sets the keys or partitions of every table. Each ref must have been mounted.
 //
-// A probe reads only settled refs, those that will not be narrowed further. So keys
-// spread from a stream's changes along the joins, one table after another.
+// A probe reads only settled refs, those that will not be narrowed further. In a join, the keys in a
+// stream's changes so narrow one table, whose rows then narrow the next.
 func (p *Plan) Narrow(ctx context.Context, db Database) error {
 	var open []*Ref
 	for _, ref := range p.Refs {
@@ -43,7 +43,8 @@ func (t *Table) weight() int64 {
 	return t.Rows
 }
 
-// narrowOne narrows the first ref whose keys can be told. With none, it gives up on the keys of the smallest.
+// narrowOne narrows the first ref whose keys a probe can find, and returns its index. If there is none,
+// it settles the smallest by partitions and filters, so that its rows may give the keys of the others.
 func (p *Plan) narrowOne(ctx context.Context, db Database, open []*Ref) (int, error) {
 	for i, ref := range open {
 		n := narrower{p, ref, db, newPrinter(ctx, db)}
@@ -66,8 +67,8 @@ type narrower struct {
 	*printer
 }
 
-// types binds a probe. It returns none if the probe names something that it cannot see,
-// which is how we learn what an expression depends on.
+// types returns the column types of a probe, without running it. It returns none if the probe names
+// something out of its scope, which shows that an expression depends on another relation.
 func (n *narrower) types(ctx context.Context, query string) ([]string, error) {
 	query = n.within(n.ref.ctes, query)
 	if n.err != nil {
@@ -86,7 +87,7 @@ var Volatile = []string{
 	"nextval", "random", "setseed", "setval", "sleep_ms", "stats", "uuid", "uuidv4", "uuidv7", "vector_type", "write_log",
 }
 
-// Where no column has one of these names, DuckDB takes it for a function. Tables do have a column "user".
+// DuckDB takes these names for functions unless a column has them, and a column named "user" is common.
 var (
 	sessionWords = []string{"user", "current_user", "session_user", "current_role", "current_schema", "current_catalog"}
 	clockWords   = []string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
@@ -103,7 +104,7 @@ func (n *narrower) repeatable(part node) bool {
 	var ok func(node) bool
 	ok = func(x node) bool {
 		if x.text("type") == "BASE_TABLE" && x["sample"] == nil {
-			switch named := n.plan.named[x.place()].(type) {
+			switch named := n.plan.named[x.offset()].(type) {
 			case *Ref:
 				t := named.Table
 				return named.settled && (t == nil || t.Query.Keys != nil || t.Rows <= MaxKeys || n.ref.Table.Written)
@@ -122,7 +123,7 @@ func (n *narrower) repeatable(part node) bool {
 	return part.all(ok)
 }
 
-// byFilter finds the conditions that need no other relation, so that only the rows which pass them are held.
+// byFilter sets Table.Matching from the conditions that need no other relation, so that a write copies fewer rows.
 func (n *narrower) byFilter(ctx context.Context) error {
 	query, keyword := "SELECT * FROM "+n.relation(n.ref.node), " WHERE ("
 	for _, c := range n.ref.conditions {

@@ -33,7 +33,8 @@ func (n *narrower) byPartition(ctx context.Context) error {
 	return n.err
 }
 
-// levels returns a folder's value at each level, or nil if a value looks like the start of the next.
+// levels splits a folder's path into its value at each level. It returns nil if the split is ambiguous,
+// because a value contains the next level's name.
 func (n *narrower) levels(folder string) (values []string) {
 	fields := n.ref.Table.Config.Partition
 	rest := strings.TrimPrefix(folder, fields[0].Name+"=")
@@ -52,10 +53,11 @@ var comparisons = map[string][]string{
 	"COMPARE_GREATERTHAN": {">"}, "COMPARE_GREATERTHANOREQUALTO": {">="},
 }
 
-// partitionTests returns conditions that each hold at one end or the other of any folder that is needed:
-// all on the partition column alone, and the inequalities on the column that it is derived from.
+// partitionTests returns the conditions by which a folder can be ruled out: those on the partition column
+// alone, and inequalities on the time that it is derived from. An inequality that holds anywhere
+// in a folder's span of time holds at its first or its last moment, so only those two need testing.
 func (n *narrower) partitionTests(field lakefmt.PartitionField) (tests []string) {
-	if t := n.columnType(field.Name); !spellsOneWay(t) || t.Kind == schema.Bytes {
+	if t := n.columnType(field.Name); !hasCanonicalText(t) || t.Kind == schema.Bytes {
 		return nil
 	}
 	inequality := func(left node, operator string, right node) {
@@ -98,7 +100,7 @@ func (n *narrower) dependsOnly(e node, column string) bool {
 	})
 }
 
-// risesWith reports whether an expression never falls as a column of times rises.
+// risesWith reports whether an expression is monotonic in a time column, as year(t) is in t.
 func (n *narrower) risesWith(e node, column string) bool {
 	arguments := e.children("arguments")
 	switch name := strings.ToLower(e.text("function_name")); {
@@ -111,8 +113,8 @@ func (n *narrower) risesWith(e node, column string) bool {
 	return n.ref.is(e, column)
 }
 
-// starts gives the first moment of a derived folder, as text, from its value.
-var starts = map[lakefmt.Transform]string{
+// folderStart has the SQL that turns a derived folder's value into the text of its first moment.
+var folderStart = map[lakefmt.Transform]string{
 	lakefmt.Year: "value || '-01-01'", lakefmt.Month: "value || '-01'", lakefmt.Day: "value",
 	lakefmt.Hour: "value[:-4] || ' ' || value[-2:] || ':00:00'",
 }
@@ -129,7 +131,7 @@ func (n *narrower) keepPassing(ctx context.Context, level int, tests []string) e
 	columns := fmt.Sprintf("TRY_CAST(value AS %s) AS %s", n.db.TypeName(n.columnType(field.Name)), syntax.Quote(field.Name))
 	unreadable := syntax.Quote(field.Name) + " IS NULL"
 	if field.Transform != "" {
-		start := "TRY_CAST(" + starts[field.Transform] + " AS TIMESTAMP)"
+		start := "TRY_CAST(" + folderStart[field.Transform] + " AS TIMESTAMP)"
 		columns += fmt.Sprintf(", unnest([%s, TRY(%[1]s + INTERVAL 1 %s - INTERVAL 1 MICROSECOND)])::%s AS %s",
 			start, field.Transform, n.db.TypeName(n.columnType(field.Source)), syntax.Quote(field.Source))
 		unreadable += " OR " + syntax.Quote(field.Source) + " IS NULL"

@@ -27,14 +27,14 @@ type Database interface {
 // Error is a part of a query that is refused.
 type Error struct {
 	Message string
-	// Offset is its place in the query, or -1.
+	// Offset is where it starts in the query, or -1.
 	Offset int
 }
 
 func (e *Error) Error() string { return e.Message }
 
 func refuse(n node, format string, args ...any) error {
-	return &Error{Message: fmt.Sprintf(format, args...), Offset: n.place()}
+	return &Error{Message: fmt.Sprintf(format, args...), Offset: n.offset()}
 }
 
 // Plan is what one query reads.
@@ -45,7 +45,7 @@ type Plan struct {
 	named map[int]any
 }
 
-// cte is a WITH entry, and through outer the others that it can see. A recursive one, seen from inside, has no entry.
+// cte is one entry of a WITH clause, and outer links to those in its scope. Within its own recursion, entry is nil.
 type cte struct {
 	name  string
 	entry node
@@ -126,7 +126,7 @@ func (p *Plan) query(n node, sc scope) error {
 		p.constrain(n, sc.outer)
 		return p.walkAll(n.below("cte_map", "from_table"), scope{ctes: sc.ctes, outer: preserved(from)})
 	case "RECURSIVE_CTE_NODE":
-		// The first branch cannot see the name.
+		// The first branch of a recursive query cannot refer to the query itself.
 		if err := p.walk(n.child("left"), scope{ctes: sc.ctes}); err != nil {
 			return err
 		}
@@ -138,14 +138,14 @@ func (p *Plan) query(n node, sc scope) error {
 }
 
 func (p *Plan) table(n node, sc scope) error {
-	name, home := n.text("table_name"), n.text("schema_name")
+	name, schemaName := n.text("table_name"), n.text("schema_name")
 	for c := sc.ctes; c != nil; c = c.outer {
-		if strings.EqualFold(c.name, name) && (home == "" || home == "recurring") {
-			p.named[n.place()] = c
+		if strings.EqualFold(c.name, name) && (schemaName == "" || schemaName == "recurring") {
+			p.named[n.offset()] = c
 			return nil
 		}
 	}
-	if home != "" {
+	if schemaName != "" {
 		return refuse(n, "the lake has no schemas: write a table's name alone, and see SHOW TABLES")
 	}
 	ref := &Ref{Name: name, node: n}
@@ -156,7 +156,7 @@ func (p *Plan) table(n node, sc scope) error {
 }
 
 func (p *Plan) add(ref *Ref, sc scope) error {
-	if ref.Offset, ref.ctes = ref.node.place(), sc.ctes; ref.Offset < 0 {
+	if ref.Offset, ref.ctes = ref.node.offset(), sc.ctes; ref.Offset < 0 {
 		return refuse(ref.node, "write FROM before the table %s", ref.Name)
 	}
 	for _, argument := range ref.arguments {

@@ -10,7 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// Ref is one place where a query names a table or a scan, or calls table_changes.
+// A Ref is one mention of a table or a scan in a query, or one call of table_changes.
 type Ref struct {
 	Name   string
 	Offset int
@@ -54,13 +54,13 @@ func (r *Ref) Arguments(ctx context.Context, db Database) ([]Argument, error) {
 	return arguments, p.err
 }
 
-// Mounted tells the plan in which schema probes find the ref, as a view of its name.
-func (r *Ref) Mounted(home string) {
+// Mounted records that the ref is now a DuckDB view of the same name in that schema, where probes can read it.
+func (r *Ref) Mounted(schemaName string) {
 	for _, member := range []string{"at_clause", "function", "with_ordinality"} {
 		delete(r.node, member)
 	}
-	r.node["type"], r.node["schema_name"], r.node["table_name"] = "BASE_TABLE", home, r.Name
-	r.node["qualified_name"] = node{"path": []string{home, r.Name}}
+	r.node["type"], r.node["schema_name"], r.node["table_name"] = "BASE_TABLE", schemaName, r.Name
+	r.node["qualified_name"] = node{"path": []string{schemaName, r.Name}}
 }
 
 func (r *Ref) alias() string { return cmp.Or(r.node.text("alias"), r.Name) }
@@ -96,7 +96,7 @@ type condition struct {
 	peers, outer []node
 }
 
-// sides returns the sides of a join whose rows come out of it as they are, and those that its condition filters.
+// sides returns the sides of a join that it never extends with nulls, and those whose rows its condition can remove.
 func sides(join node) (whole, filtered []node) {
 	if kind := join.text("ref_type"); join.text("type") != "JOIN" || kind != "REGULAR" && kind != "CROSS" {
 		return nil, nil
@@ -165,7 +165,7 @@ func (p *Plan) constrainJoin(join node) {
 func (p *Plan) attach(relations []node, c condition) {
 	for _, n := range relations {
 		// Renamed columns are not the table's any more.
-		if ref, ok := p.named[n.place()].(*Ref); ok && n.text("type") == "BASE_TABLE" && len(n.list("column_name_alias")) == 0 {
+		if ref, ok := p.named[n.offset()].(*Ref); ok && n.text("type") == "BASE_TABLE" && len(n.list("column_name_alias")) == 0 {
 			ref.conditions = append(ref.conditions, c)
 		}
 	}

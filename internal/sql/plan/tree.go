@@ -44,8 +44,8 @@ func (n node) texts(member string) (texts []string) {
 	return texts
 }
 
-// place is the node's offset in the query, or -1.
-func (n node) place() int {
+// offset is where the node starts in the query, or -1.
+func (n node) offset() int {
 	number, _ := n["query_location"].(json.Number)
 	if offset, err := number.Int64(); err == nil {
 		return int(offset)
@@ -53,7 +53,7 @@ func (n node) place() int {
 	return -1
 }
 
-// below lists the nodes directly under n, except those in some members.
+// below lists the nodes directly under n, except those in the named members.
 func (n node) below(except ...string) (nodes []node) {
 	var collect func(v any)
 	collect = func(v any) {

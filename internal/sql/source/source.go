@@ -11,7 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// Rows yields rows that are valid until it moves on. An error is the last item.
+// Rows yields rows, each valid until the next. An error is the last item.
 type Rows = iter.Seq2[schema.Row, error]
 
 // Source is a relation. It gives the same rows in the same order however often it is scanned.
@@ -40,7 +40,7 @@ func Slice(rows []schema.Row) Rows {
 	}
 }
 
-// Table returns the rows that q selects at the time of each scan, so a planner can still narrow it.
+// Table returns the rows that q selects. q is read at each scan, so a planner can still narrow it.
 func Table(view *lake.View, q *lakefmt.RowQuery) Source {
 	all := view.Status().Rows
 	size := func() int64 {
@@ -66,7 +66,7 @@ func Table(view *lake.View, q *lakefmt.RowQuery) Source {
 	}}
 }
 
-// Changes returns a range of the feed in the delta format.
+// Changes returns a range of the feed in the delta format, in which an update is two rows: the old and the new.
 func Changes(view *lake.View, q lakefmt.ChangeQuery) (Source, error) {
 	return delta(view, func(ctx context.Context) iter.Seq2[*lakefmt.Change, error] { return view.Changes(ctx, q) })
 }

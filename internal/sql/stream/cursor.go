@@ -1,7 +1,7 @@
-// Package stream keeps each stream's place in its source's feed, and cuts the feed into steps.
+// Package stream keeps each stream's cursor in its source's feed, and cuts the feed into steps.
 //
-// The cursors of all streams into one table are a single mark of that table, and a step
-// moves it by compare-and-set in the commit of its result. So:
+// The cursors of all streams into one table are stored as one mark (a named value) of that table.
+// A step changes it by compare-and-set, in the same commit as its result. So:
 //   - a step that is repeated, or races with itself, commits once;
 //   - the steps into one table are serial, even those that change no row, so one side of a
 //     join cannot commit what it read before the other side's last step;
@@ -28,13 +28,13 @@ const (
 
 // cursor is what a stream has applied.
 type cursor struct {
-	// After is the last whole commit.
+	// After is the last commit that has been applied in full.
 	After lakefmt.Instant `json:"after"`
 	// Snapshot is set until the rows as of After have been applied.
 	Snapshot *snapshot `json:"snapshot,omitempty"`
-	// Inside is the place in the next commit, if that took more than one step.
+	// Inside is how far the stream has got in the next commit, if that takes more than one step.
 	Inside feedPlace `json:"inside,omitzero"`
-	// Shrink halves the step's size that many times.
+	// Shrink is how many times the step's size is halved, after steps that failed.
 	Shrink int    `json:"shrink,omitempty"`
 	Error  string `json:"error,omitempty"`
 }
@@ -46,7 +46,7 @@ type snapshot struct {
 	Resume  rowPlace        `json:"resume,omitzero"`
 }
 
-// feedPlace and rowPlace fix the stored spelling of the lake's places.
+// feedPlace and rowPlace mirror lakefmt's types, so that a change to those cannot change the stored JSON.
 type (
 	feedPlace struct {
 		Instant lakefmt.Instant `json:"instant"`
@@ -203,8 +203,8 @@ func stop(ctx context.Context, l *lake.Lake, def *catalog.Stream) error {
 
 func holdName(def *catalog.Stream) string { return "stream " + def.Name + " " + def.ID }
 
-// moveHold lets the cleaner have what the stream has read. Each move is a journal entry
-// in the source, so it happens only when the cursor passes a round time.
+// moveHold advances the hold that keeps the source's unread changes from being cleaned. Each move is a
+// journal entry in the source, so it happens only when the cursor enters a new stride of up to an hour.
 func (s *State) moveHold(ctx context.Context, next *cursor) error {
 	stride := lakefmt.Instant(max(1, min(time.Hour, s.Source.Config().Retain.Changes/4).Milliseconds()))
 	if last := s.cursor(); last.Snapshot == nil && last.After/stride == next.After/stride {

@@ -55,7 +55,7 @@ func (s *State) Next(ctx context.Context, limits Limits) (*Step, error) {
 	step, err := read(ctx, from, limits)
 	_, cleaned := errors.AsType[*lakefmt.CleanedError](err)
 	if cleaned && from.Snapshot != nil && from.Snapshot.Done == 0 {
-		// Nothing has been applied, so the rows of today are as good a start.
+		// No row has been applied yet, so the stream can as well start from the source's current rows.
 		step, err = s.readSnapshot(ctx, startAt(s.Source), limits)
 	} else if cleaned {
 		err = fmt.Errorf("the stream fell too far behind %s, so drop it, empty its table and create it again: %w", s.def.Feed.Table, err)
@@ -155,7 +155,7 @@ func (s *State) Commit(ctx context.Context, step *Step, batch *lakefmt.Batch) (l
 	return result, err
 }
 
-// Fail records why a step of that many changes failed, and leaves the stream's place as it is.
+// Fail records why a step of that many changes failed, and leaves the stream's cursor where it is.
 // It reports whether a smaller step is worth trying. The same failure again writes nothing.
 func (s *State) Fail(ctx context.Context, cause error, changes int64, limits Limits) (again bool) {
 	const maxErrorLength, timeout = 2000, 3 * time.Second

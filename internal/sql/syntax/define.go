@@ -10,8 +10,8 @@ import (
 var definable = regexp.MustCompile(`^[A-Za-z0-9_-]{1,100}$`)
 
 // define reads the name of what is created or dropped.
-func (p *parser) define(kind Kind, lenient string) {
-	p.Kind, p.Lenient = kind, p.take(lenient)
+func (p *parser) define(kind Kind, condition string) {
+	p.Kind, p.Conditional = kind, p.take(condition)
 	if len(p.rest) > 0 && p.rest[0].isName() && !definable.MatchString(p.rest[0].text) {
 		p.fail("a name is 1 to 100 of the characters A-Z, a-z, 0-9, _ and -")
 	}

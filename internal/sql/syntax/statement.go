@@ -44,8 +44,8 @@ type Statement struct {
 	Kind Kind
 	// Name is what the statement creates or drops, or the table that it writes.
 	Name Name
-	// Lenient is set by IF EXISTS and IF NOT EXISTS.
-	Lenient bool
+	// Conditional is set by IF EXISTS and IF NOT EXISTS.
+	Conditional bool
 	// Body is the statement inside an Explain or a CreateStream.
 	Body *Statement
 	// Inserts marks a Write that is an INSERT.
@@ -60,7 +60,7 @@ type Statement struct {
 	tokens tokens
 	// edits turn our dialect into DuckDB's.
 	edits []Edit
-	// reads builds a Write's stand-in; see Reads.
+	// reads builds the query that Reads returns for a Write.
 	reads func() *Text
 }
 
@@ -72,7 +72,7 @@ func (s *Statement) end() int { return s.tokens[len(s.tokens)-1].end }
 // String returns the statement as it was written.
 func (s *Statement) String() string { return s.script[s.Start():s.end()] }
 
-// Parse reads a whole script, so that none of it runs if its outline is wrong.
+// Parse reads a whole script first, so that none of it runs if a later statement is malformed.
 func Parse(script string) ([]*Statement, error) {
 	switch {
 	case len(script) > MaxBytes:
@@ -219,7 +219,7 @@ func (p *parser) body(what string, kinds ...Kind) {
 }
 
 func (p *parser) query() {
-	// DuckDB describes only in a subquery, and tells a table's place only after a FROM.
+	// DuckDB gives a syntax tree for DESCRIBE only in a subquery, and a table's offset only if it follows FROM.
 	if first := p.rest[0]; first.is("DESCRIBE", "DESC", "SUMMARIZE") {
 		p.edits = []Edit{{first.start, first.start, "FROM ("}, {p.end(), p.end(), ")"}}
 		if len(p.rest) == 2 && p.rest[1].isName() {

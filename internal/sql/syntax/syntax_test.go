@@ -36,7 +36,7 @@ func TestOnlyASemicolonInCodeEndsAStatement(t *testing.T) {
 
 func TestDefinitions(t *testing.T) {
 	scan := one(t, `create scan if not exists "my-scan" on Orders using stream options (NET = 'true')`)
-	if scan.Kind != syntax.CreateScan || scan.Name.Text != "my-scan" || scan.On.Text != "Orders" || !scan.Lenient || !scan.Streaming || !scan.Net {
+	if scan.Kind != syntax.CreateScan || scan.Name.Text != "my-scan" || scan.On.Text != "Orders" || !scan.Conditional || !scan.Streaming || !scan.Net {
 		t.Errorf("scan = %+v", scan)
 	}
 	stream := one(t, "CREATE STREAM s AS WITH x AS (FROM c) INSERT OR REPLACE INTO t FROM x")

@@ -90,11 +90,11 @@ func calls(ts tokens, function string) bool {
 	return len(ts) > 1 && ts[0].isName() && strings.EqualFold(ts[0].text, function) && ts[1].kind == group
 }
 
-// Error is an error at a place in a script.
+// Error is an error at a position in a script.
 type Error struct {
 	// Line and Column count from 1, in characters.
 	Line, Column int
-	// Excerpt is the text around the place, then a line with a caret under it.
+	// Excerpt is the text around the error, then a line with a caret under it.
 	Excerpt string
 	Err     error
 }
@@ -105,7 +105,7 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// At places an error at an offset in the statement's script.
+// At locates an error at an offset in the statement's script.
 func (s *Statement) At(offset int, err error) error { return locate(s.script, offset, err) }
 
 func locate(script string, offset int, err error) error {

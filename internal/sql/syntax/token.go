@@ -76,7 +76,7 @@ func (ts tokens) split(separator string) (runs []tokens) {
 	return runs
 }
 
-// find returns the first token, at any depth, from which match holds, with the rest of its level.
+// find searches at any depth for the first token at which match holds, and returns it with those after it on its level.
 func (ts tokens) find(match func(tokens) bool) tokens {
 	for i, t := range ts {
 		if match(ts[i:]) {
@@ -138,7 +138,7 @@ func (l *lexer) group(t *token, closer byte, depth int) (err error) {
 	return nil
 }
 
-// single reads anything but a group. It leaves the kind of blanks and comments zero.
+// single reads one token that is not a group. For white space and comments it leaves the kind zero.
 func (l *lexer) single(t *token) error {
 	rest := l.script[l.at:]
 	var n int

@@ -2,9 +2,9 @@ package syntax
 
 import "slices"
 
-// Reads returns a query that reads whatever the statement reads, under the same conditions,
-// because DuckDB gives out the syntax tree of queries alone. It is parsed and never run.
-// For a Write it means something only once DuckDB has accepted the statement's syntax.
+// Reads returns a query that reads the same tables as the statement, under the same conditions.
+// The planner needs a syntax tree, and DuckDB gives one only for a query. This one is parsed and never run.
+// For a Write it is meaningful only once DuckDB has accepted the statement's syntax.
 func (s *Statement) Reads() *Text {
 	if s.reads == nil {
 		return s.Edited("")
@@ -80,7 +80,7 @@ func insertReads(ts tokens) (func(*Text), tokens) {
 	}); i >= 0 {
 		query = ts[i:]
 	}
-	// A tree of many rows would be large, and only their subqueries can read anything.
+	// The syntax tree of a long VALUES list would be large, so keep only its subqueries: nothing else in it reads a table.
 	if query.starts("VALUES") && !slices.ContainsFunc(query[1:], func(t token) bool { return t.kind == word }) {
 		query, conflict = nil, slices.Concat(query, conflict)
 	}

@@ -22,8 +22,8 @@ type Message struct {
 	Rows       []schema.Row
 	Values     [][]any
 	Done       bool
-	// Failure is DuckDB's error, and Unfit that of a value which no row can hold.
-	Failure, Unfit string
+	// Failure is DuckDB's error. EncodeFailure is the error for a value that does not fit the request's schema.
+	Failure, EncodeFailure string
 }
 
 // Scan is one pass of the table function lake_rows(Source) over some columns.

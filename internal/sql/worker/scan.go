@@ -96,7 +96,7 @@ func (t *table) FillRow(state any, row duckdb.Row) (more bool, err error) {
 	return true, nil
 }
 
-// start notes the columns that DuckDB asks for, which only a row tells.
+// start records the columns that DuckDB asks for. The driver reveals them only through a row.
 func (t *table) start(p *pass, row duckdb.Row) {
 	t.server.scans++
 	p.ID, p.Source = t.server.scans, t.source

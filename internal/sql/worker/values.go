@@ -36,7 +36,7 @@ func carrier(t schema.Type) (duckdb.TypeInfo, error) {
 	}
 }
 
-// setValue spares the common kinds an allocation.
+// setValue writes one value into DuckDB's row, with no allocation for the common kinds.
 func setValue(row duckdb.Row, column int, t *schema.Type, v schema.Value) error {
 	switch {
 	case v == nil:

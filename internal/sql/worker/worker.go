@@ -61,7 +61,7 @@ func Command(memory int64) (*exec.Cmd, error) {
 	return cmd, err
 }
 
-// watch ends the process if it outgrows its limit or outlives its parent. Only Linux tells its size.
+// watch ends the process if it outgrows its limit or outlives its parent. Only Linux reports its size.
 func watch(memory int64) {
 	const overhead = 64 << 20
 	parent := os.Getppid()
@@ -82,7 +82,7 @@ type server struct {
 	scans int
 }
 
-// The planner evaluates parts of a statement ahead of it, and one thread breaks ties the same way each time.
+// DuckDB gets one thread, so that it breaks ties the same way each time: a probe must see the rows that the statement will.
 const (
 	options = "?threads=1&async_threads=0&autoinstall_known_extensions=false&autoload_known_extensions=false&allow_persistent_secrets=false"
 	confine = `
@@ -124,7 +124,8 @@ func serve(memory int64) error {
 	return err
 }
 
-// run leaves the end of the answer in m. The driver's Prepare refuses a second statement, which database/sql would run.
+// run runs a statement, and leaves the last part of its answer in m for the caller to send. It uses the
+// driver directly, whose Prepare refuses a second statement that database/sql would run.
 func (s *server) run(ctx context.Context, conn driver.Conn, request *Request, m *Message) error {
 	prepared, err := conn.Prepare(request.SQL)
 	if err != nil {
@@ -144,12 +145,14 @@ func (s *server) run(ctx context.Context, conn driver.Conn, request *Request, m 
 		if request.Schema == nil {
 			continue
 		}
-		row, unfit := encode(request.Schema, values)
-		if unfit != nil {
-			m.Unfit = unfit.Error()
+		row, encodeErr := encode(request.Schema, values)
+		if encodeErr != nil {
+			m.EncodeFailure = encodeErr.Error()
 			break
 		}
-		if m.Rows, size = append(m.Rows, row), size+len(row); size >= BatchBytes {
+		m.Rows = append(m.Rows, row)
+		size += len(row)
+		if size >= BatchBytes {
 			if err := s.out.Encode(m); err != nil {
 				return err
 			}
