@@ -11,7 +11,7 @@ import (
 type Answer struct {
 	Received     int `json:"received"`
 	DeadLettered int `json:"dead_lettered"`
-	// Waiting counts the events that are held for the other half of a change of key.
+	// Waiting counts the events that are held until the other event of their change of key arrives.
 	Waiting int `json:"waiting,omitempty"`
 	// Skipped counts the records that changed nothing, by reason.
 	Skipped map[string]int `json:"skipped"`
@@ -70,7 +70,7 @@ func (a *Answer) addCommit(c Commit) {
 	a.Commits[i].Add(c.Counts)
 }
 
-// Add adds the answer to a later batch.
+// Add adds the answer of a later batch to a.
 func (a *Answer) Add(later Answer) {
 	if a.Skipped == nil {
 		*a = newAnswer()

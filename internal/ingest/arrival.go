@@ -14,36 +14,36 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// arrival is one record on its way to a table.
+// arrival is the record that a decoder is reading.
 type arrival struct {
 	raw    []byte
 	form   form
 	record *Record
 	place  lakefmt.Place
-	// topic routes the record even where no offset places it.
+	// topic chooses the table. place has it too, but only if the record also has an offset.
 	topic   []byte
 	headers headers
 	input   debezium.Input
 }
 
-// record reads a Kafka record that came as one.
+// record reads a Kafka record whose key, value and headers arrived apart.
 func (d *decoder) record(r *Record, f form, place lakefmt.Place) {
 	place.Topic, place.Partition, place.Offset = r.Topic, r.Partition, r.Offset
-	a := d.arrive(r.Value, f, place)
+	a := d.begin(r.Value, f, place)
 	a.record, a.topic = r, append(a.topic, r.Topic...)
 	for name, value := range r.Headers {
 		a.headers.set(name, value)
 	}
-	d.take(d.parseBytes(r.Key, r.Value))
+	d.finish(d.parseBytes(r.Key, r.Value))
 }
 
 // text reads one record of a body or file.
 func (d *decoder) text(raw []byte, f form, place lakefmt.Place) {
-	a := d.arrive(raw, f, place)
+	a := d.begin(raw, f, place)
 	v, err := parse(&d.outer, raw)
 	switch {
-	case err != nil && d.guessed:
-		d.job.stop(errBadGuess)
+	case err != nil && d.byLines:
+		d.job.stop(errNotLines)
 		return
 	case err != nil && f.as == asText && !errors.Is(err, jsontape.ErrLimit):
 		if prefix, key, value, ok := framing.Keyed(raw); ok && d.parseBytes(key, value) == nil && len(value) > 0 {
@@ -56,7 +56,7 @@ func (d *decoder) text(raw []byte, f form, place lakefmt.Place) {
 	default:
 		a.input.Value = v
 	}
-	d.take(err)
+	d.finish(err)
 }
 
 var errRecordTooLarge = fmt.Errorf("%w: it is larger than %d MiB", jsontape.ErrLimit, maxRecordSize>>20)
@@ -70,11 +70,11 @@ func parse(tape *jsontape.Tape, text []byte) (jsontape.Value, error) {
 
 // isKafkaRecord recognises our own form, REST Proxy's and that of kcat -J.
 func isKafkaRecord(v jsontape.Value) bool {
-	placed, valued := 0, false
+	coordinates, valued := 0, false
 	for member := range v.All() {
 		switch string(member.Name()) {
 		case "topic", "partition", "offset":
-			placed++
+			coordinates++
 		case "value", "payload":
 			valued = true
 		case "key", "headers", "ts", "tstype", "timestamp", "timestampType", "broker", "key_schema_id", "value_schema_id":
@@ -82,7 +82,7 @@ func isKafkaRecord(v jsontape.Value) bool {
 			return false
 		}
 	}
-	return valued && (placed == 3 || v.Get("topic").Kind() == jsontape.String && v.Get("key").Kind() != jsontape.Missing)
+	return valued && (coordinates == 3 || v.Get("topic").Kind() == jsontape.String && v.Get("key").Kind() != jsontape.Missing)
 }
 
 func (d *decoder) kafkaRecord(v jsontape.Value) error {
@@ -106,7 +106,7 @@ func (d *decoder) kafkaRecord(v jsontape.Value) error {
 			return errors.New("kcat has decoded this record's Avro and dropped its types: send the bytes, with cdclake connect")
 		}
 	}
-	if err := d.placeIn(partition, offset); err != nil {
+	if err := d.setOffset(partition, offset); err != nil {
 		return err
 	}
 	if value.Kind() == jsontape.Missing {
@@ -118,7 +118,7 @@ func (d *decoder) kafkaRecord(v jsontape.Value) error {
 	return errors.Join(err, keyErr)
 }
 
-func (d *decoder) placeIn(partition, offset jsontape.Value) error {
+func (d *decoder) setOffset(partition, offset jsontape.Value) error {
 	a := &d.arrival
 	p, partitionOK := partition.Int()
 	o, offsetOK := offset.Int()
@@ -134,15 +134,15 @@ func (d *decoder) placeIn(partition, offset jsontape.Value) error {
 	return nil
 }
 
-// half is what it takes to read a key or a value.
-type half struct {
+// recordPart holds the parser and buffers for a record's key, or for its value.
+type recordPart struct {
 	isKey         bool
 	tape          jsontape.Tape
 	decoded, json []byte
 }
 
 // embedded reads a key or value that is JSON, or a string with its text or its base64.
-func (d *decoder) embedded(h *half, v jsontape.Value, schemaID string) (jsontape.Value, error) {
+func (d *decoder) embedded(p *recordPart, v jsontape.Value, schemaID string) (jsontape.Value, error) {
 	binary := d.arrival.form.as == asKafkaBinary
 	if v.Kind() != jsontape.String {
 		if binary && !v.Absent() {
@@ -151,17 +151,17 @@ func (d *decoder) embedded(h *half, v jsontape.Value, schemaID string) (jsontape
 		return v, nil
 	}
 	var err error
-	h.decoded, err = base64.StdEncoding.AppendDecode(h.decoded[:0], v.Text())
-	switch looksBinary := err == nil && len(h.decoded) >= 5 && (h.decoded[0] == '{' || h.decoded[0] == 0); {
+	p.decoded, err = base64.StdEncoding.AppendDecode(p.decoded[:0], v.Text())
+	switch looksBinary := err == nil && len(p.decoded) >= 5 && (p.decoded[0] == '{' || p.decoded[0] == 0); {
 	case binary && err != nil:
 		return jsontape.Value{}, fmt.Errorf("%s is not base64", v)
 	case binary, looksBinary && d.arrival.form.as == asText:
-	case h.isKey && !bytes.HasPrefix(v.Text(), []byte("{")):
+	case p.isKey && !bytes.HasPrefix(v.Text(), []byte("{")):
 		return scalarKey(v), nil
 	default:
-		h.decoded = append(h.decoded[:0], v.Text()...)
+		p.decoded = append(p.decoded[:0], v.Text()...)
 	}
-	return d.parseHalf(h, h.decoded, schemaID)
+	return d.parsePart(p, p.decoded, schemaID)
 }
 
 // scalarKey drops a struct that StringConverter has printed, which cannot be read back.
@@ -175,34 +175,34 @@ func scalarKey(v jsontape.Value) jsontape.Value {
 func (d *decoder) parseBytes(key, value []byte) error {
 	a := &d.arrival
 	var keyErr, err error
-	a.input.Key, keyErr = d.parseHalf(&d.key, key, a.headers.keySchema)
-	a.input.Value, err = d.parseHalf(&d.value, value, a.headers.valueSchema)
+	a.input.Key, keyErr = d.parsePart(&d.key, key, a.headers.keySchema)
+	a.input.Value, err = d.parsePart(&d.value, value, a.headers.valueSchema)
 	return errors.Join(err, keyErr)
 }
 
-// parseHalf reads JSON or Avro. A key may also be bare text.
-func (d *decoder) parseHalf(h *half, data []byte, schemaID string) (v jsontape.Value, err error) {
+// parsePart reads JSON or Avro. A key may also be bare text.
+func (d *decoder) parsePart(p *recordPart, data []byte, schemaID string) (v jsontape.Value, err error) {
 	if path, datum := d.job.registry.Locate(data, schemaID); path != "" {
-		if h.json, err = d.avro(h.json[:0], path, datum); err != nil {
+		if p.json, err = d.avro(p.json[:0], path, datum); err != nil {
 			return v, err
 		}
-		data = h.json
+		data = p.json
 	}
-	if data = bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")); len(bytes.TrimSpace(data)) == 0 {
+	if data = bytes.TrimPrefix(data, []byte(framing.ByteOrderMark)); len(bytes.TrimSpace(data)) == 0 {
 		return v, nil
 	}
-	if v, err = parse(&h.tape, data); err == nil || !h.isKey {
+	if v, err = parse(&p.tape, data); err == nil || !p.isKey {
 		return v, err
 	}
 	if data[0] == '{' {
 		return v, fmt.Errorf("key: %w", err)
 	}
-	// A key that is not text either is no use, and the value may do without it.
-	v, _ = parse(&h.tape, fmt.Appendf(nil, "%q", data))
+	// Read the key as a bare string. If even that fails, drop it: the value may hold the key's columns.
+	v, _ = parse(&p.tape, fmt.Appendf(nil, "%q", data))
 	return scalarKey(v), nil
 }
 
-// avro remembers the schemas that the registry lacks, so that it asks once in a request.
+// avro rewrites a datum as JSON. It remembers the schemas that the registry lacks, so as not to ask for each record.
 func (d *decoder) avro(dst []byte, path string, datum []byte) ([]byte, error) {
 	if err := d.unknownSchemas[path]; err != nil {
 		return dst, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Body ingests a body. Tables commit independently, so an error may come with commits.
@@ -28,8 +29,7 @@ func (s *Service) Body(ctx context.Context, req Request, body Body) (Answer, err
 	if err != nil {
 		return newAnswer(), err
 	}
-	defer spareBodies.give(text)
-	answer, _, err := s.text(ctx, req, &piece{text: text, form: formOf(req, body.ContentType), final: true, whole: true})
+	answer, _, err := s.text(ctx, req, &chunk{text: text, form: formOf(req, body.ContentType), final: true, whole: true})
 	return answer, err
 }
 
@@ -49,40 +49,46 @@ func formOf(req Request, contentType string) form {
 	return f
 }
 
-var errNoRoom = lakefmt.Errorf(lakefmt.ErrRetry, "other requests fill the memory: send this one again, or raise LAKE_MEMORY")
+var errMemoryFull = lakefmt.Errorf(lakefmt.ErrRetry, "other requests fill the memory: send this one again, or raise LAKE_MEMORY")
 
-// reservation is the room that one body holds.
+// reservation is the part of the service's bodyBytes that one body holds.
 type reservation struct {
 	service *Service
 	size    int64
 	// overdrawn means that it holds the service's overdraft.
 	overdrawn bool
+	// loan holds the body's memory, if it came from the pool.
+	loan *spare.Loan
 }
 
 func (r *reservation) release() {
-	r.service.room.Release(r.size)
+	if r.loan != nil {
+		returnLater(r.loan)
+	}
+	r.service.bodyBytes.Release(r.size)
 	if r.overdrawn {
 		r.service.overdraft.Release(1)
 	}
 }
 
-// grow waits until the body may have a size. Bodies that waited for more room while holding some
-// could block each other for ever, so they queue for the overdraft, with which one at a time goes on.
+// grow waits until the reservation has a size. If bodies waited for more memory while holding some,
+// they could deadlock. So a body that cannot grow at once queues for the overdraft, which lets
+// one body at a time go past the budget.
 func (r *reservation) grow(ctx context.Context, size int64) error {
-	room, overdraft := r.service.room, r.service.overdraft
+	bodyBytes, overdraft := r.service.bodyBytes, r.service.overdraft
 	switch {
 	case r.overdrawn:
 		return nil
 	case r.size == 0:
-		if room.Acquire(ctx, size) != nil {
-			return errNoRoom
+		if bodyBytes.Acquire(ctx, size) != nil {
+			return errMemoryFull
 		}
-	case !room.TryAcquire(size - r.size):
+	case !bodyBytes.TryAcquire(size - r.size):
 		if overdraft.Acquire(ctx, 1) != nil {
-			return errNoRoom
+			return errMemoryFull
 		}
-		// Room may have come free meanwhile.
-		if r.overdrawn = !room.TryAcquire(size - r.size); r.overdrawn {
+		// Memory may have come free meanwhile.
+		if r.overdrawn = !bodyBytes.TryAcquire(size - r.size); r.overdrawn {
 			return nil
 		}
 		overdraft.Release(1)
@@ -101,13 +107,19 @@ func (r *reservation) read(ctx context.Context, body Body) ([]byte, error) {
 	const smallest, largest = 32 << 10, 4 << 20
 	var blocks [][]byte
 	limit, total := r.service.maxBody, int64(0)
-	// One byte to spare finds the end of a body whose length is known.
+	// Asking for one byte more than the known length finds the end within the first block.
 	for size := max(body.Length+1, smallest); ; size = min(total, largest) {
 		size = min(size, limit+1-total)
 		if err := r.grow(ctx, min(total+size, limit)); err != nil {
 			return nil, err
 		}
-		block, err := fill(reader, spareBodies.take(int(size))[:0], int(size))
+		var loan *spare.Loan
+		// Blocks that are joined must be free to go at once, so only a first one is borrowed.
+		if total == 0 && size >= minPooledBody {
+			r.loan = new(spare.Loan)
+			loan = r.loan
+		}
+		block, err := fill(reader, spare.Bytes.Make(loan, int(size))[:0], int(size))
 		blocks, total = append(blocks, block), total+int64(len(block))
 		switch {
 		case total > limit:
@@ -141,22 +153,22 @@ func join(blocks [][]byte, total int64) []byte {
 	return text
 }
 
-// piece is some of a text, which starts at the start of a record.
-type piece struct {
+// chunk is a part of a text. It starts at the start of a record.
+type chunk struct {
 	text []byte
 	form form
 	// final means that nothing follows, and whole that all of it must go into one batch.
 	final, whole bool
 	splitter     framing.Splitter
-	// before counts the records of earlier pieces.
+	// before counts the records of earlier chunks.
 	before int
 }
 
-// text ingests the records of a piece as one batch, and returns the text that is left.
-func (s *Service) text(ctx context.Context, req Request, p *piece) (answer Answer, rest []byte, err error) {
-	records, rest, guessed := p.splitter.Lines(p.text, p.final, s.maxRecords)
-	for ; ; guessed = false {
-		if !guessed {
+// text ingests the records of a chunk as one batch, and returns the text that is left.
+func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answer, rest []byte, err error) {
+	records, rest, byLines := p.splitter.Lines(p.text, p.final, s.maxRecords)
+	for ; ; byLines = false {
+		if !byLines {
 			if records, rest, err = p.splitter.Split(p.text, p.final, s.maxRecords); err != nil {
 				return newAnswer(), nil, err
 			}
@@ -164,12 +176,12 @@ func (s *Service) text(ctx context.Context, req Request, p *piece) (answer Answe
 		if p.whole && len(rest) > 0 {
 			return newAnswer(), nil, tooLarge("there are more than %d records for one commit: send them in parts, or raise LAKE_MEMORY", s.maxRecords)
 		}
-		in := input{count: len(records), guessed: guessed}
+		in := input{count: len(records), byLines: byLines}
 		in.read = func(d *decoder, i int) { d.text(records[i], p.form, lakefmt.Place{Record: p.before + i + 1}) }
 		if req.IdempotencyKey != "" {
 			in.digest = xxhash.Sum64(p.text[:len(p.text)-len(rest)])
 		}
-		if answer, err = s.run(ctx, req, in); !errors.Is(err, errBadGuess) {
+		if answer, err = s.run(ctx, req, in); !errors.Is(err, errNotLines) {
 			return answer, rest, err
 		}
 	}

@@ -18,13 +18,13 @@ import (
 const (
 	// concurrentTables bounds the tables of one request that commit at once.
 	concurrentTables = 8
-	// flood is how many suspect records, with no sound one, put the blame on an existing table's settings.
-	flood = 10
+	// manySuspects is how many suspect records, with no valid row among them, show that an existing table's settings are wrong.
+	manySuspects = 10
 )
 
-// delivery is one table's batch, and what came of it.
-type delivery struct {
-	share
+// tableWrite is one table's whole batch, and the result of writing it.
+type tableWrite struct {
+	partialBatch
 	notices []lakefmt.Notice
 	result  lakefmt.Result
 }
@@ -33,13 +33,13 @@ type delivery struct {
 func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 	answer := newAnswer()
 	answer.Received = in.count
-	deliveries, err := j.collect(&answer)
+	writes, err := j.collect(&answer)
 	if err != nil {
 		return answer, err
 	}
 	var writing errgroup.Group
 	writing.SetLimit(concurrentTables)
-	for _, d := range deliveries {
+	for _, d := range writes {
 		if d.refusal == nil {
 			writing.Go(func() error {
 				d.result, d.refusal = d.target.handle.Write(ctx, j.batch(d, in.digest))
@@ -47,14 +47,14 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 			})
 		}
 	}
-	_ = writing.Wait() // Each delivery holds its own error.
+	_ = writing.Wait() // Each write holds its own error.
 
 	var failed []string
-	for _, d := range deliveries {
+	for _, d := range writes {
 		name := d.target.handle.Name()
 		if d.refusal != nil {
 			failed = append(failed, name)
-			// The first error speaks for all, unless a later one would pass if the request were sent again.
+			// Report the first error, but prefer one that a retry may cure, so that the sender does retry.
 			if err == nil || errors.Is(d.refusal, lakefmt.ErrRetry) {
 				err = j.explain(d)
 			}
@@ -78,14 +78,15 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 	return answer, err
 }
 
-// collect joins the decoders' shares in the order of the records, and finds a home for every bad one.
-func (j *job) collect(answer *Answer) ([]*delivery, error) {
+// collect joins the decoders' batches in the order of the records. Bad records that name no table go to
+// the first table. If there is none, or bad records are rejected, the request fails.
+func (j *job) collect(answer *Answer) ([]*tableWrite, error) {
 	var (
-		deliveries []*delivery
-		strays     []lakefmt.DeadLetter
+		writes   []*tableWrite
+		unrouted []lakefmt.DeadLetter
 	)
 	for _, d := range j.decoders {
-		strays = append(strays, d.strays...)
+		unrouted = append(unrouted, d.unrouted...)
 		for reason, count := range d.skipped {
 			answer.skip(reason, count)
 		}
@@ -99,36 +100,36 @@ func (j *job) collect(answer *Answer) ([]*delivery, error) {
 			// Only truncates need no key, and there is nothing for them to remove.
 			answer.skip(skipAbsent, len(d.events))
 			d.events = nil
-			// A sender that is not Kafka can be told, and is spared a table of nothing but dead letters.
+			// Do not create a table for dead letters alone, unless they are from Kafka: any other sender can be given the error.
 			if t.stored == nil && (len(d.bad) == 0 || d.bad[0].Place.Topic == "") && !j.req.overwrites() {
-				strays = append(strays, d.bad...)
+				unrouted = append(unrouted, d.bad...)
 				continue
 			}
 		}
-		deliveries = append(deliveries, d)
+		writes = append(writes, d)
 	}
 	switch {
-	case len(strays) == 0:
-	case len(deliveries) == 0 || j.tables.Config("", nil).OnBadRecord == lakefmt.Reject:
-		return nil, invalid("%s: %s", strays[0].Place, strays[0].Reason)
+	case len(unrouted) == 0:
+	case len(writes) == 0 || j.tables.Config("", nil).OnBadRecord == lakefmt.Reject:
+		return nil, invalid("%s: %s", unrouted[0].Place, unrouted[0].Reason)
 	default:
-		deliveries[0].bad = append(deliveries[0].bad, strays...)
+		writes[0].bad = append(writes[0].bad, unrouted...)
 	}
-	return deliveries, nil
+	return writes, nil
 }
 
-func (j *job) merge(t *target) *delivery {
-	var d *delivery
+func (j *job) merge(t *target) *tableWrite {
+	var d *tableWrite
 	for _, decoder := range j.decoders {
-		s := decoder.shares[t]
+		s := decoder.batches[t]
 		switch {
 		case s == nil:
 			continue
 		case d == nil:
-			d = &delivery{share: *s}
+			d = &tableWrite{partialBatch: *s}
 		default:
 			d.events, d.bad, d.suspects = j.concat(d.events, s.events), append(d.bad, s.bad...), d.suspects+s.suspects
-			d.suspicion, d.refusal = cmp.Or(d.suspicion, s.suspicion), cmp.Or(d.refusal, s.refusal)
+			d.firstSuspect, d.refusal = cmp.Or(d.firstSuspect, s.firstSuspect), cmp.Or(d.refusal, s.refusal)
 		}
 		if s.builder != nil {
 			d.notices = append(d.notices, s.builder.Notices...)
@@ -140,13 +141,13 @@ func (j *job) merge(t *target) *delivery {
 	switch hasRows := slices.ContainsFunc(d.events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Put }); {
 	case hasRows && len(t.Config.Key) == 0:
 		d.refusal = debezium.ErrNoKey
-	case !hasRows && d.suspects > 0 && (t.isNew() || d.suspects >= flood):
-		d.refusal = asSetting(d.suspicion)
+	case !hasRows && d.suspects > 0 && (t.isNew() || d.suspects >= manySuspects):
+		d.refusal = asSetting(d.firstSuspect)
 	}
 	return d
 }
 
-// concat is append, with no copy if the two lists are neighbours in j.events, as they are where each record gave one event.
+// concat is append, but copies nothing if a and b are adjacent in j.events. They are if each record gave one event.
 func (j *job) concat(a, b []lakefmt.Event) []lakefmt.Event {
 	if len(a) > 0 && len(b) > 0 && len(a) < len(j.events) && &a[0] == &j.events[0] && &b[0] == &j.events[len(a)] {
 		return j.events[: len(a)+len(b) : len(a)+len(b)]
@@ -154,7 +155,7 @@ func (j *job) concat(a, b []lakefmt.Event) []lakefmt.Event {
 	return append(a, b...)
 }
 
-func (j *job) batch(d *delivery, digest uint64) *lakefmt.Batch {
+func (j *job) batch(d *tableWrite, digest uint64) *lakefmt.Batch {
 	slices.SortStableFunc(d.bad, func(a, b lakefmt.DeadLetter) int { return a.Place.Record - b.Place.Record })
 	batch := &lakefmt.Batch{
 		Operation: j.req.operation(), Partitions: j.req.Partitions, Events: d.events, Bad: d.bad, Notices: d.notices,
@@ -167,15 +168,12 @@ func (j *job) batch(d *delivery, digest uint64) *lakefmt.Batch {
 	return batch
 }
 
-// explain names the table in a refusal, and marks one that sending the records again will not cure.
-func (j *job) explain(d *delivery) error {
+// explain adds the table's name to a refusal, and marks it ErrSetting if only a change of settings can cure it.
+func (j *job) explain(d *tableWrite) error {
 	rejects := !j.req.Acknowledged && (d.target.Config.OnBadRecord == lakefmt.Reject || j.req.overwrites())
 	err, name := d.refusal, d.target.handle.Name()
 	if errors.Is(err, ErrSetting) || errors.Is(err, lakefmt.ErrConflict) || errors.Is(err, lakefmt.ErrInvalid) && !rejects {
 		err = asSetting(err)
-	}
-	if strings.HasPrefix(err.Error(), "table "+name) {
-		return err
 	}
 	return fmt.Errorf("table %s: %w", name, err)
 }

@@ -13,30 +13,30 @@ import (
 // decoder turns a run of a request's records into events, on one goroutine.
 type decoder struct {
 	job *job
-	// guessed means that the records were found by Splitter.Lines.
-	guessed bool
-	// room is where the first table's events go.
-	room []lakefmt.Event
-	// taught holds what the first records have settled, if another decoder read them.
-	taught map[*target]debezium.Lesson
+	// byLines means that the records were found by Splitter.Lines.
+	byLines bool
+	// buffer is this decoder's range of job.events. The first table that it meets gets it.
+	buffer []lakefmt.Event
+	// inherited holds the types that the first decoder inferred from the head. It is nil in that decoder.
+	inherited map[*target]debezium.InferredTypes
 
-	shares  map[*target]*share
+	batches map[*target]*partialBatch
 	skipped map[string]int
-	// strays holds the bad records that no table can be found for.
-	strays []lakefmt.DeadLetter
+	// unrouted holds the bad records that name no table.
+	unrouted []lakefmt.DeadLetter
 
 	arrival    arrival
 	outer      jsontape.Tape
-	key, value half
+	key, value recordPart
 	reader     *debezium.Reader
 	arena      debezium.Arena
-	// letter is the dead letter that is being taken again, if any.
+	// letter is the dead letter that is being replayed, if any.
 	letter *lakefmt.DeadLetter
 
-	// These spare work on a record that is like the one before it.
-	routes         map[string]*share
+	// These cache results, since a record is usually like the one before it.
+	routes         map[string]*partialBatch
 	route          []byte
-	latest         *share
+	latest         *partialBatch
 	latestFrom     debezium.Origin
 	topic, format  string
 	formatted      form
@@ -44,36 +44,36 @@ type decoder struct {
 	unknownSchemas map[string]error
 }
 
-// share is one decoder's part of a table's batch.
-type share struct {
+// partialBatch is one decoder's part of a table's batch.
+type partialBatch struct {
 	target  *target
 	builder *debezium.Builder
 	events  []lakefmt.Event
 	bad     []lakefmt.DeadLetter
 	mended  []string
-	// suspects counts the bad records that a setting may be to blame for, and suspicion is the first.
-	suspects  int
-	suspicion error
-	// refusal is what keeps the whole batch out of the table.
+	// suspects counts the records that failed with debezium.ErrSuspect, and firstSuspect is the first such error.
+	suspects     int
+	firstSuspect error
+	// refusal is the error that keeps the whole batch out of the table.
 	refusal error
 }
 
-func newDecoder(j *job, guessed bool, room []lakefmt.Event) *decoder {
+func newDecoder(j *job, byLines bool, buffer []lakefmt.Event) *decoder {
 	d := &decoder{
-		job: j, guessed: guessed, room: room, key: half{isKey: true},
-		shares: map[*target]*share{}, skipped: map[string]int{}, routes: map[string]*share{}, unknownSchemas: map[string]error{},
+		job: j, byLines: byLines, buffer: buffer, key: recordPart{isKey: true}, arena: debezium.Arena{Loan: &j.loan},
+		batches: map[*target]*partialBatch{}, skipped: map[string]int{}, routes: map[string]*partialBatch{}, unknownSchemas: map[string]error{},
 	}
 	d.reader = debezium.NewReader(&d.outer, &d.key.tape, &d.value.tape)
 	return d
 }
 
-func (d *decoder) arrive(raw []byte, f form, place lakefmt.Place) *arrival {
+func (d *decoder) begin(raw []byte, f form, place lakefmt.Place) *arrival {
 	d.arrival = arrival{raw: raw, form: f, place: place, topic: d.arrival.topic[:0]}
 	return &d.arrival
 }
 
-// take finishes the record that has arrived. Err says why it could not be parsed.
-func (d *decoder) take(err error) {
+// finish turns the parsed record into events, a skip or a dead letter. err is the parser's error, if any.
+func (d *decoder) finish(err error) {
 	a := &d.arrival
 	a.input.NewKey, a.input.OldKey, a.input.Plain, a.input.Delete = a.headers.newKey, a.headers.oldKey, a.form.rows, a.form.deletes
 	if err != nil {
@@ -87,18 +87,18 @@ func (d *decoder) take(err error) {
 	case errors.Is(err, jsontape.ErrLimit) && !d.job.req.Acknowledged:
 		d.job.stop(tooLarge("%s is %w", a.place, err))
 	case err != nil:
-		d.setAside(d.shareFor(m), err)
+		d.deadLetter(d.batchFor(m), err)
 	case m.Skip != "":
 		d.skip(m.Skip)
-	case m.Kind == lakefmt.Tombstone && (m.RawKey() == nil || bytes.Equal(d.deleteOf(m), d.deletedKey)):
+	case m.Kind == lakefmt.Tombstone && (m.RawKey() == nil || bytes.Equal(d.topicAndKey(m), d.deletedKey)):
 		d.skip(skipTombstone)
 	default:
-		d.apply(d.shareFor(m), m)
+		d.apply(d.batchFor(m), m)
 	}
 }
 
-// deleteOf identifies a key in its topic. The result is valid until the next route is looked up.
-func (d *decoder) deleteOf(m *debezium.Message) []byte {
+// topicAndKey identifies a row, to pair a tombstone with its delete. The result is valid until the next route is looked up.
+func (d *decoder) topicAndKey(m *debezium.Message) []byte {
 	d.route = append(append(d.route[:0], d.arrival.topic...), m.RawKey()...)
 	return d.route
 }
@@ -106,14 +106,14 @@ func (d *decoder) deleteOf(m *debezium.Message) []byte {
 func (d *decoder) skip(reason string) {
 	d.skipped[reason]++
 	if d.letter != nil {
-		if s := d.shareOf(d.job.resolve("", "")); s != nil {
+		if s := d.batchOf(d.job.resolve("", "")); s != nil {
 			s.mended = append(s.mended, d.letter.ID)
 		}
 	}
 }
 
-// shareFor returns the share of the message's table, or nil if it names none.
-func (d *decoder) shareFor(m *debezium.Message) *share {
+// batchFor returns the batch of the message's table, or nil if it names none.
+func (d *decoder) batchFor(m *debezium.Message) *partialBatch {
 	topic := d.arrival.topic
 	if len(topic) == 0 {
 		topic = m.Origin.Topic
@@ -124,7 +124,7 @@ func (d *decoder) shareFor(m *debezium.Message) *share {
 	d.route = append(append(append(d.route[:0], topic...), 0), m.Origin.Table...)
 	s, ok := d.routes[string(d.route)]
 	if !ok {
-		s = d.shareOf(d.job.resolve(string(topic), string(m.Origin.Table)))
+		s = d.batchOf(d.job.resolve(string(topic), string(m.Origin.Table)))
 		d.routes[string(d.route)] = s
 	}
 	if s != nil {
@@ -133,30 +133,30 @@ func (d *decoder) shareFor(m *debezium.Message) *share {
 	return s
 }
 
-func (d *decoder) shareOf(t *target) *share {
+func (d *decoder) batchOf(t *target) *partialBatch {
 	if t == nil {
 		return nil
 	}
-	s := d.shares[t]
+	s := d.batches[t]
 	if s == nil {
-		s = &share{target: t, events: d.room, refusal: t.refusal}
+		s = &partialBatch{target: t, events: d.buffer, refusal: t.refusal}
 		if s.refusal == nil {
-			s.builder, s.refusal = debezium.NewBuilder(t.Table, d.taught[t], d.job.markers, &d.arena)
+			s.builder, s.refusal = debezium.NewBuilder(t.Table, d.inherited[t], d.job.unavailable, &d.arena)
 		}
-		d.shares[t], d.room = s, nil
+		d.batches[t], d.buffer = s, nil
 	}
 	return s
 }
 
 var errNoTable = errors.New("the record has no topic and no source, so it names no table: give the table, with ?table= or HUDI_TABLE_NAME")
 
-func (d *decoder) apply(s *share, m *debezium.Message) {
+func (d *decoder) apply(s *partialBatch, m *debezium.Message) {
 	if m.Kind == lakefmt.Tombstone && (s == nil || d.job.isAmbiguous(s.target, m)) {
 		d.skip(skipTombstone)
 		return
 	}
 	if s == nil {
-		d.setAside(nil, errNoTable)
+		d.deadLetter(nil, errNoTable)
 		return
 	}
 	if s.refusal != nil {
@@ -168,7 +168,7 @@ func (d *decoder) apply(s *share, m *debezium.Message) {
 		d.refuse(s, m, err)
 		return
 	}
-	if s.builder.Learned {
+	if s.builder.Inferred {
 		d.job.needOrder()
 	}
 	for i := first; i < len(s.events); i++ {
@@ -176,14 +176,14 @@ func (d *decoder) apply(s *share, m *debezium.Message) {
 	}
 	d.deletedKey = d.deletedKey[:0]
 	if m.Kind == lakefmt.Delete {
-		d.deletedKey = append(d.deletedKey, d.deleteOf(m)...)
+		d.deletedKey = append(d.deletedKey, d.topicAndKey(m)...)
 	}
 	if d.letter != nil {
 		s.mended = append(s.mended, d.letter.ID)
 	}
 }
 
-// label says how an event arrived, in case the table sets it aside.
+// label records how an event arrived, in case the table makes a dead letter of it.
 func (d *decoder) label(e *lakefmt.Event) {
 	a := &d.arrival
 	if d.formatted != a.form {
@@ -191,7 +191,7 @@ func (d *decoder) label(e *lakefmt.Event) {
 	}
 	e.Place, e.Raw, e.Format = a.place, a.raw, d.format
 	if a.record != nil && (e.Kind != lakefmt.Put || a.headers.valueSchema != "") {
-		// A row holds its own key, but not the header that names its schema.
+		// Raw is only the value. Replaying a delete also needs the Kafka key, and Avro may need the schema's header.
 		e.Format = a.form.format(a.record)
 	}
 	if d.letter != nil {
@@ -199,8 +199,8 @@ func (d *decoder) label(e *lakefmt.Event) {
 	}
 }
 
-// refuse sorts a builder's error by whose fault it is.
-func (d *decoder) refuse(s *share, m *debezium.Message, err error) {
+// refuse handles a builder's error: a wrong setting refuses the whole batch, and a bad record becomes a dead letter.
+func (d *decoder) refuse(s *partialBatch, m *debezium.Message, err error) {
 	switch {
 	case errors.Is(err, debezium.ErrNoKey) && m.Kind == lakefmt.Tombstone:
 		d.skip(skipTombstone)
@@ -212,15 +212,15 @@ func (d *decoder) refuse(s *share, m *debezium.Message, err error) {
 		d.job.stop(fmt.Errorf("%s: %w", d.arrival.place, err))
 	case errors.Is(err, debezium.ErrSuspect):
 		s.suspects++
-		if s.suspicion == nil {
-			s.suspicion = fmt.Errorf("%s: %w", d.arrival.place, err)
+		if s.firstSuspect == nil {
+			s.firstSuspect = fmt.Errorf("%s: %w", d.arrival.place, err)
 		}
 	}
-	d.setAside(s, err)
+	d.deadLetter(s, err)
 }
 
-// setAside keeps a bad record. One that names no table stays with the record before it.
-func (d *decoder) setAside(s *share, cause error) {
+// deadLetter keeps a bad record. One that names no table goes to the table of the record before it.
+func (d *decoder) deadLetter(s *partialBatch, cause error) {
 	a := &d.arrival
 	if d.letter != nil {
 		d.job.unmended = append(d.job.unmended, Unmended{ID: d.letter.ID, Reason: cause.Error()})
@@ -232,10 +232,10 @@ func (d *decoder) setAside(s *share, cause error) {
 		s = d.latest
 	}
 	if s == nil {
-		if d.taught != nil {
+		if d.inherited != nil {
 			d.job.needOrder() // The record before it is another decoder's.
 		}
-		d.strays = append(d.strays, letter)
+		d.unrouted = append(d.unrouted, letter)
 		return
 	}
 	s.bad = append(s.bad, letter)

@@ -20,7 +20,7 @@ const (
 	asText        = "text"
 	asKafkaJSON   = "kafka-json"
 	asKafkaBinary = "kafka-binary"
-	// asValue is the value of a Kafka record. Its format carries the rest.
+	// asValue is the value of a Kafka record. The key and headers are kept in the format's query.
 	asValue = "value"
 )
 
@@ -86,7 +86,7 @@ func (h *headers) set(name, value string) bool {
 	return true
 }
 
-// read takes an object, or kcat's array in which names and values take turns.
+// read takes the headers as an object, or as kcat's array of alternating names and values.
 func (h *headers) read(v jsontape.Value) {
 	for member := range v.All() {
 		name := member.Name()

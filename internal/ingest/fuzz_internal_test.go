@@ -36,7 +36,7 @@ func FuzzDecode(f *testing.F) {
 		j, _ := s.decode(t.Context(), Request{}, input{count: len(records), read: func(d *decoder, i int) {
 			d.text(records[i], form{as: asText}, lakefmt.Place{Record: i + 1})
 		}})
-		for _, share := range j.decoders[0].shares {
+		for _, share := range j.decoders[0].batches {
 			for _, e := range share.events {
 				if e.Source != nil && !json.Valid(e.Source) {
 					t.Errorf("the source is not JSON: %s", e.Source)

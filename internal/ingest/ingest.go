@@ -19,7 +19,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
-// ErrSetting marks records that are sound but cannot be taken until a setting changes.
+// ErrSetting marks valid records that cannot be ingested until a setting changes.
 // An error that has it is also a lakefmt.ErrInvalid or a lakefmt.ErrConflict.
 var ErrSetting = debezium.ErrSetting
 
@@ -32,22 +32,22 @@ type Options struct {
 	Registry string
 	// Placeholder is the connector's unavailable.value.placeholder, if it is not the default.
 	Placeholder string
-	// Observe, if set, hears of every batch that a table took.
+	// Observe, if set, is called for every batch that a table accepted.
 	Observe func(table string, result lakefmt.Result)
 }
 
 // Service ingests into one lake. It is safe for concurrent use.
 type Service struct {
-	lake     *lake.Lake
-	tables   *tables.Set
-	registry *registry.Client
-	markers  *debezium.Markers
-	observe  func(string, lakefmt.Result)
-	// maxBody and maxRecords bound one request, and room and seats all those in flight.
-	maxBody     int64
-	maxRecords  int
-	room, seats *semaphore.Weighted
-	// overdraft lets one body of unknown length outgrow the room.
+	lake        *lake.Lake
+	tables      *tables.Set
+	registry    *registry.Client
+	unavailable *debezium.Unavailable
+	observe     func(string, lakefmt.Result)
+	// maxBody and maxRecords bound one request. bodyBytes and recordSlots bound all requests in flight.
+	maxBody                int64
+	maxRecords             int
+	bodyBytes, recordSlots *semaphore.Weighted
+	// overdraft lets one body of unknown length at a time go past bodyBytes.
 	overdraft *semaphore.Weighted
 }
 
@@ -68,9 +68,9 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 	memory := cmp.Or(opts.Memory, 1<<30)
 	return &Service{
 		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
-		markers: debezium.NewMarkers(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
-		maxBody: memory / 4, room: semaphore.NewWeighted(memory / 4), overdraft: semaphore.NewWeighted(1),
-		maxRecords: int(memory / budgetPerRecord), seats: semaphore.NewWeighted(memory / budgetPerRecord),
+		unavailable: debezium.NewUnavailable(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
+		maxBody:     memory / 4, bodyBytes: semaphore.NewWeighted(memory / 4), overdraft: semaphore.NewWeighted(1),
+		maxRecords: int(memory / budgetPerRecord), recordSlots: semaphore.NewWeighted(memory / budgetPerRecord),
 	}, nil
 }
 
@@ -111,7 +111,7 @@ func (r *Request) overwrites() bool {
 	return r.operation() == lakefmt.OpInsertOverwrite || r.operation() == lakefmt.OpInsertOverwriteTable
 }
 
-// checked returns the request with the table that takes every event, if there is one.
+// checked validates a request. If the settings send every event to one table, it fills that in.
 func (s *Service) checked(r Request) (Request, error) {
 	r.Table = cmp.Or(r.Table, s.tables.Route(""))
 	switch dropping := r.operation() == lakefmt.OpDeletePartition; {

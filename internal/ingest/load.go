@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,9 +19,9 @@ const (
 	loadPause = time.Second
 )
 
-// Load ingests inputs of any length in batches, and tells progress the sum of the answers after each.
-// An overwrite is one commit, so its inputs together have the limit of a body. With an error come
-// the answer to the batches before it, and the index of the input that it concerns, or -1.
+// Load ingests inputs of any length in batches, and calls progress with the running total after each.
+// An overwrite is one commit, so its inputs together must fit the limit of a body. On an error, Load returns
+// the total of the batches before it, and the index of the input at fault, or -1.
 func (s *Service) Load(ctx context.Context, req Request, inputs []io.Reader, progress func(Answer)) (_ Answer, failed int, err error) {
 	total := newAnswer()
 	if req, err = s.checked(req); err != nil {
@@ -50,7 +51,7 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 	defer cancel()
 	// With an idempotency key, the same input must always give the same batches.
 	in := newReadAhead(ctx, r, req.IdempotencyKey == "")
-	p := piece{form: formOf(req, "")}
+	p := chunk{form: formOf(req, "")}
 	for batch := req; !p.final || len(p.text) > 0; {
 		if p.text, p.final, err = in.more(ctx, p.text, int(min(loadBatch, s.maxBody/4))); err != nil {
 			return err
@@ -75,32 +76,37 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 // readAhead reads on its own goroutine, so that decompression overlaps commits and a pause in a pipe can be noticed.
 type readAhead struct {
 	// err is set before blocks closes.
-	blocks    chan []byte
-	err       error
-	impatient bool
+	blocks       chan []byte
+	err          error
+	flushOnPause bool
 }
 
 // newReadAhead starts a goroutine that ends with the input, or with its first read after ctx is done.
-func newReadAhead(ctx context.Context, r io.Reader, impatient bool) *readAhead {
-	const blockSize, blocksAhead = 1 << 20, 64
-	ahead := &readAhead{blocks: make(chan []byte, blocksAhead), impatient: impatient}
+func newReadAhead(ctx context.Context, r io.Reader, flushOnPause bool) *readAhead {
+	const bufferSize, bytesAhead = 1 << 20, 16 << 20
+	// A batch ends at the end of a block. Full blocks make that independent of how the input arrives.
+	blockSize, read := 256<<10, fill
+	if flushOnPause {
+		blockSize, read = 4<<10, readOnce
+	}
+	ahead := &readAhead{blocks: make(chan []byte, bytesAhead/blockSize), flushOnPause: flushOnPause}
 	go func() {
 		defer close(ahead.blocks)
 		if r, ahead.err = framing.Open(r, ""); ahead.err != nil {
 			return
 		}
-		for block := []byte(nil); ahead.err == nil; {
-			if len(block) == 0 {
-				block = make([]byte, blockSize)
+		for buffer := []byte(nil); ahead.err == nil; {
+			if len(buffer) < blockSize {
+				buffer = make([]byte, bufferSize)
 			}
-			n, err := r.Read(block[:min(len(block), blockSize/4)])
+			block, err := read(r, buffer[:0], blockSize)
 			ahead.err = err
 			if err != nil && !errors.Is(err, io.EOF) {
 				ahead.err = framing.Unreadable(err)
 			}
 			select {
-			case ahead.blocks <- block[:n]:
-				block = block[n:]
+			case ahead.blocks <- block:
+				buffer = buffer[len(block):]
 			case <-ctx.Done():
 				ahead.err = ctx.Err()
 			}
@@ -109,7 +115,14 @@ func newReadAhead(ctx context.Context, r io.Reader, impatient bool) *readAhead {
 	return ahead
 }
 
-// more appends to text until it has a batch's worth, or twice what it had, or the input pauses or ends.
+// readOnce is fill with a single read, which does not wait for a pipe to give more.
+func readOnce(r io.Reader, buffer []byte, size int) ([]byte, error) {
+	n, err := r.Read(buffer[:size])
+	return buffer[:n], err
+}
+
+// more appends input to text until it holds a batch, or the input pauses or ends. If text is
+// already long, as with one huge record, more doubles it, so that it is rescanned only a few times.
 func (ahead *readAhead) more(ctx context.Context, text []byte, batch int) (_ []byte, final bool, err error) {
 	var pause <-chan time.Time
 	for goal := max(batch, min(2*len(text), maxRecordSize+1)); len(text) < goal; {
@@ -120,8 +133,12 @@ func (ahead *readAhead) more(ctx context.Context, text []byte, batch int) (_ []b
 			} else if !open {
 				return nil, false, ahead.err
 			}
+			// A long input gets a whole batch's memory at once, since append would copy it many times over.
+			if len(text) > 1<<20 && len(text)+len(block) > cap(text) {
+				text = slices.Grow(text, goal-len(text)+len(block))
+			}
 			text = append(text, block...)
-			if pause == nil && ahead.impatient {
+			if pause == nil && ahead.flushOnPause {
 				pause = time.After(loadPause)
 			}
 		case <-pause:

@@ -8,7 +8,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
-// Replayed says what came of taking a table's dead letters again.
+// Replayed is the result of ingesting a table's dead letters again.
 type Replayed struct {
 	Answer
 	// Unmended lists those that still cannot be decoded, and so stay as they were.
@@ -21,13 +21,13 @@ type Unmended struct {
 	Reason string `json:"reason"`
 }
 
-// Replay takes dead letters again under the present settings: those with the IDs, or all if there
-// are none. Each leaves the dead letters in the commit that applies it, and never overwrites a newer change.
+// Replay ingests dead letters again under the present settings: those with the IDs, or all if there are
+// none. The commit that applies a letter also removes it, and it never overwrites a newer change.
 func (s *Service) Replay(ctx context.Context, table string, ids []string) (Replayed, error) {
 	replayed := Replayed{Answer: newAnswer(), Unmended: []Unmended{}}
-	err := s.eachLetters(ctx, table, ids, func(_ *lake.Table, letters []lakefmt.DeadLetter) error {
+	err := s.eachLetterBatch(ctx, table, ids, func(_ *lake.Table, letters []lakefmt.DeadLetter) error {
 		req := Request{Table: table, Acknowledged: true}
-		in := input{count: len(letters), sequential: true, read: func(d *decoder, i int) { d.again(&letters[i]) }}
+		in := input{count: len(letters), sequential: true, read: func(d *decoder, i int) { d.replay(&letters[i]) }}
 		j, err := s.decode(ctx, req, in)
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (s *Service) Replay(ctx context.Context, table string, ids []string) (Repla
 	return replayed, err
 }
 
-func (d *decoder) again(letter *lakefmt.DeadLetter) {
+func (d *decoder) replay(letter *lakefmt.DeadLetter) {
 	d.letter = letter
 	if f, record := parseFormat(letter); f.as == asValue {
 		d.record(record, f, letter.Place)
@@ -52,7 +52,7 @@ func (d *decoder) again(letter *lakefmt.DeadLetter) {
 
 // Discard removes dead letters for good: those with the IDs, or all if there are none. It counts them.
 func (s *Service) Discard(ctx context.Context, table string, ids []string) (count int, err error) {
-	err = s.eachLetters(ctx, table, ids, func(handle *lake.Table, letters []lakefmt.DeadLetter) error {
+	err = s.eachLetterBatch(ctx, table, ids, func(handle *lake.Table, letters []lakefmt.DeadLetter) error {
 		var batch lakefmt.Batch
 		for i := range letters {
 			batch.Mended = append(batch.Mended, letters[i].ID)
@@ -64,8 +64,8 @@ func (s *Service) Discard(ctx context.Context, table string, ids []string) (coun
 	return count, err
 }
 
-// eachLetters visits the chosen dead letters, oldest first, in batches that fit in memory.
-func (s *Service) eachLetters(ctx context.Context, table string, ids []string, visit func(*lake.Table, []lakefmt.DeadLetter) error) error {
+// eachLetterBatch visits the chosen dead letters, oldest first, in batches that fit in memory.
+func (s *Service) eachLetterBatch(ctx context.Context, table string, ids []string, visit func(*lake.Table, []lakefmt.DeadLetter) error) error {
 	handle, err := s.lake.Table(table)
 	if err != nil {
 		return err
@@ -87,7 +87,9 @@ func (s *Service) eachLetters(ctx context.Context, table string, ids []string, v
 			continue
 		}
 		unseen = slices.DeleteFunc(unseen, func(id string) bool { return id == letter.ID })
-		if letters, size = append(letters, letter), size+int64(len(letter.Raw)); size >= s.maxBody/4 || len(letters) == s.maxRecords {
+		letters = append(letters, letter)
+		size += int64(len(letter.Raw))
+		if size >= s.maxBody/4 || len(letters) == s.maxRecords {
 			if err := visit(handle, letters); err != nil {
 				return err
 			}

@@ -24,17 +24,17 @@ type target struct {
 	handle *lake.Table
 	// stored is nil if the table does not exist.
 	stored *lakefmt.Config
-	// refusal is what keeps any batch out of the table.
+	// refusal is the error that keeps every batch out of the table.
 	refusal error
 	// redeclared holds the columns whose declared types have changed, or is nil.
 	redeclared *lakefmt.Shape
-	// automatic means that the table is named after its topic. Shared, once it is
-	// known, says whether that topic carries other source tables too.
+	// automatic means that the table is named after its topic. shared says whether
+	// that topic carries other source tables too, and is nil until that is looked up.
 	automatic bool
 	shared    *bool
 }
 
-// isNew reports a table that has had no rows, so that nothing binds it to a key.
+// isNew reports a table that has never had rows, so that its key can still be chosen.
 func (t *target) isNew() bool { return t.Schema == nil || len(t.Schema.Columns) == 0 }
 
 // isImmediate reports a table that publishes every commit at once. Right after a write it makes no request.
@@ -58,7 +58,7 @@ func parseSource(text string) source {
 	return source{topic, strings.TrimSuffix(table, ")")}
 }
 
-// sameTable allows for records that name their table less fully, or not at all.
+// sameTable reports whether two sources may be the same table. Either may give a shorter name, or none.
 func (s source) sameTable(other source) bool {
 	a, b := "."+s.table, "."+other.table
 	return s.table == "" || other.table == "" || strings.HasSuffix(a, b) || strings.HasSuffix(b, a)
@@ -77,7 +77,7 @@ func (j *job) resolve(topic, table string) *target {
 	case topic == "":
 		return nil
 	}
-	// The first source table on a topic gets the topic's name, and others add their own.
+	// The first source table on a topic gets a table named after the topic. Later ones append their own name to it.
 	from := source{topic, table}
 	var t *target
 	for _, suffix := range []string{"", "." + table[strings.LastIndexByte(table, '.')+1:], "." + table} {
@@ -99,10 +99,10 @@ func (j *job) resolve(topic, table string) *target {
 	}
 	clash := lakefmt.Errorf(lakefmt.ErrConflict, "the records come from %q, but the table holds %q: "+
 		"route them to a table of their own with the setting topics", from, t.Config.Source)
-	return j.enlist(&target{handle: t.handle, Table: t.Table, stored: t.stored, refusal: clash})
+	return j.addTarget(&target{handle: t.handle, Table: t.Table, stored: t.stored, refusal: clash})
 }
 
-func (j *job) enlist(t *target) *target {
+func (j *job) addTarget(t *target) *target {
 	j.targets = append(j.targets, t)
 	return t
 }
@@ -138,7 +138,7 @@ func (j *job) open(name string) *target {
 		t.refusal = cmp.Or(t.stored.CheckSuccessor(t.Config), t.redeclare())
 	}
 	j.byName[name] = t
-	return j.enlist(t)
+	return j.addTarget(t)
 }
 
 // redeclare finds the new declarations of stored columns, and refuses one that their values would contradict.
@@ -160,8 +160,8 @@ func (t *target) redeclare() error {
 	return nil
 }
 
-// isAmbiguous reports a tombstone that could be for any of the source tables on its topic.
-// It names none, and deleting another table's row would be worse than leaving it to its delete.
+// isAmbiguous reports a tombstone on a topic that carries several source tables. A tombstone names no table,
+// so it could delete another table's row. Skipping it is safe where a delete event comes before it.
 func (j *job) isAmbiguous(t *target, m *debezium.Message) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -27,9 +27,9 @@ type Encoder struct {
 func (e *Encoder) Append(row schema.Row, c *Codec, v jsontape.Value) (schema.Row, error) {
 	// The first two cases are short cuts for most values.
 	switch kind, to := v.Kind(), c.Type.Kind; {
-	case kind == jsontape.String && to == schema.String && c.Encoding == Usual:
+	case kind == jsontape.String && to == schema.String && c.Encoding == Default:
 		return row.AppendBytes(v.Text()), nil
-	case kind == jsontape.Number && (to == schema.Int64 || to == schema.Timestamp && c.Encoding == Usual):
+	case kind == jsontape.Number && (to == schema.Int64 || to == schema.Timestamp && c.Encoding == Default):
 		if n, ok := v.Int(); ok && n >= 0 && n < jdbcInfinity {
 			return row.AppendInt(n), nil
 		}
@@ -89,7 +89,7 @@ func (e *Encoder) scalar(row schema.Row, c *Codec, t *schema.Type, v jsontape.Va
 	return row, mismatch(t, v)
 }
 
-// integer also reads a string that is spelled as the number would be, which is how JavaScript keeps 64 bits.
+// integer reads a number, or a string that holds exactly its digits: JavaScript sends 64-bit integers that way.
 func (e *Encoder) integer(v jsontape.Value) (int64, bool) {
 	if v.Kind() != jsontape.String {
 		return v.Int()
@@ -114,7 +114,7 @@ func (e *Encoder) string(row schema.Row, c *Codec, t *schema.Type, v jsontape.Va
 	case kind != jsontape.String:
 		return row, mismatch(t, v)
 	case c.Encoding == Bits:
-		b, err := e.binary(Usual, v)
+		b, err := e.binary(Default, v)
 		if err != nil {
 			return row, err
 		}
@@ -183,8 +183,8 @@ func (e *Encoder) Infer(v jsontape.Value) Codec {
 	case jsontape.Number:
 		if _, ok := v.Int(); ok && isWhole(v.Raw()) {
 			kind = schema.Int64
-		} else if _, ok := e.exactFloat(v.Raw()); ok && !isWhole(v.Raw()) {
-			return Codec{Type: schema.Type{Kind: schema.Float64}, Encoding: Exact}
+		} else if _, ok := e.losslessFloat(v.Raw()); ok && !isWhole(v.Raw()) {
+			return Codec{Type: schema.Type{Kind: schema.Float64}, Encoding: Lossless}
 		}
 	default:
 	}

@@ -18,8 +18,8 @@ type Encoding uint8
 
 // The encodings. Those of a List apply to its items.
 const (
-	// Usual is Debezium's default: base64 for bytes and decimals, days for dates, microseconds for times.
-	Usual Encoding = iota
+	// Default is Debezium's default: base64 for bytes and decimals, days for dates, microseconds for times.
+	Default Encoding = iota
 	// Text is digits for a decimal, ISO 8601 for a time, and JSON inside a string for json.
 	Text
 	Seconds
@@ -27,8 +27,9 @@ const (
 	Nanos
 	Hex
 	Base64URL
-	// Exact is a double that was only inferred, so it refuses a number that it would round.
-	Exact
+	// Lossless is for a column that was inferred to be a double. The source may hold more digits
+	// than a double does, so a number that would be rounded is refused.
+	Lossless
 	// The rest give strings: a decimal of any size, a bit string, and a time of day in UTC.
 	WideDecimal
 	Bits
@@ -39,13 +40,13 @@ const (
 type Codec struct {
 	Type     schema.Type
 	Encoding Encoding
-	// Scale is that of a decimal's unscaled bytes, which may differ from the type's.
+	// Scale is the scale at which input writes a decimal's bytes. It may differ from the column's.
 	Scale int
 	// Length is the least number of digits in a bit string.
 	Length int
 }
 
-// For returns the codec of a type in its usual encoding.
+// For returns the codec of a type in its default encoding.
 func For(t schema.Type) Codec {
 	c := Codec{Type: t}
 	c.Scale = c.Item().Scale
@@ -66,14 +67,14 @@ type namedEncoding struct {
 }
 
 var (
-	timeEncodings = []namedEncoding{{"micros", Usual}, {"millis", Millis}, {"seconds", Seconds}, {"nanos", Nanos}, {"string", Text}}
+	timeEncodings = []namedEncoding{{"micros", Default}, {"millis", Millis}, {"seconds", Seconds}, {"nanos", Nanos}, {"string", Text}}
 	encodings     = map[schema.Kind][]namedEncoding{
-		schema.Decimal:   {{"base64", Usual}, {"string", Text}, {"number", Text}},
-		schema.Bytes:     {{"base64", Usual}, {"base64-url-safe", Base64URL}, {"hex", Hex}},
-		schema.Date:      {{"days", Usual}, {"string", Text}},
+		schema.Decimal:   {{"base64", Default}, {"string", Text}, {"number", Text}},
+		schema.Bytes:     {{"base64", Default}, {"base64-url-safe", Base64URL}, {"hex", Hex}},
+		schema.Date:      {{"days", Default}, {"string", Text}},
 		schema.Time:      timeEncodings,
 		schema.Timestamp: timeEncodings,
-		schema.Object:    {{"value", Usual}, {"string", Text}},
+		schema.Object:    {{"value", Default}, {"string", Text}},
 	}
 )
 

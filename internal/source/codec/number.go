@@ -31,9 +31,9 @@ func (e *Encoder) float(row schema.Row, c *Codec, t *schema.Type, v jsontape.Val
 		f = math.Inf(-1)
 	case v.Kind() != jsontape.Number:
 		return row, mismatch(t, v)
-	case c.Encoding == Exact:
+	case c.Encoding == Lossless:
 		var ok bool
-		if f, ok = e.exactFloat(v.Raw()); !ok {
+		if f, ok = e.losslessFloat(v.Raw()); !ok {
 			return row, fmt.Errorf("%s would be rounded as a double", v)
 		}
 	case t.Kind == schema.Float32:
@@ -50,14 +50,14 @@ func (e *Encoder) float(row schema.Row, c *Codec, t *schema.Type, v jsontape.Val
 	return row.AppendFloat64(f), nil
 }
 
-// exactFloat reads a JSON number whose digits can all be had back from the double.
-func (e *Encoder) exactFloat(number []byte) (float64, bool) {
+// losslessFloat parses a JSON number, and reports whether printing the double gives the same digits back.
+func (e *Encoder) losslessFloat(number []byte) (float64, bool) {
 	f, err := strconv.ParseFloat(string(number), 64)
-	const alwaysExact, longest = 15, 800
+	const alwaysLossless, longest = 15, 800
 	if err != nil || len(number) > longest {
 		return 0, false
 	}
-	if len(number) <= alwaysExact && f != 0 {
+	if len(number) <= alwaysLossless && f != 0 {
 		return f, true
 	}
 	e.bytes = appendSignificant(e.bytes[:0], number)
@@ -70,7 +70,7 @@ func (e *Encoder) exactFloat(number []byte) (float64, bool) {
 	return 0, false
 }
 
-// appendSignificant writes a number's digits, less the zeros at either end. It may work in place.
+// appendSignificant writes a number's digits, without the zeros at either end. dst may be number[:0].
 func appendSignificant(dst, number []byte) []byte {
 	for _, c := range number {
 		if c|0x20 == 'e' {
@@ -109,7 +109,8 @@ func (e *Encoder) decimal(row schema.Row, c *Codec, t *schema.Type, v jsontape.V
 	return e.appendDigits(row, t, e.text, scale, v)
 }
 
-// smallDecimal is a short cut to the unscaled integer of plain digits that surely fit both the type and an int64.
+// smallDecimal is the fast path for a decimal with no sign or exponent that fits both its type and an int64.
+// It returns the unscaled integer.
 func smallDecimal(text []byte, t *schema.Type) (n int64, ok bool) {
 	const wordDigits = 18
 	whole, scale := len(text), 0
@@ -142,7 +143,7 @@ func (e *Encoder) unscaled(c *Codec, v jsontape.Value) (unscaled []byte, scale i
 		}
 		encoded, scale = v.Get("value"), int(n)
 	}
-	if unscaled, err = e.binary(Usual, encoded); err != nil || len(unscaled) == 0 || len(unscaled) > maxDigits/2 {
+	if unscaled, err = e.binary(Default, encoded); err != nil || len(unscaled) == 0 || len(unscaled) > maxDigits/2 {
 		return nil, 0, fmt.Errorf("%s is not a decimal in base64 (digits in a string need encoding: string)", v)
 	}
 	return unscaled, scale, nil

@@ -43,7 +43,7 @@ func (c *Codec) temporal(t *schema.Type, v jsontape.Value) (int64, error) {
 	return 0, mismatch(t, v)
 }
 
-// dateOrInfinity knows the numbers that Debezium's versions make of an infinite date.
+// dateOrInfinity maps the numbers that various Debezium versions send for an infinite date to the lake's infinities.
 func dateOrInfinity(days int64) int64 {
 	switch days {
 	case 2146033979, -2147472692, -622191234:
@@ -74,8 +74,8 @@ func toMicros(n int64, unit Encoding) (int64, bool) {
 	return n, true
 }
 
-// LikelyUnit names the encoding that puts a number between 1990 and 2100, or returns "".
-// The units lie further apart than those years, so at most one does.
+// LikelyUnit names the unit in which a number is a time between 1990 and 2100, or returns "".
+// That span is less than the factor of 1000 between units, so at most one unit fits.
 func LikelyUnit(n int64) string {
 	const first, last = 631_152_000, 4_102_444_800
 	for _, unit := range []string{"seconds", "millis", "micros", "nanos"} {

@@ -2,22 +2,23 @@ package debezium
 
 import (
 	"slices"
-	"sync"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Arena holds the bytes of many events in a few allocations. The zero value is ready for use.
 type Arena struct {
-	// Size counts all that builders hold on to, so that the caller can bound it.
-	Size   int64
-	block  []byte
-	pooled []*[largestBlock]byte
+	// Loan, if set, supplies the large blocks. The events' bytes are then valid until it is returned.
+	Loan *spare.Loan
+	// Size counts all the memory that builders hold, so that the caller can bound it.
+	Size  int64
+	block []byte
 }
 
 const smallestBlock, largestBlock = 4 << 10, 256 << 10
 
-var blocks = sync.Pool{New: func() any { return new([largestBlock]byte) }}
-
-func (a *Arena) keep(b []byte) []byte {
+// store returns a copy of b that lies in the arena.
+func (a *Arena) store(b []byte) []byte {
 	if len(b) == 0 {
 		return nil
 	}
@@ -30,18 +31,9 @@ func (a *Arena) keep(b []byte) []byte {
 
 func (a *Arena) grow(size int) {
 	a.Size += int64(size)
-	if size != largestBlock {
+	if size == largestBlock {
+		a.block = spare.Bytes.Make(a.Loan, size)[:0]
+	} else {
 		a.block = make([]byte, 0, size)
-		return
 	}
-	block, _ := blocks.Get().(*[largestBlock]byte)
-	a.block, a.pooled = block[:0], append(a.pooled, block)
-}
-
-// Release ends the use of the events' bytes, which later arenas will overwrite.
-func (a *Arena) Release() {
-	for _, block := range a.pooled {
-		blocks.Put(block)
-	}
-	*a = Arena{}
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// Any other error from a Builder means that the record is bad. These have the kinds of lakefmt.Errorf.
+// A Builder's error means that the record is bad, unless it wraps one of these.
 var (
-	// ErrSetting marks a sound record that the table's settings keep out.
+	// ErrSetting marks a valid record that the table's settings do not admit.
 	ErrSetting = errors.New("a setting must change")
-	// ErrSuspect marks a record that is bad if it is alone, and shows a wrong setting if all are like it.
+	// ErrSuspect marks a record that may be bad or may show a wrong setting. The caller decides by how many there are.
 	ErrSuspect = errors.New("the record or a setting is wrong")
 )
 
@@ -35,21 +35,22 @@ type Table struct {
 	KeyFromRecords bool
 }
 
-// Builder makes one table's events on one goroutine. It learns the types of input that has
-// no schema as it goes, so the events of one Builder never contradict each other.
+// Builder makes one table's events on one goroutine. For input with no schema it infers types from the
+// values and remembers them, so the events of one Builder never contradict each other.
 type Builder struct {
-	// Learned reports that a type was read off a value: another Builder may have read it otherwise.
-	Learned bool
-	Notices []lakefmt.Notice
+	// Inferred reports that a type was inferred from a value since the last Checkpoint.
+	// A Builder that works in parallel sees other values, and may have inferred another type.
+	Inferred bool
+	Notices  []lakefmt.Notice
 
-	table    Table
-	markers  *Markers
-	arena    *Arena
-	declared map[string]codec.Codec
-	// known holds the fields that input with no schema is read by.
-	known    map[string]field
-	layouts  layouts
-	placings jsontape.Memo[placing]
+	table       Table
+	unavailable *Unavailable
+	arena       *Arena
+	declared    map[string]codec.Codec
+	// known holds each column's type so far, for reading input that has no schema.
+	known        map[string]field
+	layouts      layouts
+	arrangements jsontape.Memo[arrangement]
 
 	encoder codec.Encoder
 	values  []jsontape.Value
@@ -57,18 +58,18 @@ type Builder struct {
 	scratch []byte
 }
 
-// A Lesson is the types that a Builder has learned. The zero value teaches nothing.
-type Lesson struct{ known map[string]field }
+// InferredTypes is the column types that one Builder passes to others. The zero value holds none.
+type InferredTypes struct{ known map[string]field }
 
-// Teach returns what the builder has learned so far, for others to go on from, and resets Learned.
-func (b *Builder) Teach() Lesson {
-	b.Learned = false
-	return Lesson{maps.Clone(b.known)}
+// Checkpoint returns the types known so far, for other builders to start from, and resets Inferred.
+func (b *Builder) Checkpoint() InferredTypes {
+	b.Inferred = false
+	return InferredTypes{maps.Clone(b.known)}
 }
 
 // NewBuilder returns a builder that keeps its events' bytes in the arena.
-func NewBuilder(table Table, lesson Lesson, markers *Markers, arena *Arena) (*Builder, error) {
-	b := &Builder{table: table, markers: markers, arena: arena, declared: map[string]codec.Codec{}, known: map[string]field{}}
+func NewBuilder(table Table, inherited InferredTypes, unavailable *Unavailable, arena *Arena) (*Builder, error) {
+	b := &Builder{table: table, unavailable: unavailable, arena: arena, declared: map[string]codec.Codec{}, known: map[string]field{}}
 	if table.Schema != nil {
 		for i := range table.Schema.Columns {
 			b.known[table.Schema.Columns[i].Name] = storedField(&table.Schema.Columns[i])
@@ -81,21 +82,21 @@ func NewBuilder(table Table, lesson Lesson, markers *Markers, arena *Arena) (*Bu
 		}
 		b.declared[name], b.known[name] = c, field{name: name, codec: c, semantic: b.known[name].semantic}
 	}
-	maps.Copy(b.known, lesson.known)
+	maps.Copy(b.known, inherited.known)
 	return b, nil
 }
 
 // Append adds a message's events: one, or two if an update changes the table's key.
-// The caller fills in what they arrived as.
+// The caller fills in their Place, Raw and Format.
 func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, error) {
-	if err := b.agreeOnKey(m); err != nil {
+	if err := b.checkKey(m); err != nil {
 		return events, err
 	}
 	e := lakefmt.Event{Kind: m.Kind}
 	e.Position, b.scratch = m.position(b.scratch)
-	b.scratch = m.source.appendKept(b.scratch[:0])
-	e.Source = b.arena.keep(b.scratch)
-	b.encoder.Plain = m.form == plain || m.ours && m.row.schema == nil
+	b.scratch = m.source.appendForFeed(b.scratch[:0])
+	e.Source = b.arena.store(b.scratch)
+	b.encoder.Plain = m.form == plain || m.fromFeed && m.row.schema == nil
 
 	var err error
 	switch {
@@ -110,14 +111,14 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 			events = append(events, old)
 		}
 	default:
-		e.Fresh = m.fresh
+		e.Fresh = m.inserted
 		err = b.encode(&e, m, m.row, wholeRow)
 	}
 	if err != nil {
 		return events, err
 	}
 	if e.Fresh && e.Position.Log != 0 && len(events) > 0 {
-		// Without their headers, the halves of a change of key still share a position.
+		// A change of key arrives as a delete and an insert. If Kafka's headers are lost, their equal positions still pair them.
 		if last := &events[len(events)-1]; last.Kind == lakefmt.Delete && last.Position.Log == e.Position.Log {
 			last.Rekey = true
 		}
@@ -125,7 +126,8 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 	return append(events, e), nil
 }
 
-func (b *Builder) agreeOnKey(m *Message) error {
+// checkKey gives a table with no key that of the message, and refuses a Kafka key that has gained a column.
+func (b *Builder) checkKey(m *Message) error {
 	config := b.table.Config
 	if len(config.Key) == 0 {
 		if config.Key = m.namedKey(); len(config.Key) > 0 {
@@ -140,7 +142,7 @@ func (b *Builder) agreeOnKey(m *Message) error {
 	for range m.key.value.All() {
 		members++
 	}
-	// Rows that only a new key column tells apart would overwrite each other.
+	// Rows that differ only in the new key column would overwrite each other.
 	if members > len(config.Key) && b.holdsKey(m.key.value) && len(m.namedKey()) > len(config.Key) {
 		return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v, "+
 			"which cannot change: write to a new table, or confirm the old key in the setting key", m.namedKey(), config.Key)
@@ -152,9 +154,10 @@ func (b *Builder) holdsKey(v jsontape.Value) bool {
 	return !slices.ContainsFunc(b.table.Config.Key, func(name string) bool { return v.Get(name).Kind() == jsontape.Missing })
 }
 
-// changesKey reports an update of a key that is not the source's own, for which no delete is sent.
+// changesKey reports an update that changes the table's key, where that is not the source's primary key.
+// Debezium sends no delete for the old row then, so the builder must add one.
 func (b *Builder) changesKey(m *Message) bool {
-	if m.before.value.Kind() != jsontape.Object || m.fresh {
+	if m.before.value.Kind() != jsontape.Object || m.inserted {
 		return false
 	}
 	changed := false
@@ -173,7 +176,7 @@ func (b *Builder) changesKey(m *Message) bool {
 	return changed && !slices.Equal(m.namedKey(), b.table.Config.Key)
 }
 
-// encodeKey prefers the Kafka key, because the rest of a delete may be filler.
+// encodeKey encodes the key of a delete. It prefers the Kafka key, because before may hold made-up zeros.
 func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
 	key := b.table.Config.Key
 	switch fromKafka := m.key; {
@@ -186,7 +189,7 @@ func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
 		}
 		return b.encode(e, m, fromKafka, keyOnly)
 	case m.row.value.Absent() && len(key) == 1 && !fromKafka.value.Absent() && fromKafka.value.Kind() < jsontape.Array:
-		return b.encode(e, m, part{value: fromKafka.value}, keyOnly)
+		return b.encode(e, m, datum{value: fromKafka.value}, keyOnly)
 	case fromKafka.value.Kind() == jsontape.Object:
 		b.notice("foreign-key", "", fmt.Sprintf("the Kafka key %v lacks the table's key %v, so a delete finds its row only if the source "+
 			"sends whole old rows: in PostgreSQL, set REPLICA IDENTITY FULL", m.namedKey(), key))
@@ -198,40 +201,40 @@ func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
 }
 
 // encode gives an event its shape and row.
-func (b *Builder) encode(e *lakefmt.Event, m *Message, p part, scope scope) error {
-	l, err := b.gather(m, p, scope)
+func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) error {
+	l, err := b.collect(m, p, scope)
 	if err != nil {
 		return err
 	}
 	if err := b.check(l); err != nil {
 		return err
 	}
-	if scope == wholeRow && m.form != plain && !m.ours && !m.source.read {
+	if scope == wholeRow && m.form != plain && !m.fromFeed && !m.source.read {
 		for i, v := range b.values {
-			if b.markers.match(v) && !slices.Contains(l.key, i) {
+			if b.unavailable.match(v) && !slices.Contains(l.key, i) {
 				e.Unavailable, b.values[i] = append(e.Unavailable, i), jsontape.Value{}
 			}
 		}
 	}
 	if err = b.fill(l); err != nil && l.shape.Inferred {
-		l, err = b.learn(l, m, err)
+		l, err = b.inferAndFill(l, m, err)
 	}
 	if err != nil {
 		return err
 	}
-	b.advise(l, m)
-	e.Shape, e.Row = l.shape, b.arena.keep(b.row)
+	b.addNotices(l, m)
+	e.Shape, e.Row = l.shape, b.arena.store(b.row)
 	return nil
 }
 
-// check looks for what a wrong setting would cause.
+// check finds what suggests a wrong setting: a missing key column, or a partition's time in the wrong unit.
 func (b *Builder) check(l *layout) error {
 	for n, i := range l.key {
 		switch name := b.table.Config.Key[n]; {
 		case i < 0 && !l.shape.Inferred:
-			return lakefmt.Errorf(ErrSetting, "setting key names %q, but the records have no such column%s", name, l.hint(name))
+			return lakefmt.Errorf(ErrSetting, "setting key names %q, but the records have no such column%s", name, l.nearMatch(name))
 		case i < 0 || b.values[i].Kind() == jsontape.Missing:
-			return lakefmt.Errorf(ErrSuspect, "the row has no column %q%s, which the setting key names", name, l.hint(name))
+			return lakefmt.Errorf(ErrSuspect, "the row has no column %q%s, which the setting key names", name, l.nearMatch(name))
 		case b.values[i].Absent():
 			return fmt.Errorf("key column %q is null: every row needs a key", name)
 		}
@@ -247,7 +250,7 @@ func (b *Builder) check(l *layout) error {
 	return nil
 }
 
-// fill encodes the gathered values.
+// fill encodes the collected values.
 func (b *Builder) fill(l *layout) (err error) {
 	b.row = b.row[:0]
 	for i, v := range b.values {

@@ -21,7 +21,7 @@ type field struct {
 	required bool
 	// defaulted marks a nullable column whose default the converter may write in place of null.
 	defaulted bool
-	// inferred means that the type was read off the values, so it may still widen.
+	// inferred means that no schema gave the type, so it may still widen.
 	inferred bool
 }
 
@@ -35,7 +35,7 @@ type connectSchema struct {
 	fields []field
 }
 
-// schemaCache compiles each schema once, and lets the parser skip those used lately.
+// schemaCache compiles each schema once. Its skip method spares the parser the recently used ones.
 type schemaCache struct {
 	byText map[string]*connectSchema
 	recent []*connectSchema
@@ -107,7 +107,7 @@ func compileSchema(node jsontape.Value) (*connectSchema, error) {
 	return s, nil
 }
 
-// describesEnvelope also takes an abridged schema, which has only the images and the source.
+// describesEnvelope reports whether a struct has op, or else nothing but before, after and source.
 func describesEnvelope(members map[string]jsontape.Value) bool {
 	for name := range members {
 		if name != "before" && name != "after" && name != "source" {
@@ -132,7 +132,7 @@ func compileField(node jsontape.Value) (f field, err error) {
 		if f.semantic == "" {
 			f.semantic = item.semantic
 		}
-		return f.asRebuilt(parameters), err
+		return f.withFeedParameters(parameters), err
 	}
 	known, isKnown := semanticTypes[f.semantic]
 	switch {
@@ -144,21 +144,21 @@ func compileField(node jsontape.Value) (f field, err error) {
 		f.codec.Length, _ = parameter(parameters, "length")
 	default:
 		kind, ok := literalTypes[text(node, "type")]
-		f.codec = of(kind, codec.Usual)
+		f.codec = of(kind, codec.Default)
 		if !ok {
 			err = fmt.Errorf("unknown type %s", node.Get("type"))
 		}
 	}
-	return f.asRebuilt(parameters), err
+	return f.withFeedParameters(parameters), err
 }
 
-// asRebuilt applies the parameters in which our own feed says what Connect's schemas cannot.
-func (f field) asRebuilt(parameters jsontape.Value) field {
+// withFeedParameters applies the parameters that cdclake's own feed adds for types that Connect's schemas lack.
+func (f field) withFeedParameters(parameters jsontape.Value) field {
 	switch text(parameters, "cdclake.type") {
 	case "json":
 		f.codec, f.semantic = of(schema.Object, codec.Text), ""
 	case "unknown":
-		f.codec = of(schema.Unknown, codec.Usual)
+		f.codec = of(schema.Unknown, codec.Default)
 	}
 	if semantic := parameters.Get("cdclake.semantic"); !semantic.Absent() {
 		f.semantic = string(semantic.Text())

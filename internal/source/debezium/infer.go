@@ -12,9 +12,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// learn encodes the gathered values again, by types that are widened to hold them.
-// It remembers those types only if the whole row then fits, so a bad record teaches nothing.
-func (b *Builder) learn(l *layout, m *Message, cause error) (*layout, error) {
+// inferAndFill widens the inferred types to hold the collected values, and encodes those again.
+// It keeps the wider types only if the whole row then fits, so a bad record changes no type.
+func (b *Builder) inferAndFill(l *layout, m *Message, cause error) (*layout, error) {
 	fields := slices.Clone(l.fields)
 	var widened []int
 	for i, v := range b.values {
@@ -30,13 +30,13 @@ func (b *Builder) learn(l *layout, m *Message, cause error) (*layout, error) {
 	}
 	for _, i := range widened {
 		b.known[fields[i].name] = fields[i]
-		if declaration := suggestFirst(fields[i].name, b.values[i]); declaration != "" && m.form != plain && fields[i].mayEarnNotice(true) {
+		if declaration := likelyDeclaration(fields[i].name, b.values[i]); declaration != "" && m.form != plain && fields[i].mayNeedNotice(true) {
 			b.suggest(fields[i].name, declaration)
 		}
 	}
 	next, err := b.newLayout(fields, &lakefmt.Shape{Inferred: true, Whole: l.shape.Whole})
 	previous := b.layouts.last[wholeRow][m.form]
-	b.Learned, b.layouts = true, layouts{declared: b.layouts.declared}
+	b.Inferred, b.layouts = true, layouts{declared: b.layouts.declared}
 	if l == previous {
 		b.layouts.last[wholeRow][m.form] = next
 	}
@@ -49,7 +49,7 @@ func (b *Builder) widen(f *field, v jsontape.Value) (codec.Codec, bool) {
 		return codec.Codec{}, false
 	}
 	if f.codec.Type.Kind == schema.Unknown {
-		// Deriving a partition from a string says that it is a time.
+		// A partition such as day(column) can only be derived from a time, so this string is one.
 		if c, ok := codec.InferTime(v.Text()); ok && b.partitionsBy(f.name) {
 			return c, true
 		}
@@ -59,9 +59,9 @@ func (b *Builder) widen(f *field, v jsontape.Value) (codec.Codec, bool) {
 	if !isInteger || b.fits(&f.codec, v) {
 		return codec.Codec{}, false
 	}
-	wider := of(schema.Int64, codec.Usual)
+	wider := of(schema.Int64, codec.Default)
 	if _, whole := v.Int(); !whole && !slices.Contains(b.table.Config.Key, f.name) && b.encoder.Infer(v).Type.Kind != schema.Object {
-		wider = of(schema.Float64, codec.Exact)
+		wider = of(schema.Float64, codec.Lossless)
 	}
 	return wider, b.fits(&wider, v)
 }
@@ -71,7 +71,7 @@ func (b *Builder) fits(c *codec.Codec, v jsontape.Value) bool {
 	return err == nil
 }
 
-func (f *field) mayEarnNotice(inferredShape bool) bool {
+func (f *field) mayNeedNotice(inferredShape bool) bool {
 	if !inferredShape {
 		return f.defaulted
 	}
@@ -79,16 +79,17 @@ func (f *field) mayEarnNotice(inferredShape bool) bool {
 	return f.inferred && f.semantic == "" && (kind == schema.String || kind == schema.Int64)
 }
 
-// advise tells the operator what the row just encoded suggests about the settings.
-func (b *Builder) advise(l *layout, m *Message) {
-	if m.form == plain || m.ours {
+// addNotices warns the operator if the row just encoded suggests that a setting is missing.
+func (b *Builder) addNotices(l *layout, m *Message) {
+	if m.form == plain || m.fromFeed {
 		return
 	}
-	for n, i := range slices.Backward(l.unadvised) {
+	for n, i := range slices.Backward(l.mayNotice) {
 		f, raw := &l.fields[i], b.values[i].Raw()
 		switch {
 		case !l.shape.Inferred:
-			// A converter that keeps nulls also keeps the one in a streamed event's source.snapshot.
+			// In a streamed event, source.snapshot is a null with the default "false". So "false" shows
+			// that the converter writes defaults in place of nulls.
 			if string(m.source.snapshot.Raw()) != `"false"` {
 				return
 			}
@@ -99,7 +100,7 @@ func (b *Builder) advise(l *layout, m *Message) {
 		default:
 			continue
 		}
-		l.unadvised = slices.Delete(l.unadvised, n, n+1)
+		l.mayNotice = slices.Delete(l.mayNotice, n, n+1)
 	}
 }
 
@@ -119,8 +120,8 @@ var (
 	moneyName   = regexp.MustCompile(`(?i)amount|balance|cost|fee|price|total`)
 )
 
-// suggestFirst returns the declaration that a column's first value suggests, or "".
-func suggestFirst(name string, v jsontape.Value) string {
+// likelyDeclaration returns the declaration that a column's first value suggests, or "".
+func likelyDeclaration(name string, v jsontape.Value) string {
 	const year1980, year2100 = 3652, 47482
 	n, _ := v.Int()
 	iso, isTime := codec.InferTime(v.Text())

@@ -20,12 +20,12 @@ type layout struct {
 	shape  *lakefmt.Shape
 	fields []field
 	slots  map[string]int
-	// key has the place of each key column, or -1.
+	// key has the index in fields of each key column, or -1.
 	key []int
-	// partitionTimes has the declared timestamps that choose a partition.
+	// partitionTimes has the indexes of the declared timestamps from which a partition is derived.
 	partitionTimes []int
-	// unadvised has the columns that may yet earn a notice.
-	unadvised []int
+	// mayNotice has the indexes of the columns that addNotices still watches.
+	mayNotice []int
 }
 
 // scope says which of a message's columns an event takes.
@@ -39,7 +39,7 @@ const (
 // layouts caches a builder's layouts.
 type layouts struct {
 	declared map[layoutID]*layout
-	// inferred is keyed by the names of the columns, and last is the one most likely to fit.
+	// inferred is keyed by the names of the columns. last holds the latest for each scope and form, which is tried first.
 	inferred map[inferredID]*layout
 	last     [2][plain + 1]*layout
 }
@@ -55,8 +55,8 @@ type inferredID struct {
 	form  form
 }
 
-// gather finds the layout of a row or key, and puts its values in that order.
-func (b *Builder) gather(m *Message, p part, scope scope) (l *layout, err error) {
+// collect finds the layout of a row or key, and puts its values in that order.
+func (b *Builder) collect(m *Message, p datum, scope scope) (l *layout, err error) {
 	switch {
 	case p.schema != nil:
 		l, err = b.declaredLayout(layoutID{p.schema, scope, m.form})
@@ -66,7 +66,7 @@ func (b *Builder) gather(m *Message, p part, scope scope) (l *layout, err error)
 			b.layouts.last[scope][m.form] = l
 		}
 	default:
-		return b.gatherInferred(m, p.value)
+		return b.collectInferred(m, p.value)
 	}
 	if err != nil {
 		return nil, err
@@ -79,13 +79,14 @@ func (b *Builder) gather(m *Message, p part, scope scope) (l *layout, err error)
 		if p.value.Kind() != jsontape.Object {
 			b.values[0] = p.value
 		}
-	} else if _, stray := b.place(l, m.form, p.value); stray.Kind() != jsontape.Missing {
-		return nil, fmt.Errorf("column %q is in the payload twice, or is not in its schema", stray.Name())
+	} else if _, extra := b.arrange(l, m.form, p.value); extra.Kind() != jsontape.Missing {
+		return nil, fmt.Errorf("column %q is in the payload twice, or is not in its schema", extra.Name())
 	}
 	return l, nil
 }
 
-// keyColumns names what a delete needs. Only a plain row's precombine value is never filler.
+// keyColumns names the columns of a delete. Only plain rows add the precombine column:
+// in Debezium's deletes its value may be made up.
 func (b *Builder) keyColumns(form form) []string {
 	config := b.table.Config
 	if form == plain && config.Precombine != "" && !slices.Contains(config.Key, config.Precombine) {
@@ -94,46 +95,47 @@ func (b *Builder) keyColumns(form form) []string {
 	return config.Key
 }
 
-// placing is a row's members in a layout's order.
-type placing struct {
+// arrangement caches the result of arrange for the rows that match one template.
+type arrangement struct {
 	layout *layout
 	form   form
 	values []jsontape.Value
-	placed int
-	stray  jsontape.Value
+	count  int
+	extra  jsontape.Value
 }
 
-// place puts a row's members in the layout's order. It stops at one that has no free place.
-func (b *Builder) place(l *layout, form form, row jsontape.Value) (placed int, stray jsontape.Value) {
-	p, known := b.placings.Of(row)
+// arrange puts a row's members into b.values in the layout's order, and counts them.
+// It stops at a member that the layout lacks or that comes twice, and returns it as extra.
+func (b *Builder) arrange(l *layout, form form, row jsontape.Value) (count int, extra jsontape.Value) {
+	p, known := b.arrangements.Of(row)
 	if !known || p.layout != l || p.form != form {
 		p.layout, p.form, p.values = l, form, slices.Grow(p.values[:0], len(l.fields))[:len(l.fields)]
-		p.placed, p.stray = l.place(p.values, form, row)
+		p.count, p.extra = l.arrange(p.values, form, row)
 	}
 	b.values = append(b.values[:0], p.values...)
-	return p.placed, p.stray
+	return p.count, p.extra
 }
 
-func (l *layout) place(values []jsontape.Value, form form, row jsontape.Value) (placed int, stray jsontape.Value) {
+func (l *layout) arrange(values []jsontape.Value, form form, row jsontape.Value) (count int, extra jsontape.Value) {
 	clear(values)
 	for member := range row.All() {
-		name, slot := member.Name(), placed
+		name, slot := member.Name(), count
 		if slot >= len(l.fields) || l.fields[slot].name != string(name) {
 			var ok bool
 			if slot, ok = l.slots[string(name)]; !ok {
 				if isMetadata(name, form) {
 					continue
 				}
-				return placed, member
+				return count, member
 			}
 		}
 		if values[slot].Kind() != jsontape.Missing {
-			return placed, member
+			return count, member
 		}
 		values[slot] = member
-		placed++
+		count++
 	}
-	return placed, jsontape.Value{}
+	return count, jsontape.Value{}
 }
 
 // isMetadata reports a member that describes the row, and is no column.
@@ -155,9 +157,9 @@ func (b *Builder) declaredLayout(id layoutID) (*layout, error) {
 			continue
 		}
 		if declared, ok := b.declared[f.name]; ok {
-			f = f.refined(declared)
+			f = f.withDeclaration(declared)
 		} else if b.known[f.name].codec.Type.Kind == schema.Unknown {
-			// A key that comes with no schema is read by that of the rows before it.
+			// Remember the type, for a later key that comes with no schema.
 			b.known[f.name] = f
 		}
 		fields = append(fields, f)
@@ -185,8 +187,8 @@ func (b *Builder) newLayout(fields []field, shape *lakefmt.Shape) (*layout, erro
 		}
 		l.slots[f.name] = i
 		shape.Columns = append(shape.Columns, schema.Column{Name: f.name, Type: f.codec.Type, Semantic: f.semantic, Required: f.required})
-		if f.mayEarnNotice(shape.Inferred) && (!shape.Inferred || f.codec.Type.Kind == schema.String) {
-			l.unadvised = append(l.unadvised, i)
+		if f.mayNeedNotice(shape.Inferred) && (!shape.Inferred || f.codec.Type.Kind == schema.String) {
+			l.mayNotice = append(l.mayNotice, i)
 		}
 		_, declared := b.declared[f.name]
 		if declared && shape.Inferred && f.codec.Type.Kind == schema.Timestamp && f.codec.Encoding != codec.Text && b.partitionsBy(f.name) {
@@ -216,16 +218,16 @@ func (l *layout) names() []string {
 	return names
 }
 
-func (l *layout) hint(missing string) string {
+func (l *layout) nearMatch(missing string) string {
 	return nearmatch.Hint(missing, slices.DeleteFunc(l.names(), func(name string) bool { return name == missing }))
 }
 
-// gatherInferred is gather for a row with no schema. An envelope's row is whole, so it needs a
-// layout of just its columns. Other rows may leave nulls out, and fit any layout that has theirs.
-func (b *Builder) gatherInferred(m *Message, row jsontape.Value) (*layout, error) {
+// collectInferred is collect for a row with no schema. An envelope's row has every column, so its layout
+// must have exactly those. Other rows may leave out nulls, so any layout that includes their columns fits.
+func (b *Builder) collectInferred(m *Message, row jsontape.Value) (*layout, error) {
 	last := &b.layouts.last[wholeRow][m.form]
 	if l := *last; l != nil {
-		if placed, stray := b.place(l, m.form, row); stray.Kind() == jsontape.Missing && (placed == len(l.fields) || m.form != envelope) {
+		if count, extra := b.arrange(l, m.form, row); extra.Kind() == jsontape.Missing && (count == len(l.fields) || m.form != envelope) {
 			return l, nil
 		}
 	}
@@ -257,7 +259,7 @@ func (b *Builder) gatherInferred(m *Message, row jsontape.Value) (*layout, error
 		b.layouts.inferred[id] = l
 	}
 	*last = l
-	b.place(l, m.form, row)
+	b.arrange(l, m.form, row)
 	return l, nil
 }
 

@@ -17,7 +17,7 @@ import (
 // Input is one Kafka record. Its key may be missing, and its value null.
 type Input struct {
 	Key, Value jsontape.Value
-	// NewKey and OldKey are the headers on the two halves of a change of key.
+	// NewKey and OldKey are the headers on the delete and on the insert that make up a change of key.
 	NewKey, OldKey bool
 	// Plain means that the value is a plain row, and Delete that any row is a delete of its key.
 	Plain, Delete bool
@@ -30,11 +30,12 @@ type Message struct {
 	Kind   lakefmt.EventKind
 	Origin Origin
 
-	form         form
-	rekey, fresh bool
-	// ours marks a change from our own feed.
-	ours             bool
-	row, before, key part
+	form form
+	// rekey marks the delete in a change of key, and inserted a row that the source has just created.
+	rekey, inserted bool
+	// fromFeed marks a change from cdclake's own feed.
+	fromFeed         bool
+	row, before, key datum
 	source           source
 }
 
@@ -46,23 +47,23 @@ const (
 	plain
 )
 
-// part is a key or a row, with its schema if it has one.
-type part struct {
+// datum is a key or a row, with its schema if it has one.
+type datum struct {
 	value  jsontape.Value
 	schema *connectSchema
 }
 
 // Reader reads messages on one goroutine.
 type Reader struct {
-	schemas  schemaCache
-	outlines jsontape.Memo[outline]
-	sources  jsontape.Memo[knownSource]
-	// origin holds that of a message that is no envelope.
+	schemas   schemaCache
+	envelopes jsontape.Memo[envelopeMembers]
+	sources   jsontape.Memo[cachedSource]
+	// origin holds the buffers for the Origin of an unwrapped row.
 	origin  Origin
 	message Message
 }
 
-// NewReader returns a reader, and teaches the tapes to skip the schemas that it knows.
+// NewReader returns a reader, and sets the tapes to skip the schemas that it has compiled.
 func NewReader(tapes ...*jsontape.Tape) *Reader {
 	r := &Reader{schemas: schemaCache{byText: map[string]*connectSchema{}}}
 	for _, tape := range tapes {
@@ -74,11 +75,11 @@ func NewReader(tapes ...*jsontape.Tape) *Reader {
 // Read returns the message in a record. With an error, the message holds what could be read of its key and origin.
 func (r *Reader) Read(in *Input) (m *Message, err error) {
 	m = &r.message
-	*m = Message{rekey: in.NewKey, fresh: in.OldKey}
+	*m = Message{rekey: in.NewKey, inserted: in.OldKey}
 	if m.key, err = r.unwrap(in.Key); err != nil {
 		return m, fmt.Errorf("key: %w", err)
 	}
-	value := part{value: in.Value}
+	value := datum{value: in.Value}
 	if !in.Plain {
 		if value, err = r.unwrap(in.Value); err != nil {
 			return m, err
@@ -105,9 +106,9 @@ func (r *Reader) Read(in *Input) (m *Message, err error) {
 }
 
 // unwrap takes the payload out of the converter's wrapper, if there is one.
-func (r *Reader) unwrap(v jsontape.Value) (p part, err error) {
+func (r *Reader) unwrap(v jsontape.Value) (p datum, err error) {
 	if v.Kind() != jsontape.Object {
-		return part{value: v}, nil
+		return datum{value: v}, nil
 	}
 	var node jsontape.Value
 	for member := range v.All() {
@@ -117,7 +118,7 @@ func (r *Reader) unwrap(v jsontape.Value) (p part, err error) {
 		case "payload":
 			p.value = member
 		default:
-			return part{value: v}, nil
+			return datum{value: v}, nil
 		}
 	}
 	switch kind := p.value.Kind(); {
@@ -129,14 +130,14 @@ func (r *Reader) unwrap(v jsontape.Value) (p part, err error) {
 	return p, err
 }
 
-// outline is the members by which a message's kind is told.
-type outline struct {
+// envelopeMembers holds the members that an envelope has, and counts the rest. They tell a message's kind.
+type envelopeMembers struct {
 	before, after, source, op jsontape.Value
-	clocks, others            int
+	timestamps, others        int
 }
 
-func (o *outline) read(v jsontape.Value) {
-	*o = outline{}
+func (o *envelopeMembers) read(v jsontape.Value) {
+	*o = envelopeMembers{}
 	for member := range v.All() {
 		switch string(member.Name()) {
 		case "before":
@@ -148,7 +149,7 @@ func (o *outline) read(v jsontape.Value) {
 		case "op":
 			o.op = member
 		case "ts_ms", "ts_us", "ts_ns":
-			o.clocks++
+			o.timestamps++
 		case "transaction":
 		default:
 			o.others++
@@ -156,9 +157,9 @@ func (o *outline) read(v jsontape.Value) {
 	}
 }
 
-func (r *Reader) read(value part) error {
+func (r *Reader) read(value datum) error {
 	m := &r.message
-	o, known := r.outlines.Of(value.value)
+	o, known := r.envelopes.Of(value.value)
 	if !known {
 		o.read(value.value)
 	}
@@ -171,41 +172,22 @@ func (r *Reader) read(value part) error {
 		!o.op.Absent() && o.after.Kind() == jsontape.Object && o.before.Kind() != jsontape.Missing:
 		r.readSource(o.source)
 		return m.readEnvelope(o, value.schema)
-	case o.others == 0 && o.clocks > 0:
+	case o.others == 0 && o.timestamps > 0:
 		m.Skip = "heartbeat"
 		return nil
 	}
-	if m.Skip = o.otherKind(value.value); m.Skip != "" {
+	if m.Skip = o.skipReason(value.value); m.Skip != "" {
 		return nil
 	}
 	err := m.readUnwrapped(value)
-	r.origin.spell(&m.source)
+	r.origin.setFrom(&m.source)
 	m.Origin = r.origin
 	return err
 }
 
-// knownSource is an envelope's source, and what follows from the members that name its table.
-type knownSource struct {
-	source
-	origin Origin
-	// settled means that those members are fixed.
-	settled bool
-}
-
-func (r *Reader) readSource(v jsontape.Value) {
-	s, known := r.sources.Of(v)
-	if !known {
-		s.readMembers(v)
-	}
-	if !known || !s.settled {
-		s.origin.spell(&s.source)
-		s.settled = s.name.Fixed() && s.db.Fixed() && s.schema.Fixed() && s.table.Fixed()
-	}
-	r.message.source, r.message.Origin = s.source, s.origin
-}
-
-// otherKind counts the members too, so that a user's row with some of their names is not skipped.
-func (o *outline) otherKind(v jsontape.Value) string {
+// skipReason names the kind of a message that is not a row change, or returns "".
+// An object with many members is taken for a user's row, even if it has these names.
+func (o *envelopeMembers) skipReason(v jsontape.Value) string {
 	has := func(name string) bool { return v.Get(name).Kind() != jsontape.Missing }
 	switch {
 	case o.others > 5:
@@ -219,9 +201,9 @@ func (o *outline) otherKind(v jsontape.Value) string {
 	return ""
 }
 
-func (m *Message) readEnvelope(o *outline, s *connectSchema) error {
-	m.ours = string(m.source.connector.Text()) == "cdclake"
-	m.row, m.before = part{o.after, s}, part{o.before, s}
+func (m *Message) readEnvelope(o *envelopeMembers, s *connectSchema) error {
+	m.fromFeed = string(m.source.connector.Text()) == "cdclake"
+	m.row, m.before = datum{o.after, s}, datum{o.before, s}
 	if string(o.op.Text()) == "m" {
 		m.Skip = "message"
 		return nil
@@ -245,7 +227,7 @@ func (m *Message) setOp(op jsontape.Value) error {
 	m.source.hasOp = !op.Absent()
 	switch string(op.Text()) {
 	case "c":
-		m.fresh = true
+		m.inserted = true
 	case "r":
 		m.source.read = true
 	case "u":
@@ -264,7 +246,7 @@ func (m *Message) setOp(op jsontape.Value) error {
 
 var snapshotSignal = regexp.MustCompile(`^((execute|stop|pause|resume)-snapshot|snapshot-window-(open|close))$`)
 
-// skipSignal recognises a row of the table through which Debezium is given orders.
+// skipSignal skips a row of Debezium's signal table, which holds commands and no user's data.
 func (m *Message) skipSignal() {
 	switch table := m.source.table.Text(); {
 	case !bytes.Contains(table, []byte("signal")):
@@ -285,7 +267,7 @@ func (m *Message) RawKey() []byte {
 
 // namedKey returns the key columns that the message names, if it names any.
 func (m *Message) namedKey() (names []string) {
-	if m.ours {
+	if m.fromFeed {
 		for item := range m.source.key.All() {
 			names = append(names, string(item.Text()))
 		}

@@ -13,8 +13,8 @@ type Origin struct {
 	Table []byte
 }
 
-// spell works out the origin of a source, in o's buffers.
-func (o *Origin) spell(s *source) {
+// setFrom sets the origin from an event's source, reusing o's buffers.
+func (o *Origin) setFrom(s *source) {
 	o.Topic, o.Table = o.Topic[:0], o.Table[:0]
 	if s.table.Kind() != jsontape.String {
 		return
@@ -26,7 +26,7 @@ func (o *Origin) spell(s *source) {
 	o.Topic, o.Table = join(o.Topic, s.name, group, s.table), join(o.Table, s.db, s.schema, s.table)
 }
 
-// completeOrigin takes the topic from a schema's name, unless the source gives all of it.
+// completeOrigin takes the topic from a schema's name, if the event's source does not give it.
 func (m *Message) completeOrigin(value *connectSchema) {
 	if m.source.name.Kind() == jsontape.String && m.source.table.Kind() == jsontape.String {
 		return
@@ -50,4 +50,24 @@ func join(buffer []byte, parts ...jsontape.Value) []byte {
 		}
 	}
 	return buffer
+}
+
+// cachedSource is an envelope's source and its origin, for the events that match one template.
+type cachedSource struct {
+	source
+	origin Origin
+	// constant means that the members which name the table never vary, so the origin stays valid.
+	constant bool
+}
+
+func (r *Reader) readSource(v jsontape.Value) {
+	s, known := r.sources.Of(v)
+	if !known {
+		s.readMembers(v)
+	}
+	if !known || !s.constant {
+		s.origin.setFrom(&s.source)
+		s.constant = s.name.Constant() && s.db.Constant() && s.schema.Constant() && s.table.Constant()
+	}
+	r.message.source, r.message.Origin = s.source, s.origin
 }

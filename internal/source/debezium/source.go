@@ -67,8 +67,8 @@ func (s *source) set(name []byte, v jsontape.Value) {
 	}
 }
 
-// natural reads a number of zero or more, and gives zero for anything else.
-func natural(v jsontape.Value) uint64 {
+// unsigned reads an integer of zero or more, and gives zero for anything else.
+func unsigned(v jsontape.Value) uint64 {
 	n, ok := v.Int()
 	if !ok {
 		n, ok = jsontape.ParseInt(v.Text())
@@ -79,33 +79,33 @@ func natural(v jsontape.Value) uint64 {
 	return uint64(n)
 }
 
-// position may use scratch, and returns it.
+// position returns where the change stands in its source's log. It may grow scratch, and returns it.
 func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 	s := &m.source
 	snapshot := s.snapshot.Raw()
 	p := lakefmt.Position{
-		Time:     int64(natural(s.time)),
+		Time:     int64(unsigned(s.time)),
 		Snapshot: s.read || !s.snapshot.Absent() && string(snapshot) != `"false"` && string(snapshot) != "false",
 	}
 	switch {
-	case m.ours:
-		p.Commit = natural(s.version)
-		p.Log = p.Commit<<32 + natural(s.seq) + 1
+	case m.fromFeed:
+		p.Commit = unsigned(s.version)
+		p.Log = p.Commit<<32 + unsigned(s.seq) + 1
 	case !s.file.Absent() && !s.pos.Absent():
 		// A binlog is cut at 1 GiB, but never within a transaction, so pos may pass 32 bits.
 		const posBits = 33
 		file := s.file.Text()
 		number, _ := jsontape.ParseInt(file[len(bytes.TrimRight(file, "0123456789")):])
-		p.Log = uint64(number)<<posBits | natural(s.pos)
+		p.Log = uint64(number)<<posBits | unsigned(s.pos)
 		p.Digest, scratch = m.digest(scratch)
 	default:
 		p.Commit, p.Log = parseSequence(s.sequence.Raw())
 		// An incremental snapshot's rows have no lsn, only the sequence at which the stream stood.
 		if !s.lsn.Absent() {
-			p.Log = natural(s.lsn)
+			p.Log = unsigned(s.lsn)
 		}
-		// With no op, a row may be from a snapshot, whose lsn the first change after it can share.
-		if m.form == unwrapped && !s.hasOp && s.snapshot.Absent() && p.Log != 0 && m.Kind == lakefmt.Put && !m.fresh {
+		// With no op, the row may be from a snapshot, and the first change after a snapshot can have the same lsn.
+		if m.form == unwrapped && !s.hasOp && s.snapshot.Absent() && p.Log != 0 && m.Kind == lakefmt.Put && !m.inserted {
 			p.Digest, scratch = m.digest(scratch)
 		}
 	}
@@ -126,7 +126,8 @@ func (m *Message) digest(scratch []byte) (uint64, []byte) {
 	return lakefmt.NewDigest(beforeHash, afterHash, xxhash.Sum64(scratch)), scratch
 }
 
-// appendImage leaves out the fields that unwrapping adds, since the connector's clock differs in a replay.
+// appendImage writes a row for hashing. It leaves out the fields that unwrapping adds,
+// since they include the connector's clock, which differs when a change is sent again.
 func (m *Message) appendImage(dst []byte, image jsontape.Value) []byte {
 	if m.form != unwrapped && !image.Absent() {
 		return image.AppendCompact(dst)
@@ -151,8 +152,8 @@ func parseSequence(raw []byte) (commit, log uint64) {
 	return commit, log
 }
 
-// appendKept writes the members that differ from change to change, for the feed. It writes nothing if there are none.
-func (s *source) appendKept(dst []byte) []byte {
+// appendForFeed writes, as JSON, the members that the feed keeps with a change. If there are none, it writes nothing.
+func (s *source) appendForFeed(dst []byte) []byte {
 	separator := byte('{')
 	keep := func(name string, v jsontape.Value) {
 		if !v.Absent() {

@@ -17,7 +17,7 @@ func of(kind schema.Kind, encoding codec.Encoding) codec.Codec {
 	return codec.Codec{Type: schema.Type{Kind: kind}, Encoding: encoding}
 }
 
-// literalTypes serves every field that semanticTypes does not, so an unknown name loses nothing.
+// literalTypes maps Connect's plain types. A field whose semantic name is unknown falls back on these, and loses nothing.
 var literalTypes = map[string]schema.Kind{
 	"boolean": schema.Bool,
 	"int8":    schema.Int32,
@@ -39,20 +39,20 @@ var semanticTypes = map[string]codec.Codec{
 	variableDecimalName:     of(schema.String, codec.WideDecimal),
 	"io.debezium.data.Bits": of(schema.String, codec.Bits),
 
-	connectPrefix + "Date": of(schema.Date, codec.Usual),
-	timePrefix + "Date":    of(schema.Date, codec.Usual),
+	connectPrefix + "Date": of(schema.Date, codec.Default),
+	timePrefix + "Date":    of(schema.Date, codec.Default),
 	timePrefix + "IsoDate": of(schema.Date, codec.Text),
 
 	connectPrefix + "Time":   of(schema.Time, codec.Millis),
 	timePrefix + "Time":      of(schema.Time, codec.Millis),
-	timePrefix + "MicroTime": of(schema.Time, codec.Usual),
+	timePrefix + "MicroTime": of(schema.Time, codec.Default),
 	timePrefix + "NanoTime":  of(schema.Time, codec.Nanos),
 	timePrefix + "IsoTime":   of(schema.Time, codec.Text),
 	timePrefix + "ZonedTime": of(schema.String, codec.ZonedTime),
 
 	connectPrefix + "Timestamp":   of(schema.Timestamp, codec.Millis),
 	timePrefix + "Timestamp":      of(schema.Timestamp, codec.Millis),
-	timePrefix + "MicroTimestamp": of(schema.Timestamp, codec.Usual),
+	timePrefix + "MicroTimestamp": of(schema.Timestamp, codec.Default),
 	timePrefix + "NanoTimestamp":  of(schema.Timestamp, codec.Nanos),
 	timePrefix + "IsoTimestamp":   of(schema.Timestamp, codec.Text),
 	timePrefix + "ZonedTimestamp": {Type: schema.Type{Kind: schema.Timestamp, Zoned: true}, Encoding: codec.Text},
@@ -69,13 +69,14 @@ func storedField(column *schema.Column) field {
 		// Nothing says which unit a number would be in.
 		f.codec.Encoding = codec.Text
 	case kind == schema.Float64:
-		f.codec.Encoding = codec.Exact
+		f.codec.Encoding = codec.Lossless
 	}
 	return f
 }
 
-// refined applies a declaration to a field that has a schema, where that schema says too little.
-func (f field) refined(declared codec.Codec) field {
+// withDeclaration applies a line of the columns setting to a field that has a schema.
+// It does so only where the schema says too little, as for a string that holds a decimal.
+func (f field) withDeclaration(declared codec.Codec) field {
 	have, want := f.codec.Item().Kind, declared.Item().Kind
 	if (f.codec.Type.Kind == schema.List) != (declared.Type.Kind == schema.List) {
 		return f
@@ -83,7 +84,7 @@ func (f field) refined(declared codec.Codec) field {
 	isTime := want == schema.Date || want == schema.Time || want == schema.Timestamp
 	switch {
 	case f.codec.Encoding == codec.WideDecimal && want == schema.Decimal:
-		declared.Encoding, declared.Scale = codec.Usual, f.codec.Scale
+		declared.Encoding, declared.Scale = codec.Default, f.codec.Scale
 	case f.codec.Encoding == codec.Nanos && want == schema.Int64:
 	case f.semantic != "":
 		return f

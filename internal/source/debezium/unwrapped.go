@@ -8,11 +8,11 @@ import (
 )
 
 // readUnwrapped reads the bare row that ExtractNewRecordState leaves, and the fields that it adds.
-func (m *Message) readUnwrapped(value part) error {
+func (m *Message) readUnwrapped(value datum) error {
 	m.form, m.row = unwrapped, value
 	for member := range value.value.All() {
 		switch name := addedField(member.Name()); string(name) {
-		case "", "ts_ms": // The latter is the connector's clock.
+		case "", "ts_ms": // ts_ms alone is the connector's clock, not the source's.
 		case "deleted":
 			if isTrue(member) {
 				m.Kind = lakefmt.Delete

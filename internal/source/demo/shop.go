@@ -37,8 +37,8 @@ type change struct {
 
 var opening = time.Date(2026, time.December, 1, 9, 0, 0, 0, time.UTC)
 
-// story is a snapshot, and then two batches of changes.
-var story = [][]change{
+// history is a snapshot, and then two batches of changes.
+var history = [][]change{
 	{
 		{"r", order{1001, "teapot", 3450, "shipped", 0}},
 		{"r", order{1002, "oolong, 250 g", 1890, "paid", 2}},
@@ -58,11 +58,11 @@ var story = [][]change{
 	},
 }
 
-// Batches returns the Kafka records of the story, as if it had happened at the given time.
+// Batches returns the Kafka records of the history, as if it had happened at the given time.
 func Batches(at time.Time) [][]ingest.Record {
-	batches := make([][]ingest.Record, len(story))
+	batches := make([][]ingest.Record, len(history))
 	var offset int64
-	for i, changes := range story {
+	for i, changes := range history {
 		for _, c := range changes {
 			batches[i] = append(batches[i], ingest.Record{
 				Topic: "shop.public.orders", Offset: offset,

@@ -19,10 +19,13 @@ import (
 // maxWindow is what zstd's highest level needs, short of its long mode.
 const maxWindow = 128 << 20
 
+// readSize spares system calls, since the text decoder asks for only 4 KiB at a time.
+const readSize = 64 << 10
+
 // Open returns the UTF-8 text of r. Compression and UTF-16 are told from the first bytes;
 // encoding, as in HTTP's Content-Encoding, is only checked against them.
 func Open(r io.Reader, encoding string) (io.Reader, error) {
-	buffered := bufio.NewReader(r)
+	buffered := bufio.NewReaderSize(r, readSize)
 	start, err := buffered.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, Unreadable(err)
@@ -50,20 +53,7 @@ func Open(r io.Reader, encoding string) (io.Reader, error) {
 	case len(start) > 0:
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "the body is not %s, as its Content-Encoding says: compress it, or drop the header", claimed)
 	}
-	return asUTF8(bufio.NewReader(r))
-}
-
-func asUTF8(r *bufio.Reader) (io.Reader, error) {
-	start, err := r.Peek(2)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, Unreadable(err)
-	case string(start) == "\xff\xfe" || string(start) == "\xfe\xff":
-		return transform.NewReader(r, unicode.BOMOverride(transform.Nop)), nil
-	case string(start) == "{\x00" || string(start) == "\x00{" || string(start) == "[\x00" || string(start) == "\x00[":
-		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "the input looks like UTF-16 with no byte-order mark: save it with one, or as UTF-8")
-	}
-	return r, nil
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop)), nil
 }
 
 // Unreadable describes an error from reading the input.

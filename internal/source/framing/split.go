@@ -7,23 +7,25 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-const byteOrderMark = "\xef\xbb\xbf"
+// ByteOrderMark is U+FEFF in UTF-8. Open removes it from the start of a text, but files that
+// were joined have one before any record.
+const ByteOrderMark = "\xef\xbb\xbf"
 
 // Splitter cuts text into records: JSON values one after another or in arrays, on one line or
 // many, and lines of anything else. It does not check them, and a malformed record
-// takes no sound neighbour with it. The zero value is ready for the start of a text.
+// never swallows a valid neighbour. The zero value is ready for the start of a text.
 type Splitter struct {
 	inArray bool
 }
 
 const (
-	// shortRecord bounds the room that Lines makes on seeing one record.
+	// shortRecord is the least record size that Lines assumes when it sizes its result from the first line.
 	shortRecord = 128
 	longText    = 2 << 20
 )
 
-// Lines is a quick guess at Split: that each line is one record. The guess is
-// right if every record that it returns is one JSON object.
+// Lines is a fast path for Split that assumes one record on each line. The caller must check
+// that each record parses as one JSON object, and use Split if one does not.
 func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, rest []byte, ok bool) {
 	if s.inArray {
 		return nil, text, false
@@ -31,7 +33,7 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 	if len(text) < longText {
 		return lines(text, final, most)
 	}
-	// Finding the lines of a long text is a wait for memory, which two cores halve.
+	// Scanning a long text is bound by memory latency, so two goroutines do it in half the time.
 	if first, second, whole := bytes.Cut(text[len(text)/2:], []byte("\n")); whole {
 		var later [][]byte
 		var laterRest []byte
@@ -71,7 +73,7 @@ func lines(text []byte, final bool, most int) (records [][]byte, rest []byte, ok
 // a record that may go on past its end is left in the rest.
 func (s *Splitter) Split(text []byte, final bool, most int) (records [][]byte, rest []byte, err error) {
 	for text = skipSeparators(text); len(text) > 0; text = skipSeparators(text) {
-		if len(text) < len(byteOrderMark) && text[0] == byteOrderMark[0] && !final {
+		if len(text) < len(ByteOrderMark) && text[0] == ByteOrderMark[0] && !final {
 			return records, text, nil
 		}
 		if !s.inArray && text[0] == '[' {
@@ -90,7 +92,7 @@ func (s *Splitter) Split(text []byte, final bool, most int) (records [][]byte, r
 		if !sure && !final || len(records) == most {
 			return records, text, nil
 		}
-		if record := bytes.TrimSpace(text[:end]); len(record) > 0 && !isChatter(record) {
+		if record := bytes.TrimSpace(text[:end]); len(record) > 0 && !isConsoleMessage(record) {
 			records = append(records, record)
 		}
 		text = text[end:]
@@ -104,19 +106,19 @@ func (s *Splitter) Split(text []byte, final bool, most int) (records [][]byte, r
 func skipSeparators(text []byte) []byte {
 	for {
 		text = bytes.TrimLeft(text, " \t\r\n,\x1a\x1e")
-		if !bytes.HasPrefix(text, []byte(byteOrderMark)) {
+		if !bytes.HasPrefix(text, []byte(ByteOrderMark)) {
 			return text
 		}
-		text = text[len(byteOrderMark):]
+		text = text[len(ByteOrderMark):]
 	}
 }
 
-// isChatter recognises what Kafka's consoles print between records.
-func isChatter(line []byte) bool {
+// isConsoleMessage recognises what Kafka's consoles print between records.
+func isConsoleMessage(line []byte) bool {
 	return bytes.HasPrefix(line, []byte("Processed a total of ")) || bytes.HasPrefix(line, []byte("% Reached end of topic "))
 }
 
-// recordEnd returns the length of the first record, and whether more text could change it.
+// recordEnd returns the length of the first record. It is sure if no further text could change that.
 func (s *Splitter) recordEnd(text []byte) (end int, sure bool) {
 	if s.inArray {
 		end = max(valueEnd(text, true), 1)
@@ -128,7 +130,7 @@ func (s *Splitter) recordEnd(text []byte) (end int, sure bool) {
 			return end, end < len(text)
 		}
 	}
-	// The rest of the line belongs to the record, unless it is the next one.
+	// The rest of the line belongs to this record, as a value does to its key, unless another record starts there.
 	if tail := bytes.TrimLeft(text[end:], " ,"); end > 0 && len(tail) > 0 && tail[0] == '{' {
 		next := valueEnd(tail, false)
 		if isEvent(text[:end]) || !isEvent(tail[:next]) {
@@ -144,7 +146,7 @@ func (s *Splitter) recordEnd(text []byte) (end int, sure bool) {
 	return max(len(bytes.TrimRight(text, " \t,\x1a")), end), false
 }
 
-// isEvent tells a message from the key that a console prints before one.
+// isEvent tells an event from the Kafka key that a console consumer prints before it.
 func isEvent(value []byte) bool {
 	return bytes.Contains(value, []byte(`"op"`)) || bytes.Contains(value, []byte(`"ts_ms"`)) || bytes.Contains(value, []byte(`"offset"`))
 }
@@ -169,7 +171,7 @@ func valueEnd(text []byte, inArray bool) int {
 				return i
 			}
 		case '\n':
-			// With no indent, a brace in the first column may also be an array's item.
+			// A brace in the first column starts the next record, unless this is pretty-printed JSON with no indent.
 			if i+1 < len(text) && text[i+1] == '{' && (!multiline && !inArray || !awaitsValue(text[:i])) {
 				return i + 1
 			}
@@ -184,7 +186,7 @@ func awaitsValue(text []byte) bool {
 	return len(text) > 0 && bytes.IndexByte([]byte("[,:"), text[len(text)-1]) >= 0
 }
 
-// stringEnd returns the place of the closing quote, or of the last byte in the line if there is none.
+// stringEnd returns the index of the closing quote, or of the last byte in the line if there is none.
 func stringEnd(text []byte, opening int) int {
 	for i := opening + 1; i < len(text); i++ {
 		switch c := text[i]; {

@@ -2,8 +2,12 @@
 // copying or allocating. An event's members arrive in the wrong order for a streaming
 // reader: the row comes before the source that says which table it belongs to.
 //
-// Most events differ from a recent one only in their values. A tape reads those by
-// comparing the rest with a mould, and a [Memo] spares its caller their names too.
+// Most events differ from a recent one only in their values. A tape keeps recent events as templates,
+// and reads one that matches a template by comparing bytes. A [Memo] then lets the caller skip
+// looking up its members by name as well.
+//
+// It is written by hand for speed. In BenchmarkParse, on one core, an event of 560 bytes
+// takes 0.29 µs on a tape, and 1.4 µs to walk with jx.
 package jsontape
 
 import (
@@ -13,7 +17,7 @@ import (
 	"github.com/go-faster/jx"
 )
 
-// The limits of one text. The second bounds the index, which is larger than a dense text.
+// The limits of one text. MaxValues bounds the tokens, which can take more memory than the text.
 const (
 	MaxDepth  = 512
 	MaxValues = 1 << 20
@@ -24,9 +28,10 @@ var ErrLimit = errors.New("over a limit")
 
 // Tape holds the index of one text at a time, of under 2 GiB. The zero value is ready for use.
 type Tape struct {
-	// Skip, if set, is shown the text from the value of each member named "schema". It returns the
-	// length of that value if it has seen it before, or zero. A skipped value has no children.
-	// A mould skips it again without asking, so the caller must never forget one.
+	// Skip, if set, avoids parsing a schema that every event repeats. It is given the text from the value
+	// of a member named "schema" on, and returns that value's length if it knows it, or else zero.
+	// A skipped value has no children. Templates skip it again without calling Skip,
+	// so the caller must remember every schema that it has once recognised.
 	Skip func(text []byte) int
 
 	data   []byte
@@ -35,13 +40,13 @@ type Tape struct {
 	spaces int
 	err    error
 
-	moulds moulds
-	// mould is the one that the text fits, or nil. own holds the tokens of a text that fits none.
-	mould *mould
-	own   []token
-	// holeEnds holds zero, and then where each hole has ended.
-	holeEnds []int32
-	// skippable means that the text has a value which Skip may know next time.
+	templates templateCache
+	// template is the one that the text matches, or nil. parsed holds the tokens of a text that matches none.
+	template *template
+	parsed   []token
+	// placeholderEnds holds zero, and then the offset at which each placeholder's value ends.
+	placeholderEnds []int32
+	// skippable means that Skip did not know the text's schema, but may next time. Such a text makes a poor template.
 	skippable bool
 
 	unescaper jx.Decoder
@@ -53,32 +58,33 @@ type token struct {
 	// first is the first member or item, and next the following one. Zero is none.
 	first, next int32
 	kind        Kind
-	// escaped marks a string with a backslash, and natural a number of digits alone.
-	escaped, natural, nameEscaped bool
-	// spaced marks a container that may have white space, and moulded a token whose name lies in the mould's text.
-	spaced, moulded bool
+	// escaped marks a string with a backslash, and digitsOnly a number with no sign, fraction or exponent.
+	escaped, digitsOnly, nameEscaped bool
+	// spaced marks a container that may have white space.
+	// templated means that nameStart and nameEnd are offsets in the template's text.
+	spaced, templated bool
 }
 
 // Parse reads a text that holds one value. Values from an earlier call become invalid.
 func (t *Tape) Parse(data []byte) (Value, error) {
 	t.data = data
-	worthIt := len(data) <= maxMould && t.moulds.worthTrying()
-	if worthIt && t.fitAny() {
+	worthIt := len(data) <= maxTemplateSize && t.templates.worthTrying()
+	if worthIt && t.matchAny() {
 		return Value{tape: t}, nil
 	}
-	t.own = append(t.own[:0], token{})
-	t.tokens, t.mould, t.skippable, t.err = t.own, nil, false, nil
+	t.parsed = append(t.parsed[:0], token{})
+	t.tokens, t.template, t.skippable, t.err = t.parsed, nil, false, nil
 	if end := t.value(0, t.skipSpace(0), 0); end >= 0 {
 		if end = t.skipSpace(end); end < len(data) {
 			t.expected("the end of the record", end)
 		}
 	}
-	t.own = t.tokens
+	t.parsed = t.tokens
 	if t.err != nil {
 		return Value{}, t.err
 	}
 	if worthIt && t.tokens[0].kind == Object && !t.skippable {
-		t.moulds.cast(data, t.tokens)
+		t.templates.add(data, t.tokens)
 	}
 	return Value{tape: t}, nil
 }
@@ -86,10 +92,15 @@ func (t *Tape) Parse(data []byte) (Value, error) {
 // The methods below take a position and return the one after what they read, or failed.
 const failed = -1
 
+const encodingAdvice = "save the input as UTF-8, or as UTF-16 with a byte-order mark"
+
 func (t *Tape) expected(what string, at int) int {
-	if at >= len(t.data) {
+	switch {
+	case at >= len(t.data):
 		t.err = fmt.Errorf("not JSON: the text ends after %d bytes, where %s should follow", len(t.data), what)
-	} else {
+	case t.data[at] == 0:
+		t.err = fmt.Errorf("not JSON: byte %d is zero: %s", at+1, encodingAdvice)
+	default:
 		t.err = fmt.Errorf("not JSON: expected %s at byte %d, found %q", what, at+1, t.data[at:min(at+12, len(t.data))])
 	}
 	return failed
@@ -110,10 +121,10 @@ func (t *Tape) skipSpace(at int) int {
 	return at
 }
 
-// value fills in a token.
+// value parses one value into the token at index self.
 func (t *Tape) value(self, at, depth int) (end int) {
 	var kind Kind
-	var escaped, natural bool
+	var escaped, digitsOnly bool
 	switch t.peek(at) {
 	case '"':
 		kind = String
@@ -130,10 +141,10 @@ func (t *Tape) value(self, at, depth int) (end int) {
 		kind, end = Bool, t.literal(at, "false")
 	default:
 		kind = Number
-		end, natural = t.number(at)
+		end, digitsOnly = t.number(at)
 	}
 	tok := &t.tokens[self]
-	tok.kind, tok.start, tok.end, tok.escaped, tok.natural = kind, int32(at), int32(end), escaped, natural
+	tok.kind, tok.start, tok.end, tok.escaped, tok.digitsOnly = kind, int32(at), int32(end), escaped, digitsOnly
 	return end
 }
 

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// Bytes are tested eight at a time, as the lanes of a word.
+// Eight bytes are tested at once, as one word. These have the lowest and the highest bit of each byte set.
 const ones, highs = 0x0101010101010101, 0x8080808080808080
 
 func (t *Tape) literal(at int, word string) int {
@@ -18,7 +18,7 @@ func (t *Tape) literal(at int, word string) int {
 	return t.expected("a value", at)
 }
 
-func (t *Tape) number(at int) (end int, natural bool) {
+func (t *Tape) number(at int) (end int, digitsOnly bool) {
 	negative := t.peek(at) == '-'
 	if negative {
 		at++
@@ -66,9 +66,9 @@ func nonDigit(word uint64) uint64 {
 	return ((word + ones*(0x7f-'9')) | (word - ones*'0')) & highs
 }
 
-// unusual sets the high bit of the first of eight bytes that is a quote, a backslash,
+// specialByte sets the high bit of the first of eight bytes that is a quote, a backslash,
 // a control character or not ASCII. Later bits may be set wrongly.
-func unusual(word uint64) uint64 {
+func specialByte(word uint64) uint64 {
 	return (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ') | word) & highs
 }
 
@@ -76,7 +76,7 @@ func (t *Tape) text(at int) (end int, escaped bool) {
 	data := t.data
 	for at++; at < len(data); {
 		if at+8 <= len(data) {
-			found := unusual(binary.LittleEndian.Uint64(data[at:]))
+			found := specialByte(binary.LittleEndian.Uint64(data[at:]))
 			if found == 0 {
 				at += 8
 				continue
@@ -102,7 +102,7 @@ func (t *Tape) character(at int) int {
 	case c != '\\':
 		r, size := utf8.DecodeRune(t.data[at:])
 		if r == utf8.RuneError && size == 1 {
-			t.err = fmt.Errorf("byte %d is not UTF-8: save the input as UTF-8, or as UTF-16 with a byte-order mark", at+1)
+			t.err = fmt.Errorf("byte %d is not UTF-8: %s", at+1, encodingAdvice)
 			return failed
 		}
 		return at + size
@@ -114,13 +114,13 @@ func (t *Tape) character(at int) int {
 	return t.expected("a valid escape", at)
 }
 
-// quick reads the commonest values, a string of plain ASCII and a natural number, where the
-// text does not end soon after them. It returns their end, or zero for anything else.
-func (tok *token) quick(data []byte, at int) (end int) {
+// scanSimple is the fast path for the commonest values: a string of plain ASCII, or a positive integer.
+// It returns the value's end. For any other value, or one too near the end of the text, it returns zero.
+func (tok *token) scanSimple(data []byte, at int) (end int) {
 	switch c := data[at]; {
 	case c == '"':
 		for end = at + 1; end+8 <= len(data); end += 8 {
-			if found := unusual(binary.LittleEndian.Uint64(data[end:])); found != 0 {
+			if found := specialByte(binary.LittleEndian.Uint64(data[end:])); found != 0 {
 				end += bits.TrailingZeros64(found) / 8
 				if data[end] != '"' {
 					return 0
@@ -136,7 +136,7 @@ func (tok *token) quick(data []byte, at int) (end int) {
 				if data[end] != ',' && data[end] != '}' {
 					return 0
 				}
-				tok.kind, tok.start, tok.end, tok.natural = Number, int32(at), int32(end), true
+				tok.kind, tok.start, tok.end, tok.digitsOnly = Number, int32(at), int32(end), true
 				return end
 			}
 		}

@@ -21,7 +21,7 @@ const (
 	Object
 )
 
-// Value is a place on a tape. The zero value stands for a member that is not there.
+// Value is one JSON value on a tape. The zero value stands for a member that is not there.
 type Value struct {
 	tape *Tape
 	at   int32
@@ -50,8 +50,8 @@ func (v Value) Raw() []byte {
 // Name returns the name of an object's member.
 func (v Value) Name() []byte {
 	tok, names := &v.tape.tokens[v.at], v.tape.data
-	if tok.moulded {
-		names = v.tape.mould.text
+	if tok.templated {
+		names = v.tape.template.text
 	}
 	if tok.nameEscaped {
 		return v.tape.unescape(nil, names[tok.nameStart-1:tok.nameEnd+1])
@@ -87,10 +87,10 @@ func (v Value) Int() (n int64, ok bool) {
 	}
 	tok, data := &v.tape.tokens[v.at], v.tape.data
 	digits := uint(tok.end - tok.start)
-	if !tok.natural || digits > 16 || tok.end < 16 {
+	if !tok.digitsOnly || digits > 16 || tok.end < 16 {
 		return ParseInt(data[tok.start:tok.end])
 	}
-	// The words end where the number does, and what comes before it is masked.
+	// Load the 16 bytes that end with the number, and mask those that come before it.
 	last := data[tok.end-16:][:16]
 	high, low := binary.LittleEndian.Uint64(last), binary.LittleEndian.Uint64(last[8:])
 	if digits <= 8 {

@@ -36,7 +36,7 @@ func remember(v jsontape.Value) memory {
 	m := memory{members: slices.Collect(v.All()), fixed: map[int]string{}}
 	for i, member := range m.members {
 		m.names = append(m.names, string(member.Name()))
-		if member.Fixed() {
+		if member.Constant() {
 			m.fixed[i] = string(member.Raw())
 		}
 	}

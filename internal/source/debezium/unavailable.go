@@ -16,16 +16,16 @@ import (
 // DefaultPlaceholder is the default of the connector's unavailable.value.placeholder.
 const DefaultPlaceholder = "__debezium_unavailable_value"
 
-// Markers recognises what Debezium puts in place of a large value that an update left alone.
-// It is safe for concurrent use.
-type Markers struct {
-	// texts holds the markers that are strings, and containers the compact JSON of the others.
+// Unavailable recognises the placeholder that Debezium sends for a large (TOAST) value which an
+// update did not change. Each column type spells it differently. It is safe for concurrent use.
+type Unavailable struct {
+	// texts holds the spellings that are strings, and containers the compact JSON of the others.
 	texts, containers map[string]bool
 	shortest, longest int
 }
 
-// NewMarkers returns the markers of a placeholder, which may be written as "hex:" and its bytes.
-func NewMarkers(placeholder string) *Markers {
+// NewUnavailable works out the spellings of a placeholder, which may be given as "hex:" and its bytes.
+func NewUnavailable(placeholder string) *Unavailable {
 	if digits, ok := strings.CutPrefix(placeholder, "hex:"); ok {
 		if b, err := hex.DecodeString(digits); err == nil {
 			placeholder = string(b)
@@ -40,14 +40,14 @@ func NewMarkers(placeholder string) *Markers {
 	for i := range len(placeholder) {
 		numbers[i] = strconv.Itoa(int(int8(placeholder[i])))
 	}
-	return &Markers{
+	return &Unavailable{
 		texts: map[string]bool{placeholder: true, encoded: true, hstore: true},
 		containers: map[string]bool{
 			compact([]string{placeholder}): true, compact([]string{encoded}): true, compact([]uuid.UUID{id}): true,
 			"[" + strings.Join(numbers, ",") + "]": true, hstore: true,
 		},
 		shortest: min(len(placeholder), len(id.String())),
-		// Room for each number on an indented line of its own.
+		// Long enough for an array with each number on an indented line of its own.
 		longest: 64 * (len(placeholder) + 1),
 	}
 }
@@ -60,13 +60,13 @@ func compact(v any) string {
 	return strings.TrimSpace(text.String())
 }
 
-func (m *Markers) match(v jsontape.Value) bool {
-	if size := len(v.Raw()); size < m.shortest || size > m.longest {
+func (u *Unavailable) match(v jsontape.Value) bool {
+	if size := len(v.Raw()); size < u.shortest || size > u.longest {
 		return false
 	}
 	if v.Kind() == jsontape.String {
-		return m.texts[string(v.Text())]
+		return u.texts[string(v.Text())]
 	}
 	var buffer [256]byte
-	return m.containers[string(v.AppendCompact(buffer[:0]))]
+	return u.containers[string(v.AppendCompact(buffer[:0]))]
 }
