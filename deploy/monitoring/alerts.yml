@@ -29,6 +29,16 @@ groups:
           summary: "{{ $labels.table }} is {{ $value | humanizeDuration }} behind its database"
           description: If Kafka lag is high, add connectors and ingestor replicas. If not, look at Debezium.
 
+      - alert: CdclakePublishingBehind
+        expr: |
+          max by (table, format) (cdclake_table_publish_behind_seconds)
+          > on (table) group_left max by (table) (cdclake_table_publish_every_seconds) + 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Readers of {{ $labels.table }} in {{ $labels.format }} are {{ $value | humanizeDuration }} behind"
+          description: Read the writer's log, check that the compactor is scheduled, or run `cdclake publish`.
+
       - alert: CdclakeServerErrors
         expr: |
           sum by (function) (rate(cdclake_requests_total{code=~"5.."}[5m]))

@@ -114,7 +114,8 @@ func parseEntry(r *http.Request) (spool.Entry, error) {
 	}
 	if code := r.Header.Get(keyCodeHeader); code != "" {
 		var err error
-		if entry.Key, err = base64.StdEncoding.DecodeString(string(entry.Key)); err != nil || code != "b64" {
+		entry.Key, err = base64.StdEncoding.DecodeString(string(entry.Key))
+		if err != nil || code != "b64" {
 			p.Failf("header %s is %.100q: write b64 with the key in base64, or leave it out", keyCodeHeader, code)
 		}
 	}

@@ -43,13 +43,13 @@ func serveChanges(c *call) error {
 
 // await reads one range, and while that leaves the answer empty, those that come in time.
 func await(out *stream, feed *query.Feed, wait time.Duration) error {
-	patience, stop := context.WithTimeout(out.budget, wait)
+	waiting, stop := context.WithTimeout(out.budget, wait)
 	defer stop()
 	for {
 		if err := out.read(); err != nil || out.page.Count() > 0 {
 			return err
 		}
-		if came, err := feed.Await(out.r.Context(), out.Watcher, patience.Done()); err != nil || !came {
+		if came, err := feed.Await(out.r.Context(), out.Watcher, waiting.Done()); err != nil || !came {
 			return err
 		}
 	}

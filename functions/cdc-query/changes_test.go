@@ -147,7 +147,8 @@ func (r *rig) apply(rows map[string]any, changes []change) map[string]any {
 	for _, c := range changes {
 		id := fmt.Sprint(c.Key["id"])
 		r.equal("the before image of "+id, c.Before["v"], rows[id])
-		if rows[id] = c.After["v"]; c.Op == "d" {
+		rows[id] = c.After["v"]
+		if c.Op == "d" {
 			delete(rows, id)
 		}
 	}
@@ -163,7 +164,8 @@ func TestRowsPlusChangesEqualRows(t *testing.T) {
 			state["99"] = fmt.Sprint(commit)
 			for range 6 {
 				id, v := fmt.Sprint(random.IntN(10)), fmt.Sprint(random.IntN(3))
-				if state[id] = v; random.IntN(4) == 0 {
+				state[id] = v
+				if random.IntN(4) == 0 {
 					rows = append(rows, "-"+id)
 					delete(state, id)
 				} else {

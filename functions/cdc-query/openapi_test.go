@@ -103,7 +103,8 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 			Status: a.status, Header: a.header, Body: io.NopCloser(strings.NewReader(a.body)),
 			Options: &openapi3filter.Options{IncludeResponseStatus: true},
 		})
-		if unused[request.URL.Path] = false; err != nil || a.status != status {
+		unused[request.URL.Path] = false
+		if err != nil || a.status != status {
 			t.Errorf("%s %s gave %d %.300s: %.600v", method, target, a.status, a.body, err)
 		}
 	}
@@ -135,7 +136,8 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		check(get, path, "", 200)
 	}
-	if maps.DeleteFunc(unused, func(_ string, missed bool) bool { return !missed }); len(unused) > 0 {
+	maps.DeleteFunc(unused, func(_ string, missed bool) bool { return !missed })
+	if len(unused) > 0 {
 		t.Errorf("described, but not tried here: %v", slices.Sorted(maps.Keys(unused)))
 	}
 }

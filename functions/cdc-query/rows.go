@@ -37,7 +37,7 @@ func serveRows(c *call) error {
 	return out.end(out.read(), "")
 }
 
-// export sends the rows as one file, which has no place for a cursor.
+// export sends the rows as one file, which cannot carry a cursor.
 func export(c *call, scan *query.Scan, format string, page *query.Page) error {
 	out := &body{to: c.w, header: http.Header{
 		"Content-Type":        {exportTypes[format]},
@@ -56,7 +56,7 @@ func export(c *call, scan *query.Scan, format string, page *query.Page) error {
 	// The gateway hides a broken connection, so the file must fail to parse: Parquet
 	// lacks its footer, and CSV ends in a quote that is never closed.
 	e := httpapi.Classify(failure)
-	httpapi.NoteError(c.r, e)
+	httpapi.LogError(c.r, e)
 	out.buf = fmt.Appendf(out.buf, `"ERROR: this export is incomplete (%s): narrow it by partition, or use cdclake rows`, e.Code)
 	if out.send() == nil {
 		_ = http.NewResponseController(c.w).Flush()

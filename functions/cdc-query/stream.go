@@ -57,14 +57,15 @@ func negotiate(r *http.Request) string {
 	return pageType
 }
 
-// cursor prefers the place that a reconnecting event stream has reached to the one in its address.
+// cursor prefers the position that a reconnecting event stream has reached to the one in its address.
 func (c *call) cursor() string {
 	return cmp.Or(c.r.Header.Get("Last-Event-ID"), c.params.String("cursor"))
 }
 
 // begin starts an answer whose page holds its items in the named member.
 func (s *stream) begin(r query.JSONReader, member, head string) {
-	if s.reader, s.head = r, head; s.framing == pageType {
+	s.reader, s.head = r, head
+	if s.framing == pageType {
 		s.buf = fmt.Appendf(s.buf, `{%s,%q:[`, head, member)
 	}
 }
@@ -94,7 +95,7 @@ func (s *stream) add(items []byte) error {
 	}
 }
 
-// appendEvents makes an event of each line. Only the last moves the client's place,
+// appendEvents makes an event of each line. Only the last moves the client's position,
 // so that it never resumes between the two rows of an update.
 func appendEvents(dst, lines []byte, id string) []byte {
 	if first, second, two := bytes.Cut(lines, []byte("\n")); two {
@@ -103,7 +104,7 @@ func appendEvents(dst, lines []byte, id string) []byte {
 	return fmt.Appendf(dst, "id: %s\ndata: %s\n\n", id, lines)
 }
 
-// checkpoint sends an event stream what is gathered, and its place, which moves even with no event.
+// checkpoint sends an event stream what is gathered, and its position, which moves even with no event.
 func (s *stream) checkpoint() error {
 	s.buf = fmt.Appendf(s.buf, "id: %s\n\n", s.reader.Cursor())
 	if err := s.send(); err != nil {
@@ -139,7 +140,7 @@ func (s *stream) appendEnd(members string) {
 
 func (s *stream) appendError(failure error) {
 	e := httpapi.Classify(failure)
-	httpapi.NoteError(s.r, e)
+	httpapi.LogError(s.r, e)
 	switch s.framing {
 	case pageType:
 		// A client that looks only at more and cursor asks again, and meets the error with its status.

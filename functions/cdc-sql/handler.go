@@ -45,7 +45,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	budget := h.app.Settings.TimeBudget
 	ctx, cancel := context.WithTimeout(r.Context(), budget)
 	defer cancel()
-	// A caller that stalls must not keep a database, or a place among the requests. A test's recorder has no deadlines.
+	// A caller that stalls must not keep a database, or one of the request slots. A test's recorder has no deadlines.
 	connection, deadline := http.NewResponseController(w), time.Now().Add(budget+5*time.Second)
 	_, _ = connection.SetReadDeadline(deadline), connection.SetWriteDeadline(deadline)
 
@@ -103,7 +103,7 @@ func (h *handler) exec(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	})
 }
 
-// watched notes whether anything has been sent.
+// watched records whether anything has been sent.
 type watched struct {
 	io.Writer
 	sent bool
@@ -135,11 +135,12 @@ func writeAnswer(w http.ResponseWriter, r *http.Request, answer *sql.Answer) err
 		if err == nil {
 			_, err = out.Write(text)
 		}
-		if separator = ","; err != nil && !body.sent {
+		separator = ","
+		if err != nil && !body.sent {
 			return err
 		} else if err != nil {
 			failure := httpapi.Classify(err)
-			httpapi.NoteError(r, failure)
+			httpapi.LogError(r, failure)
 			end = "]," + string(failure.Body()[1:])
 			break
 		}

@@ -141,14 +141,16 @@ func (r *runner) advance(ctx context.Context, p *Progress) {
 	if p.goal == nil && !fed {
 		p.goal = new(state.Source.Instant())
 	}
-	if p.CaughtUp = p.goal != nil && state.Reached(*p.goal); p.CaughtUp || state.Reached(state.Source.Instant()) {
+	p.CaughtUp = p.goal != nil && state.Reached(*p.goal)
+	if p.CaughtUp || state.Reached(state.Source.Instant()) {
 		return
 	}
 	changes, err := r.step(ctx, p, state)
 	if err == nil || errors.Is(err, lakefmt.ErrStale) || interrupted() {
 		return
 	}
-	if err = r.overTime(err); !state.Fail(ctx, err, changes, r.Step) {
+	err = r.overTime(err)
+	if !state.Fail(ctx, err, changes, r.Step) {
 		r.stop(ctx, p, err)
 	}
 }

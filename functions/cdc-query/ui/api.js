@@ -50,13 +50,13 @@ function askForToken(refused) {
   });
 }
 
-/** Runs step again and again, with a pause between, while the tab is visible and until the signal ends. */
+/** Runs step again and again, while the tab is visible and until the signal ends. A step may return a longer pause. */
 export async function repeat(signal, pause, step, onError) {
   const afterError = 3000;
   while (!signal.aborted) {
     let delay = pause;
     try {
-      await step();
+      delay = (await step()) ?? pause;
       onError(null);
     } catch (error) {
       if (!signal.aborted) onError(error);

@@ -27,7 +27,7 @@ export function liveFeed({ table, signal }) {
     }
     cursor = page.cursor;
     if (!from || list.querySelector(".empty")) list.replaceChildren();
-    list.prepend(...page.changes.map((change) => entry(table, change, from ? "fresh" : "")).reverse());
+    list.prepend(...page.changes.map((change) => entry(table, change, from ? "arrived" : "")).reverse());
     while (list.children.length > shown) list.lastChild.remove();
     if (!list.children.length) list.append(empty("No changes yet. They will appear here as they are committed."));
   }

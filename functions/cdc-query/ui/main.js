@@ -6,7 +6,8 @@ import { compact } from "./format.js";
 import { lakePage } from "./lake.js";
 import { tablePage } from "./table.js";
 
-const statusPause = 5000;
+// Each status costs requests to the store, so the pause grows while nothing changes.
+const [shortestPause, longestPause] = [5000, 30_000];
 const trouble = document.getElementById("trouble");
 let leave = new AbortController();
 
@@ -14,17 +15,25 @@ function route() {
   leave.abort();
   leave = new AbortController();
   const { signal } = leave;
-  const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const page = place.table ? tablePage(place, signal) : lakePage();
-  document.title = place.table ? `${place.table} · cdclake` : "cdclake";
+  const params = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const page = params.table ? tablePage(params, signal) : lakePage();
+  document.title = params.table ? `${params.table} · cdclake` : "cdclake";
   document.getElementById("page").replaceChildren(page.element);
 
   const show = (status) => {
-    update(document.getElementById("tables"), menu(status, place.table));
+    update(document.getElementById("tables"), menu(status, params.table));
     page.show(status);
   };
   if (known) show(known);
-  repeat(signal, statusPause, async () => show(known = await get("status", {}, signal)), (error) => {
+  let changed = Date.now();
+  async function refresh() {
+    const status = await get("status", {}, signal);
+    if (JSON.stringify(status) !== JSON.stringify(known)) changed = Date.now();
+    known = status;
+    show(status);
+    return Math.min(Math.max((Date.now() - changed) / 10, shortestPause), longestPause);
+  }
+  repeat(signal, shortestPause, refresh, (error) => {
     trouble.hidden = !error;
     trouble.textContent = error ? `The status cannot be read, so the figures may be old. ${error.message}` : "";
   });

@@ -5,7 +5,7 @@ import { activityChart } from "./chart.js";
 import { address, errorLine, h, health, stat, update, warnings } from "./dom.js";
 import { liveFeed, rowHistory } from "./feed.js";
 import { fileGroups } from "./files.js";
-import { ago, count, duration } from "./format.js";
+import { ago, count, counted, duration } from "./format.js";
 import { deadLetters, rows, schemaHistory } from "./lists.js";
 
 // A tab gets {table, key, schema, signal}, and returns its content or {content, show} to hear of each status.
@@ -55,8 +55,15 @@ function activity(context) {
       stat("Rows", count(t.rows), `last commit ${ago(t.instant)}`),
       stat("Changes a second", count(t.changes_per_second), `${count(inserted + updated + deleted)} in all`),
       stat("Freshness", t.freshness_seconds == null ? "–" : duration(t.freshness_seconds), "from database to commit"),
+      ...(t.publishing ?? []).map((p) => stat(`Published to ${p.format[0].toUpperCase()}${p.format.slice(1)}`,
+        p.behind ? `${duration(p.behind_seconds)} behind` : "Up to date", publishingDetail(p, t.publish_every_seconds))),
       stat("Replays dropped", count(replays), "events that came again"));
     chart.show(t);
   }
   return { content: [figures, chart.content, liveFeed(context)], show };
+}
+
+function publishingDetail({ behind }, every) {
+  const schedule = every ? `every ${duration(every)}` : "each commit at once";
+  return behind ? `${counted(behind, "commit")} · ${schedule}` : schedule;
 }

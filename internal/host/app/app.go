@@ -146,6 +146,6 @@ func (a *App) Suggest(ctx context.Context, name string, err error) error {
 	if !errors.Is(err, lakefmt.ErrNoTable) {
 		return err
 	}
-	names, _ := a.Lake.Tables(ctx) // the hint is a courtesy
+	names, _ := a.Lake.Tables(ctx) // without the list there is just no hint
 	return fmt.Errorf("%w%s", err, nearmatch.Hint(name, names))
 }

@@ -31,5 +31,5 @@ func TuneRuntime(s *settings.Settings) {
 }
 
 // addSyncThreads is for a lake in a folder. A thread that syncs a file keeps its
-// place in the scheduler for up to 10 ms, during which its core would stand idle.
+// slot in the scheduler for up to 10 ms, during which its core would stand idle.
 var addSyncThreads = sync.OnceFunc(func() { runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2) })

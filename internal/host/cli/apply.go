@@ -65,7 +65,8 @@ func (c *console) apply(ctx context.Context, only string, dryRun, yes bool) erro
 	}
 	applied := 0
 	for _, plan := range plans {
-		if plan.Applied = len(plan.Changes) > 0 && !dryRun; plan.Applied {
+		plan.Applied = len(plan.Changes) > 0 && !dryRun
+		if plan.Applied {
 			if _, err := plan.table.Configure(ctx, &plan.config, false); err != nil {
 				return fmt.Errorf("table %s: %w", plan.Table, err)
 			}

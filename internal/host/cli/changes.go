@@ -102,9 +102,9 @@ func (c *console) printDiffs(ctx context.Context, out *listing, feed *query.Feed
 
 // eachRange reads one range and then, if following or still waiting, those that come.
 func (f *changesFlags) eachRange(ctx context.Context, watcher *query.Watcher, feed *query.Feed, read func() error) error {
-	patience, stop := context.WithTimeout(ctx, f.wait)
+	waiting, stop := context.WithTimeout(ctx, f.wait)
 	defer stop()
-	giveUp := patience.Done()
+	giveUp := waiting.Done()
 	if f.follow {
 		giveUp = nil
 	}

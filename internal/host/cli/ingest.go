@@ -97,7 +97,8 @@ func (c *console) ingest(ctx context.Context, a *app.App, req ingest.Request, fi
 	// All are opened first, so that a mistyped name stops the command before it has written.
 	readers := make([]io.Reader, len(files))
 	for i, name := range files {
-		if readers[i] = c.in; name != standardInput {
+		readers[i] = c.in
+		if name != standardInput {
 			file, err := openInput(name)
 			if err != nil {
 				return err
@@ -143,14 +144,14 @@ func (c *console) finishIngest(answer ingest.Answer, failure error) error {
 	if failure != nil || answer.DeadLettered == 0 {
 		return failure
 	}
-	note := counted(answer.DeadLettered, "bad record") + " set aside, which cdclake dead-letters lists"
+	message := counted(answer.DeadLettered, "bad record") + " set aside, which cdclake dead-letters lists"
 	if answer.FirstBad != "" {
-		note = answer.FirstBad + "\n" + note
+		message = answer.FirstBad + "\n" + message
 	}
 	if answer.DeadLettered == answer.Received {
-		return errors.New(note)
+		return errors.New(message)
 	}
-	c.notef("%s", note)
+	c.notef("%s", message)
 	return nil
 }
 

@@ -44,7 +44,7 @@ func (c *console) publish(ctx context.Context, only string) (failures error) {
 		}
 	}
 	if len(names) == 0 {
-		c.noteEmptyLake(a)
+		c.tellEmptyLake(a)
 	}
 	var done []publication
 	progress := c.startProgress("publishing")

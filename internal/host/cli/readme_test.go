@@ -36,7 +36,8 @@ func readmeCommands(t *testing.T) (commands []string) {
 	for _, block := range shellBlock.FindAllStringSubmatch(strings.ReplaceAll(string(readme), "\\\n", " "), -1) {
 		for line := range strings.Lines(block[2]) {
 			line, prompted := strings.CutPrefix(line, "$ ")
-			if line = strings.TrimSpace(comment.ReplaceAllString(line, "")); line != "" && (prompted || block[1] != "console") {
+			line = strings.TrimSpace(comment.ReplaceAllString(line, ""))
+			if line != "" && (prompted || block[1] != "console") {
 				commands = append(commands, strings.Split(ourProgram.ReplaceAllString(line, "cdclake"), " && ")...)
 			}
 		}

@@ -66,7 +66,7 @@ func (c *console) runService(ctx context.Context, s cron.Service, opts cron.Opti
 		c.notef("Committed %s from the spool.", counted(report.Drained, "record"))
 	}
 	if len(report.Tables) == 0 {
-		c.noteEmptyLake(a)
+		c.tellEmptyLake(a)
 	}
 	var failures error
 	if report.SpoolError != "" {
@@ -104,7 +104,8 @@ func (c *console) printRun(table cron.TableReport, opts cron.Options) error {
 		if step.Subject != "" {
 			line += " " + step.Subject
 		}
-		if line += ": " + step.Reason; step.Files > 0 {
+		line += ": " + step.Reason
+		if step.Files > 0 {
 			line += " (" + counted(step.Files, "file") + ", " + humanize.IBytes(uint64(step.Bytes)) + ")"
 		}
 		c.printf("  %s\n", render.Printable(line))

@@ -76,7 +76,8 @@ func readStatement(editor *liner.State) (script string, err error) {
 		if script == "" && isForeignCommand(line) {
 			return "", errNotSQL
 		}
-		if script += line + "\n"; !syntax.Complete(script) {
+		script += line + "\n"
+		if !syntax.Complete(script) {
 			continue
 		}
 		if statements, err := syntax.Parse(script); err == nil && len(statements) == 0 {

@@ -42,7 +42,7 @@ func (c *console) status(ctx context.Context, table string) error {
 		return err
 	}
 	if len(report.Tables) == 0 {
-		c.noteEmptyLake(a)
+		c.tellEmptyLake(a)
 	}
 	if c.pretty {
 		err = c.printStatus(report, a.Now())
@@ -55,7 +55,7 @@ func (c *console) status(ctx context.Context, table string) error {
 	return err
 }
 
-func (c *console) noteEmptyLake(a *app.App) {
+func (c *console) tellEmptyLake(a *app.App) {
 	c.notef("There are no tables in %s. Name another lake with --lake, or try: cdclake demo", a.Settings.LakeURL)
 }
 

@@ -104,7 +104,8 @@ func drain(ctx context.Context, a *app.App, opts Options, report *Report) {
 		defer cancel()
 	}
 	var err error
-	if report.Drained, err = a.Spool.Adopt(ctx); ctx.Err() != nil {
+	report.Drained, err = a.Spool.Adopt(ctx)
+	if ctx.Err() != nil {
 		report.More = true
 	} else if err != nil {
 		report.Failed, report.SpoolError = report.Failed+1, err.Error()
@@ -121,12 +122,14 @@ func (s Service) tendAll(ctx context.Context, a *app.App, names []string, opts O
 	for queue := rand.Perm(len(names)); len(queue) > 0 && ctx.Err() == nil; {
 		var share time.Duration
 		if !opts.Until.IsZero() {
-			if share = time.Until(opts.Until) / time.Duration(len(queue)); share <= 0 {
+			share = time.Until(opts.Until) / time.Duration(len(queue))
+			if share <= 0 {
 				break
 			}
 		}
 		next := queue[0]
-		if queue = queue[1:]; s.tend(ctx, a, &reports[next], share, opts) {
+		queue = queue[1:]
+		if s.tend(ctx, a, &reports[next], share, opts) {
 			queue = append(queue, next)
 		}
 	}

@@ -94,7 +94,7 @@ func (e *Error) Body() []byte {
 // WriteError answers with err's status and body. Call it before anything else is written.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	e := Classify(err)
-	NoteError(r, e)
+	LogError(r, e)
 	switch e.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="cdclake"`)

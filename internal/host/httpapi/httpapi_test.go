@@ -141,7 +141,8 @@ func TestLocalOnlyRefusesOtherSitesNames(t *testing.T) {
 	} {
 		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 		r.Host = host
-		if handler.ServeHTTP(w, r); w.Code != want {
+		handler.ServeHTTP(w, r)
+		if w.Code != want {
 			t.Errorf("host %q: got %d, want %d", host, w.Code, want)
 		}
 	}

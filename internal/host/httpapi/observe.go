@@ -39,9 +39,9 @@ func NewObserver(log *slog.Logger, registry prometheus.Registerer) *Observer {
 
 type failureKey struct{}
 
-// NoteError records a failure for the request's log line. [WriteError] does so itself;
+// LogError records a failure for the request's log line. [WriteError] does so itself;
 // call it for an error that ends a stream.
-func NoteError(r *http.Request, e *Error) {
+func LogError(r *http.Request, e *Error) {
 	if failure, ok := r.Context().Value(failureKey{}).(**Error); ok {
 		*failure = e
 	}

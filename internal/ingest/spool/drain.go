@@ -82,7 +82,7 @@ func (s *Spool) drainBatch(ctx context.Context, topic string, refuseConfigured b
 	return len(entries), full, each(ctx, objects, func(ctx context.Context, _ int, key string) error { return s.store.Delete(ctx, key) })
 }
 
-// settled returns a batch in which no partition has a hole, and whether more may be waiting.
+// settled returns a batch that skips no record of any partition, and whether more may be waiting.
 //
 // A listing is no snapshot: it can miss a record that is stored while it runs, and yet see the next.
 // But all records before one that a first listing saw were stored before a second listing began.
@@ -101,7 +101,8 @@ func (s *Spool) settled(ctx context.Context, topic string) (objects []storage.Ob
 	objects = byArrival(slices.DeleteFunc(objects, func(o storage.Object) bool { return o.Key > last[partitionOf(o.Key)] }))
 	var size int64
 	for i, object := range objects {
-		if size += object.Size; size > s.opts.BatchBytes && i > 0 {
+		size += object.Size
+		if size > s.opts.BatchBytes && i > 0 {
 			return objects[:i], true, nil
 		}
 	}

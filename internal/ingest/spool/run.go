@@ -13,15 +13,15 @@ import (
 
 const (
 	interval = time.Second
-	// maxPause is the longest that a failing topic rests. Each attempt reads a whole batch.
+	// maxPause is the longest that a failing topic backs off. Each attempt reads a whole batch.
 	maxPause = time.Minute
 	// drainTime bounds a drain, and lastDrainTime the one before the exit.
 	drainTime     = time.Minute
 	lastDrainTime = 10 * time.Second
 )
 
-// setback is the state of a topic whose last drain failed.
-type setback struct {
+// retry is the state of a topic whose last drain failed.
+type retry struct {
 	pauses backoff.BackOff
 	until  time.Time
 }
@@ -46,7 +46,7 @@ func (s *Spool) Run(ctx context.Context) {
 	}
 }
 
-// drainDue drains the topics that are not resting, and reports whether it left nothing behind.
+// drainDue drains the topics that are not backing off, and reports whether it left nothing behind.
 func (s *Spool) drainDue(ctx context.Context, limit time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -55,15 +55,15 @@ func (s *Spool) drainDue(ctx context.Context, limit time.Duration) bool {
 		return false
 	}
 	waiting := len(topics)
-	due := slices.DeleteFunc(topics, s.resting)
+	due := slices.DeleteFunc(topics, s.backingOff)
 	_, err = s.drain(ctx, due, false)
 	return err == nil && len(due) == waiting
 }
 
-func (s *Spool) resting(topic string) bool {
+func (s *Spool) backingOff(topic string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return time.Now().Before(s.setbacks[topic].until)
+	return time.Now().Before(s.retries[topic].until)
 }
 
 // finished records the outcome of a batch, unless it says nothing about the topic.
@@ -75,12 +75,12 @@ func (s *Spool) finished(ctx context.Context, topic string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
-		delete(s.setbacks, topic)
+		delete(s.retries, topic)
 		return
 	}
-	pauses := s.setbacks[topic].pauses
+	pauses := s.retries[topic].pauses
 	if pauses == nil {
 		pauses = doubling(interval/2, maxPause)
 	}
-	s.setbacks[topic] = setback{pauses: pauses, until: time.Now().Add(pauses.NextBackOff())}
+	s.retries[topic] = retry{pauses: pauses, until: time.Now().Add(pauses.NextBackOff())}
 }

@@ -52,13 +52,13 @@ type Spool struct {
 	// wake holds a token when there may be something to drain.
 	wake chan struct{}
 
-	mu       sync.Mutex
-	setbacks map[string]setback
+	mu      sync.Mutex
+	retries map[string]retry
 }
 
 // New returns the spool in a lake's store.
 func New(store storage.Store, ingester Ingester, opts Options) *Spool {
-	return &Spool{store: store, ingester: ingester, opts: opts, wake: make(chan struct{}, 1), setbacks: map[string]setback{}}
+	return &Spool{store: store, ingester: ingester, opts: opts, wake: make(chan struct{}, 1), retries: map[string]retry{}}
 }
 
 // Put returns once the record is durable. Its sender will not send it again,

@@ -18,7 +18,8 @@ import (
 // Load reads the tables file at a path, or from its YAML text. An empty source gives an empty set.
 func Load(source string) (*Set, error) {
 	text, name := []byte(source), "tables file"
-	if isPath := strings.TrimSpace(source) != "" && !strings.ContainsAny(source, "\n{") && !strings.Contains(source, ": "); isPath {
+	isPath := strings.TrimSpace(source) != "" && !strings.ContainsAny(source, "\n{") && !strings.Contains(source, ": ")
+	if isPath {
 		var err error
 		if text, err = os.ReadFile(source); err != nil {
 			return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "read the tables file: %w", err)
@@ -118,7 +119,8 @@ func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e
 
 // eachMember visits a mapping in order, with those that it merges in first.
 func eachMember(node *yaml.Node, visit func(name string, value *yaml.Node) error) error {
-	if node = resolve(node); isNull(node) {
+	node = resolve(node)
+	if isNull(node) {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {

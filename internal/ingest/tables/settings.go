@@ -105,7 +105,8 @@ func (e *edits) reader(prefix string) func(string, *yaml.Node) error {
 }
 
 func word[T ~string](node *yaml.Node) (T, error) {
-	if node = resolve(node); node.Kind != yaml.ScalarNode {
+	node = resolve(node)
+	if node.Kind != yaml.ScalarNode {
 		return "", errors.New("expected one value")
 	}
 	return T(strings.TrimSpace(node.Value)), nil

@@ -37,7 +37,8 @@ func (d *DeadLetters) Read(ctx context.Context, page *Page, emit func(lakefmt.De
 	}
 	unread := func(yield func(lakefmt.DeadLetter, error) bool) {
 		for letter, err := range d.view.DeadLetters(ctx) {
-			if read--; (read < 0 || err != nil) && !yield(letter, err) {
+			read--
+			if (read < 0 || err != nil) && !yield(letter, err) {
 				return
 			}
 		}

@@ -3,5 +3,5 @@
 //
 // A reader ([Feed], [Scan], [Timeline], [DeadLetters]) is opened from the
 // user's own words or from a cursor. Read passes it items until the [Page] is
-// full. Cursor then names the place after them.
+// full. Cursor then names the position after them.
 package query

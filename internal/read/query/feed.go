@@ -56,7 +56,7 @@ type Feed struct {
 	from, to, until lakefmt.Instant
 }
 
-// OpenFeed checks a query and fixes its range at a commit that has been seen.
+// OpenFeed checks a query and ends its range at an existing commit, so that no later one can fall inside it.
 func OpenFeed(ctx context.Context, l *lake.Lake, q FeedQuery) (*Feed, error) {
 	f := &Feed{format: cmp.Or(q.Format, render.Native)}
 	name, err := decodeCursor(q.Cursor, feedKind, q.Table, &f.at)
@@ -96,7 +96,7 @@ func (f *Feed) To() lakefmt.Instant { return f.to }
 // More reports whether part of the range has yet to be read.
 func (f *Feed) More() bool { return f.at.Through != lakefmt.Beginning }
 
-// Cursor keeps to the range while there is more, and then leads on to newer commits.
+// Cursor resumes the range or, once that is complete, starts a new one over newer commits.
 func (f *Feed) Cursor() string { return encodeCursor(feedKind, f.Name(), &f.at) }
 
 // ReadJSON implements [JSONReader], in the query's format.
@@ -155,8 +155,9 @@ func (f *Feed) readSnapshot(ctx context.Context, page *Page, emit func(*lakefmt.
 		if err != nil {
 			return true, err
 		}
-		// If the commit has been cleaned, the version before the next instant keeps the order.
-		if change.Version = entry.Version; entry.Instant != change.Instant {
+		// A cleaned commit's version is unknown. One below the next entry's still sorts before all later changes.
+		change.Version = entry.Version
+		if entry.Instant != change.Instant {
 			change.Version--
 		}
 		break
@@ -169,7 +170,7 @@ func (f *Feed) readSnapshot(ctx context.Context, page *Page, emit func(*lakefmt.
 	_, more, err := fill(page, f.view.Rows(ctx, q), func(r *lakefmt.Record) error {
 		change.Seq, change.After = f.at.Seq, r.Row
 		f.at.Seq++
-		keepPlace(f.at.Row, r.Next)
+		copyPosition(f.at.Row, r.Next)
 		return emit(&change)
 	})
 	return more, err

@@ -79,7 +79,8 @@ func canonical(t *schema.Type, text string) (string, bool) {
 	case schema.Float32, schema.Float64:
 		var f float64
 		f, err = strconv.ParseFloat(text, 64)
-		if row = row.AppendFloat64(f); t.Kind == schema.Float32 {
+		row = row.AppendFloat64(f)
+		if t.Kind == schema.Float32 {
 			row = row[:0].AppendFloat32(float32(f))
 		}
 	case schema.Decimal:

@@ -11,7 +11,7 @@ import (
 // maxLast is the most changes that FeedQuery.Last may reach back.
 const maxLast = 100_000
 
-// locate sets the feed's place and range from the query, or from its cursor.
+// locate sets the feed's position and range from the query, or from its cursor.
 func (f *Feed) locate(ctx context.Context, q FeedQuery) (err error) {
 	oldest, _ := f.view.Earliest()
 	if f.until, err = ParseBound("to", cmp.Or(q.To, latest), oldest); err != nil {
@@ -53,8 +53,9 @@ func (f *Feed) begin(ctx context.Context, q FeedQuery, oldest lakefmt.Instant) e
 	case after > f.until:
 		return invalid("from (%s) is after to (%s): swap them", after, f.until)
 	}
-	// A bound past the newest commit stays as it is, so that the cursor too leaves out what comes before it.
-	if f.at.After = after; after > oldest && after < f.view.Instant() {
+	// A bound in the future is not rounded down to a commit, or the cursor would return commits that are made before it.
+	f.at.After = after
+	if after > oldest && after < f.view.Instant() {
 		if f.at.After, err = f.view.Resolve(ctx, after); err != nil {
 			return err
 		}
@@ -89,7 +90,8 @@ func (f *Feed) resume(ctx context.Context, q FeedQuery) error {
 
 // openRange begins a range where the last one ended, if the view has commits for one.
 func (f *Feed) openRange(ctx context.Context) (err error) {
-	if f.to = f.view.Instant(); f.until < f.to {
+	f.to = f.view.Instant()
+	if f.until < f.to {
 		if f.to, err = f.view.Resolve(ctx, f.until); err != nil {
 			return err
 		}
@@ -117,7 +119,8 @@ func (f *Feed) skipToLast(ctx context.Context, n int64) error {
 			entries = append(entries, entry)
 		}
 		for _, entry := range slices.Backward(entries) {
-			if n -= entry.Total(); n <= 0 {
+			n -= entry.Total()
+			if n <= 0 {
 				before, err := f.view.Resolve(ctx, entry.Instant-1)
 				f.at.After, f.at.Instant, f.at.Seq = max(before, f.at.After), entry.Instant, -n
 				return err

@@ -113,7 +113,7 @@ func (s *Scan) Plan() *render.Rows { return s.plan }
 // More reports whether rows have yet to be read.
 func (s *Scan) More() bool { return s.more }
 
-// Cursor keeps to the scan's commit.
+// Cursor resumes the scan as of the same commit.
 func (s *Scan) Cursor() string { return encodeCursor(scanKind, s.name, &s.at) }
 
 // ReadJSON implements [JSONReader].
@@ -135,14 +135,14 @@ func (s *Scan) Read(ctx context.Context, page *Page, emit func(schema.Row) error
 	}
 	q.Resume.Key = bytes.Clone(q.Resume.Key)
 	_, s.more, err = fill(page, s.view.Rows(ctx, q), func(r *lakefmt.Record) error {
-		keepPlace(&s.at.Row, r.Next)
+		copyPosition(&s.at.Row, r.Next)
 		return emit(r.Row)
 	})
 	return err
 }
 
-// keepPlace copies a place whose key is valid only until the scan moves on.
-func keepPlace(kept *lakefmt.RowPlace, place lakefmt.RowPlace) {
-	place.Key = append(kept.Key[:0], place.Key...)
-	*kept = place
+// copyPosition copies a position whose key is valid only until the scan moves on.
+func copyPosition(kept *lakefmt.RowPlace, position lakefmt.RowPlace) {
+	position.Key = append(kept.Key[:0], position.Key...)
+	*kept = position
 }

@@ -56,28 +56,28 @@ func Describe(ctx context.Context, l *lake.Lake, name string) (*Description, err
 	return d, nil
 }
 
-// difference relies on columns keeping their positions.
+// difference compares columns by index, since a column keeps its index in every version of the schema.
 func difference(before, after []schema.Column) []ColumnChange {
 	changes := []ColumnChange{}
 	for i, column := range after {
-		note := func(change string, was *schema.Type) {
+		record := func(change string, was *schema.Type) {
 			changes = append(changes, ColumnChange{change, column.Name, column.Type, was})
 		}
 		if i >= len(before) {
-			note("added", nil)
+			record("added", nil)
 			continue
 		}
 		old := before[i]
 		if !old.Type.Equal(column.Type) {
-			note("retyped", &old.Type)
+			record("retyped", &old.Type)
 		}
 		switch {
 		case column.Dropped && !old.Dropped:
-			note("dropped", nil)
+			record("dropped", nil)
 		case old.Dropped && !column.Dropped:
-			note("restored", nil)
+			record("restored", nil)
 		case old.Required && !column.Required:
-			note("nullable", nil)
+			record("nullable", nil)
 		}
 	}
 	return changes

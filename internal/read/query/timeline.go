@@ -38,7 +38,8 @@ func OpenTimeline(ctx context.Context, l *lake.Lake, q TimelineQuery) (*Timeline
 		return t, agree("from", q.From, t.at.From)
 	}
 	t.at.From = cmp.Or(q.From, earliest)
-	if t.at.After, err = ParseBound("from", t.at.From, lakefmt.Beginning); t.at.After == lakefmt.Latest {
+	t.at.After, err = ParseBound("from", t.at.From, lakefmt.Beginning)
+	if t.at.After == lakefmt.Latest {
 		t.at.After = t.view.Instant()
 	}
 	return t, err

@@ -65,7 +65,8 @@ func (b *Batch) Add(c *lakefmt.Change) error {
 	r := b.open
 	kept := *c
 	kept.Before, kept.After, kept.Source = r.keep(c.Before), r.keep(c.After), r.keep(c.Source)
-	if r.changes = append(r.changes, kept); len(r.arena)+len(r.changes)*b.overhead < runSize {
+	r.changes = append(r.changes, kept)
+	if len(r.arena)+len(r.changes)*b.overhead < runSize {
 		return nil
 	}
 	if len(b.started)+1 < maxRuns {
@@ -102,7 +103,7 @@ func (b *Batch) last() *outcome {
 // Drain returns once all changes have been passed on.
 func (b *Batch) Drain() error { return b.write(b.open, b.last()) }
 
-// write empties a run, and passes it on after the one before it.
+// write formats a run, and emits it once the run before it has been emitted.
 func (b *Batch) write(r *run, before *outcome) (err error) {
 	out := r.out[:0]
 	for i := 0; err == nil && i < len(r.changes); i++ {
@@ -112,7 +113,8 @@ func (b *Batch) write(r *run, before *outcome) (err error) {
 		out, err = r.plan.AppendJSON(out, &r.changes[i], b.snapshot, b.separator)
 	}
 	r.changes, r.arena, r.out = r.changes[:0], r.arena[:0], out
-	if err = cmp.Or(before.wait(), err); err != nil || len(out) == 0 {
+	err = cmp.Or(before.wait(), err)
+	if err != nil || len(out) == 0 {
 		return err
 	}
 	return b.emit(out)

@@ -86,7 +86,7 @@ func NewChanges(table Table, format Format) (*Changes, error) {
 
 // AppendJSON appends a change as a JSON object on one line. In the Delta format
 // an update is two objects, with the separator between them.
-// A snapshot change is a row that was read; only Debezium tells it from an insert.
+// With snapshot set, the change is an existing row: the Debezium format marks it as a read, and the others as an insert.
 func (p *Changes) AppendJSON(dst []byte, c *lakefmt.Change, snapshot bool, separator string) ([]byte, error) {
 	if err := p.load(c); err != nil {
 		return dst, err

@@ -66,7 +66,8 @@ func appendCell(dst, text []byte) []byte {
 		return append(dst, text...)
 	}
 	for _, c := range text {
-		if dst = append(dst, c); c == '"' {
+		dst = append(dst, c)
+		if c == '"' {
 			dst = append(dst, c)
 		}
 	}

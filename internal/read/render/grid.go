@@ -44,7 +44,8 @@ func NewGrid(out io.Writer, header ...string) *Grid {
 
 // Add takes a row with one cell per column.
 func (g *Grid) Add(cells ...string) error {
-	if g.held = append(g.held, printableCells(cells)); g.columns == nil && len(g.held) <= gridSample {
+	g.held = append(g.held, printableCells(cells))
+	if g.columns == nil && len(g.held) <= gridSample {
 		return nil
 	}
 	return g.Flush()

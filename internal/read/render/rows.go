@@ -21,13 +21,13 @@ type Rows struct {
 type field struct {
 	name   string
 	member string // the name as it opens a JSON member
-	// padded holds the start of member.
+	// padded is member in an array of fixed size, if it fits.
 	padded [16]byte
 	column int
 	typ    *schema.Type
 }
 
-// open appends the member's name. A copy of a fixed size takes no call.
+// open appends the member's name. It copies all of padded, which the compiler does inline, without a call to memmove.
 func (f *field) open(dst []byte) []byte {
 	if end := len(dst) + len(f.member); len(f.member) <= len(f.padded) && cap(dst)-len(dst) >= len(f.padded) {
 		*(*[16]byte)(dst[len(dst):cap(dst)]) = f.padded

@@ -29,7 +29,7 @@ func Printable(text string) string {
 	return b.String()
 }
 
-// isControl takes in the replacement character, which is how invalid bytes read.
+// isControl includes the replacement character, since invalid UTF-8 decodes to it.
 func isControl(r rune) bool {
 	return r == unicode.ReplacementChar || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }

@@ -80,7 +80,7 @@ var escapes = func() (table [256]string) {
 	return table
 }()
 
-// mayEscape is a quick test for a byte that cannot stand for itself. It reads words, which overlap at the end.
+// mayEscape is a quick test for a byte that cannot stand for itself. It reads eight bytes at a time, and the last eight may overlap those before.
 func mayEscape(text []byte) bool {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	escaped := func(w uint64) uint64 {

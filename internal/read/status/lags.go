@@ -117,11 +117,13 @@ func (m *Monitor) merge(stored []Lag, unsaved map[lagID]Lag) []Lag {
 func (m *Monitor) readLags(ctx context.Context) (lags []Lag, editions []storage.Object, err error) {
 	store := m.Lake.Store()
 	for range 3 {
-		if editions, err = store.List(ctx, storage.Listing{Folder: lagsFolder}); err != nil || len(editions) == 0 {
+		editions, err = store.List(ctx, storage.Listing{Folder: lagsFolder})
+		if err != nil || len(editions) == 0 {
 			return nil, nil, err
 		}
 		var body []byte
-		if body, err = store.Get(ctx, editions[len(editions)-1].Key); errors.Is(err, storage.ErrNotFound) {
+		body, err = store.Get(ctx, editions[len(editions)-1].Key)
+		if errors.Is(err, storage.ErrNotFound) {
 			continue // a newer edition has replaced it
 		}
 		var document lagsDocument
@@ -137,7 +139,7 @@ func (m *Monitor) readLags(ctx context.Context) (lags []Lag, editions []storage.
 func (m *Monitor) writeLags(ctx context.Context, lags []Lag, editions []storage.Object) error {
 	var number uint64
 	if len(editions) > 0 {
-		number, _ = strconv.ParseUint(strings.TrimPrefix(editions[len(editions)-1].Key, lagsFolder), 10, 63) // a stray is deleted below
+		number, _ = strconv.ParseUint(strings.TrimPrefix(editions[len(editions)-1].Key, lagsFolder), 10, 63) // an object with another name is deleted below
 	}
 	list, err := json.Marshal(lags)
 	if err != nil {

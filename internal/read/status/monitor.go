@@ -103,7 +103,7 @@ func (m *Monitor) measureTables(ctx context.Context, only string, scrape bool) (
 	}
 	switch err := group.Wait(); {
 	case only != "" && errors.Is(err, lakefmt.ErrNoTable):
-		names, _ = m.Lake.Tables(ctx) // the hint is a courtesy
+		names, _ = m.Lake.Tables(ctx) // without the list there is just no hint
 		return nil, fmt.Errorf("%w%s", err, nearmatch.Hint(only, names))
 	case only != "" && errors.Is(err, lakefmt.ErrInvalid):
 		return nil, err

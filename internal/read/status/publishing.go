@@ -14,7 +14,7 @@ const (
 
 func publishWarnings(t *Table) (warnings []Warning) {
 	for _, p := range t.Publishing {
-		if p.BehindSeconds <= t.PublishEverySeconds+patience.Seconds() {
+		if p.BehindSeconds <= t.PublishEverySeconds+tolerance.Seconds() {
 			continue
 		}
 		warnings = append(warnings, Warning{Code: "publish_behind", Subject: string(p.Format), Message: fmt.Sprintf(

@@ -25,7 +25,7 @@ type Table struct {
 	Table   string `json:"table"`
 	Healthy bool   `json:"healthy"`
 	lakefmt.Status
-	// Publishing takes the place of the engine's, to which it adds the time.
+	// Publishing hides Status.Publishing, and adds the seconds to each of its items.
 	Publishing []Publishing `json:"publishing"`
 	// PublishEverySeconds is the table's publish.every.
 	PublishEverySeconds float64 `json:"publish_every_seconds"`

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// patience is how far behind a reader may be, and how long work may be due, before it is a warning.
-	patience = 5 * time.Minute
-	// overdue is how many times over a service's threshold a table must be. The service acts at one.
+	// tolerance is how far behind a reader may be, and how long work may be due, before it is a warning.
+	tolerance = 5 * time.Minute
+	// overdue is the multiple of a service's threshold at which a table gets a warning.
 	overdue = 3
 	// maxRecords is the lag that is a warning however fast it moves.
 	maxRecords = 100_000
@@ -38,20 +38,20 @@ func tableWarnings(t *Table, config *lakefmt.Config, now time.Time) []Warning {
 
 	warn(t.DeadLetters > 0, "dead_letters",
 		"Records were set aside (%d). See why with: cdclake dead-letters %s. Mend the cause, then add --replay.", t.DeadLetters, t.Table)
-	warn(t.Waiting > 0 && age(t.Instant) > patience, "waiting",
+	warn(t.Waiting > 0 && age(t.Instant) > tolerance, "waiting",
 		"Events (%d) wait for the other half of a change of key, and become dead letters after %s. Check that every partition of the topic is being read.",
 		t.Waiting, config.MaxWait)
-	warn(t.Unpublished > 0 && age(t.Instant) > patience && age(max(t.LastCompaction, t.LastClean)) > patience, "unpublished",
+	warn(t.Unpublished > 0 && age(t.Instant) > tolerance && age(max(t.LastCompaction, t.LastClean)) > tolerance, "unpublished",
 		"Publications (%d) were begun and not finished, as when their writer has died. Run: cdclake publish %s", t.Unpublished, t.Table)
 	warnings = append(warnings, publishWarnings(t)...)
 
 	behind := slices.ContainsFunc(t.Groups, func(g lakefmt.GroupStatus) bool {
-		return g.Logs/overdue > config.Compact.MaxLogs || g.Logs > 0 && (age(g.OldestLog)-patience)/overdue > config.Compact.MaxLogAge
+		return g.Logs/overdue > config.Compact.MaxLogs || g.Logs > 0 && (age(g.OldestLog)-tolerance)/overdue > config.Compact.MaxLogAge
 	})
 	warn(behind, "compaction_behind",
 		"File groups (%d) are due for compaction, some far past a threshold, so reads are slow. Check that the compactor is scheduled, or run: cdclake compact %s",
 		t.CompactionDebt, t.Table)
-	warn(t.ExpiredBytes > max(minExpired, liveBytes(t)) && (age(t.LastClean)-patience)/overdue > config.Clean.MaxDelay, "cleaning_behind",
+	warn(t.ExpiredBytes > max(minExpired, liveBytes(t)) && (age(t.LastClean)-tolerance)/overdue > config.Clean.MaxDelay, "cleaning_behind",
 		"%s of history has expired, and no clean is recent. Check that the cleaner is scheduled, or run: cdclake clean %s",
 		humanize.IBytes(uint64(t.ExpiredBytes)), t.Table)
 
@@ -81,9 +81,9 @@ func lagWarnings(lag Lag, now time.Time) []Warning {
 	switch behind := time.Duration(lag.Seconds) * time.Second; {
 	case lag.Error != "":
 		warning.Code, warning.Message = lag.Kind+"_stopped", "has stopped: "+lag.Error
-	case behind > patience:
+	case behind > tolerance:
 		warning.Message = fmt.Sprintf("is %s behind. %s", behind, kind.remedy)
-	case lag.Records > maxRecords || !lag.Reported.IsZero() && now.Sub(lag.Reported) > patience:
+	case lag.Records > maxRecords || !lag.Reported.IsZero() && now.Sub(lag.Reported) > tolerance:
 		warning.Message = fmt.Sprintf("has records left to read (%s). %s", humanize.Comma(lag.Records), kind.remedy)
 	default:
 		return nil

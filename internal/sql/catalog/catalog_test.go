@@ -102,3 +102,34 @@ func TestFormat1StaysReadable(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+type lists struct{ int }
+
+func (l *lists) Count(kind storage.Request) {
+	if kind == storage.List {
+		l.int++
+	}
+}
+
+func TestAReaderListsOnlyWhenTheCatalogChanges(t *testing.T) {
+	var listed lists
+	store := memory.New(nil)
+	reader := catalog.NewReader(storage.Counted(store, &listed))
+	expect := func(streams, listings int) {
+		t.Helper()
+		for range 3 {
+			if c, err := reader.Load(t.Context()); err != nil || len(c.Streams) != streams || listed.int != listings {
+				t.Fatalf("got %+v, %v after %d listings; want %d streams after %d", c, err, listed.int, streams, listings)
+			}
+		}
+	}
+	expect(0, 1)
+	if err := catalog.Update(t.Context(), store, add("s", "a", "b")); err != nil {
+		t.Fatal(err)
+	}
+	expect(1, 2)
+	if err := store.Delete(t.Context(), ".cdclake/sql/0000000001"); err != nil {
+		t.Fatal(err)
+	}
+	expect(0, 3)
+}
