@@ -148,7 +148,7 @@ func TestRefusedBodiesWriteNothing(t *testing.T) {
 	}
 }
 
-// Each body pauses once it holds some room, and together they need ten times what there is.
+// Each body pauses once it holds some memory, and together they need ten times what there is.
 func TestBodiesOfUnknownLengthQueueForMemory(t *testing.T) {
 	const bodies, memory = 20, 4 << 20
 	f := newFixture(t, "defaults: {key: [id]}", ingest.Options{Memory: memory})

@@ -19,7 +19,7 @@ func TestSchemasThatRegistriesTakeAreRead(t *testing.T) {
 		{"a record with no namespace", record("R", ""), "", `"name":"R"`},
 		{"a type with no namespace", record("R", enum+`,{"name":"b","type":`+record("n.S", `{"name":"c","type":"E"}`)+"}"), "\x00\x00", `{"c":"x y"}`},
 		{"a scale above the precision", `{"type":"bytes","logicalType":"decimal","precision":2,"scale":5}`, "\x00", `{"scale":"5","connect.decimal.precision":"2"}`},
-		{"a huge default", record("R", `{"name":"a","default":"","type":["null",{"type":"fixed","name":"F","size":1000000000000}]}`), "\x00", `{"a":null}`},
+		{"a huge default", record("R", `{"name":"a","default":"","type":[{"type":"fixed","name":"F","size":1000000000000},"null"]}`), "\x02", `{"a":null}`},
 	} {
 		if got, err := transcode(test.schema, []byte(test.datum)); err != nil || !strings.Contains(got, test.want) {
 			t.Errorf("%s: got %s, %v; want %s in it", test.why, got, err, test.want)

@@ -156,7 +156,8 @@ func (p *Plan) table(n node, sc scope) error {
 }
 
 func (p *Plan) add(ref *Ref, sc scope) error {
-	if ref.Offset, ref.ctes = ref.node.offset(), sc.ctes; ref.Offset < 0 {
+	ref.Offset, ref.ctes = ref.node.offset(), sc.ctes
+	if ref.Offset < 0 {
 		return refuse(ref.node, "write FROM before the table %s", ref.Name)
 	}
 	for _, argument := range ref.arguments {

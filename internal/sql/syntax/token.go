@@ -160,7 +160,8 @@ func (l *lexer) single(t *token) error {
 			t.kind, n = literal, body+2*len(tag)
 		}
 	default:
-		if t.kind, t.text = word, wordForm.FindString(rest); t.text == "" {
+		t.kind, t.text = word, wordForm.FindString(rest)
+		if t.text == "" {
 			t.kind, t.text = symbol, rest[:1]
 		}
 		n = len(t.text)
@@ -194,7 +195,8 @@ func commentLength(text string) int {
 		case "/*":
 			depth, i = depth+1, i+1
 		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
+			depth, i = depth-1, i+1
+			if depth == 0 {
 				return i + 1
 			}
 		}
