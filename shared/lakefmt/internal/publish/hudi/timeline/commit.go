@@ -1,8 +1,6 @@
 package timeline
 
 import (
-	"bytes"
-
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 )
@@ -32,153 +30,147 @@ type Commit struct {
 	Replaced map[string][]string
 }
 
+var commitFile, replaceFile = newFileType("commit"), newFileType("replace")
+
+// commitRecord is HoodieCommitMetadata, or with Replaced HoodieReplaceCommitMetadata.
+// In this package's records, a field that a struct leaves out gets the schema's default.
+type commitRecord struct {
+	Stats     []entry[[]statRecord] `avro:"partitionToWriteStats"`
+	Compacted *bool                 `avro:"compacted"`
+	Extra     []entry[string]       `avro:"extraMetadata"`
+	Version   *int                  `avro:"version"`
+	Operation *string               `avro:"operationType"`
+	Replaced  []entry[[]string]     `avro:"partitionToReplaceFileIds"`
+}
+
+// statRecord is HoodieWriteStat.
+type statRecord struct {
+	FileID       *string        `avro:"fileId"`
+	Path         *string        `avro:"path"`
+	Partition    *string        `avro:"partitionPath"`
+	PrevCommit   *string        `avro:"prevCommit"`
+	PrevBaseFile *string        `avro:"prevBaseFile"`
+	Writes       *int64         `avro:"numWrites"`
+	Inserts      *int64         `avro:"numInserts"`
+	Updates      *int64         `avro:"numUpdateWrites"`
+	Deletes      *int64         `avro:"numDeletes"`
+	WriteBytes   *int64         `avro:"totalWriteBytes"`
+	FileSize     *int64         `avro:"fileSizeInBytes"`
+	LogVersion   *int           `avro:"logVersion"`
+	LogOffset    *int64         `avro:"logOffset"`
+	BaseFile     *string        `avro:"baseFile"`
+	LogFiles     []string       `avro:"logFiles"`
+	CDC          []entry[int64] `avro:"cdcStats"`
+	unusedCounters
+}
+
+// unusedCounters are written as zeros, because Java fails on a null counter.
+type unusedCounters struct {
+	WriteErrors       *int64 `avro:"totalWriteErrors"`
+	LogRecords        *int64 `avro:"totalLogRecords"`
+	LogFileCount      *int64 `avro:"totalLogFiles"`
+	RecordsCompacted  *int64 `avro:"totalUpdatedRecordsCompacted"`
+	LogBlocks         *int64 `avro:"totalLogBlocks"`
+	CorruptLogBlocks  *int64 `avro:"totalCorruptLogBlock"`
+	RollbackBlocks    *int64 `avro:"totalRollbackBlocks"`
+	LogFilesCompacted *int64 `avro:"totalLogFilesCompacted"`
+	LogReadTime       *int64 `avro:"totalLogReadTimeMs"`
+	LogSizeCompacted  *int64 `avro:"totalLogSizeCompacted"`
+	NumUpdates        *int64 `avro:"numUpdates"`
+}
+
 var (
-	writeStatSchema = model("HoodieWriteStat",
-		optional(avroString, "fileId", "path", "prevCommit"),
-		optional(avroLong, "numWrites", "numDeletes", "numUpdateWrites", "totalWriteBytes", "totalWriteErrors"),
-		optional(avroString, "partitionPath"),
-		optional(avroLong, "totalLogRecords", "totalLogFiles", "totalUpdatedRecordsCompacted", "numInserts",
-			"totalLogBlocks", "totalCorruptLogBlock", "totalRollbackBlocks", "fileSizeInBytes"),
-		optional(avroInt, "logVersion"),
-		optional(avroLong, "logOffset"),
-		optional(avroString, "baseFile"),
-		optional(arrayOf(avroString), "logFiles"),
-		optional(mapOf(avroLong), "cdcStats"),
-		optional(avroString, "prevBaseFile"),
-		optional(avroLong, "minEventTime", "maxEventTime"),
-		optional(model("HoodieRuntimeStats", optional(avroLong, "totalScanTime", "totalCreateTime", "totalUpsertTime")), "runtimeStats"),
-		optional(avroLong, "totalLogFilesCompacted", "totalLogReadTimeMs", "totalLogSizeCompacted"),
-		optional(avroString, "tempPath"),
-		optional(avroLong, "numUpdates"))
-
-	commitFields = optional(mapOf(arrayOf(writeStatSchema)), "partitionToWriteStats") + "," +
-		optional(avroBoolean, "compacted") + "," + optional(mapOf(avroString), "extraMetadata") + "," +
-		versionField + "," + optional(avroString, "operationType")
-
-	commitContainer  = newContainer(model("HoodieCommitMetadata", commitFields))
-	replaceContainer = newContainer(model("HoodieReplaceCommitMetadata", commitFields,
-		optional(mapOf(arrayOf(avroString)), "partitionToReplaceFileIds")))
-
-	// statTail holds the fields after prevBaseFile. Java wants zero, not null, for a counter.
-	statTail = datum(nil).nulls(3).longs(0, 0, 0).nulls(1).longs(0)
+	zero         = new(int64)
+	zeroCounters = unusedCounters{zero, zero, zero, zero, zero, zero, zero, zero, zero, zero, zero}
 )
 
 // EncodeCommit returns a completed timeline file. Equal input gives equal bytes.
 func EncodeCommit(l *groupfile.Layout, action Action, c *Commit) []byte {
-	const statSize, nameSize = 384, 80
-	size, partitions := 2*len(l.RowSchema()), map[string][]*WriteStat{}
+	stats := map[string][]statRecord{}
 	for i := range c.Stats {
 		stat := &c.Stats[i]
-		partitions[stat.File.Partition] = append(partitions[stat.File.Partition], stat)
-		size += statSize + nameSize*len(stat.Logs)
+		stats[stat.File.Partition] = append(stats[stat.File.Partition], newStatRecord(stat))
 	}
-	d := appendMap(make(datum, 0, size).some(), partitions, func(d datum, _ string, stats []*WriteStat) datum {
-		return d.items(len(stats), func(d datum, i int) datum { return d.writeStat(stats[i]) })
-	})
-	d = d.some().boolean(c.Operation == "COMPACT")
-	// hudi-rs takes the table's schema from the newest commit, whatever its action.
-	d = d.some().long(1).text("schema").text(l.RowSchema()).long(0)
-	d = d.version(1).some().text(c.Operation)
+	record := &commitRecord{
+		Stats: sortedEntries(stats), Compacted: new(c.Operation == "COMPACT"), Version: new(1), Operation: &c.Operation,
+		// hudi-rs takes the table's schema from the newest commit, whatever its action.
+		Extra: []entry[string]{{"schema", l.RowSchema()}},
+	}
 	if action != ActionReplace {
-		return commitContainer.seal(d)
+		return commitFile.encode(record)
 	}
-	return replaceContainer.seal(appendMap(d.some(), c.Replaced, func(d datum, _ string, ids []string) datum {
-		return d.items(len(ids), func(d datum, i int) datum { return d.text(ids[i]) })
-	}))
+	record.Replaced = sortedEntries(c.Replaced)
+	return replaceFile.encode(record)
 }
 
-func (d datum) writeStat(s *WriteStat) datum {
-	file, rewrite := s.File, !s.File.Log && s.Base != 0
-	previous, writes := []byte("null"), s.Rows
-	if file.Log {
-		previous, writes = file.Instant.Append(nil), s.Inserted+s.Updated
-	} else if rewrite {
-		previous = s.Base.Append(nil)
+func newStatRecord(s *WriteStat) statRecord {
+	file := &s.File
+	r := statRecord{
+		FileID: &file.FileID, Path: new(file.Key()), Partition: &file.Partition, WriteBytes: &s.Size, FileSize: &s.Size,
+		Writes: &s.Rows, Inserts: &s.Inserted, Updates: &s.Updated, Deletes: &s.Deleted, unusedCounters: zeroCounters,
 	}
-	d = d.some().text(file.FileID).some().text(file.Key()).some().bytes(previous)
-	d = d.longs(writes, s.Deleted, s.Updated, s.Size, 0).some().text(file.Partition)
-	d = d.longs(0, 0, 0, s.Inserted, 0, 0, 0, s.Size).logSlice(s)
-	if s.CDC == "" {
-		d = d.nulls(1)
-	} else {
-		d = d.some().long(1).text(s.CDC).long(s.CDCSize).long(0)
+	if s.CDC != "" {
+		r.CDC = []entry[int64]{{s.CDC, s.CDCSize}}
 	}
-	if rewrite {
-		return append(d.some().name(file.Sibling(s.Base, false)), statTail...)
+	base := ""
+	if s.Base != 0 {
+		base = file.Sibling(s.Base, false).Name()
 	}
-	return append(d.nulls(1), statTail...)
+	switch {
+	case file.Log:
+		r.PrevCommit, r.Writes, r.LogVersion, r.LogOffset = new(file.Instant.String()), new(s.Inserted+s.Updated), new(1), zero
+		// Spark infers a log's changes against the files named here, not against a listing.
+		r.BaseFile, r.LogFiles = &base, append(logNames(*file, s.Logs), file.Name())
+	case s.Base != 0:
+		r.PrevCommit, r.PrevBaseFile = new(s.Base.String()), &base
+	default:
+		r.PrevCommit = new("null")
+	}
+	return r
 }
 
-// logSlice fills logVersion, logOffset, baseFile and logFiles. Spark infers a log's changes
-// against the files named here, not against a listing.
-func (d datum) logSlice(s *WriteStat) datum {
-	if !s.File.Log {
-		return d.nulls(4)
+// logNames names logs in the same group as file. It never returns nil, and leaves space for one more.
+func logNames(file groupfile.DataFile, logs []lakefmt.Instant) []string {
+	names := make([]string, len(logs), len(logs)+1)
+	for i, instant := range logs {
+		names[i] = file.Sibling(instant, true).Name()
 	}
-	if d = d.longs(1, 0).some(); s.Base == 0 {
-		d = d.text("")
-	} else {
-		d = d.name(s.File.Sibling(s.Base, false))
-	}
-	return d.some().items(len(s.Logs)+1, func(d datum, i int) datum {
-		if i == len(s.Logs) {
-			return d.name(s.File)
-		}
-		return d.name(s.File.Sibling(s.Logs[i], true))
-	})
+	return names
 }
 
 // DecodeCommit reads what EncodeCommit wrote. Of each stat it fills File, Size, CDC and CDCSize.
 // Stats come in the order of their partitions.
 func DecodeCommit(data []byte) (*Commit, error) {
-	c, r := &Commit{}, commitContainer.open(data)
-	if bytes.HasPrefix(data, replaceContainer) {
-		c.Replaced, r = map[string][]string{}, replaceContainer.open(data)
+	var record commitRecord
+	if err := decode(data, &record, commitFile, replaceFile); err != nil {
+		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "commit metadata is damaged: %v", err)
 	}
-	r.check(r.some())
-	r.items(func() {
-		partition := string(r.bytes())
-		r.items(func() { c.Stats = append(c.Stats, r.writeStat(partition)) })
-	})
-	r.check(r.some() && len(r.take(1)) == 1 && r.some())
-	r.items(func() { r.check(string(r.bytes()) == "schema" && len(r.bytes()) > 0) })
-	r.expect(datum(nil).version(1))
-	c.Operation = string(r.optionalBytes())
-	if c.Replaced != nil {
-		r.check(r.some())
-		r.items(func() {
-			partition := string(r.bytes())
-			r.items(func() { c.Replaced[partition] = append(c.Replaced[partition], string(r.bytes())) })
-		})
+	c := &Commit{Operation: orZero(record.Operation)}
+	for _, partition := range record.Stats {
+		for _, r := range partition.Value {
+			file, ok := groupfile.ParseDataFile(orZero(r.Path))
+			if !ok || file.FileID != orZero(r.FileID) || file.Partition != partition.Key || file.Partition != orZero(r.Partition) {
+				return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "commit metadata is damaged: %q is not a file of the group that lists it", orZero(r.Path))
+			}
+			stat := WriteStat{File: file, Size: orZero(r.FileSize)}
+			for _, cdc := range r.CDC {
+				stat.CDC, stat.CDCSize = cdc.Key, cdc.Value
+			}
+			c.Stats = append(c.Stats, stat)
+		}
 	}
-	if !r.done() {
-		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "commit metadata is damaged")
+	if record.Replaced != nil {
+		c.Replaced = map[string][]string{}
+	}
+	for _, partition := range record.Replaced {
+		c.Replaced[partition.Key] = partition.Value
 	}
 	return c, nil
 }
 
-func (r *reader) writeStat(partition string) (s WriteStat) {
-	skipLongs := func(n int) {
-		for range n {
-			r.optionalLong()
-		}
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
 	}
-	id := r.optionalBytes()
-	file, ok := groupfile.ParseDataFile(string(r.optionalBytes()))
-	r.optionalBytes()
-	skipLongs(5)
-	r.check(ok && file.FileID == string(id) && file.Partition == partition && string(r.optionalBytes()) == partition)
-	skipLongs(7)
-	s.File, s.Size = file, r.optionalLong()
-	skipLongs(2)
-	r.optionalBytes()
-	if r.some() {
-		r.items(func() { r.bytes() })
-	}
-	if r.some() {
-		r.items(func() { s.CDC, s.CDCSize = string(r.bytes()), r.long() })
-	}
-	r.optionalBytes()
-	r.expect(statTail)
-	return s
+	return value
 }

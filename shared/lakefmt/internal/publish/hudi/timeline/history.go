@@ -67,10 +67,7 @@ var historyOptions = []parquet.WriterOption{
 	parquet.WriteBufferSize(0),
 	parquet.SkipPageBounds("metadata"),
 	parquet.SkipPageBounds("plan"),
-	parquet.KeyValueMetadata("parquet.avro.schema", model(historyRecord,
-		optional(avroString, "instantTime", "completionTime", "action"),
-		optional(avroBytes, "metadata", "plan"),
-		required(avroInt+`,"default":1`, "version"))),
+	parquet.KeyValueMetadata("parquet.avro.schema", schemaText("history")),
 }
 
 // EncodeHistory returns a history file of instants in requested order.

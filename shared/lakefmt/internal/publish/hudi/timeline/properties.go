@@ -37,7 +37,8 @@ func Properties(layout *groupfile.Layout, key, partition []string) []byte {
 	generator := "NON_PARTITION"
 	if len(partition) > 0 {
 		text = fmt.Appendf(text, "hoodie.table.partition.fields=%s\n", strings.Join(partition, ","))
-		if generator = "COMPLEX"; len(key) == 1 && len(partition) == 1 {
+		generator = "COMPLEX"
+		if len(key) == 1 && len(partition) == 1 {
 			generator = "SIMPLE"
 		}
 	}

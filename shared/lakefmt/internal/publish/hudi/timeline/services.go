@@ -11,62 +11,71 @@ type Slice struct {
 	Logs []lakefmt.Instant
 }
 
-var compactionContainer = newContainer(model("HoodieCompactionPlan",
-	optional(arrayOf(model("HoodieCompactionOperation",
-		required(nullable(avroString), "baseInstantTime"),
-		optional(arrayOf(avroString), "deltaFilePaths"),
-		optional(avroString, "dataFilePath"),
-		required(nullable(avroString), "fileId"),
-		optional(avroString, "partitionPath"),
-		optional(mapOf(avroDouble), "metrics"),
-		optional(avroString, "bootstrapFilePath"))), "operations"),
-	optional(mapOf(avroString), "extraMetadata"),
-	versionField,
-	optional(model("HoodieCompactionStrategy",
-		optional(avroString, "compactorClassName"), optional(mapOf(avroString), "strategyParams"), versionField), "strategy"),
-	`{"name":"preserveHoodieMetadata","type":["boolean","null"],"default":false}`,
-	optional(arrayOf(avroString), "missingSchedulePartitions")))
+var compactionFile, cleanFile = newFileType("compaction"), newFileType("clean")
 
-// In version 2 of a plan or a clean, paths are bare names.
+// bareNames is the version of a plan or a clean in which paths are bare file names.
 const bareNames = 2
+
+// planRecord is HoodieCompactionPlan.
+type planRecord struct {
+	Operations       []operationRecord `avro:"operations"`
+	Version          *int              `avro:"version"`
+	PreserveMetadata *bool             `avro:"preserveHoodieMetadata"`
+}
+
+type operationRecord struct {
+	BaseInstant *string          `avro:"baseInstantTime"`
+	Logs        []string         `avro:"deltaFilePaths"`
+	Base        *string          `avro:"dataFilePath"`
+	FileID      *string          `avro:"fileId"`
+	Partition   *string          `avro:"partitionPath"`
+	Metrics     []entry[float64] `avro:"metrics"`
+}
 
 // EncodeCompactionPlan returns a .compaction.requested file. Equal input gives equal bytes.
 func EncodeCompactionPlan(slices []Slice) []byte {
-	d := datum(nil).some().items(len(slices), func(d datum, i int) datum {
-		base, logs := slices[i].Base, slices[i].Logs
-		d = d.some().bytes(base.Instant.Append(nil))
-		d = d.some().items(len(logs), func(d datum, i int) datum { return d.name(base.Sibling(logs[i], true)) })
-		return d.some().name(base).some().text(base.FileID).some().text(base.Partition).some().long(0).nulls(1)
-	})
-	return compactionContainer.seal(d.nulls(1).version(bareNames).nulls(1).long(0).boolean(false).nulls(1))
+	operations := make([]operationRecord, len(slices))
+	for i := range slices {
+		base := &slices[i].Base
+		operations[i] = operationRecord{
+			BaseInstant: new(base.Instant.String()), Logs: logNames(*base, slices[i].Logs), Base: new(base.Name()),
+			FileID: &base.FileID, Partition: &base.Partition, Metrics: []entry[float64]{},
+		}
+	}
+	return compactionFile.encode(&planRecord{Operations: operations, Version: new(bareNames), PreserveMetadata: new(false)})
 }
 
-var cleanContainer = newContainer(model("HoodieCleanMetadata",
-	required(avroString, "startCleanTime"),
-	required(avroLong, "timeTakenInMillis"),
-	required(avroInt, "totalFilesDeleted"),
-	required(avroString, "earliestCommitToRetain"),
-	required(avroString+`,"default":""`, "lastCompletedCommitTimestamp"),
-	required(mapOf(model("HoodieCleanPartitionMetadata",
-		required(avroString, "partitionPath", "policy"),
-		required(arrayOf(avroString), "deletePathPatterns", "successDeleteFiles", "failedDeleteFiles"),
-		optional(avroBoolean, "isPartitionDeleted"))), "partitionMetadata"),
-	versionField,
-	optional(mapOf(`"HoodieCleanPartitionMetadata"`), "bootstrapPartitionMetadata"),
-	optional(mapOf(avroString), "extraMetadata")))
+// cleanRecord is HoodieCleanMetadata.
+type cleanRecord struct {
+	Start            string                    `avro:"startCleanTime"`
+	Millis           int64                     `avro:"timeTakenInMillis"`
+	FilesDeleted     int                       `avro:"totalFilesDeleted"`
+	EarliestToRetain string                    `avro:"earliestCommitToRetain"`
+	LastCommit       string                    `avro:"lastCompletedCommitTimestamp"`
+	Partitions       []entry[cleanedPartition] `avro:"partitionMetadata"`
+	Version          *int                      `avro:"version"`
+}
+
+type cleanedPartition struct {
+	Path             string   `avro:"partitionPath"`
+	Policy           string   `avro:"policy"`
+	Planned          []string `avro:"deletePathPatterns"`
+	Deleted          []string `avro:"successDeleteFiles"`
+	Failed           []string `avro:"failedDeleteFiles"`
+	PartitionDeleted *bool    `avro:"isPartitionDeleted"`
+}
 
 // EncodeClean returns a completed clean. Equal input gives equal bytes.
 func EncodeClean(instant, earliestToRetain, lastCommit lakefmt.Instant, deleted []groupfile.DataFile) []byte {
-	partitions := map[string][]groupfile.DataFile{}
+	partitions := map[string]cleanedPartition{}
 	for _, file := range deleted {
-		partitions[file.Partition] = append(partitions[file.Partition], file)
+		names := append(partitions[file.Partition].Deleted, file.Name())
+		partitions[file.Partition] = cleanedPartition{
+			Path: file.Partition, Policy: "KEEP_LATEST_COMMITS", Planned: names, Deleted: names, PartitionDeleted: new(false),
+		}
 	}
-	d := datum(nil).text(instant.String()).long(0).long(int64(len(deleted)))
-	d = d.text(earliestToRetain.String()).text(lastCommit.String())
-	d = appendMap(d, partitions, func(d datum, partition string, files []groupfile.DataFile) datum {
-		name := func(d datum, i int) datum { return d.name(files[i]) }
-		d = d.text(partition).text("KEEP_LATEST_COMMITS")
-		return d.items(len(files), name).items(len(files), name).long(0).some().boolean(false)
+	return cleanFile.encode(&cleanRecord{
+		Start: instant.String(), FilesDeleted: len(deleted), EarliestToRetain: earliestToRetain.String(), LastCommit: lastCommit.String(),
+		Partitions: sortedEntries(partitions), Version: new(bareNames),
 	})
-	return cleanContainer.seal(d.version(bareNames).nulls(2))
 }

@@ -2,6 +2,7 @@ package timeline_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -77,13 +78,43 @@ func TestHambaReadsTimelineFiles(t *testing.T) {
 	}
 }
 
+// The marker is a checksum of the file. These are the markers that release f590d1f wrote for the same input.
+func TestEqualInputGivesTheBytesOfTheFirstRelease(t *testing.T) {
+	other := groupfile.DataFile{Partition: "region=eu", FileID: "g", Instant: first}
+	for range 20 { // Go's maps change their order from one loop to the next.
+		var markers []string
+		for _, file := range [][]byte{
+			timeline.EncodeCommit(layout, timeline.ActionDeltaCommit, &upsert),
+			timeline.EncodeCommit(layout, timeline.ActionDeltaCommit, &timeline.Commit{Operation: "UPSERT"}),
+			timeline.EncodeCommit(layout, timeline.ActionCommit, &compaction),
+			timeline.EncodeCommit(layout, timeline.ActionReplace, &drop),
+			timeline.EncodeCommit(layout, timeline.ActionReplace, &upsert),
+			timeline.EncodeCompactionPlan([]timeline.Slice{{Base: base, Logs: []lakefmt.Instant{log.Instant}}, {Base: other}}),
+			timeline.EncodeCompactionPlan(nil),
+			timeline.EncodeClean(first+9, first+1, first+7, []groupfile.DataFile{base, other, log}),
+			timeline.EncodeClean(first+9, first+1, first+7, nil),
+		} {
+			if err := timeline.CheckTimelineFile(file); err != nil {
+				t.Fatal(err)
+			}
+			markers = append(markers, hex.EncodeToString(file[len(file)-8:]))
+		}
+		const want = "ccbba8a9cf25370a 828495d33ac349ea e255f45abe93070f 40fcc17c0e62570d " +
+			"fc8ba1e1ad700638 71631b1a056e389a fd3993480da686ad 787ae110c70be99b e3175e6a8987c16e"
+		if got := strings.Join(markers, " "); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestDecodeCommit(t *testing.T) {
 	files := timeline.Commit{Operation: "UPSERT", Stats: []timeline.WriteStat{
 		{File: upsert.Stats[0].File, Size: 800}, {File: log, Size: 900, CDC: ".hoodie/changes", CDCSize: 70},
 	}}
 	for want, data := range map[*timeline.Commit][]byte{
 		&files: timeline.EncodeCommit(layout, timeline.ActionDeltaCommit, &upsert),
-		&drop:  timeline.EncodeCommit(layout, timeline.ActionReplace, &drop),
+		{Operation: "CLUSTER", Replaced: map[string][]string{}}: timeline.EncodeCommit(layout, timeline.ActionReplace, &timeline.Commit{Operation: "CLUSTER"}),
+		&drop: timeline.EncodeCommit(layout, timeline.ActionReplace, &drop),
 	} {
 		if got, err := timeline.DecodeCommit(data); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v and %v, want %+v", got, err, want)
