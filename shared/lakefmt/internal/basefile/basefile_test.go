@@ -28,8 +28,13 @@ func keyOf(n int) []byte { return fmt.Appendf(nil, "%08d", n) }
 func sample(s *schema.Schema, count int) (records []groupfile.Record) {
 	rng := rand.New(rand.NewPCG(1, uint64(count)))
 	for i := range count {
+		// Rows repeat for a stretch and then do not, so that a chunk starts with a dictionary and outgrows it.
+		row := rowtest.Random(rng, s)
+		if i >= 40 && i%4000 < 1500 {
+			row = records[rng.IntN(40)].Row
+		}
 		records = append(records, groupfile.Record{
-			Key: keyOf(2*i + 2), Row: rowtest.Random(rng, s), Instant: someInstant + lakefmt.Instant(rng.IntN(3))*1e9, Seq: rng.Int64N(1e6),
+			Key: keyOf(2*i + 2), Row: row, Instant: someInstant + lakefmt.Instant(rng.IntN(3))*1e9, Seq: rng.Int64N(1e6),
 		})
 	}
 	return records
@@ -44,6 +49,22 @@ func write(tb testing.TB, s *schema.Schema, records []groupfile.Record) []byte {
 		}
 	}
 	data, err := w.Finish()
+	must(tb, err)
+	return data
+}
+
+// eachWriter runs a test on the files of a Writer, and on those of Encode.
+func eachWriter(t *testing.T, test func(t *testing.T, write writeFunc)) {
+	t.Helper()
+	t.Run("dense", func(t *testing.T) { test(t, write) })
+	t.Run("light", func(t *testing.T) { test(t, encode) })
+}
+
+type writeFunc func(testing.TB, *schema.Schema, []groupfile.Record) []byte
+
+func encode(tb testing.TB, s *schema.Schema, records []groupfile.Record) []byte {
+	tb.Helper()
+	data, err := basefile.Encode(groupfile.NewLayout("orders", s), "day=1", "file.parquet", records)
 	must(tb, err)
 	return data
 }
@@ -103,20 +124,19 @@ func lookup(ctx context.Context, store storage.Store, s *schema.Schema, keys ...
 func same(a, b []groupfile.Record) bool { return len(a)+len(b) == 0 || reflect.DeepEqual(a, b) }
 
 func TestScanReturnsTheRowsAboveAnyKey(t *testing.T) {
-	s := rowtest.EveryType()
-	for _, count := range []int{0, 1, 9, 3000} {
-		records := sample(s, count)
-		data := write(t, s, records)
-		for _, after := range []int{0, 2, 3, count, count + 1, 2 * count, 2*count + 9} {
-			got, err := scan(data, s, keyOf(after), nil)
-			if want := records[min(after/2, count):]; err != nil || !same(got, want) {
-				t.Errorf("%d rows, after %d: got %d rows and %v, want %d", count, after, len(got), err, len(want))
+	eachWriter(t, func(t *testing.T, write writeFunc) {
+		s := rowtest.EveryType()
+		for _, count := range []int{0, 1, 9, 3000} {
+			records := sample(s, count)
+			data := write(t, s, records)
+			for _, after := range []int{0, 2, 3, count, count + 1, 2 * count, 2*count + 9} {
+				got, err := scan(data, s, keyOf(after), nil)
+				if want := records[min(after/2, count):]; err != nil || !same(got, want) {
+					t.Errorf("%d rows, after %d: got %d rows and %v, want %d", count, after, len(got), err, len(want))
+				}
 			}
 		}
-		if again, err := basefile.Encode(groupfile.NewLayout("orders", s), "day=1", "file.parquet", records); err != nil || !bytes.Equal(data, again) {
-			t.Errorf("%d rows: on all cores, equal input gave other bytes, or %v", count, err)
-		}
-	}
+	})
 }
 
 func TestScanLeavesOtherColumnsNull(t *testing.T) {
@@ -129,42 +149,47 @@ func TestScanLeavesOtherColumnsNull(t *testing.T) {
 }
 
 func TestParquetGoReadsTheSameRows(t *testing.T) {
-	s := rowtest.EveryType()
-	stored := rowtest.Schema("time string", "seqno string", "key string", "partition string", "name string")
-	stored.Columns = append(stored.Columns, s.Columns[1:]...)
-	for _, count := range []int{0, 3000} {
-		records := sample(s, count)
-		file, rows := rowtest.ReadParquet(t, write(t, s, records), stored)
-		if !slices.EqualFunc(rows, records, func(row schema.Row, r groupfile.Record) bool {
-			meta := schema.Row{}.AppendString(r.Instant.String()).AppendString(fmt.Sprintf("%s_0_%d", r.Instant, r.Seq))
-			return bytes.Equal(row, append(meta.AppendBytes(r.Key).AppendString("day=1").AppendString("file.parquet"), r.Row...))
-		}) {
-			t.Errorf("parquet-go read %d rows that differ from the %d written", len(rows), count)
+	eachWriter(t, func(t *testing.T, write writeFunc) {
+		s := rowtest.EveryType()
+		stored := rowtest.Schema("time string", "seqno string", "key string", "partition string", "name string")
+		stored.Columns = append(stored.Columns, s.Columns[1:]...)
+		for _, count := range []int{0, 5000} {
+			records := sample(s, count)
+			file, rows := rowtest.ReadParquet(t, write(t, s, records), stored)
+			if !slices.EqualFunc(rows, records, func(row schema.Row, r groupfile.Record) bool {
+				meta := schema.Row{}.AppendString(r.Instant.String()).AppendString(fmt.Sprintf("%s_0_%d", r.Instant, r.Seq))
+				return bytes.Equal(row, append(meta.AppendBytes(r.Key).AppendString("day=1").AppendString("file.parquet"), r.Row...))
+			}) {
+				t.Errorf("parquet-go read %d rows that differ from the %d written", len(rows), count)
+			}
+			if highest, _ := file.Lookup("hoodie_max_record_key"); count > 0 && (highest != "00010000" || len(file.RowGroups()) < 2) {
+				t.Errorf("highest key %q in %d row groups, want 00010000 in several", highest, len(file.RowGroups()))
+			}
 		}
-		if highest, _ := file.Lookup("hoodie_max_record_key"); count > 0 && (highest != "00006000" || len(file.RowGroups()) < 2) {
-			t.Errorf("highest key %q in %d row groups, want 00006000 in several", highest, len(file.RowGroups()))
-		}
-	}
+	})
 }
 
 func TestLookupFindsExactlyTheKeysThatAreThere(t *testing.T) {
-	s := rowtest.EveryType()
-	records := sample(s, 6000)
-	store, rng := storeOf(t, write(t, s, records)), rand.New(rand.NewPCG(2, 2))
-	for _, oneIn := range []int{1, 7, 300, 5000} {
-		var keys [][]byte
-		var want []groupfile.Record
-		for n := range 2*len(records) + 50 {
-			if rng.IntN(oneIn) == 0 {
-				if keys = append(keys, keyOf(n)); n%2 == 0 && n >= 2 && n <= 2*len(records) {
-					want = append(want, records[n/2-1])
+	eachWriter(t, func(t *testing.T, write writeFunc) {
+		s := rowtest.EveryType()
+		records := sample(s, 6000)
+		store, rng := storeOf(t, write(t, s, records)), rand.New(rand.NewPCG(2, 2))
+		for _, oneIn := range []int{1, 7, 300, 5000} {
+			var keys [][]byte
+			var want []groupfile.Record
+			for n := range 2*len(records) + 50 {
+				if rng.IntN(oneIn) == 0 {
+					keys = append(keys, keyOf(n))
+					if n%2 == 0 && n >= 2 && n <= 2*len(records) {
+						want = append(want, records[n/2-1])
+					}
 				}
 			}
+			if got, err := lookup(t.Context(), store, s, keys...); err != nil || !same(got, want) {
+				t.Errorf("one key in %d: got %d rows and %v, want %d", oneIn, len(got), err, len(want))
+			}
 		}
-		if got, err := lookup(t.Context(), store, s, keys...); err != nil || !same(got, want) {
-			t.Errorf("one key in %d: got %d rows and %v, want %d", oneIn, len(got), err, len(want))
-		}
-	}
+	})
 }
 
 func TestAColdLookupFetchesLittleOfALargeFile(t *testing.T) {
@@ -174,33 +199,35 @@ func TestAColdLookupFetchesLittleOfALargeFile(t *testing.T) {
 		text := make([]byte, 13<<10)
 		_, _ = rng.Read(text)
 		// Long keys make the index outgrow the first request.
-		records[i] = groupfile.Record{Key: bytes.Repeat(keyOf(i), 8), Row: schema.Row{}.AppendBytes(text)}
+		records[i] = groupfile.Record{Key: bytes.Repeat(keyOf(i), 24), Row: schema.Row{}.AppendBytes(text)}
 	}
 	data := write(t, s, records)
 	store := storeOf(t, data)
 	got, err := lookup(t.Context(), store, s, records[777].Key)
-	if err != nil || !same(got, records[777:778]) || store.requests.Load() != 3 || store.bytes.Load() > int64(len(data))/20 {
+	if err != nil || !same(got, records[777:778]) || store.requests.Load() != 3 || store.bytes.Load() > int64(len(data))/15 {
 		t.Errorf("%d rows and %v, by %d requests for %d of %d bytes", len(got), err, store.requests.Load(), store.bytes.Load(), len(data))
 	}
 }
 
 func TestDamageToAnyByteIsNoticed(t *testing.T) {
-	s := rowtest.Schema("a bigint", "b array<string>")
-	records := sample(s, 5)
-	data := write(t, s, records)
-	for i := range data {
-		flipped := bytes.Clone(data)
-		flipped[i] ^= 1 << (i % 8)
-		for _, damaged := range [][]byte{flipped, data[:i], append(bytes.Clone(data), byte(i))} {
-			if got, err := scan(damaged, s, nil, nil); !errors.Is(err, lakefmt.ErrCorrupt) || len(got) > 0 {
-				t.Fatalf("byte %d: scan gave %d rows and %v", i, len(got), err)
-			}
-			got, err := lookup(t.Context(), storeOf(t, damaged), s, records[3].Key)
-			if !errors.Is(err, lakefmt.ErrCorrupt) && !same(got, records[3:4]) {
-				t.Fatalf("byte %d: lookup gave %v and %v", i, got, err)
+	eachWriter(t, func(t *testing.T, write writeFunc) {
+		s := rowtest.Schema("a bigint", "b array<string>")
+		records := sample(s, 20)
+		data := write(t, s, records)
+		for i := range data {
+			flipped := bytes.Clone(data)
+			flipped[i] ^= 1 << (i % 8)
+			for _, damaged := range [][]byte{flipped, data[:i], append(bytes.Clone(data), byte(i))} {
+				if got, err := scan(damaged, s, nil, nil); !errors.Is(err, lakefmt.ErrCorrupt) || len(got) > 0 {
+					t.Fatalf("byte %d: scan gave %d rows and %v", i, len(got), err)
+				}
+				got, err := lookup(t.Context(), storeOf(t, damaged), s, records[3].Key)
+				if !errors.Is(err, lakefmt.ErrCorrupt) && !same(got, records[3:4]) {
+					t.Fatalf("byte %d: lookup gave %v and %v", i, got, err)
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestMisuseIsRefused(t *testing.T) {

@@ -25,7 +25,11 @@ func reportRows(b *testing.B, rows int) {
 	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 }
 
-func BenchmarkWrite(b *testing.B) {
+func BenchmarkWrite(b *testing.B)  { benchmarkWrite(b, write) }
+func BenchmarkEncode(b *testing.B) { benchmarkWrite(b, encode) }
+
+func benchmarkWrite(b *testing.B, write writeFunc) {
+	b.Helper()
 	for _, count := range []int{3, benchRows} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			s, records := rowtest.Orders(), orders(count)

@@ -11,25 +11,36 @@ import (
 
 // blockReader walks the keys of a block. It decodes the other columns only for the rows that are asked for.
 type blockReader struct {
-	schema *schema.Schema
+	index *Index
 	// wanted has an element for each column with a type, like data.
 	wanted       []bool
-	keys, seqnos columnar.Cursor
-	data         []columnar.Cursor
+	keys, seqnos columnReader
+	data         []columnReader
 	stamper      groupfile.Stamper
 	record       groupfile.Record
 
-	group []byte
-	block *block
+	// bytes is the content of group, and block the number of the open block in it.
+	group *rowGroup
+	bytes []byte
+	block int
 	// passed counts the keys that were read, and decoded the rows that the other cursors are past.
 	passed, decoded int
 }
 
+// columnReader keeps a column's dictionary from one block of a row group to the next.
+type columnReader struct {
+	columnar.Cursor
+	dictionary columnar.Dictionary
+	// loaded is the row group that the dictionary came from.
+	loaded *rowGroup
+}
+
 var blockReaders = sync.Pool{New: func() any { return new(blockReader) }}
 
-func newBlockReader(s *schema.Schema, columns []bool) *blockReader {
+func newBlockReader(x *Index, columns []bool) *blockReader {
+	s := x.schema
 	r, _ := blockReaders.Get().(*blockReader)
-	r.schema, r.wanted = s, r.wanted[:0]
+	r.index, r.wanted = x, r.wanted[:0]
 	for i := range s.Columns {
 		if s.Columns[i].Type.Kind != schema.Unknown {
 			r.wanted = append(r.wanted, columns == nil || i < len(columns) && columns[i])
@@ -40,22 +51,37 @@ func newBlockReader(s *schema.Schema, columns []bool) *blockReader {
 }
 
 func (r *blockReader) release() {
-	r.group, r.block = nil, nil
+	r.index, r.group, r.bytes, r.keys.loaded, r.seqnos.loaded = nil, nil, nil, nil, nil
+	for i := range r.data {
+		r.data[i].loaded = nil
+	}
 	blockReaders.Put(r)
 }
 
-func (r *blockReader) open(group []byte, b *block) {
-	r.group, r.block, r.passed, r.decoded = group, b, 0, 0
-	r.keys.Open(schema.Type{Kind: schema.String}, r.page(1))
+func (r *blockReader) open(group *rowGroup, bytes []byte, block int) {
+	r.group, r.bytes, r.block, r.passed, r.decoded = group, bytes, block, 0, 0
+	r.openPage(&r.keys, schema.Type{Kind: schema.String}, 1)
 }
 
-func (r *blockReader) page(i int) []byte {
-	return r.group[r.block.pages[i].Offset:][:r.block.pages[i].Size]
+// openPage opens the block's ith page.
+func (r *blockReader) openPage(c *columnReader, t schema.Type, i int) {
+	page, d := r.slice(r.group.blocks[r.block].pages[i]), r.group.dictionaries[i]
+	if r.block >= d.blocks {
+		c.Open(t, r.index.codec, page, nil)
+		return
+	}
+	if c.loaded != r.group {
+		c.dictionary.Load(&c.Cursor, t, r.index.codec, r.slice(d.page))
+		c.loaded = r.group
+	}
+	c.Open(t, r.index.codec, page, &c.dictionary)
 }
+
+func (r *blockReader) slice(s columnar.Span) []byte { return r.bytes[s.Offset:][:s.Size] }
 
 // next moves to the next key, and reports false at the end of the block.
 func (r *blockReader) next() bool {
-	if r.passed == r.block.rows {
+	if r.passed == r.group.blocks[r.block].rows {
 		return false
 	}
 	r.record.Key = r.keys.Text()
@@ -84,19 +110,20 @@ func (r *blockReader) read() (*groupfile.Record, error) {
 			row = row.AppendNull(schema.String)
 		}
 	}
-	if r.record.Row = row; !ok {
+	r.record.Row = row
+	if !ok {
 		return nil, errDamaged
 	}
 	return &r.record, nil
 }
 
 func (r *blockReader) openColumns() {
-	r.seqnos.Open(schema.Type{Kind: schema.String}, r.page(0))
+	r.openPage(&r.seqnos, schema.Type{Kind: schema.String}, 0)
 	i := 0
-	for c := range r.schema.Columns {
-		if t := r.schema.Columns[c].Type; t.Kind != schema.Unknown {
+	for c := range r.index.schema.Columns {
+		if t := r.index.schema.Columns[c].Type; t.Kind != schema.Unknown {
 			if r.wanted[i] {
-				r.data[i].Open(t, r.page(metaPages+i))
+				r.openPage(&r.data[i], t, metaPages+i)
 			}
 			i++
 		}

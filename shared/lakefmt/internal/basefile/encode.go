@@ -9,12 +9,12 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
-// Encode returns the file that a [Writer] makes of records, and encodes its row groups on all cores.
+// Encode returns a lightly compressed file of records, and encodes its row groups on all cores.
 func Encode(layout *groupfile.Layout, partition, name string, records []groupfile.Record) ([]byte, error) {
 	groups := cutRowGroups(records)
 	writers := make([]*Writer, len(groups))
 	err := stream.Parallel(context.Background(), len(groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		w := NewWriter(layout, partition, name)
+		w := newWriter(light, layout, partition, name)
 		for r := range groups[i] {
 			if err := w.Add(&groups[i][r]); err != nil {
 				return err
@@ -23,7 +23,7 @@ func Encode(layout *groupfile.Layout, partition, name string, records []groupfil
 		writers[i] = w
 		return w.close()
 	})
-	whole := NewWriter(layout, partition, name)
+	whole := newWriter(light, layout, partition, name)
 	for i := 0; i < len(writers) && err == nil; i++ {
 		err = whole.checkOrder(groups[i][0].Key)
 		whole.join(writers[i])
@@ -34,12 +34,13 @@ func Encode(layout *groupfile.Layout, partition, name string, records []groupfil
 
 // cutRowGroups cuts where Add would.
 func cutRowGroups(records []groupfile.Record) (groups [][]groupfile.Record) {
-	start, block, group := 0, 0, 0
+	start, blockStart, block, group := 0, 0, 0, 0
 	for i := range records {
-		if block += len(records[i].Key) + len(records[i].Row); block >= blockBytes {
-			block, group = 0, group+block
+		block += len(records[i].Key) + len(records[i].Row)
+		if light.blockIsFull(i+1-blockStart, block) {
+			blockStart, block, group = i+1, 0, group+block
 		}
-		if group >= rowGroupBytes || i == len(records)-1 {
+		if group >= light.rowGroupBytes || i == len(records)-1 {
 			groups, start, group = append(groups, records[start:i+1]), i+1, 0
 		}
 	}

@@ -10,15 +10,20 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )
 
 // FuzzIndex mends the head's checksum, so that mutations reach the decoder behind it.
 func FuzzIndex(f *testing.F) {
 	s, rng := rowtest.Schema("a bigint", "b array<string>"), rand.New(rand.NewPCG(1, 1))
-	w, keys := NewWriter(groupfile.NewLayout("t", s), "", "f"), [][]byte{[]byte("a"), []byte("b"), []byte("c")}
-	for _, key := range keys {
-		if err := w.Add(&groupfile.Record{Key: key, Row: rowtest.Random(rng, s)}); err != nil {
+	w := NewWriter(groupfile.NewLayout("t", s), "", "f")
+	var keys [][]byte
+	rows := []schema.Row{rowtest.Random(rng, s), rowtest.Random(rng, s), rowtest.Random(rng, s)}
+	for i := range byte(40) { // Enough repeats for dictionaries.
+		key := []byte{'A' + i}
+		keys = append(keys, key)
+		if err := w.Add(&groupfile.Record{Key: key, Row: rows[i%3]}); err != nil {
 			f.Fatal(err)
 		}
 	}
@@ -31,7 +36,7 @@ func FuzzIndex(f *testing.F) {
 	f.Fuzz(func(t *testing.T, index []byte) {
 		head := slices.Concat(file[:indexAt], index)
 		binary.LittleEndian.PutUint32(head[headSizeAt:], uint32(len(head)))
-		binary.LittleEndian.PutUint32(head[headSumAt:], checksum(head[footerSumAt:]))
+		binary.LittleEndian.PutUint32(head[headSumAt:], headChecksum(head))
 		data, store := slices.Concat(head, file[size:]), memory.New(nil)
 		check := func(record *groupfile.Record, err error) {
 			if record != nil {

@@ -15,13 +15,13 @@ type visit struct {
 	probes []probe
 }
 
-// probe is a key's place among the keys and, if it is there at all, in the row group.
+// probe is the index of a wanted key, and of the only block that could hold it.
 type probe struct{ key, block int }
 
 // Lookup reads only the row groups that hold keys, which are sorted and distinct. It calls found, in order
 // and from the caller's goroutine, for each that is in the file. A record is valid during the call.
 func (x *Index) Lookup(ctx context.Context, blobs *blob.Store, key string, keys [][]byte, found func(i int, record *groupfile.Record)) error {
-	r := newBlockReader(x.schema, nil)
+	r := newBlockReader(x, nil)
 	defer r.release()
 	visits, ranges := x.plan(keys)
 	return blobs.Sections(ctx, key, ranges, func(i int, data []byte, checked bool) error {
@@ -53,7 +53,7 @@ func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found func(in
 	open, more := -1, false
 	for _, p := range v.probes {
 		if p.block != open {
-			r.open(data, &v.group.blocks[p.block])
+			r.open(v.group, data, p.block)
 			open, more = p.block, r.next()
 		}
 		for more && bytes.Compare(r.record.Key, keys[p.key]) < 0 {

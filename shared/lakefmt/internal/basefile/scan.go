@@ -27,7 +27,7 @@ func scan(data []byte, s *schema.Schema, after []byte, columns []bool, yield fun
 	if x.footerAt > int64(len(data)) || checksum(data[x.footerAt:]) != x.footerSum {
 		return errDamaged
 	}
-	r := newBlockReader(s, columns)
+	r := newBlockReader(x, columns)
 	defer r.release()
 	g, b := x.locate(after)
 	for g = max(g, 0); g < len(x.groups); g, b = g+1, 0 {
@@ -36,7 +36,8 @@ func scan(data []byte, s *schema.Schema, after []byte, columns []bool, yield fun
 			return err
 		}
 		for ; b < len(x.groups[g].blocks); b, after = b+1, nil {
-			for r.open(group, &x.groups[g].blocks[b]); r.next(); {
+			r.open(&x.groups[g], group, b)
+			for r.next() {
 				if after != nil && bytes.Compare(r.record.Key, after) <= 0 {
 					continue
 				}

@@ -2,7 +2,7 @@
 // A file carries its own checksums, so damage to any byte that a read uses is an
 // ErrCorrupt, never a wrong row.
 //
-// Parquet finds everything by offsets in the footer, which leaves room for an [Index]
+// Parquet finds everything by offsets in the footer, which leaves space for an [Index]
 // right after the opening magic. One request for the head of a file then tells which row
 // group holds a key, and one more fetches it. Within a row group the pages of all columns
 // break at the same rows, into blocks, and a lookup decodes only the block that it needs.
@@ -20,22 +20,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// A lookup fetches a row group and decodes a block. Both sizes count encoded rows.
-const (
-	blockBytes    = 24 << 10
-	rowGroupBytes = 512 << 10
-)
-
-// The places of the meta columns that vary, and of the table's first column.
-const (
-	commitTimeColumn = 0
-	seqnoColumn      = 1
-	keyColumn        = 2
-	firstDataColumn  = 5
-)
-
 // Writer builds one file in memory, holding at most one row group unencoded.
 type Writer struct {
+	profile profile
 	layout  *groupfile.Layout
 	encoder *columnar.Encoder
 	stamper groupfile.Stamper
@@ -45,31 +32,26 @@ type Writer struct {
 	body  *[]byte
 	// joined holds the bodies of other writers, which follow it.
 	joined []*[]byte
-	// flaw is set once a row has proved malformed.
-	flaw error
-	// described is the footer's account of body, once the writer is closed.
-	described []format.RowGroup
+	// malformed is set once a row has proved malformed.
+	malformed error
+	// rowGroups holds the footer's entries for body, once the writer is closed.
+	rowGroups []format.RowGroup
 }
 
 var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
-// NewWriter starts a file. name is what its _hoodie_file_name column holds.
+// NewWriter starts a densely compressed file. name is what its _hoodie_file_name column holds.
 func NewWriter(layout *groupfile.Layout, partition, name string) *Writer {
-	text := schema.Type{Kind: schema.String}
-	fields := append(make([]columnar.Field, 0, firstDataColumn+len(layout.Schema.Columns)),
-		columnar.Field{Name: groupfile.CommitTimeField, Type: text},
-		columnar.Field{Name: groupfile.SeqnoField, Type: text},
-		columnar.Field{Name: groupfile.KeyField, Type: text},
-		columnar.Field{Name: groupfile.PartitionField, Type: text, Constant: &partition},
-		columnar.Field{Name: groupfile.FileNameField, Type: text, Constant: &name})
-	for _, c := range layout.Schema.Columns {
-		if c.Type.Kind != schema.Unknown {
-			fields = append(fields, columnar.Field{Name: c.Field, Type: groupfile.StoredType(c.Type)})
-		}
-	}
+	return newWriter(dense, layout, partition, name)
+}
+
+func newWriter(p profile, layout *groupfile.Layout, partition, name string) *Writer {
 	body, _ := bodies.Get().(*[]byte)
 	*body = (*body)[:0]
-	return &Writer{layout: layout, encoder: columnar.NewEncoder(fields), index: Index{schema: layout.Schema}, body: body}
+	return &Writer{
+		profile: p, layout: layout, encoder: p.codec.NewEncoder(fields(layout.Schema, partition, name)),
+		index: Index{schema: layout.Schema, codec: p.codec}, body: body,
+	}
 }
 
 // Add copies a row of the layout's schema. Keys must rise in byte order.
@@ -90,13 +72,14 @@ func (w *Writer) Add(record *groupfile.Record) error {
 	w.encoder.Column(seqnoColumn).AddText(seqno)
 	w.encoder.Column(keyColumn).AddText(record.Key)
 	w.encoder.Pending().Add(record.Row)
-	if w.encoder.EndRow(len(record.Key) + len(record.Row)); w.encoder.PageBytes() < blockBytes {
+	w.encoder.EndRow(len(record.Key) + len(record.Row))
+	if !w.profile.blockIsFull(w.encoder.PageRows(), w.encoder.PageBytes()) {
 		return nil
 	}
 	if err := w.endBlock(); err != nil {
 		return err
 	}
-	if w.encoder.GroupBytes() >= rowGroupBytes {
+	if w.encoder.GroupBytes() >= w.profile.rowGroupBytes {
 		w.endRowGroup()
 	}
 	return nil
@@ -112,9 +95,9 @@ func (w *Writer) endBlock() error {
 	}
 	w.encoder.EndPage()
 	if err := rows.Finish(); err != nil {
-		w.flaw = fmt.Errorf("base file: a key up to %q: %w", w.index.lastKey, err)
+		w.malformed = fmt.Errorf("base file: a key up to %q: %w", w.index.lastKey, err)
 	}
-	return w.flaw
+	return w.malformed
 }
 
 func (w *Writer) checkOrder(key []byte) error {
@@ -135,29 +118,32 @@ func (w *Writer) endRowGroup() {
 	}
 	start := len(*w.body)
 	*w.body = w.encoder.AppendRowGroup(*w.body, func(column int, pages []columnar.Span) {
-		if column != commitTimeColumn { // The seqno repeats it.
-			for i, page := range pages {
-				group.blocks[i].pages = append(group.blocks[i].pages, page)
-			}
+		if column == commitTimeColumn || len(pages) == 0 { // The seqno repeats the first, and constants have no pages to list.
+			return
+		}
+		span, users := w.encoder.Column(column).DictionaryPage()
+		group.dictionaries = append(group.dictionaries, dictionary{page: span, blocks: users})
+		for i, page := range pages {
+			group.blocks[i].pages = append(group.blocks[i].pages, page)
 		}
 	})
 	group.size, group.sum = int64(len(*w.body)-start), checksum((*w.body)[start:])
 	w.index.groups, w.group = append(w.index.groups, group), rowGroup{}
 }
 
-// close leaves the writer good only for another to join.
+// close ends the last row group. All that may follow is for another writer to join this one.
 func (w *Writer) close() error {
 	defer w.encoder.Release()
 	err := w.endBlock()
 	w.endRowGroup()
-	w.described = w.encoder.RowGroups()
+	w.rowGroups = w.encoder.RowGroups()
 	return err
 }
 
 // join adds the row groups of a closed writer. No row may be added after it.
 func (w *Writer) join(later *Writer) {
 	w.joined = append(w.joined, later.body)
-	w.encoder.Adopt(later.described)
+	w.encoder.Adopt(later.rowGroups)
 	w.index.groups, w.index.lastKey = append(w.index.groups, later.index.groups...), later.index.lastKey
 }
 

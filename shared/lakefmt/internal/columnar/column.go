@@ -2,7 +2,6 @@ package columnar
 
 import (
 	"encoding/binary"
-	"math"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -24,19 +23,21 @@ type Column struct {
 	// The open page.
 	repetitions, definitions runWriter
 	values                   []byte
-	bits                     int
+	// present counts the values, which leave out nulls.
+	present int
 
 	chunk
+	dictionary dictionaryWriter
+	bounds     bounds
 }
 
-// chunk is a column's closed pages in the open row group.
+// chunk is a column's closed data pages in the open row group.
 type chunk struct {
 	bytes                   []byte
 	pages                   []Span
-	dictionarySize          int
 	plainSize, count, nulls int64
-	// least and greatest bound the integers, so that other engines can skip the row group.
-	least, greatest int64
+	// dictionaryPage is set when the row group closes, if any page uses it.
+	dictionaryPage Span
 }
 
 func leafType(t schema.Type) schema.Type {
@@ -48,13 +49,15 @@ func leafType(t schema.Type) schema.Type {
 
 func (c *Column) start(field Field) {
 	c.field, c.leaf = field, leafType(field.Type)
-	c.chunk = chunk{bytes: c.bytes[:0], pages: c.pages[:0], least: math.MaxInt64, greatest: math.MinInt64}
+	c.chunk = chunk{bytes: c.bytes[:0], pages: c.pages[:0]}
+	c.dictionary.reset()
+	c.bounds.reset()
 	c.clearPage()
 }
 
 func (c *Column) clearPage() {
 	c.repetitions, c.definitions = runWriter{runs: c.repetitions.runs[:0]}, runWriter{runs: c.definitions.runs[:0]}
-	c.values, c.bits = c.values[:0], 0
+	c.values, c.present = c.values[:0], 0
 }
 
 // Add takes the next row's value.
@@ -75,6 +78,7 @@ func (c *Column) Add(v schema.Value) {
 func (c *Column) AddText(text []byte) {
 	c.definitions.add(levelPresent)
 	c.values = appendPlainBytes(c.values, text)
+	c.present++
 }
 
 func (c *Column) addList(v schema.Value) {
@@ -83,7 +87,8 @@ func (c *Column) addList(v schema.Value) {
 		level = levelPresent
 		for item := range v.Items(&c.leaf) {
 			c.repetitions.add(repetition)
-			if repetition = 1; item == nil {
+			repetition = 1
+			if item == nil {
 				c.definitions.add(levelNullItem)
 				c.nulls++
 			} else {
@@ -102,28 +107,36 @@ func (c *Column) addList(v schema.Value) {
 func (c *Column) addLeaf(v schema.Value) {
 	switch c.leaf.Kind {
 	case schema.Bool:
-		if c.bits%8 == 0 {
-			c.values = append(c.values, 0)
-		}
-		if v.Bool() {
-			c.values[c.bits/8] |= 1 << (c.bits % 8)
-		}
-		c.bits++
+		c.addBit(c.present, v[0])
 	case schema.Int32, schema.Date:
-		c.values = binary.LittleEndian.AppendUint32(c.values, uint32(c.bound(v.Int())))
+		n := int32(v.Int())
+		c.values = binary.LittleEndian.AppendUint32(c.values, uint32(n))
+		c.bounds.addInt(int64(n))
 	case schema.Int64, schema.Time, schema.Timestamp:
-		c.values = binary.LittleEndian.AppendUint64(c.values, uint64(c.bound(v.Int())))
+		n := v.Int()
+		c.values = binary.LittleEndian.AppendUint64(c.values, uint64(n))
+		c.bounds.addInt(n)
 	case schema.String, schema.Bytes, schema.Object:
 		c.values = appendPlainBytes(c.values, v.Bytes())
 	default: // Avro and Parquet agree on floats and decimals.
 		c.values = append(c.values, v...)
 	}
+	c.present++
 }
 
-func (c *chunk) bound(n int64) int64 {
-	c.least, c.greatest = min(c.least, n), max(c.greatest, n)
-	return n
+// addBit adds the page's ith boolean.
+func (c *Column) addBit(i int, value byte) {
+	bit, shift := min(value, 1), uint(i)%8
+	if shift == 0 {
+		c.values = append(c.values, 0)
+	}
+	c.values[len(c.values)-1] |= bit << shift
+	c.bounds.addInt(int64(bit))
 }
+
+// DictionaryPage may be called while [Encoder.AppendRowGroup] visits the column. It returns
+// where its dictionary lies in the row group, and how many pages, from the first, use it.
+func (c *Column) DictionaryPage() (_ Span, pages int) { return c.dictionaryPage, c.dictionary.pages }
 
 func appendPlainBytes(dst, b []byte) []byte {
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(b))), b...)

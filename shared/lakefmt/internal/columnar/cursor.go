@@ -3,8 +3,6 @@ package columnar
 import (
 	"encoding/binary"
 
-	"github.com/klauspost/compress/s2"
-
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -17,31 +15,36 @@ type Cursor struct {
 	width int
 
 	repetitions, definitions runReader
-	// values lies in plain. at counts the bytes of it that were read, or the bits for a Bool.
+	// values lies in plain. at counts the bytes of it that were read, or the values if they are bits or indexes.
 	plain, values []byte
 	at            int
 	items         schema.Row
 	damaged       bool
+	// dictionary is set if the values are indexes into it.
+	dictionary *Dictionary
+	indexes    indexReader
 }
-
-// No Snappy element expands further, so a page that claims to is damaged.
-const maxExpansion = 32
 
 // maxItems bounds a list, as a run of null items takes next to no bytes.
 const maxItems = 1 << 26
 
-// Open moves to the first row of a page of type t.
-func (c *Cursor) Open(t schema.Type, page []byte) {
-	*c = Cursor{leaf: leafType(t), list: t.Kind == schema.List, plain: c.plain[:0], items: c.items}
-	c.width = plainWidth(c.leaf)
-	if size, err := s2.DecodedLen(page); err == nil && size <= maxExpansion*len(page) {
-		c.plain, _ = s2.Decode(c.plain, page) // A failure leaves no levels, which shows below.
-	}
-	if c.values = c.plain; c.list {
+// Open moves to the first row of a page of type t. The dictionary is nil if the page is PLAIN.
+func (c *Cursor) Open(t schema.Type, codec Codec, page []byte, dictionary *Dictionary) {
+	c.reset(t, codec, page) // A damaged page has no levels, which shows below.
+	if c.list {
 		c.repetitions.runs = c.takeBytes()
 	}
 	c.definitions.runs = c.takeBytes()
 	c.values, c.at = c.values[c.at:], 0
+	if dictionary != nil {
+		c.dictionary, c.indexes = dictionary, newIndexReader(c.values)
+	}
+}
+
+func (c *Cursor) reset(t schema.Type, codec Codec, page []byte) {
+	plain := codec.decompress(c.plain, page)
+	*c = Cursor{leaf: leafType(t), list: t.Kind == schema.List, plain: plain, values: plain, items: c.items}
+	c.width = plainWidth(c.leaf)
 }
 
 // Damaged reports whether a read since Open ran into bytes that no Encoder writes.
@@ -69,10 +72,24 @@ func (c *Cursor) takeBytes() []byte {
 	return c.values[c.at-int(n) : c.at : c.at]
 }
 
+// takeEntry returns the next value from the dictionary, as a row holds it.
+func (c *Cursor) takeEntry() schema.Row {
+	d, index := c.dictionary, c.indexes.at(c.at)
+	c.at++
+	if index+1 >= len(d.starts) {
+		c.damaged = true
+		return zeros[:1]
+	}
+	return d.values[d.starts[index]:d.starts[index+1]]
+}
+
 // Text reads the next row's String, which must not be null. It is valid until the next Open.
 func (c *Cursor) Text() []byte {
 	if c.definitions.next() != levelPresent {
 		c.damaged = true
+	}
+	if c.dictionary != nil {
+		return schema.Value(c.takeEntry()[1:]).Bytes()
 	}
 	return c.takeBytes()
 }
@@ -112,6 +129,13 @@ func (c *Cursor) appendLeaf(row schema.Row, present byte) schema.Row {
 		c.damaged = c.damaged || level != present-1
 		return row.AppendNull(c.leaf.Kind)
 	}
+	if c.dictionary != nil {
+		return append(row, c.takeEntry()...)
+	}
+	return c.appendPlain(row)
+}
+
+func (c *Cursor) appendPlain(row schema.Row) schema.Row {
 	switch c.leaf.Kind {
 	case schema.Bool:
 		if c.at/8 >= len(c.values) {
@@ -145,7 +169,7 @@ func (c *Cursor) Skip(rows int) {
 		switch {
 		case level != levelPresent:
 			c.damaged = level != levelNull
-		case c.leaf.Kind == schema.Bool:
+		case c.leaf.Kind == schema.Bool || c.dictionary != nil:
 			c.at += n
 		case c.width > 0:
 			c.at += n * c.width // The next take notices if that was too far.

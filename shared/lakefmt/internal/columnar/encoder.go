@@ -1,11 +1,13 @@
 // Package columnar turns encoded rows into Parquet pages and back, with no value in between.
 //
-// It writes the dialect that every reader takes: version 1 data pages of PLAIN values,
-// compressed with Snappy. The caller cuts pages for all columns at once, so one page of each
-// holds the same rows, and can be read without the others. The footer is parquet-go's.
+// It writes the dialect that every reader takes: version 1 data pages of PLAIN values or of
+// dictionary indexes, compressed with Snappy or Zstandard, and bounds and a null count for each
+// chunk. The caller cuts pages for all columns at once, so one page of each holds the same rows,
+// and needs only its column's dictionary to be read. The footer is parquet-go's.
 package columnar
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -23,6 +25,8 @@ type Field struct {
 	Type schema.Type
 	// Constant, if set, is the string in every row. Such a column takes no values.
 	Constant *string
+	// ID and, for a list, ElementID are Parquet's field ids. Zero gives none.
+	ID, ElementID int32
 }
 
 // Span locates some bytes.
@@ -37,18 +41,22 @@ type Encoder struct {
 	// written counts the bytes of the closed row groups.
 	written int64
 	groups  []format.RowGroup
-	packer  packer
+	builder pageBuilder
 	pending Rows
 }
 
 var encoders = sync.Pool{New: func() any { return new(Encoder) }}
 
+// NewEncoder starts a Zstandard file.
+func NewEncoder(fields []Field) *Encoder { return Zstd.NewEncoder(fields) }
+
 // NewEncoder starts a file, with the buffers of an earlier one if there are any.
-func NewEncoder(fields []Field) *Encoder {
+func (c Codec) NewEncoder(fields []Field) *Encoder {
 	e, _ := encoders.Get().(*Encoder)
 	columns := e.columns[:cap(e.columns)]
 	columns = append(columns, make([]Column, max(0, len(fields)-len(columns)))...)
-	*e = Encoder{columns: columns[:len(fields)], packer: e.packer, pending: e.pending}
+	*e = Encoder{columns: columns[:len(fields)], builder: e.builder, pending: e.pending}
+	e.builder.codec = c
 	_ = e.pending.Finish() // It may hold the rows of a file that was given up.
 	for i, field := range fields {
 		e.columns[i].start(field)
@@ -87,7 +95,7 @@ func (e *Encoder) EndPage() {
 	}
 	for i := range e.columns {
 		if c := &e.columns[i]; c.field.Constant == nil {
-			c.endPage(&e.packer)
+			c.endPage(&e.builder)
 		}
 	}
 	e.groupRows, e.groupBytes = e.groupRows+e.pageRows, e.GroupBytes()
@@ -97,7 +105,8 @@ func (e *Encoder) EndPage() {
 // AppendRowGroup closes the open row group, if it has rows, and appends its bytes to dst.
 // If visit is set, it hears where each column's pages lie in those bytes, for a [Cursor] to open.
 func (e *Encoder) AppendRowGroup(dst []byte, visit func(column int, pages []Span)) []byte {
-	if e.EndPage(); e.groupRows == 0 {
+	e.EndPage()
+	if e.groupRows == 0 {
 		return dst
 	}
 	start := len(dst)
@@ -105,7 +114,12 @@ func (e *Encoder) AppendRowGroup(dst []byte, visit func(column int, pages []Span
 	for i := range e.columns {
 		c := &e.columns[i]
 		if c.field.Constant != nil {
-			c.fill(&e.packer, e.groupRows)
+			c.fill(&e.builder, e.groupRows)
+		}
+		chunkAt := len(dst) - start
+		dst = c.appendDictionaryPage(dst, &e.builder)
+		if c.dictionary.pages > 0 {
+			c.dictionaryPage.Offset -= uint32(start)
 		}
 		for p := range c.pages {
 			c.pages[p].Offset += uint32(len(dst) - start)
@@ -113,7 +127,7 @@ func (e *Encoder) AppendRowGroup(dst []byte, visit func(column int, pages []Span
 		if visit != nil {
 			visit(i, c.pages)
 		}
-		group.Columns[i].MetaData = c.describe(e.written + int64(len(dst)-start))
+		group.Columns[i].MetaData = c.describe(e.builder.codec, e.written+int64(chunkAt), e.written+int64(len(dst)-start))
 		group.TotalByteSize += c.plainSize
 		dst = append(dst, c.bytes...)
 		c.start(c.field)
@@ -131,17 +145,18 @@ func (e *Encoder) RowGroups() []format.RowGroup { return e.groups }
 func (e *Encoder) Adopt(groups []format.RowGroup) {
 	offset := e.written
 	for _, group := range groups {
-		e.shift(&group, offset)
+		shift(&group, offset)
 		e.groups, e.written = append(e.groups, group), e.written+group.TotalCompressedSize
 	}
 }
 
-func (e *Encoder) shift(group *format.RowGroup, offset int64) {
+func shift(group *format.RowGroup, offset int64) {
 	group.FileOffset += offset
 	for i := range group.Columns {
 		meta := &group.Columns[i].MetaData
-		if meta.DataPageOffset += offset; e.columns[i].field.Constant != nil {
+		if slices.Contains(meta.Encoding, format.RLEDictionary) {
 			meta.DictionaryPageOffset += offset
 		}
+		meta.DataPageOffset += offset
 	}
 }

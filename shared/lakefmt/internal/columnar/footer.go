@@ -27,7 +27,7 @@ func (e *Encoder) AppendFooter(dst []byte, offset int64, name string, properties
 		group := &footer.RowGroups[g]
 		footer.NumRows += group.NumRows
 		group.Ordinal = int16(g)
-		e.shift(group, offset)
+		shift(group, offset)
 	}
 	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, &footer)
 	if err != nil {
@@ -41,24 +41,20 @@ var (
 	dictionaryEncodings = []format.Encoding{format.Plain, format.RLE, format.RLEDictionary}
 )
 
-// describe gives the footer's entry for a chunk that starts at offset.
-func (c *Column) describe(offset int64) format.ColumnMetaData {
+// describe gives the footer's entry for a chunk that starts at offset, and whose data pages start at dataOffset.
+func (c *Column) describe(codec Codec, offset, dataOffset int64) format.ColumnMetaData {
 	meta := format.ColumnMetaData{
-		Type: physicalTypes[c.leaf.Kind], Codec: format.Snappy, Encoding: plainEncodings, PathInSchema: []string{c.field.Name},
-		NumValues: c.count, TotalUncompressedSize: c.plainSize, TotalCompressedSize: int64(len(c.bytes)),
-		DataPageOffset: offset + int64(c.dictionarySize), Statistics: format.Statistics{NullCount: c.nulls},
+		Type: physicalTypes[c.leaf.Kind], Codec: parquetCodecs[codec], Encoding: plainEncodings, PathInSchema: []string{c.field.Name},
+		NumValues: c.count, TotalUncompressedSize: c.plainSize, TotalCompressedSize: dataOffset - offset + int64(len(c.bytes)),
+		DataPageOffset: dataOffset, Statistics: format.Statistics{NullCount: c.nulls},
 	}
 	if c.field.Type.Kind == schema.List {
 		meta.PathInSchema = append(meta.PathInSchema, "list", "element")
 	}
-	if c.field.Constant != nil {
+	if c.dictionary.pages > 0 {
 		meta.Encoding, meta.DictionaryPageOffset = dictionaryEncodings, offset
 	}
-	if c.least <= c.greatest {
-		width := plainWidth(c.leaf)
-		meta.Statistics.MinValue = binary.LittleEndian.AppendUint64(nil, uint64(c.least))[:width]
-		meta.Statistics.MaxValue = binary.LittleEndian.AppendUint64(nil, uint64(c.greatest))[:width]
-	}
+	meta.Statistics.MinValue, meta.Statistics.MaxValue = c.bounds.encode(c.leaf)
 	return meta
 }
 
@@ -86,21 +82,21 @@ func plainWidth(t schema.Type) int {
 // appendElements writes a list in the standard three levels.
 func appendElements(dst []format.SchemaElement, field Field) []format.SchemaElement {
 	if field.Type.Kind != schema.List {
-		return append(dst, leafElement(field.Name, field.Type))
+		return append(dst, leafElement(field.Name, field.ID, field.Type))
 	}
 	one := thrift.New[int32](1)
 	return append(dst,
 		format.SchemaElement{
-			Name: field.Name, RepetitionType: thrift.New(format.Optional), NumChildren: one,
+			Name: field.Name, FieldID: field.ID, RepetitionType: thrift.New(format.Optional), NumChildren: one,
 			ConvertedType: thrift.New(deprecated.List), LogicalType: format.LogicalType{Value: &format.ListType{}},
 		},
 		format.SchemaElement{Name: "list", RepetitionType: thrift.New(format.Repeated), NumChildren: one},
-		leafElement("element", *field.Type.Elem))
+		leafElement("element", field.ElementID, *field.Type.Elem))
 }
 
 // leafElement leaves a Time a plain count of microseconds: Parquet's ends at 24 hours, and Spark refuses it.
-func leafElement(name string, t schema.Type) format.SchemaElement {
-	e := format.SchemaElement{Name: name, Type: thrift.New(physicalTypes[t.Kind]), RepetitionType: thrift.New(format.Optional)}
+func leafElement(name string, id int32, t schema.Type) format.SchemaElement {
+	e := format.SchemaElement{Name: name, FieldID: id, Type: thrift.New(physicalTypes[t.Kind]), RepetitionType: thrift.New(format.Optional)}
 	switch t.Kind {
 	case schema.String, schema.Unknown:
 		e.ConvertedType, e.LogicalType.Value = thrift.New(deprecated.UTF8), &format.StringType{}

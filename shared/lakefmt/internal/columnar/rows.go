@@ -38,13 +38,13 @@ func (r *Rows) Finish() error {
 const (
 	// tagPresent precedes a value in a row.
 	tagPresent = 2
-	// span is what a short cut may read or write at once: a tag, a length and 32 bytes of text.
-	span = 34
+	// window is the most that a fast path reads at once: a tag, a length and 32 bytes of text.
+	window = 34
 )
 
 // Take adds the next value of each row, which is of type t.
 func (c *Column) Take(r *Rows, t *schema.Type) {
-	r.bytes = slices.Grow(r.bytes, span)
+	r.bytes = slices.Grow(r.bytes, window)
 	for i := 0; i < len(r.next) && !r.malformed; {
 		quick := 0
 		switch t.Kind {
@@ -52,10 +52,16 @@ func (c *Column) Take(r *Rows, t *schema.Type) {
 			quick = c.takeIntegers(r.bytes, r.next[i:])
 		case schema.String, schema.Bytes, schema.Object:
 			quick = c.takeTexts(r.bytes, r.next[i:])
+		case schema.Decimal, schema.Float32, schema.Float64:
+			quick = c.takeFixed(r.bytes, r.next[i:])
+		case schema.Bool:
+			quick = c.takeBools(r.bytes, r.next[i:])
 		default:
 		}
 		c.definitions.addRun(levelPresent, quick)
-		if i += quick; i < len(r.next) {
+		c.present += quick
+		i += quick
+		if i < len(r.next) {
 			c.takeOne(r, i, t)
 			i++
 		}
@@ -65,7 +71,8 @@ func (c *Column) Take(r *Rows, t *schema.Type) {
 func (c *Column) takeOne(r *Rows, i int, t *schema.Type) {
 	row := r.bytes[min(r.next[i], r.ends[i]):r.ends[i]]
 	v, rest, ok := t.Cut(row)
-	if r.malformed = !ok; ok {
+	r.malformed = !ok
+	if ok {
 		c.Add(v)
 		r.next[i] += len(row) - len(rest)
 	}
@@ -75,9 +82,9 @@ func (c *Column) takeOne(r *Rows, i int, t *schema.Type) {
 func (c *Column) takeIntegers(rows []byte, next []int) (n int) {
 	width, end := plainWidth(c.leaf), len(c.values)
 	out := slices.Grow(c.values, 8*len(next))[:end+8*len(next)]
-	least, greatest := c.least, c.greatest
+	least, greatest := c.bounds.least, c.bounds.greatest
 	for ; n < len(next) && next[n] < len(rows); n++ {
-		b := (*[span]byte)(rows[next[n]:][:span])
+		b := (*[window]byte)(rows[next[n]:][:window])
 		u := binary.LittleEndian.Uint64(b[1:])
 		last := ^u & varint.More
 		if b[0] != tagPresent || last == 0 {
@@ -88,17 +95,39 @@ func (c *Column) takeIntegers(rows []byte, next []int) (n int) {
 		end, least, greatest = end+width, min(least, v), max(greatest, v)
 		next[n] += 2 + bits.TrailingZeros64(last)>>3
 	}
-	c.values, c.least, c.greatest = out[:end], least, greatest
+	c.values, c.bounds.least, c.bounds.greatest = out[:end], least, greatest
+	return n
+}
+
+// takeBools is takeIntegers for booleans.
+func (c *Column) takeBools(rows []byte, next []int) (n int) {
+	for ; n < len(next) && next[n]+1 < len(rows) && rows[next[n]] == tagPresent; n++ {
+		c.addBit(c.present+n, rows[next[n]+1])
+		next[n] += 2
+	}
+	return n
+}
+
+// takeFixed is takeIntegers for floats and decimals. It copies the widest of them, whatever the width.
+func (c *Column) takeFixed(rows []byte, next []int) (n int) {
+	const widest = 16
+	width, end := plainWidth(c.leaf), len(c.values)
+	out := slices.Grow(c.values, widest*len(next))[:end+widest*len(next)]
+	for ; n < len(next) && next[n] < len(rows) && rows[next[n]] == tagPresent; n++ {
+		*(*[widest]byte)(out[end:]) = [widest]byte(rows[next[n]:][1:window])
+		end, next[n] = end+width, next[n]+1+width
+	}
+	c.values = out[:end]
 	return n
 }
 
 // takeTexts is takeIntegers for values of up to 32 bytes. It copies that many, whatever the length.
 func (c *Column) takeTexts(rows []byte, next []int) (n int) {
-	const most = span - 2
+	const most = window - 2
 	end := len(c.values)
 	out := slices.Grow(c.values, (4+most)*len(next))[:end+(4+most)*len(next)]
 	for ; n < len(next) && next[n] < len(rows); n++ {
-		b := (*[span]byte)(rows[next[n]:][:span])
+		b := (*[window]byte)(rows[next[n]:][:window])
 		if b[0] != tagPresent || b[1]&1 != 0 || b[1] > 2*most {
 			break
 		}
