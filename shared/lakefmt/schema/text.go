@@ -42,7 +42,8 @@ func (t *Type) AppendText(dst []byte, v Value) []byte {
 }
 
 func appendFloat(dst []byte, f float64, bits int) []byte {
-	switch size := math.Abs(f); {
+	size := math.Abs(f)
+	switch {
 	case math.IsInf(f, 1):
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):

@@ -15,17 +15,17 @@ type Row struct {
 	Key, Row []byte
 }
 
-// A bundle is the rows that one commit wrote, in buckets by their hashes. Finding one takes
+// commitRows holds the rows that one commit wrote, in buckets by their hashes. Finding one takes
 // half a byte of memory for each row and one read, so the buckets can lie on a disk.
-type bundle struct {
+type commitRows struct {
 	commit Commit
 	// version is that of the rows' schema.
 	version int
 	// starts holds where each bucket starts, and then where the last ends.
 	starts []uint32
-	// A bucket is keys and rows in turn, and room for their checksum, which is filled in on the way to the disk.
+	// A bucket is keys and rows in turn, and space for their checksum, which is filled in on the way to the disk.
 	buckets []byte
-	// file and offset take the place of buckets then.
+	// file and offset replace buckets once those are on the disk.
 	file   *spillFile
 	offset int64
 }
@@ -33,13 +33,13 @@ type bundle struct {
 const (
 	rowsPerBucket = 8
 	checksumSize  = 4
-	// bundleOverhead is about what the struct and its places in the map and the queue take.
-	bundleOverhead = 200
+	// commitOverhead is about what the struct and its places in the map and the queue take.
+	commitOverhead = 200
 )
 
-// newBundle goes through at most count rows twice. It returns nil if there are none, or they take more than limit.
-func newBundle(commit Commit, version, count int, rows iter.Seq[Row], limit int64) *bundle {
-	b := &bundle{commit: commit, version: version, starts: make([]uint32, count/rowsPerBucket+2)}
+// newCommitRows goes through at most count rows twice. It returns nil if there are none, or they take more than limit.
+func newCommitRows(commit Commit, version, count int, rows iter.Seq[Row], limit int64) *commitRows {
+	b := &commitRows{commit: commit, version: version, starts: make([]uint32, count/rowsPerBucket+2)}
 	var size int64
 	for r := range rows {
 		n := frame.BytesSize(r.Key) + frame.BytesSize(r.Row)
@@ -49,7 +49,7 @@ func newBundle(commit Commit, version, count int, rows iter.Seq[Row], limit int6
 	if size == 0 || size > min(limit, math.MaxInt32/2) {
 		return nil
 	}
-	// Each bucket fills from its end, which leaves its start behind.
+	// Each element of starts first marks the end of its bucket's rows, and moves back as they are copied in.
 	var end uint32
 	for i := range b.starts[1:] {
 		b.starts[i] += end
@@ -64,19 +64,21 @@ func newBundle(commit Commit, version, count int, rows iter.Seq[Row], limit int6
 	return b
 }
 
-func (b *bundle) bucketOf(hash uint64) int { return int(hash >> 32 * uint64(len(b.starts)-1) >> 32) }
+func (b *commitRows) bucketOf(hash uint64) int {
+	return int(hash >> 32 * uint64(len(b.starts)-1) >> 32)
+}
 
-// footprint is the memory that the bundle takes wherever its buckets are.
-func (b *bundle) footprint() int64 { return bundleOverhead + 4*int64(len(b.starts)) }
+// footprint is the memory that the rows take apart from their buckets.
+func (b *commitRows) footprint() int64 { return commitOverhead + 4*int64(len(b.starts)) }
 
-// seal fills in the checksums, which no reader of the buckets in memory looks at.
-func (b *bundle) seal() {
+// seal fills in the checksums. Readers of buckets in memory ignore those bytes, so it needs no lock.
+func (b *commitRows) seal() {
 	for i, end := range b.starts[1:] {
 		binary.LittleEndian.PutUint32(b.buckets[end-checksumSize:], frame.Checksum(0, b.buckets[b.starts[i]:end-checksumSize]))
 	}
 }
 
-func isSound(bucket []byte) bool {
+func checksumMatches(bucket []byte) bool {
 	end := len(bucket) - checksumSize
 	return frame.Checksum(0, bucket[:end]) == binary.LittleEndian.Uint32(bucket[end:])
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
 )
 
-// disk is a queue of temporary files. It makes room by closing the oldest, so no bytes are ever overwritten.
+// disk is a queue of temporary files. It frees space by closing the oldest, so no bytes are ever overwritten.
 type disk struct {
 	folder       string
 	budget, used int64
@@ -20,11 +20,11 @@ type spillFile struct {
 	closed atomic.Bool
 }
 
-// filesPerDisk is in how many steps the budget is freed.
+// filesPerDisk splits the budget, so that closing one file forgets only a small share.
 const filesPerDisk = 16
 
-// write appends a bundle's buckets. The file is nil if they are too large or the disk fails.
-func (d *disk) write(b *bundle) (_ *spillFile, offset int64) {
+// write appends a commit's buckets. The file is nil if they are too large or the disk fails.
+func (d *disk) write(b *commitRows) (_ *spillFile, offset int64) {
 	size := int64(len(b.buckets))
 	if size > d.budget/2 {
 		return nil, 0

@@ -17,7 +17,7 @@ type Key struct {
 // Objects keeps the values that were used last. It is safe for concurrent use.
 type Objects struct {
 	mu           sync.Mutex
-	budget, room int64
+	budget, free int64
 	recency      list.List
 	byKey        map[Key]*list.Element
 }
@@ -33,7 +33,7 @@ const objectOverhead = 256
 
 // NewObjects returns a cache of at most budget bytes.
 func NewObjects(budget int64) *Objects {
-	return &Objects{budget: budget, room: budget, byKey: map[Key]*list.Element{}}
+	return &Objects{budget: budget, free: budget, byKey: map[Key]*list.Element{}}
 }
 
 // Budget is the most bytes that the cache holds.
@@ -60,9 +60,9 @@ func (c *Objects) Put(key Key, value any, size int64) {
 		return
 	}
 	c.byKey[key] = c.recency.PushFront(&object{key, value, size})
-	for c.room -= size; c.room < 0; {
+	for c.free -= size; c.free < 0; {
 		oldest := c.recency.Remove(c.recency.Back()).(*object)
 		delete(c.byKey, oldest.key)
-		c.room += oldest.size
+		c.free += oldest.size
 	}
 }

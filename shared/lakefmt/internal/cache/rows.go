@@ -19,12 +19,12 @@ type Commit struct {
 type Rows struct {
 	budget int64
 
-	// mu guards all but disk, and where a bundle's buckets are. It is never held across a call to the disk.
+	// mu guards all but disk, and where a commit's buckets are. It is never held across a call to the disk.
 	mu       sync.RWMutex
-	byCommit map[Commit]*bundle
+	byCommit map[Commit]*commitRows
 	// The queues are oldest first.
-	inMemory, onDisk []*bundle
-	// held counts all memory, and heldForDisk that of the bundles on the disk.
+	inMemory, onDisk []*commitRows
+	// held counts all memory, and heldForDisk that of the commits on the disk.
 	held, heldForDisk int64
 
 	// spilling guards disk.
@@ -34,7 +34,7 @@ type Rows struct {
 
 // NewRows returns a cache of at most budget bytes, and diskBudget more in temporary files of a folder.
 func NewRows(budget, diskBudget int64, folder string) *Rows {
-	return &Rows{budget: budget, byCommit: map[Commit]*bundle{}, disk: disk{budget: diskBudget, folder: folder}}
+	return &Rows{budget: budget, byCommit: map[Commit]*commitRows{}, disk: disk{budget: diskBudget, folder: folder}}
 }
 
 var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -58,7 +58,7 @@ func (c *Rows) Get(commit Commit, hash uint64, key []byte) (row []byte, version 
 	defer readBuffers.Put(bucket)
 	*bucket = slices.Grow((*bucket)[:0], int(end-start))[:end-start]
 	// A file that fails, or was closed meanwhile, is only a miss.
-	if _, err := b.file.ReadAt(*bucket, b.offset+int64(start)); err != nil || !isSound(*bucket) {
+	if _, err := b.file.ReadAt(*bucket, b.offset+int64(start)); err != nil || !checksumMatches(*bucket) {
 		return nil, 0
 	}
 	return bytes.Clone(search(*bucket, key)), b.version
@@ -66,7 +66,7 @@ func (c *Rows) Get(commit Commit, hash uint64, key []byte) (row []byte, version 
 
 // Put copies a commit's rows, of which there are at most count. Trim must follow.
 func (c *Rows) Put(commit Commit, version, count int, rows iter.Seq[Row]) {
-	b := newBundle(commit, version, count, rows, c.budget/2)
+	b := newCommitRows(commit, version, count, rows, c.budget/2)
 	if b == nil {
 		return
 	}
@@ -92,8 +92,8 @@ func (c *Rows) Trim() {
 	}
 }
 
-// oldestOver takes the oldest bundle off the queue of those in memory, if more than limit is held.
-func (c *Rows) oldestOver(limit int64) *bundle {
+// oldestOver takes the oldest commit off the queue of those in memory, if more than limit is held.
+func (c *Rows) oldestOver(limit int64) *commitRows {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.held <= limit || len(c.inMemory) == 0 {
@@ -102,14 +102,14 @@ func (c *Rows) oldestOver(limit int64) *bundle {
 	return shift(&c.inMemory)
 }
 
-func shift(queue *[]*bundle) (first *bundle) {
+func shift(queue *[]*commitRows) (first *commitRows) {
 	first, (*queue)[0] = (*queue)[0], nil
 	*queue = (*queue)[1:]
 	return first
 }
 
-// move frees a bundle's buckets, which now lie in a file, or with none are forgotten.
-func (c *Rows) move(b *bundle, file *spillFile, offset int64) {
+// move frees a commit's buckets, which now lie in a file, or with none are forgotten.
+func (c *Rows) move(b *commitRows, file *spillFile, offset int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.held -= int64(len(b.buckets))
@@ -125,7 +125,7 @@ func (c *Rows) move(b *bundle, file *spillFile, offset int64) {
 	}
 }
 
-func (c *Rows) forgetLocked(b *bundle) {
+func (c *Rows) forgetLocked(b *commitRows) {
 	c.held -= b.footprint()
 	delete(c.byCommit, b.commit)
 }

@@ -37,7 +37,7 @@ func (b *blockBuilder) flush(dst []byte) []byte {
 type block struct {
 	items, offsets []byte
 	base           numbers
-	// now replaces Now.
+	// now is the instant that a stored Now stands for.
 	now lakefmt.Instant
 }
 

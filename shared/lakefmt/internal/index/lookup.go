@@ -13,11 +13,11 @@ import (
 )
 
 // Blocks that lie within maxGap of each other are read in one request, of at most maxSpan.
-// From a store that gathers, all of a shard's are.
+// A storage.Gatherer reads all the wanted blocks of a shard in one call.
 const (
 	maxGap  = 32 << 10
 	maxSpan = 512 << 10
-	// If the cache could keep the whole index, a request takes in the blocks around, to a multiple of readAround.
+	// If the cache could keep the whole index, a request also prefetches neighbouring blocks, to a multiple of readAround.
 	readAround = 32
 )
 
@@ -68,7 +68,8 @@ func openShards(ctx context.Context, blobs *blob.Store, runs []Run, wanted func(
 		for i := range runs[r].Shards {
 			if shard := &runs[r].Shards[i]; wanted(shard) {
 				open := &openShard{shard, cachedDirectory(blobs, shard), &runs[r]}
-				if all = append(all, open); open.directory == nil {
+				all = append(all, open)
+				if open.directory == nil {
 					cold = append(cold, open)
 				}
 			}
@@ -105,7 +106,7 @@ type visit struct {
 	items []*Item
 }
 
-// search answers from the blocks that are in memory, and notes the others in l.spans.
+// search answers from the blocks that are in memory, and records the others in l.spans.
 func (l *lookup) search(shard *openShard, items []*Item) error {
 	var hits []*Item
 	for _, item := range items {
@@ -171,13 +172,13 @@ func (l *lookup) fetch(ctx context.Context, s *span) error {
 	return l.blobs.Gather(ctx, shard.Object, ranges, func(i int, framed []byte) error {
 		items := s.visits[i].items
 		err := l.answer(shard, framed, items)
-		// A store that gathers gives a block again for little more than the cache would take.
+		// Reading a block again from a storage.Gatherer costs little more than caching it.
 		if err == nil && !l.gathers {
 			framed = bytes.Clone(framed)
 			l.blobs.Keep(shard.Object, ranges[i].Offset, framed, int64(cap(framed)))
 		}
 		if len(items) == 0 {
-			return nil // Damage in a block that was only read around is for whoever needs it.
+			return nil // This block was only prefetched. A lookup that needs it will report the damage.
 		}
 		return err
 	})
@@ -213,7 +214,8 @@ func (l *lookup) answer(shard *openShard, framed []byte, items []*Item) error {
 		}
 		state.Digests, state.Extra = bytes.Clone(state.Digests), bytes.Clone(state.Extra)
 		l.mu.Lock()
-		if l.found++; state.Touched > item.Touched {
+		l.found++
+		if state.Touched > item.Touched {
 			item.State = state
 		}
 		l.mu.Unlock()

@@ -60,7 +60,7 @@ func NewBuilder(blockBytes int) *Builder { return &Builder{blockBytes: blockByte
 
 var hashPool spare.Pool[uint64]
 
-// Expect borrows room for so many keys of about a size. It comes before the first Add.
+// Expect borrows buffers for a number of keys of a typical size. Call it before the first Add.
 func (b *Builder) Expect(keys, size int, loan *spare.Loan) {
 	const usualState = 24
 	b.body, b.hashes = spare.Bytes.Make(loan, keys*(min(size, 64)+usualState))[:0], hashPool.Make(loan, keys)[:0]
@@ -78,7 +78,8 @@ func (b *Builder) Add(item *Item) {
 		b.directory = frame.AppendBytes(binary.AppendUvarint(b.directory, uint64(len(b.body))), item.Key)
 	}
 	b.hashes, b.last = append(b.hashes, item.Hash), append(b.last[:0], item.Key...)
-	if b.block.add(item); len(b.block.items) >= b.blockBytes {
+	b.block.add(item)
+	if len(b.block.items) >= b.blockBytes {
 		b.body = b.block.flush(b.body)
 	}
 }
@@ -144,14 +145,15 @@ func parseDirectory(framed []byte, end int64) (*directory, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The copies align the filter, and let go of the object that framed lies in.
+	// The copies align the filter, and let the garbage collector free the object that holds framed.
 	fields := frame.NewFields(payload)
 	d := &directory{filter: bloom.MakeSplitBlockFilter(bytes.Clone(fields.Bytes()))}
 	for fields.More() {
 		d.starts = append(d.starts, int64(fields.Uint()))
 		d.firsts = append(d.firsts, bytes.Clone(fields.Bytes()))
 	}
-	if d.starts = append(d.starts, end); len(d.filter) == 0 || len(d.firsts) == 0 {
+	d.starts = append(d.starts, end)
+	if len(d.filter) == 0 || len(d.firsts) == 0 {
 		return nil, errors.New("an index shard has no blocks")
 	}
 	return d, fields.Err()

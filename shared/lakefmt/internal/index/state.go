@@ -30,7 +30,7 @@ const (
 	Snapshotted
 	// Large means that the row is big enough for the source to leave values out of its next event.
 	Large
-	// Buried means that a tombstone deleted the row, and Revived that the key has ever come back from that.
+	// Buried means that a tombstone deleted the row. Revived means that the key was once written again after a tombstone.
 	Buried
 	Revived
 )

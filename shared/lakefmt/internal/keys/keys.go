@@ -69,8 +69,9 @@ func Parse(config *lakefmt.Config, texts []string) ([]byte, error) {
 func Fields(s *schema.Schema, columns []string) []string {
 	fields := make([]string, len(columns))
 	for i, name := range columns {
-		if fields[i] = name; s.Index(name) >= 0 {
-			fields[i] = s.Columns[s.Index(name)].Field
+		fields[i] = name
+		if at := s.Index(name); at >= 0 {
+			fields[i] = s.Columns[at].Field
 		}
 	}
 	return fields
@@ -107,10 +108,12 @@ func selectedPath(selector string, columns, fields []string) (string, bool) {
 	var path []byte
 	for level, more := 0, ok; more; level++ {
 		value := rest
-		if more = level+1 < len(columns); more {
+		more = level+1 < len(columns)
+		if more {
 			value, rest, more = strings.Cut(rest, "/"+columns[level+1]+"=")
 		}
-		if path = groupfile.AppendPartitionLevel(path, fields[level], []byte(value)); more {
+		path = groupfile.AppendPartitionLevel(path, fields[level], []byte(value))
+		if more {
 			path = append(path, '/')
 		}
 	}

@@ -90,7 +90,8 @@ func Order(rng *rand.Rand, id int) schema.Row {
 	row = row.AppendString([]string{"new", "paid", "shipped", "delivered"}[rng.IntN(4)]).AppendString("EUR")
 	row, _ = row.AppendSmallDecimal(schema.Type{Kind: schema.Decimal, Precision: 12, Scale: 2}, rng.Int64N(100_000))
 	row = row.AppendInt(rng.Int64N(10)).AppendBool(rng.IntN(10) == 0).AppendFloat64(float64(rng.IntN(4)) / 20)
-	if row = row.AppendString(fmt.Sprintf("%d Harbour Street, district %d", rng.IntN(999), rng.IntN(99))); rng.IntN(3) == 0 {
+	row = row.AppendString(fmt.Sprintf("%d Harbour Street, district %d", rng.IntN(999), rng.IntN(99)))
+	if rng.IntN(3) == 0 {
 		row = row.AppendString("leave it with the neighbours")
 	} else {
 		row = row.AppendNull(schema.String)

@@ -11,7 +11,7 @@ const maxAhead = 16
 
 // Ahead loads items in order, and starts on later ones while the consumer is busy. It holds about
 // budget by weight. It starts with one at a time, so a consumer that wants little pays for little.
-// Unlike others, these inputs must stay valid.
+// It keeps inputs past the next one, so unlike in the rest of this package their sequence must not reuse them.
 func Ahead[T, U any](
 	ctx context.Context, items iter.Seq2[T, error], budget int64, weight func(T) int64, load func(context.Context, T) (U, error),
 ) iter.Seq2[U, error] {
@@ -27,24 +27,25 @@ func Ahead[T, U any](
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		var queue []*job
-		room, width := budget, 1
+		free, width := budget, 1
 		deliver := func() error {
 			j := queue[0]
 			queue[0], queue = nil, queue[1:]
-			if <-j.done; j.err != nil {
+			<-j.done
+			if j.err != nil {
 				return j.err
 			}
-			room, width = room+j.weight, min(2*width, maxAhead)
+			free, width = free+j.weight, min(2*width, maxAhead)
 			return emit(j.result)
 		}
 		err := Each(items, func(item T) error {
 			j := &job{done: make(chan struct{}), weight: weight(item)}
-			for len(queue) >= width || len(queue) > 0 && j.weight > room {
+			for len(queue) >= width || len(queue) > 0 && j.weight > free {
 				if err := deliver(); err != nil {
 					return err
 				}
 			}
-			queue, room = append(queue, j), room-j.weight
+			queue, free = append(queue, j), free-j.weight
 			running.Go(func() {
 				defer close(j.done)
 				j.result, j.err = load(ctx, item)

@@ -61,7 +61,8 @@ func (f *frontier[T]) advance() error {
 	if err != nil {
 		return err
 	}
-	if f.heads[0].item = item; !ok {
+	f.heads[0].item = item
+	if !ok {
 		last := len(f.heads) - 1
 		f.heads[0], f.heads = f.heads[last], f.heads[:last]
 	}

@@ -52,7 +52,7 @@ func (s *Sorter) Add(key, value []byte) error {
 		return nil
 	}
 	if err := s.spill(); err != nil {
-		return fmt.Errorf("sort on disk: %w: give the temporary folder (TMPDIR) room, or ask for less", err)
+		return fmt.Errorf("sort on disk: %w: give the temporary folder (TMPDIR) more space, or ask for less", err)
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ func readRun(in io.Reader) iter.Seq2[Pair, error] {
 	})
 }
 
-// Close frees the temporary file, which holds nothing of lasting worth.
+// Close removes the temporary file. No data can be lost, so it returns no error.
 func (s *Sorter) Close() {
 	if s.file != nil {
 		tempfile.Discard(s.file)

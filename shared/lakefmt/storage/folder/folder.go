@@ -58,7 +58,7 @@ func (s *Store) GetRange(ctx context.Context, key string, offset, length int64) 
 }
 
 // Gathering returns the store as a [storage.Gatherer], which finds rows faster. The store
-// is none by itself, since reads would then pass by the GetRange of a type that embeds it.
+// does not implement that itself, since reads would then bypass the GetRange of a type that embeds it.
 func (s *Store) Gathering() storage.Gatherer { return gathering{s} }
 
 type gathering struct{ *Store }

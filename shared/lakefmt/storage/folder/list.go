@@ -39,7 +39,7 @@ func (s *Store) list(ctx context.Context, q storage.Listing, folder string, answ
 		case key > q.After:
 			answer = append(answer, storage.Object{Key: key})
 		}
-		// A file may be deleted meanwhile, or be a stranger's with a name that is no key.
+		// A file may be deleted meanwhile, or be another program's, with a name that is not a valid key.
 		if err != nil && !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, storage.ErrBadKey) {
 			return nil, err
 		}

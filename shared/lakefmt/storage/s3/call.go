@@ -37,27 +37,29 @@ func call[T any](ctx context.Context, s *Store, verb, key string, try attempt[T]
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval, pauses.Multiplier = firstPause, longestPause, 2
 	start := time.Now()
-	for attempts := 1; ; attempts++ {
+	var failure error
+	value, err := backoff.Retry(ctx, func() (T, error) {
+		// A second attempt is always made, since the first may have spent all patience in a stall.
+		first := failure == nil
 		value, err := timed(ctx, s.timeout, try)
 		if err == nil {
 			return value, nil
 		}
-		// A second attempt is always made, since the first may have spent all patience in a stall.
-		if err = s.explain(err); errors.Is(err, storage.ErrUnavailable) && (attempts == 1 || time.Since(start) < s.patience) {
-			select {
-			case <-time.After(pauses.NextBackOff()):
-				continue
-			case <-ctx.Done():
-			}
+		failure = s.explain(err)
+		if errors.Is(failure, storage.ErrUnavailable) && (first || time.Since(start) < s.patience) {
+			return value, failure
 		}
-		switch {
-		case errors.Is(ctx.Err(), context.Canceled):
-			err = ctx.Err()
-		case ctx.Err() != nil:
-			err = fmt.Errorf("%w (%w)", err, ctx.Err())
-		}
-		return *new(T), fmt.Errorf("%s s3://%s/%s%s: %w", verb, s.bucket, s.prefix, key, err)
+		return value, backoff.Permanent(failure)
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	switch {
+	case err == nil:
+		return value, nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		failure = ctx.Err()
+	case ctx.Err() != nil:
+		failure = fmt.Errorf("%w (%w)", failure, ctx.Err())
 	}
+	return *new(T), fmt.Errorf("%s s3://%s/%s%s: %w", verb, s.bucket, s.prefix, key, failure)
 }
 
 func timed[T any](ctx context.Context, timeout time.Duration, try attempt[T]) (T, error) {
