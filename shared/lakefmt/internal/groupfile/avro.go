@@ -2,8 +2,6 @@ package groupfile
 
 import (
 	"encoding/binary"
-	"maps"
-	"slices"
 	"strings"
 )
 
@@ -16,17 +14,10 @@ const (
 	avroBoolean = `"boolean"`
 	avroBytes   = `"bytes"`
 	avroDouble  = `"double"`
-
-	versionField = `{"name":"version","type":["int","null"],"default":1}`
 )
 
 func record(namespace, name string, fields ...string) string {
 	return `{"type":"record","name":"` + name + `","namespace":"` + namespace + `","fields":[` + strings.Join(fields, ",") + `]}`
-}
-
-// model is a record of Hudi's own.
-func model(name string, fields ...string) string {
-	return record("org.apache.hudi.avro.model", name, fields...)
 }
 
 // required gives a field of type t for each name.
@@ -44,55 +35,18 @@ func optional(t string, names ...string) string {
 
 func nullable(t string) string { return `["null",` + t + `]` }
 func arrayOf(t string) string  { return `{"type":"array","items":` + t + `}` }
-func mapOf(t string) string    { return `{"type":"map","values":` + t + `}` }
 
 // datum builds Avro's binary form. Unlike an encoder that reflects on Go values,
-// it allocates nothing and writes maps in a fixed order.
+// it allocates nothing.
 type datum []byte
 
 func (d datum) long(n int64) datum   { return binary.AppendVarint(d, n) }
 func (d datum) text(s string) datum  { return append(d.long(int64(len(s))), s...) }
 func (d datum) bytes(b []byte) datum { return append(d.long(int64(len(b))), b...) }
 
-func (d datum) boolean(b bool) datum {
-	if b {
-		return append(d, 1)
-	}
-	return append(d, 0)
-}
-
 // some starts the value of an optional field, and nulls fills n such fields.
 func (d datum) some() datum       { return append(d, 2) }
 func (d datum) nulls(n int) datum { return append(d, make([]byte, n)...) }
-
-func (d datum) version(n int64) datum { return append(d, 0).long(n) }
-
-// longs fills one optional field with each number.
-func (d datum) longs(numbers ...int64) datum {
-	for _, n := range numbers {
-		d = d.some().long(n)
-	}
-	return d
-}
-
-// name writes a data file's bare name.
-func (d datum) name(f DataFile) datum { return d.bytes(f.appendName(make([]byte, 0, 128))) }
-
-// items writes an array, or a map whose items begin with their keys.
-func (d datum) items(count int, item func(d datum, i int) datum) datum {
-	if count > 0 {
-		d = d.long(int64(count))
-	}
-	for i := range count {
-		d = item(d, i)
-	}
-	return d.long(0)
-}
-
-func appendMap[V any](d datum, m map[string]V, value func(d datum, key string, v V) datum) datum {
-	keys := slices.Sorted(maps.Keys(m))
-	return d.items(len(keys), func(d datum, i int) datum { return value(d.text(keys[i]), keys[i], m[keys[i]]) })
-}
 
 // reader takes values off bytes that may be damaged. After the first fault it gives zeros.
 type reader struct {
@@ -138,7 +92,7 @@ func (r *reader) some() bool {
 	return branch == 1
 }
 
-// optionalBytes and optionalLong give zero for a null.
+// optionalBytes gives nil for a null.
 func (r *reader) optionalBytes() []byte {
 	if r.some() {
 		return r.bytes()
@@ -146,14 +100,7 @@ func (r *reader) optionalBytes() []byte {
 	return nil
 }
 
-func (r *reader) optionalLong() int64 {
-	if r.some() {
-		return r.long()
-	}
-	return 0
-}
-
-// items reads what datum.items wrote. Each item must take at least a byte.
+// items reads an array of one block. Each item must take at least a byte.
 func (r *reader) items(item func()) {
 	count := r.long()
 	for i := int64(0); i < count && !r.bad; i++ {
