@@ -2,13 +2,23 @@ package hudiread
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"strings"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
+
+// parquet-go's page reader pools Zstandard decoders, whose channels would pass from one synctest bubble
+// to the next. So this file walks the pages itself, with that library's encodings and this decoder.
+var zstdDecoder, _ = zstd.NewReader(nil) // Only a bad option fails.
 
 func decodeBase(body []byte) (map[string]Row, error) {
 	file, err := parquet.OpenFile(bytes.NewReader(body), int64(len(body)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
@@ -18,7 +28,7 @@ func decodeBase(body []byte) (map[string]Row, error) {
 	builders := make([]rowBuilder, file.NumRows())
 	for _, column := range file.Root().Columns() {
 		if len(builders) > 0 && (column.Name() == keyColumn || !strings.HasPrefix(column.Name(), metaPrefix)) {
-			if err := readColumn(column, builders); err != nil {
+			if err := readColumn(body, file.Metadata(), column, builders); err != nil {
 				return nil, err
 			}
 		}
@@ -33,27 +43,91 @@ func decodeBase(body []byte) (map[string]Row, error) {
 	return rows, nil
 }
 
-func readColumn(column *parquet.Column, rows []rowBuilder) error {
-	pages := column.Pages()
-	defer pages.Close()
-	for len(rows) > 0 {
-		page, err := pages.ReadPage()
-		if err != nil {
-			return err
-		}
-		values := make([]parquet.Value, page.NumValues())
-		if _, err := page.Values().ReadValues(values); err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		for i, v := range values {
-			if !v.IsNull() {
-				rows[i].add(column.Name(), parquetText(v, column.Type()))
+func readColumn(body []byte, footer *format.FileMetaData, column *parquet.Column, rows []rowBuilder) error {
+	for _, group := range footer.RowGroups {
+		meta := &group.Columns[column.Index()].MetaData
+		chunk := bytes.NewBuffer(body[cmp.Or(meta.DictionaryPageOffset, meta.DataPageOffset):][:meta.TotalCompressedSize])
+		var dictionary []parquet.Value
+		for chunk.Len() > 0 {
+			header, page, err := readPage(chunk, meta.Codec)
+			if err != nil {
+				return err
 			}
+			if header.Type == format.DictionaryPage {
+				dictionary, err = plainValues(column.Type(), page, int(header.DictionaryPageHeader.V.NumValues))
+				if err != nil {
+					return err
+				}
+				continue
+			}
+			data := header.DataPageHeader.V
+			if err := readValues(column, dictionary, data.Encoding, page, rows[:data.NumValues]); err != nil {
+				return err
+			}
+			rows = rows[data.NumValues:]
 		}
-		rows = rows[len(values):]
-		parquet.Release(page)
+	}
+	if len(rows) > 0 {
+		return errors.New("a column has too few values")
 	}
 	return nil
+}
+
+func readPage(chunk *bytes.Buffer, codec format.CompressionCodec) (header format.PageHeader, page []byte, err error) {
+	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(chunk)).Decode(&header); err != nil {
+		return header, nil, err
+	}
+	stored := chunk.Next(int(header.CompressedPageSize))
+	if int32(crc32.ChecksumIEEE(stored)) != header.CRC {
+		return header, nil, errors.New("a page's checksum does not match")
+	}
+	if codec == format.Zstd {
+		page, err = zstdDecoder.DecodeAll(stored, nil)
+	} else {
+		page, err = parquet.LookupCompressionCodec(codec).Decode(nil, stored)
+	}
+	return header, page, err
+}
+
+// readValues reads a data page of a nullable scalar, which has a value or a null for each of rows.
+func readValues(column *parquet.Column, dictionary []parquet.Value, encoding format.Encoding, page []byte, rows []rowBuilder) error {
+	valuesAt := 4 + binary.LittleEndian.Uint32(page)
+	levels, err := (&rle.Encoding{BitWidth: 1}).DecodeLevels(nil, page[4:valuesAt])
+	if err != nil {
+		return err
+	}
+	var values []parquet.Value
+	if encoding == format.RLEDictionary {
+		var indexes []int32
+		indexes, err = parquet.RLEDictionary.DecodeInt32(nil, page[valuesAt:])
+		for _, index := range indexes {
+			values = append(values, dictionary[index])
+		}
+	} else {
+		values, err = plainValues(column.Type(), page[valuesAt:], bytes.Count(levels, []byte{1}))
+	}
+	if err != nil {
+		return err
+	}
+	for i, level := range levels {
+		if level == 1 {
+			rows[i].add(column.Name(), parquetText(values[0], column.Type()))
+			values = values[1:]
+		}
+	}
+	return nil
+}
+
+func plainValues(t parquet.Type, data []byte, count int) ([]parquet.Value, error) {
+	decoded, err := t.Decode(t.NewValues(nil, nil), data, &parquet.Plain)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]parquet.Value, count)
+	if _, err := t.NewPage(0, count, decoded).Values().ReadValues(values); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return values, nil
 }
 
 func parquetText(v parquet.Value, t parquet.Type) string {

@@ -69,10 +69,10 @@ type cleanedPartition struct {
 func EncodeClean(instant, earliestToRetain, lastCommit lakefmt.Instant, deleted []groupfile.DataFile) []byte {
 	partitions := map[string]cleanedPartition{}
 	for _, file := range deleted {
-		names := append(partitions[file.Partition].Deleted, file.Name())
-		partitions[file.Partition] = cleanedPartition{
-			Path: file.Partition, Policy: "KEEP_LATEST_COMMITS", Planned: names, Deleted: names, PartitionDeleted: new(false),
-		}
+		p := partitions[file.Partition]
+		p.Path, p.Policy, p.PartitionDeleted = file.Partition, "KEEP_LATEST_COMMITS", new(false)
+		p.Planned, p.Deleted = append(p.Planned, file.Name()), append(p.Deleted, file.Name())
+		partitions[file.Partition] = p
 	}
 	return cleanFile.encode(&cleanRecord{
 		Start: instant.String(), FilesDeleted: len(deleted), EarliestToRetain: earliestToRetain.String(), LastCommit: lastCommit.String(),
