@@ -14,6 +14,8 @@ var (
 	ErrNoTable = errors.New("no such table")
 	// ErrConflict means that the request contradicts the table's settings, schema or keys.
 	ErrConflict = errors.New("conflict with the table")
+	// ErrUnsupported means that a newer release has written the table: upgrade. It is an ErrConflict too.
+	ErrUnsupported = Errorf(ErrConflict, "the table needs a newer release")
 	// ErrStale means that a batch's precondition no longer holds: compute it again.
 	ErrStale = errors.New("the table has moved on")
 	// ErrTooLarge means that a stated limit was passed: send less at once.

@@ -79,12 +79,12 @@ type RowQuery struct {
 	Columns []string
 }
 
-// TimelineEntry is one instant on Hudi's timeline.
+// TimelineEntry is a commit, or a table service's instant on Hudi's timeline.
 type TimelineEntry struct {
 	Instant Instant `json:"instant"`
 	// Action is deltacommit, replacecommit, clean, compaction while pending, or commit once that is done.
 	Action string `json:"action"`
-	// State is completed or requested.
+	// State is completed; requested for a pending compaction; or committed for a commit that is not published yet.
 	State     string  `json:"state"`
 	Completed Instant `json:"completed,omitempty"`
 	Version   Version `json:"version"`
@@ -93,6 +93,8 @@ type TimelineEntry struct {
 	Counts
 	// Files counts the data files written or, by a clean, removed.
 	Files int `json:"files"`
+	// Published is set for a commit that was published with later ones. It is the instant of the last, which is Hudi's for them all.
+	Published Instant `json:"published,omitempty"`
 	// Archived marks a commit that has left Hudi's active timeline and is still in the feed.
 	Archived bool `json:"archived,omitempty"`
 }

@@ -25,7 +25,7 @@ type Report struct {
 
 // Step is one piece of a service's work.
 type Step struct {
-	// Task is compact, pack, merge-index, cluster, expire-waiting or merge-dead-letters;
+	// Task is publish, compact, pack, merge-index, cluster, expire-waiting or merge-dead-letters;
 	// or clean, sweep, trim, archive or fence.
 	Task string `json:"task"`
 	// Subject names the file group or partition, if there is one.
@@ -76,7 +76,7 @@ type Status struct {
 	// Publishing has an item for each of the table's formats.
 	Publishing []PublishStatus `json:"publishing"`
 
-	// Unpublished counts the entries whose publication has been decided and is not finished.
+	// Unpublished counts the publications that have been decided and are not finished.
 	// Commits that wait for Publish.Every are in Publishing, and not here.
 	Unpublished    int `json:"unpublished"`
 	ActiveInstants int `json:"active_instants"`

@@ -4,6 +4,7 @@ package lake
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -15,13 +16,13 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/write"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -51,8 +52,8 @@ type Options struct {
 	Tuning tuning.Limits
 }
 
-// Lake is one replica's handle on the tables of a store. It is safe for concurrent use,
-// holds only caches, and needs no closing.
+// Lake is one replica's handle on the tables of a store. It is safe for concurrent use.
+// It needs closing only if it has Background, or was written to with PublishLater.
 type Lake struct {
 	store     storage.Store
 	elsewhere map[string]storage.Store
@@ -71,9 +72,10 @@ func Open(store storage.Store, opts Options) *Lake {
 	}
 	replica := &table.Replica{
 		Memory: memory, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
-		Limits: opts.Tuning.OrDefaults(memory),
-		Caches: blob.Caches{Objects: cache.NewObjects(memory / 6), Sections: cache.NewObjects(memory / 16)},
-		Rows:   cache.NewRows(rows, opts.DiskCache, opts.Scratch),
+		Limits:     opts.Tuning.OrDefaults(memory),
+		Caches:     blob.Caches{Objects: cache.NewObjects(memory / 6), Sections: cache.NewObjects(memory / 16)},
+		Rows:       cache.NewRows(rows, opts.DiskCache, opts.Scratch),
+		Background: background.New(opts.Background, memory/8), Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 	}
 	if replica.Now == nil {
 		replica.Now = time.Now
@@ -86,7 +88,22 @@ func Open(store storage.Store, opts Options) *Lake {
 
 // Close publishes what this replica has committed with PublishLater, and waits for its background work.
 // The lake stays usable, as if Background were not set.
-func (l *Lake) Close(context.Context) error { return nil }
+func (l *Lake) Close(ctx context.Context) error {
+	return l.replica.Background.Close(ctx, func() error {
+		l.mu.Lock()
+		tables := slices.Collect(maps.Values(l.tables))
+		l.mu.Unlock()
+		// One table's failure must not keep the others unpublished.
+		failures := make([]error, len(tables))
+		err := stream.Parallel(ctx, len(tables), blob.Requests, func(ctx context.Context, i int) error {
+			if err := tables[i].publisher.Flush(ctx); err != nil {
+				failures[i] = fmt.Errorf("table %s: %w", tables[i].Name(), tables[i].table.Explain(ctx, err))
+			}
+			return nil
+		})
+		return cmp.Or(errors.Join(failures...), err)
+	})
+}
 
 // Store returns the lake's store. Names that start with a dot are never tables,
 // so others may keep their objects under ".cdclake/".
@@ -116,6 +133,9 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	err = stream.Parallel(ctx, len(names), blob.Requests, func(ctx context.Context, i int) error {
+		if _, elsewhere := l.elsewhere[names[i]]; !elsewhere && l.knows(names[i]) {
+			return nil
+		}
 		// A folder that cannot be listed is named, so that its failure is reported with it and stops no other.
 		entries, err := l.folder(names[i]).List(ctx, storage.Listing{Folder: journal.EntryFolder, Limit: 1})
 		if err == nil && len(entries) == 0 {
@@ -124,6 +144,14 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 		return ctx.Err()
 	})
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), err
+}
+
+// knows reports whether this replica has read a table of that name. Its folder then need not be looked into.
+func (l *Lake) knows(name string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := l.tables[name]
+	return t != nil && t.table.Journal.Known().Version > 0
 }
 
 // maxHandles is how many handles are kept before those of tables that do not exist are let go.
@@ -143,7 +171,6 @@ func (l *Lake) Table(name string) (*Table, error) {
 	if len(l.tables) >= maxHandles {
 		maps.DeleteFunc(l.tables, func(_ string, t *Table) bool { return t.table.Journal.Known().Version == 0 })
 	}
-	opened := table.Open(l.replica, name, l.folder(name))
-	l.tables[name] = &Table{table: opened, writer: write.New(opened)}
+	l.tables[name] = openTable(l.replica, name, l.folder(name))
 	return l.tables[name], nil
 }

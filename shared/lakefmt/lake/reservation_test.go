@@ -7,8 +7,10 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -16,9 +18,13 @@ func TestAnUnusedReservationIsSatOutOnce(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		const term = 5 * time.Second
 		f.write(f.replica(), put(1, "row", 10))
-		rival := &table.Replica{Lease: time.Minute, Now: time.Now, Random: rand.Uint64, Caches: blob.Caches{Objects: cache.NewObjects(1 << 20)}}
-		_, err := table.Open(rival, "notes", storage.Sub(f.store, "notes/")).Commit(f.Context(), func(*state.State) (*state.Entry, error) {
-			return &state.Entry{Reserve: &state.Reservation{Holder: 1, Millis: term.Milliseconds()}}, nil
+		folder := storage.Sub(f.store, "notes/")
+		rival := &table.Replica{
+			Lease: time.Minute, Now: time.Now, Random: rand.Uint64, Limits: tuning.Limits{}.OrDefaults(1 << 20),
+			Caches: blob.Caches{Objects: cache.NewObjects(1 << 20)},
+		}
+		_, err := table.Open(rival, "notes", folder, hudi.Format{Store: folder}.PublishedAfter).Append(f.Context(), func(*state.State) (state.Body, error) {
+			return &state.Reservation{Holder: 1, Millis: term.Milliseconds()}, nil
 		})
 		f.must(err)
 		replica, start := f.replica(), time.Now()

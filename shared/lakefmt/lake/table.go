@@ -6,6 +6,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -14,13 +16,26 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/verify"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/write"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // Table is safe for concurrent use. Every method fails with ErrNoTable
 // if the table does not exist, except a Write that brings its Config.
 type Table struct {
-	table  *table.Table
-	writer *write.Writer
+	table     *table.Table
+	publisher *publish.Publisher
+	services  *upkeep.Services
+	writer    *write.Writer
+}
+
+// openTable is the one place that joins the engine to a table format.
+func openTable(r *table.Replica, name string, folder storage.Store) *Table {
+	format := hudi.Format{Store: folder}
+	t := &Table{table: table.Open(r, name, folder, format.PublishedAfter)}
+	t.publisher = publish.New(t.table, format)
+	t.services = upkeep.New(t.table, t.publisher)
+	t.writer = write.New(t.table, t.publisher, t.services)
+	return t
 }
 
 // Name returns the table's name.
@@ -36,7 +51,8 @@ func (t *Table) Describe(ctx context.Context) (*lakefmt.Config, *schema.Schema, 
 	return head.Config, head.Schema(), nil
 }
 
-// Write commits a batch and returns once every reader sees it. Concurrent calls share a commit.
+// Write commits a batch and returns once every reader sees it, or with PublishLater every reader of
+// cdclake's own. Concurrent calls share a commit.
 // The first Write of a process proves that the store honours conditional writes.
 // The batch's bytes may be reused once it returns.
 func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result, error) {
@@ -50,7 +66,7 @@ func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result
 // Configure replaces the settings of an existing table, shorter retentions included,
 // and says what the cleaner would then remove. A dry run changes nothing.
 func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bool) (expiry lakefmt.Expiry, _ error) {
-	err := t.commit(ctx, func(head *state.State) (*state.Entry, error) {
+	err := t.commit(ctx, func(head *state.State) (state.Body, error) {
 		next, err := resolve.Successor(head, config)
 		if err == nil {
 			expiry, err = upkeep.Expiry(ctx, t.table.History(head), next, t.table.Now())
@@ -58,7 +74,7 @@ func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bo
 		if err != nil || dryRun || resolve.SameConfig(next, head.Config) {
 			return nil, err
 		}
-		return &state.Entry{Config: next}, nil
+		return &state.Ingest{Config: next}, nil
 	})
 	return expiry, err
 }
@@ -69,41 +85,47 @@ const MaxHold = upkeep.MaxHold
 // Hold makes the cleaner keep the changes after an instant for a named reader.
 // Latest releases the hold. Each call that changes a hold is a journal entry.
 func (t *Table) Hold(ctx context.Context, name string, after lakefmt.Instant) error {
-	return t.commit(ctx, func(head *state.State) (*state.Entry, error) {
+	return t.commit(ctx, func(head *state.State) (state.Body, error) {
 		switch held, exists := head.Holds[name]; {
 		case after == lakefmt.Latest && !exists, exists && held == after:
 			return nil, nil
 		case after == lakefmt.Latest:
-			return &state.Entry{Holds: map[string]*lakefmt.Instant{name: nil}}, nil
+			return state.Holds{name: nil}, nil
 		}
-		return &state.Entry{Holds: map[string]*lakefmt.Instant{name: &after}}, nil
+		return state.Holds{name: &after}, nil
 	})
 }
 
-func (t *Table) commit(ctx context.Context, build func(head *state.State) (*state.Entry, error)) error {
-	entry, err := t.table.Commit(ctx, build)
+func (t *Table) commit(ctx context.Context, build func(head *state.State) (state.Body, error)) error {
+	entry, err := t.table.Append(ctx, build)
 	if entry != nil && err == nil {
-		upkeep.Tidy(ctx, t.table, entry.Version)
+		t.services.Tidy(ctx, entry.Version)
 	}
 	return t.table.Explain(ctx, err)
 }
 
 // Publish makes every commit visible in every format now. It returns how many commits that took in.
 func (t *Table) Publish(ctx context.Context) (commits int, _ error) {
-	_, err := t.table.Settle(ctx)
-	return 0, t.table.Explain(ctx, err)
+	head, err := t.publisher.Observe(ctx)
+	if err == nil {
+		err = t.publisher.Through(ctx, head.Version)
+	}
+	if err != nil {
+		return 0, t.table.Explain(ctx, err)
+	}
+	return head.Backlog().Writes, nil
 }
 
 // Compact runs the compactor's tasks on the table.
 func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
-	report, err := upkeep.Compact(ctx, t.table, opts, t.Write)
+	report, err := t.services.Compact(ctx, opts, t.Write)
 	return report, t.table.Explain(ctx, err)
 }
 
 // Clean runs the cleaner's tasks on the table. A boundary holds as soon as it is
 // committed; the files behind it go in a run at least four leases later.
 func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
-	report, err := upkeep.Clean(ctx, t.table, opts)
+	report, err := t.services.Clean(ctx, opts)
 	return report, t.table.Explain(ctx, err)
 }
 
@@ -112,14 +134,18 @@ func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Rep
 func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
 	cold := *t.table.Replica
 	cold.Caches = blob.Caches{Objects: cache.NewObjects(cold.Memory / 16), Sections: cache.NewObjects(0)}
-	return verify.Table(ctx, table.Open(&cold, t.Name(), t.table.Blobs.Store))
+	reopened := openTable(&cold, t.Name(), t.table.Blobs.Store)
+	return verify.Table(ctx, reopened.table, reopened.publisher)
 }
 
-// View returns the table as of its newest published entry. It writes nothing.
+// View returns the table as of its newest commit. It writes nothing.
 func (t *Table) View(ctx context.Context) (*View, error) {
-	s, unpublished, err := t.table.Visible(ctx)
+	head, err := t.publisher.Observe(ctx)
+	if err == nil {
+		_, err = t.table.Existing(head.Visible(), nil)
+	}
 	if err != nil {
 		return nil, t.table.Explain(ctx, err)
 	}
-	return &View{read.Reader{Table: t.table, State: s}, unpublished}, nil
+	return &View{read.Reader{Table: t.table, State: head.Visible()}, head}, nil
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -14,8 +16,9 @@ import (
 // View is a table at one moment. It is safe for concurrent use and never moves on.
 // One that is kept for minutes may lose files to the cleaner, and then fails with ErrRetry.
 type View struct {
-	reader      read.Reader
-	unpublished int
+	reader read.Reader
+	// head is ahead of the reader's state only in a table of format 1.
+	head *state.State
 }
 
 // Config returns the settings, which must not be changed.
@@ -77,7 +80,7 @@ func (v *View) Mark(name string) string { return v.reader.State.Marks[name] }
 // Status measures the table. It makes no request.
 func (v *View) Status() lakefmt.Status {
 	status := upkeep.Status(v.reader.State, v.reader.Table.Now())
-	status.Unpublished = v.unpublished
+	status.Publishing, status.Unpublished = publish.Status(v.head), len(v.head.Pending)
 	return status
 }
 

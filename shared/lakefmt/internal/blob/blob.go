@@ -16,7 +16,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
-// Private is the folder of all objects that Hudi's readers do not look for.
+// Private is the folder of all objects that other engines do not look for.
 const Private = ".hoodie/cdclake/"
 
 const uploadFolder = Private + "uploads/"

@@ -30,6 +30,9 @@ func Damaged(object string, cause error) error {
 	if cause == nil {
 		return nil
 	}
+	if errors.Is(cause, lakefmt.ErrUnsupported) {
+		return fmt.Errorf("%s: %w", object, cause)
+	}
 	return &DamageError{Object: object, Cause: cause}
 }
 

@@ -17,7 +17,8 @@ type Change struct {
 	Op lakefmt.ChangeOp
 	// Repeat means that the key changed earlier in this commit, and Superseded that it changes again.
 	Repeat, Superseded bool
-	// Pinned keeps the before image in every logging mode, for the other half of a change of key.
+	// Pinned keeps the before image in every logging mode: the other half of a change of key
+	// needs it, or it is of the same range, and so will be in no data file.
 	Pinned      bool
 	Key, Source []byte
 	// An image is nil if the change has none, or if it was left to the data files.

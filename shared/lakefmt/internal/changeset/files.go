@@ -11,7 +11,7 @@ import (
 
 // File is what a commit writes to one file group: the net effect, one record per key.
 type File struct {
-	// Records lack their Instant. Rows come first, then deletes, as in a log file.
+	// Records lack their Instant, and Seq is their change's number. Rows come first, then deletes, as in a log file.
 	Records []groupfile.Record
 	// Counts are as the group sees them, so a row that moves is a delete and an insert.
 	lakefmt.Counts
@@ -26,14 +26,15 @@ func Files(changes []Change, loan *spare.Loan) map[uint64]*File {
 	var lastID uint64
 	file := func(id uint64) *File {
 		if id != lastID {
-			if lastID, last = id, files[id]; last == nil {
+			lastID, last = id, files[id]
+			if last == nil {
 				last = &File{}
 				files[id] = last
 			}
 		}
 		return last
 	}
-	var deletes []*Change
+	var deletes []int
 	for i := range changes {
 		c := &changes[i]
 		if c.Superseded {
@@ -46,16 +47,16 @@ func Files(changes []Change, loan *spare.Loan) map[uint64]*File {
 			file(c.Origin).Deleted++
 		}
 		if c.To == 0 || c.Origin != 0 && c.Origin != c.To {
-			deletes = append(deletes, c)
+			deletes = append(deletes, i)
 		}
 	}
 	var total int64
 	for _, f := range files {
 		total += f.Total()
 	}
-	room := recordPool.Make(loan, int(total))
+	unused := recordPool.Make(loan, int(total))
 	for _, f := range files {
-		f.Records, room = room[:0:f.Total()], room[f.Total():]
+		f.Records, unused = unused[:0:f.Total()], unused[f.Total():]
 	}
 	for i := range changes {
 		if c := &changes[i]; !c.Superseded && c.To != 0 {
@@ -63,15 +64,16 @@ func Files(changes []Change, loan *spare.Loan) map[uint64]*File {
 			f.Records = append(f.Records, groupfile.Record{Key: c.Key, Row: c.After, Seq: int64(i)})
 		}
 	}
-	for _, c := range deletes {
-		// A row that came and went is deleted too, since Hudi's CDC query sees only commits that write some file.
+	for _, i := range deletes {
+		c := &changes[i]
+		// A row that came and went is deleted too, since other engines look for changes only in commits that write some file.
 		f := file(cmp.Or(c.Origin, c.From))
-		f.Records = append(f.Records, groupfile.Record{Key: c.Key})
+		f.Records = append(f.Records, groupfile.Record{Key: c.Key, Seq: int64(i)})
 	}
 	return files
 }
 
-// Checksum covers the content of a log file, which has no checksum of its own.
+// Checksum covers the content of a log of format 1, which has no checksum of its own.
 func Checksum(records []groupfile.Record) uint32 {
 	var crc uint32
 	chunk := make([]byte, 0, min(256*len(records), 32<<10))

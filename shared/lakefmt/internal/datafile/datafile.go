@@ -1,4 +1,4 @@
-// Package datafile reads rows from the base files and logs that a state names.
+// Package datafile reads a file group's rows: its base file, its logs, and then the change sets that are not published.
 // A file that is missing or fails its checksum is an error, never a shorter answer.
 package datafile
 
@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
@@ -26,11 +27,11 @@ func Current(blobs *blob.Store, s *state.State) Reader { return Reader{blobs, s,
 
 // locate calls read with the file's key, and again with that in the attic, where a later state may have put it.
 func locate(file state.File, read func(key string) error) error {
-	err := read(file.Place())
+	err := read(file.StoredKey())
 	if errors.Is(err, storage.ErrNotFound) && !file.InAttic {
 		err = read(state.Attic + file.Key())
 	}
-	return blob.ReadFailure(file.Place(), err)
+	return blob.ReadFailure(file.StoredKey(), err)
 }
 
 // Bytes returns a whole file, unchecked.
@@ -43,15 +44,29 @@ func (r Reader) Bytes(ctx context.Context, file state.File) (data []byte, err er
 }
 
 // readLog returns a log's records, in the schema that wrote it.
-func (r Reader) readLog(ctx context.Context, g *state.Group, log state.Log) (records []groupfile.Record, size int, err error) {
-	file := r.State.LogFile(g, log.Instant)
+func (r Reader) readLog(ctx context.Context, g *state.Group, file state.File) (records []groupfile.Record, size int, err error) {
 	data, err := r.Bytes(ctx, file)
 	if err != nil {
 		return nil, 0, err
 	}
 	records, err = groupfile.DecodeLog(nil, file.DataFile, data)
-	if err == nil && changeset.Checksum(records) != log.Checksum {
+	if err == nil && !groupfile.HasChecksum(data) && changeset.Checksum(records) != g.Log(file.Instant).Checksum {
 		err = errors.New("its records do not match the journal's checksum")
 	}
-	return records, len(data), blob.Damaged(file.Place(), err)
+	for i := range records {
+		records[i].Instant = file.Instant
+	}
+	return records, len(data), blob.Damaged(file.StoredKey(), err)
+}
+
+// Layout returns the layout of an instant's data files.
+func (r Reader) Layout(instant lakefmt.Instant) *groupfile.Layout {
+	const name, perColumn = "layout", 1 << 10
+	version := r.State.Schemas[r.State.SchemaIndex(instant)]
+	layout, ok := r.Blobs.Cached(name, int64(version.Version)).(*groupfile.Layout)
+	if !ok {
+		layout = groupfile.NewLayout(r.State.Table.Name, version.Schema)
+		r.Blobs.Keep(name, int64(version.Version), layout, int64(perColumn*len(version.Schema.Columns)))
+	}
+	return layout
 }

@@ -21,45 +21,47 @@ import (
 // Want asks for the row of a key in one file of a group.
 type Want struct {
 	Group *state.Group
-	// File is the instant of a base file or a log.
+	// File is the instant of a base file or a log, or with Open of a commit of the open range.
 	File lakefmt.Instant
+	Open bool
 	Key  []byte
 	// Into receives the row.
 	Into *schema.Row
 }
 
 // WantAt asks for a row as it stood at a moment, given the commit that last changed it.
-// That commit's log has it, unless the slice's base file is newer.
 func WantAt(g *state.Group, moment, changed lakefmt.Instant, key []byte, into *schema.Row) Want {
 	slice, _ := g.SliceAt(moment)
-	return Want{g, max(changed, slice.Base.Instant), key, into}
+	file, open := slice.Locate(changed)
+	return Want{g, file, open, key, into}
 }
 
 // Fetch reads rows that must exist. It reorders wants, in which no row may be twice.
 func (r Reader) Fetch(ctx context.Context, wants []Want) error {
 	slices.SortFunc(wants, func(a, b Want) int {
 		switch {
-		case a.Group != b.Group:
-			return cmp.Compare(a.Group.ID, b.Group.ID)
 		case a.File != b.File:
 			return cmp.Compare(a.File, b.File)
+		case a.Group != b.Group:
+			return cmp.Compare(a.Group.ID, b.Group.ID)
 		}
 		return bytes.Compare(a.Key, b.Key)
 	})
 	var byFile [][]Want
 	for start, end := 0, 1; start < len(wants); end++ {
-		if end == len(wants) || wants[end].Group != wants[start].Group || wants[end].File != wants[start].File {
+		// One change set serves all groups.
+		if end == len(wants) || wants[end].File != wants[start].File || wants[end].Group != wants[start].Group && !wants[end].Open {
 			byFile, start = append(byFile, wants[start:end]), end
 		}
 	}
-	room := semaphore.NewWeighted(fetchWindow)
+	window := semaphore.NewWeighted(fetchWindow)
 	return stream.Parallel(ctx, len(byFile), blob.Requests, func(ctx context.Context, i int) error {
 		wants := byFile[i]
 		weight := min(wants[0].Group.Bytes/2, int64(len(wants))*bytesPerWant, fetchWindow/4)
-		if err := room.Acquire(ctx, weight); err != nil {
+		if err := window.Acquire(ctx, weight); err != nil {
 			return err
 		}
-		defer room.Release(weight)
+		defer window.Release(weight)
 		return r.fetchFile(ctx, wants)
 	})
 }
@@ -70,48 +72,95 @@ const (
 	bytesPerWant = 256 << 10
 )
 
-func (r Reader) fetchFile(ctx context.Context, wants []Want) (err error) {
-	g, instant := wants[0].Group, wants[0].File
-	file := r.State.BaseFile(g, instant)
-	if i := slices.IndexFunc(g.Logs, func(log state.Log) bool { return log.Instant == instant }); i >= 0 {
-		file.Log = true
-		err = r.fetchLog(ctx, file, g.Logs[i], wants)
-	} else {
-		err = locate(file, func(key string) error { return r.fetchBase(ctx, file, key, wants) })
+func (r Reader) fetchFile(ctx context.Context, wants []Want) error {
+	object, err := r.fetchStored(ctx, wants)
+	if _, missing := blob.Missing(err); missing && r.State.PendingAt(wants[0].File) != nil {
+		err = r.fetchPending(ctx, wants)
 	}
 	if err != nil {
 		return err
 	}
-	converter := r.State.Converter(r.State.SchemaIndex(instant), r.Schema)
+	converter := r.State.Converter(r.State.SchemaIndex(wants[0].File), r.Schema)
 	for _, want := range wants {
 		if *want.Into == nil {
-			return blob.Damaged(file.Place(), fmt.Errorf("it lacks the row of key %.80q", want.Key))
+			return blob.Damaged(object, fmt.Errorf("it lacks the row of key %.80q", want.Key))
 		}
 		if *want.Into, err = converter.Convert(*want.Into); err != nil {
-			return blob.Damaged(file.Place(), err)
+			return blob.Damaged(object, err)
 		}
 	}
 	return nil
 }
 
-func (r Reader) fetchLog(ctx context.Context, file state.File, log state.Log, wants []Want) error {
+func (r Reader) fileOf(want Want) state.File {
+	file := r.State.BaseFile(want.Group, want.File)
+	file.Log = want.Group.Log(want.File).Instant != 0
+	return file
+}
+
+// fetchStored reads rows in the schema that wrote them, and names the object that ought to have them.
+func (r Reader) fetchStored(ctx context.Context, wants []Want) (object string, _ error) {
+	if wants[0].Open {
+		return r.fetchOpen(ctx, wants)
+	}
+	file := r.fileOf(wants[0])
+	if file.Log {
+		return file.StoredKey(), r.fetchLog(ctx, file, wants)
+	}
+	return file.StoredKey(), locate(file, func(key string) error { return r.fetchBase(ctx, file, key, wants) })
+}
+
+func (r Reader) fetchOpen(ctx context.Context, wants []Want) (object string, _ error) {
+	commits := r.State.CommitsIn(wants[0].File, wants[0].File)
+	if len(commits) == 0 {
+		return "", lakefmt.Errorf(lakefmt.ErrCorrupt, "key %.80q was last changed at %s, and its file group has nothing so new: run cdclake verify", wants[0].Key, wants[0].File)
+	}
+	records, err := r.overlayOf(ctx, commits[0])
+	for _, want := range wants {
+		want.take(records[want.Group.ID])
+	}
+	return commits[0].Changes.Object, err
+}
+
+// fetchPending is for a file that may not be written yet. That is rare, so it reads all of the file.
+func (r Reader) fetchPending(ctx context.Context, wants []Want) error {
+	g, file := wants[0].Group, r.fileOf(wants[0])
+	slice := state.Slice{Group: g, Base: state.Base{Instant: file.Instant}}
+	if file.Log {
+		slice = state.Slice{Group: g, Logs: []state.Log{g.Log(file.Instant)}}
+	}
+	r.Schema = r.State.SchemaIndex(file.Instant)
+	return stream.Each(r.Scan(ctx, slice), func(record *groupfile.Record) error {
+		if i, ok := slices.BinarySearchFunc(wants, record.Key, func(w Want, key []byte) int { return bytes.Compare(w.Key, key) }); ok {
+			*wants[i].Into = bytes.Clone(record.Row)
+		}
+		return nil
+	})
+}
+
+func (r Reader) fetchLog(ctx context.Context, file state.File, wants []Want) error {
 	records, cached := r.Blobs.Cached(file.Key(), 0).([]groupfile.Record)
 	if !cached {
-		read, size, err := r.readLog(ctx, wants[0].Group, log)
+		read, size, err := r.readLog(ctx, wants[0].Group, file)
 		if err != nil {
 			return err
 		}
 		records = read
-		slices.SortFunc(records, func(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) })
+		slices.SortFunc(records, byKey)
 		const perRecord = 64
 		r.Blobs.Keep(file.Key(), 0, records, int64(size+perRecord*cap(records)))
 	}
 	for _, want := range wants {
-		if i, ok := slices.BinarySearchFunc(records, want.Key, func(r groupfile.Record, key []byte) int { return bytes.Compare(r.Key, key) }); ok {
-			*want.Into = bytes.Clone(records[i].Row)
-		}
+		want.take(records)
 	}
 	return nil
+}
+
+// take copies the wanted row out of sorted records, if they have it.
+func (w Want) take(records []groupfile.Record) {
+	if i, ok := slices.BinarySearchFunc(records, groupfile.Record{Key: w.Key}, byKey); ok {
+		*w.Into = bytes.Clone(records[i].Row)
+	}
 }
 
 func (r Reader) fetchBase(ctx context.Context, file state.File, key string, wants []Want) (err error) {

@@ -6,72 +6,96 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // logWindow is how many bytes of logs are read ahead.
 const logWindow = 8 << 20
 
-// Slice is a file slice in memory: the base file still encoded, and the last record of each key in its logs.
-// However many logs there are, it is no larger than the group.
+// Slice is a file slice in memory: the base file still encoded, and the last record of each key
+// after it. However many logs there are, it is no larger than the group.
 type Slice struct {
-	reader  Reader
-	file    state.File
-	base    []byte
-	overlay []groupfile.Record
+	reader Reader
+	file   state.File
+	// base is nil if the group has no base file yet.
+	base  []byte
+	newer []groupfile.Record
 }
 
 // Load reads a slice.
 func (r Reader) Load(ctx context.Context, slice state.Slice) (*Slice, error) {
-	s := &Slice{reader: r, file: r.State.BaseFile(slice.Group, slice.Base.Instant)}
-	return s, stream.Together(ctx,
+	var base content
+	file, m := r.State.BaseFile(slice.Group, slice.Base.Instant), merger{Reader: r, seen: map[string]bool{}, converters: r.State.Converters(r.Schema)}
+	err := stream.Together(ctx,
 		func(ctx context.Context) (err error) {
-			s.base, err = r.Bytes(ctx, s.file)
+			if slice.Base.Instant != 0 {
+				base, err = r.read(ctx, slice.Group, file)
+			}
 			return err
 		},
-		func(ctx context.Context) (err error) {
-			s.overlay, err = r.mergeLogs(ctx, slice)
-			return err
-		})
+		func(ctx context.Context) error { return m.addNewer(ctx, slice) })
+	if err == nil {
+		err = m.add(base.records)
+	}
+	slices.SortFunc(m.records, byKey)
+	return &Slice{reader: r, file: file, base: base.base, newer: m.records}, err
 }
 
-func (r Reader) mergeLogs(ctx context.Context, slice state.Slice) (overlay []groupfile.Record, _ error) {
+// merger takes records newest first, and keeps the first of each key.
+type merger struct {
+	Reader
+	seen       map[string]bool
+	converters func(from int) *schema.Converter
+	records    []groupfile.Record
+}
+
+// addNewer adds all that follows a slice's base file.
+func (m *merger) addNewer(ctx context.Context, slice state.Slice) error {
+	if slice.Open.First != 0 {
+		lists, err := m.overlay(ctx, slice.Group.ID, slice.Open.First, slice.Open.Instant)
+		if err == nil {
+			err = m.add(lists)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	newestFirst := slices.Clone(slice.Logs)
 	slices.Reverse(newestFirst)
 	logs := stream.Ahead(ctx, stream.Values(newestFirst), logWindow, func(log state.Log) int64 { return log.Bytes },
-		func(ctx context.Context, log state.Log) ([]groupfile.Record, error) {
-			records, _, err := r.readLog(ctx, slice.Group, log)
-			for i := range records {
-				records[i].Instant = log.Instant
-			}
-			return records, err
+		func(ctx context.Context, log state.Log) (content, error) {
+			return m.read(ctx, slice.Group, m.State.LogFile(slice.Group, log.Instant))
 		})
-	seen, converters := map[string]bool{}, r.State.Converters(r.Schema)
-	err := stream.Each(logs, func(records []groupfile.Record) (err error) {
+	return stream.Each(logs, func(log content) error { return m.add(log.records) })
+}
+
+func (m *merger) add(lists [][]groupfile.Record) (err error) {
+	for _, records := range lists {
 		for _, record := range records {
-			if seen[string(record.Key)] {
+			if m.seen[string(record.Key)] {
 				continue
 			}
-			seen[string(record.Key)] = true
-			if record.Row, err = converters(r.State.SchemaIndex(record.Instant)).Convert(record.Row); err != nil {
-				return blob.Damaged(r.State.LogFile(slice.Group, record.Instant).Place(), err)
+			m.seen[string(record.Key)] = true
+			if record.Row, err = m.converters(m.State.SchemaIndex(record.Instant)).Convert(record.Row); err != nil {
+				return lakefmt.Errorf(lakefmt.ErrCorrupt, "the row of key %.80q at %s does not fit its schema (%w): run cdclake verify", record.Key, record.Instant, err)
 			}
-			overlay = append(overlay, detach(record))
+			m.records = append(m.records, detach(record))
 		}
-		return nil
-	})
-	slices.SortFunc(overlay, func(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) })
-	return overlay, err
+	}
+	return nil
 }
 
 // detach copies a record, so that it does not keep its whole file in memory.
 func detach(record groupfile.Record) groupfile.Record {
 	both := slices.Concat(record.Key, record.Row)
-	if record.Key = both[:len(record.Key)]; record.Row != nil {
+	record.Key = both[:len(record.Key)]
+	if record.Row != nil {
 		record.Row = both[len(record.Key):]
 	}
 	return record
@@ -81,19 +105,20 @@ func detach(record groupfile.Record) groupfile.Record {
 // Unless columns is nil, those not marked in it may come back null.
 func (s *Slice) Rows(after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
-		overlay := s.overlay
-		for len(overlay) > 0 && bytes.Compare(overlay[0].Key, after) <= 0 {
-			overlay = overlay[1:]
+		newer := s.newer
+		for len(newer) > 0 && bytes.Compare(newer[0].Key, after) <= 0 {
+			newer = newer[1:]
 		}
-		// flush emits the log records up to a key, or all, and reports whether one had that key.
+		// flush emits the newer records up to a key, or all, and reports whether one had that key.
 		flush := func(through []byte) (replaced bool, err error) {
-			for ; err == nil && len(overlay) > 0; overlay = overlay[1:] {
-				order := bytes.Compare(overlay[0].Key, through)
+			for ; err == nil && len(newer) > 0; newer = newer[1:] {
+				order := bytes.Compare(newer[0].Key, through)
 				if order > 0 && through != nil {
 					break
 				}
-				if replaced = order == 0; overlay[0].Row != nil {
-					err = emit(&overlay[0])
+				replaced = order == 0
+				if newer[0].Row != nil {
+					err = emit(&newer[0])
 				}
 			}
 			return replaced, err
@@ -112,6 +137,9 @@ func (s *Slice) Rows(after []byte, columns []bool) iter.Seq2[*groupfile.Record, 
 }
 
 func (s *Slice) baseRows(after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
+	if s.base == nil {
+		return stream.Values([]*groupfile.Record{})
+	}
 	st := s.reader.State
 	written := st.SchemaAt(s.file.Instant)
 	converter := st.Converter(st.SchemaIndex(s.file.Instant), s.reader.Schema)
@@ -120,13 +148,13 @@ func (s *Slice) baseRows(after []byte, columns []bool) iter.Seq2[*groupfile.Reco
 	}
 	return func(yield func(*groupfile.Record, error) bool) {
 		var converted groupfile.Record
-		place := s.file.Place()
+		object := s.file.StoredKey()
 		for record, err := range basefile.Scan(s.base, written, after, columns) {
 			if err == nil && converter != nil {
 				converted, record = *record, &converted
 				record.Row, err = converter.Convert(record.Row)
 			}
-			if !yield(record, blob.Damaged(place, err)) || err != nil {
+			if !yield(record, blob.Damaged(object, err)) || err != nil {
 				return
 			}
 		}
@@ -151,3 +179,5 @@ func (r Reader) Scan(ctx context.Context, inputs ...state.Slice) iter.Seq2[*grou
 
 // ByKey is the order of a base file.
 func ByKey(a, b *groupfile.Record) int { return bytes.Compare(a.Key, b.Key) }
+
+func byKey(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) }

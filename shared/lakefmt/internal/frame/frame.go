@@ -16,11 +16,12 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
-// Version is the format of the private objects.
-const Version = 1
+// Version is the format that this release writes. It reads all from 1 on.
+const Version = 2
 
 // Codec is a payload's compression.
 type Codec byte
@@ -59,8 +60,16 @@ func Bound(payload int) int { return headerSize + s2.MaxEncodedLen(payload) + tr
 
 // Append adds one frame to dst.
 func Append(dst []byte, codec Codec, payload []byte) []byte {
+	return AppendVersion(dst, Version, codec, payload)
+}
+
+// VersionOf returns the format of a frame that has passed its checks.
+func VersionOf(b []byte) int { return int(b[len(magic)]) }
+
+// AppendVersion is Append in a given format.
+func AppendVersion(dst []byte, version int, codec Codec, payload []byte) []byte {
 	start := len(dst)
-	dst = append(append(dst, magic...), Version, byte(codec), 0, 0, 0, 0)
+	dst = append(append(dst, magic...), byte(version), byte(codec), 0, 0, 0, 0)
 	switch codec {
 	case Plain:
 		dst = append(slices.Grow(dst, len(payload)+trailerSize), payload...)
@@ -90,8 +99,8 @@ func cut(b []byte, loan *spare.Loan) (payload, rest []byte, err error) {
 	if Checksum(0, b[:end]) != binary.LittleEndian.Uint32(b[end:]) {
 		return nil, nil, errors.New("its checksum does not match")
 	}
-	if version := b[len(magic)]; version != Version {
-		return nil, nil, fmt.Errorf("it has format version %d and this release reads %d, so upgrade cdclake", version, Version)
+	if version := VersionOf(b); version < 1 || version > Version {
+		return nil, nil, lakefmt.Errorf(lakefmt.ErrUnsupported, "it has format version %d and this release reads 1 to %d, so upgrade cdclake", version, Version)
 	}
 	payload, err = decompress(Codec(b[len(magic)+1]), b[headerSize:end:end], loan)
 	return payload, b[end+trailerSize:], err

@@ -21,6 +21,18 @@ const unconditional = "\x04\x00"
 // EncodeLog returns a log file: a data block, a delete block, or both. Keys are distinct,
 // and every record takes the file's instant.
 func (l *Layout) EncodeLog(file DataFile, records []Record) []byte {
+	log := l.encodeLog(file, records, l.checksummed)
+	copy(log[checksumOffset:], checksumOf(log))
+	return log
+}
+
+// EncodeFormat1Log is EncodeLog with no checksum, against which the headers of old logs are verified.
+func (l *Layout) EncodeFormat1Log(file DataFile, records []Record) []byte {
+	return l.encodeLog(file, records, l.stored)
+}
+
+// encodeLog gives the first block the schema header.
+func (l *Layout) encodeLog(file DataFile, records []Record, header string) []byte {
 	const metaSize = 64
 	size, rows := 2*(blockOverhead+len(l.stored)), 0
 	for i := range records {
@@ -31,12 +43,12 @@ func (l *Layout) EncodeLog(file DataFile, records []Record) []byte {
 	}
 	log := make(datum, 0, size)
 	if rows > 0 || len(records) == 0 {
-		b := openBlock(log, dataBlock, file.Instant, l.stored)
+		b := openBlock(log, dataBlock, file.Instant, header)
 		b.appendRows(file, records)
-		log = b.close(rows)
+		log, header = b.close(rows), l.stored
 	}
 	if rows < len(records) {
-		b := openBlock(log, deleteBlock, file.Instant, l.stored)
+		b := openBlock(log, deleteBlock, file.Instant, header)
 		start := len(b.file)
 		b.appendDeletes(file, records, len(records)-rows)
 		log = b.close(len(b.file) - start)
@@ -68,7 +80,7 @@ func (b *block) appendDeletes(file DataFile, records []Record, count int) {
 }
 
 // DecodeLog appends the records of a log file that EncodeLog wrote: rows, then deletes, each in
-// the order given. They point into data. It needs no schema, and checks every length, and that
+// the order given. They point into data. It needs no schema, and checks every length, any checksum, and that
 // the instants, partition and file id in the file are those of file.
 func DecodeLog(into []Record, file DataFile, data []byte) ([]Record, error) {
 	records, log := into, reader{rest: data}
@@ -84,7 +96,7 @@ func DecodeLog(into []Record, file DataFile, data []byte) ([]Record, error) {
 	} else {
 		content.check(kind == dataBlock)
 	}
-	if !content.done() || !log.done() {
+	if !content.done() || !log.done() || checksumFails(data) {
 		return into, lakefmt.Errorf(lakefmt.ErrCorrupt, "log file %s is damaged", file.Key())
 	}
 	return records, nil

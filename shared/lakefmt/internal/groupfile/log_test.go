@@ -100,7 +100,7 @@ func TestLogsRoundTrip(t *testing.T) {
 	}
 }
 
-func TestACutOrMisplacedLogIsCorrupt(t *testing.T) {
+func TestACutChangedOrMisplacedLogIsCorrupt(t *testing.T) {
 	s := rowtest.Schema("a string")
 	data := groupfile.NewLayout("t", s).EncodeLog(log, sample(s, 3, 0))
 	check := func(file groupfile.DataFile, data []byte) {
@@ -110,6 +110,12 @@ func TestACutOrMisplacedLogIsCorrupt(t *testing.T) {
 	}
 	for size := range data {
 		check(log, data[:size])
+		flipped := bytes.Clone(data)
+		flipped[size] ^= 1
+		// One that no longer seems to have a checksum is held against the journal's.
+		if groupfile.HasChecksum(flipped) {
+			check(log, flipped)
+		}
 	}
 	check(log, slices.Concat(data, data))
 	check(groupfile.DataFile{Partition: "other", FileID: log.FileID, Instant: log.Instant}, data)

@@ -76,9 +76,10 @@ func AppendPartitionLevel(dst []byte, field string, value []byte) []byte {
 
 // DataFile identifies a base file or a log file.
 type DataFile struct {
-	Partition, FileID string
-	Instant           lakefmt.Instant
-	Log               bool
+	Partition string          `json:"partition,omitempty"`
+	FileID    string          `json:"file_id"`
+	Instant   lakefmt.Instant `json:"instant"`
+	Log       bool            `json:"log,omitempty"`
 }
 
 // Name is the file's bare name.

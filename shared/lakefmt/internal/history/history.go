@@ -23,8 +23,8 @@ func (r Reader) Commits(ctx context.Context, after, through lakefmt.Instant) ite
 	after = max(after, r.State.Bounds.Kept())
 	return stream.Of(func(emit func(*state.Commit) error) error {
 		emitRange := func(commits []*state.Commit) error {
-			commits = commits[:countThrough(commits, through)]
-			return stream.Each(stream.Values(commits[countThrough(commits, after):]), emit)
+			commits = state.CommitsThrough(commits, through)
+			return stream.Each(stream.Values(commits[len(state.CommitsThrough(commits, after)):]), emit)
 		}
 		for _, pack := range r.State.Packs {
 			if pack.Last <= after || pack.First > through {
@@ -42,19 +42,15 @@ func (r Reader) Commits(ctx context.Context, after, through lakefmt.Instant) ite
 	})
 }
 
-func countThrough(commits []*state.Commit, through lakefmt.Instant) int {
-	return sort.Search(len(commits), func(i int) bool { return commits[i].Instant > through })
-}
-
 // Latest returns the newest commit at or before a bound, or nil if none that old is kept.
 func (r Reader) Latest(ctx context.Context, bound lakefmt.Instant) (_ *state.Commit, err error) {
 	commits, packs := r.State.Commits, r.State.Packs
-	if countThrough(commits, bound) == 0 {
+	if len(state.CommitsThrough(commits, bound)) == 0 {
 		if n := sort.Search(len(packs), func(i int) bool { return packs[i].First > bound }); n > 0 {
 			commits, err = r.directory(ctx, packs[n-1])
 		}
 	}
-	if n := countThrough(commits, bound); n > 0 && commits[n-1].Instant > r.State.Bounds.Kept() {
+	if n := len(state.CommitsThrough(commits, bound)); n > 0 && commits[n-1].Instant > r.State.Bounds.Kept() {
 		return commits[n-1], nil
 	}
 	return nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -20,33 +22,46 @@ const raceWidth = 3
 
 // Propose gives an entry its Instant early. The first Append keeps it, unless it has gone stale or been passed.
 func (j *Journal) Propose(base *state.State, entry *state.Entry) {
-	entry.Instant = max(lakefmt.InstantAt(j.opts.Now()), base.Instant+2)
+	entry.Instant = max(lakefmt.InstantAt(j.opts.Now()), base.NextInstant())
 }
 
 // Append commits entry as the successor of base, with inline after it in the same object.
-// It settles the entry's ID, Version, Instant and Published, and returns a head that holds it.
+// It fills in the entry's header, and returns a head that holds it.
 // After any error but ErrRace, the entry may have been committed, or may yet be.
 func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.Entry, inline []byte) (*state.State, error) {
 	var (
 		own         record
-		head        *state.State
 		seen, start moment
+		baseMissing bool
 	)
 	err := j.Leased(ctx, func(ctx context.Context) (err error) {
-		if head, seen = j.view(); head.Version != base.Version || head.EntryID != base.EntryID {
+		j.mu.Lock()
+		head, prefix := j.head, j.prefix
+		seen = j.seen
+		j.mu.Unlock()
+		if head.Version != base.Version || head.EntryID != base.EntryID {
 			return ErrRace
 		}
-		if own, err = j.seal(base, entry, inline); err != nil {
+		if own, err = j.seal(head, entry, inline); err != nil {
 			return err
 		}
 		start = j.now()
+		var checking sync.WaitGroup
+		defer checking.Wait()
+		checking.Go(func() { baseMissing = j.missing(ctx, head, prefix) })
 		return j.blobs.Create(ctx, EntryKey(entry.Version), own.body)
 	})
 	switch {
 	case errors.Is(err, ErrRace):
-		return head, err
+		return j.Known(), err
 	case own.Entry == nil:
 		return nil, err
+	case baseMissing && j.removed(ctx, base):
+		if err == nil {
+			// Left there, the entry would look like the remains of a damaged table.
+			err = j.blobs.Delete(ctx, EntryKey(own.Version))
+		}
+		return nil, errors.Join(errRemoved, err)
 	case err == nil && j.leaseLeft(seen) > 0:
 		return j.install([]record{own}, start), nil
 	}
@@ -55,19 +70,26 @@ func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.En
 
 // seal numbers and encodes an entry. The record is decoded from those bytes, as every other replica's will be.
 func (j *Journal) seal(base *state.State, entry *state.Entry, inline []byte) (record, error) {
-	published, _ := j.Pending()
+	if err := base.CheckWritable(); err != nil {
+		return record{}, err
+	}
+	if base.Format > j.opts.Format {
+		return record{}, lakefmt.Errorf(lakefmt.ErrUnsupported, "the table has format %d, and this replica writes %d", base.Format, j.opts.Format)
+	}
 	// An instant's age must stay small beside the margins that the cleaner leaves.
 	maxAge := min(j.opts.Lease/30, time.Second)
-	if retry := entry.Version != 0; retry || entry.Instant < base.Instant+2 || j.opts.Now().Sub(entry.Instant.Time()) > maxAge {
+	if retry := entry.Version != 0; retry || entry.Instant < base.NextInstant() || j.opts.Now().Sub(entry.Instant.Time()) > maxAge {
 		j.Propose(base, entry)
 	}
-	entry.ID, entry.Follows, entry.Version, entry.Published = j.opts.Random(), base.EntryID, base.Version+1, published.Version
-	header, err := frame.AppendJSON(nil, frame.Fast, entry)
+	_, checkpoint := j.newestKnown()
+	entry.ID, entry.Follows, entry.Version = j.opts.Random(), base.EntryID, base.Version+1
+	entry.Format, entry.Cursors, entry.Checkpoint = j.opts.Format, base.Cursors, checkpoint
+	payload, err := entry.Encode()
 	if err != nil {
 		return record{}, err
 	}
-	body := append(append(make([]byte, 0, len(header)+len(inline)), header...), inline...)
-	return decodeEntry(entry.Version, body)
+	header := frame.AppendVersion(nil, entry.Format, frame.Fast, payload)
+	return decodeEntry(entry.Version, slices.Concat(header, inline))
 }
 
 // learnOutcome reads what stands at an entry's number, after a create that failed or outlasted
@@ -101,38 +123,4 @@ func (j *Journal) learnOutcome(ctx context.Context, own record, seen moment, cre
 		return head, ErrRace
 	}
 	return head, nil
-}
-
-// Checkpoint stores the newest published state, so that cold replicas start from there.
-func (j *Journal) Checkpoint(ctx context.Context) error {
-	s, _ := j.Pending()
-	body, err := frame.AppendJSON(nil, frame.Small, s)
-	if err == nil {
-		err = j.blobs.Put(ctx, CheckpointKey(s.Version), body)
-	}
-	if err == nil {
-		j.noteCheckpoint(s.Version)
-	}
-	return err
-}
-
-func (j *Journal) noteCheckpoint(v lakefmt.Version) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.checkpoint = max(j.checkpoint, v)
-}
-
-// Lags reports whether at least n entries follow the newest checkpoint. It asks the store before it says yes.
-func (j *Journal) Lags(ctx context.Context, n int) (bool, error) {
-	lags := func() bool {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		return j.headLocked().Version >= j.checkpoint+lakefmt.Version(n)
-	}
-	if !lags() {
-		return false, nil
-	}
-	newest, err := newestCheckpoint(ctx, j.blobs)
-	j.noteCheckpoint(newest)
-	return err == nil && lags(), err
 }

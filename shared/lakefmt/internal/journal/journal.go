@@ -1,8 +1,8 @@
 package journal
 
 import (
+	"bytes"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +20,10 @@ type Options struct {
 	Now             func() time.Time
 	Random          func() uint64
 	CheckpointEvery int
+	// Format is the one to write.
+	Format int
+	// PublishedAfter returns an object that was published for an instant after the given one, or "".
+	PublishedAfter func(context.Context, lakefmt.Instant) (string, error)
 }
 
 // Journal is one replica's knowledge of one table's journal. It is safe for concurrent use.
@@ -29,23 +33,19 @@ type Journal struct {
 
 	// mu is never held across a request.
 	mu sync.Mutex
-	// published is the newest state known to be published, and pending the steps from it to the head.
-	published *state.State
-	pending   []Step
+	// head is the newest state read, with all that this replica has seen published since.
+	// prefix is the start of its entry's object, if that was read.
+	head   *state.State
+	prefix []byte
 	// seen is a time at which no entry after the head existed.
-	seen       moment
+	seen moment
+	// checkpoint is the newest that this replica has written or listed.
 	checkpoint lakefmt.Version
-}
-
-// Step is an entry with the states on either side.
-type Step struct {
-	Entry         *state.Entry
-	Before, After *state.State
 }
 
 // Open makes no request.
 func Open(blobs *blob.Store, opts Options) *Journal {
-	return &Journal{blobs: blobs, opts: opts, published: &state.State{}}
+	return &Journal{blobs: blobs, opts: opts, head: &state.State{}}
 }
 
 // moment is a reading of both clocks. The monotonic one stands still while
@@ -54,26 +54,29 @@ type moment struct{ monotonic, wall time.Time }
 
 func (j *Journal) now() moment { return moment{time.Now(), j.opts.Now().Round(0)} }
 
+func (j *Journal) since(m moment) time.Duration {
+	return max(time.Since(m.monotonic), j.opts.Now().Round(0).Sub(m.wall))
+}
+
+// Stopwatch returns a function that tells how long ago it was called at most, as leases are timed.
+func (j *Journal) Stopwatch() func() time.Duration {
+	start := j.now()
+	return func() time.Duration { return j.since(start) }
+}
+
 // leaseLeft returns what remains of a lease that began at m.
 func (j *Journal) leaseLeft(m moment) time.Duration {
 	if m.monotonic.IsZero() {
 		return 0
 	}
-	return j.opts.Lease - max(time.Since(m.monotonic), j.opts.Now().Round(0).Sub(m.wall))
+	return j.opts.Lease - j.since(m)
 }
 
 // view returns the head and when it was seen to be the head.
 func (j *Journal) view() (*state.State, moment) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.headLocked(), j.seen
-}
-
-func (j *Journal) headLocked() *state.State {
-	if len(j.pending) == 0 {
-		return j.published
-	}
-	return j.pending[len(j.pending)-1].After
+	return j.head, j.seen
 }
 
 // Known returns the head as last read. Only inside Leased is that good enough to act on.
@@ -85,7 +88,7 @@ func (j *Journal) Known() *state.State {
 // Recent returns a head that is less than a lease old, with no request if one is at hand.
 func (j *Journal) Recent(ctx context.Context) (head *state.State, refreshed bool, err error) {
 	if head, seen := j.view(); head.Version > 0 && j.leaseLeft(seen) > j.opts.Lease/2 {
-		return head, false, nil
+		return head, false, head.CheckReadable()
 	}
 	head, err = j.Refresh(ctx)
 	return head, true, err
@@ -112,31 +115,12 @@ func (j *Journal) Leased(ctx context.Context, request func(ctx context.Context) 
 
 var errSlow = lakefmt.Errorf(lakefmt.ErrRetry, "reading the journal took longer than a lease: try again, and check the store's health")
 
-// Pending returns the newest state known to be published, and the steps after it.
-func (j *Journal) Pending() (*state.State, []Step) {
+// Advance records that a table's publisher has finished all publications through a version. The next entry passes that on.
+func (j *Journal) Advance(table state.Identity, format lakefmt.Format, through lakefmt.Version) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.published, slices.Clip(j.pending)
-}
-
-// MarkPublished records that all entries through a version are published.
-func (j *Journal) MarkPublished(through lakefmt.Version) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.markLocked(through)
-}
-
-func (j *Journal) markLocked(through lakefmt.Version) {
-	n := 0
-	for ; n < len(j.pending); n++ {
-		step := j.pending[n]
-		if step.Entry.Version > through && step.Marker() != "" {
-			break
-		}
-		j.published = step.After
-	}
-	if n > 0 {
-		j.pending = slices.Clone(j.pending[n:])
+	if j.head.Table == table {
+		j.head = j.head.Advance(state.Cursors{format: through})
 	}
 }
 
@@ -149,7 +133,7 @@ func (j *Journal) install(records []record, seen moment) *state.State {
 
 func (j *Journal) installLocked(records []record, seen moment) *state.State {
 	for _, r := range records {
-		head := j.headLocked()
+		head := j.head
 		if r.Version != head.Version+1 {
 			continue
 		}
@@ -159,11 +143,20 @@ func (j *Journal) installLocked(records []record, seen moment) *state.State {
 			return head
 		}
 		j.blobs.Remember(EntryKey(r.Version), r.body)
-		j.pending = append(j.pending, Step{r.Entry, head, head.Apply(r.Entry)})
-		j.markLocked(r.Published)
+		j.head, j.prefix = head.Apply(r.Entry), bytes.Clone(r.body[:min(len(r.body), prefixLength)])
 	}
 	if !seen.monotonic.Before(j.seen.monotonic) && !seen.monotonic.IsZero() {
 		j.seen = seen
 	}
-	return j.headLocked()
+	return j.head
+}
+
+// resetLocked replaces the head with a state that need not follow from it, and has no lease yet.
+func (j *Journal) resetLocked(s *state.State) {
+	if s.Table == j.head.Table {
+		s = s.Advance(j.head.Cursors)
+	} else {
+		j.blobs.Forget()
+	}
+	j.head, j.prefix, j.seen, j.checkpoint = s, nil, moment{}, 0
 }

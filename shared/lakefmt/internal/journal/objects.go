@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -16,11 +15,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
-// The journal's folders.
-const (
-	EntryFolder      = blob.Private + "journal/"
-	CheckpointFolder = blob.Private + "checkpoints/"
-)
+// EntryFolder holds the entries.
+const EntryFolder = blob.Private + "journal/"
 
 // EntryKey names an entry.
 func EntryKey(v lakefmt.Version) string { return fmt.Sprintf("%s%020d", EntryFolder, v) }
@@ -31,18 +27,6 @@ func ParseEntryKey(key string) (lakefmt.Version, bool) {
 	return lakefmt.Version(n), err == nil && key == EntryKey(lakefmt.Version(n))
 }
 
-// CheckpointKey names a checkpoint. The number counts down, so that a listing starts with the newest.
-func CheckpointKey(v lakefmt.Version) string {
-	return fmt.Sprintf("%s%020d", CheckpointFolder, math.MaxUint64-v)
-}
-
-// ParseCheckpointKey returns the version in a key that CheckpointKey gave.
-func ParseCheckpointKey(key string) (lakefmt.Version, bool) {
-	n, err := strconv.ParseUint(strings.TrimPrefix(key, CheckpointFolder), 10, 64)
-	v := lakefmt.Version(math.MaxUint64 - n)
-	return v, err == nil && key == CheckpointKey(v)
-}
-
 // record is an entry with the bytes of its object: a frame of JSON, then the frames that it refers to.
 type record struct {
 	*state.Entry
@@ -50,18 +34,18 @@ type record struct {
 }
 
 func decodeEntry(v lakefmt.Version, body []byte) (record, error) {
-	key, entry := EntryKey(v), &state.Entry{}
-	_, inline, err := frame.Cut(body)
-	header := body[:len(body)-len(inline)]
-	if err == nil {
-		err = frame.OpenJSON(header, entry)
+	key := EntryKey(v)
+	payload, inline, err := frame.Cut(body)
+	if err != nil {
+		return record{}, blob.Damaged(key, err)
 	}
+	entry, err := state.DecodeEntry(frame.VersionOf(body), payload)
 	if err == nil && entry.Version != v {
 		err = fmt.Errorf("it holds entry %d", entry.Version)
 	}
 	for _, ref := range entry.Refs() {
 		if ref.Object == "" && ref.Length > 0 {
-			ref.Object, ref.Offset = key, ref.Offset+int64(len(header))
+			ref.Object, ref.Offset = key, ref.Offset+int64(len(body)-len(inline))
 		}
 	}
 	return record{entry, body}, blob.Damaged(key, err)
@@ -108,22 +92,6 @@ func checkChain(base *state.State, records []record) error {
 	return nil
 }
 
-// readCheckpoint returns the state at a version. Version zero needs no object.
-func readCheckpoint(ctx context.Context, store storage.Store, v lakefmt.Version) (*state.State, error) {
-	s := &state.State{}
-	if v == 0 {
-		return s, nil
-	}
-	body, err := store.Get(ctx, CheckpointKey(v))
-	if err != nil {
-		return nil, blob.ReadFailure(CheckpointKey(v), err)
-	}
-	if err = frame.OpenJSON(body, s); err == nil && s.Version != v {
-		err = fmt.Errorf("it holds version %d", s.Version)
-	}
-	return s, blob.Damaged(CheckpointKey(v), err)
-}
-
 // Replay returns the state at a version, from a checkpoint at or before it and no cache.
 func Replay(ctx context.Context, store storage.Store, checkpoint, through lakefmt.Version) (*state.State, error) {
 	s, err := readCheckpoint(ctx, store, checkpoint)
@@ -138,21 +106,6 @@ func Replay(ctx context.Context, store storage.Store, checkpoint, through lakefm
 		}
 	}
 	return s, err
-}
-
-// newestCheckpoint returns the journal's floor: no entry from that version on is deleted for a grace period.
-func newestCheckpoint(ctx context.Context, store storage.Store) (lakefmt.Version, error) {
-	// A few more than one, to pass over what a file manager may have dropped there.
-	objects, err := store.List(ctx, storage.Listing{Folder: CheckpointFolder, After: CheckpointFolder + "0", Limit: 4})
-	if err != nil {
-		return 0, fmt.Errorf("list %s: %w", CheckpointFolder, err)
-	}
-	for _, object := range objects {
-		if v, ok := ParseCheckpointKey(object.Key); ok {
-			return v, nil
-		}
-	}
-	return 0, nil
 }
 
 // newestEntry returns the highest version from a given one on, or zero if there is none.

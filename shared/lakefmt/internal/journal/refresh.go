@@ -2,37 +2,71 @@ package journal
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
-	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // Refresh returns a head that holds every entry committed before the call.
-// It asks for the next entry, and then for ever more at once.
 func (j *Journal) Refresh(ctx context.Context) (*state.State, error) {
-	head, seen := j.view()
-	far := head.Version + 2*lakefmt.Version(j.opts.CheckpointEvery)
-	for width := lakefmt.Version(1); head.Version < far && j.leaseLeft(seen) > 0; width = min(4*width, blob.Requests) {
-		start := j.now()
-		records, err := readEntries(ctx, j.blobs, head.Version+1, head.Version+width)
-		if err != nil {
+	head, err := j.follow(ctx)
+	if head == nil && err == nil {
+		head, err = j.reload(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return head, head.CheckReadable()
+}
+
+// follow finds the head without listing, or returns nil if it cannot.
+func (j *Journal) follow(ctx context.Context) (*state.State, error) {
+	base, seen := j.view()
+	_, floor := j.newestKnown()
+	if j.leaseLeft(seen) <= 0 && (base.Format <= 1 || floor < base.FormatSince) {
+		return nil, nil
+	}
+	records, ended, err := j.readOn(ctx, base.Version)
+	if err != nil || ended.monotonic.IsZero() || checkChain(base, records) != nil {
+		return nil, err
+	}
+	if j.leaseLeft(seen) <= 0 {
+		for _, r := range records {
+			floor = max(floor, r.Checkpoint)
+		}
+		if floor > base.Version+lakefmt.Version(len(records)) {
+			return nil, nil
+		}
+		if stands, err := j.stands(ctx, base.Table, floor); !stands {
 			return nil, err
 		}
-		if j.leaseLeft(seen) <= 0 {
-			break
-		}
-		j.installPrefix(records, start)
-		if head, seen = j.view(); firstMissing(records) >= 0 && j.leaseLeft(seen) > 0 {
-			return head, nil
-		}
 	}
-	return j.reload(ctx)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.leaseLeft(ended) <= 0 || base.Version > 0 && j.head.Table != base.Table {
+		return nil, nil
+	}
+	return j.installLocked(records, ended), nil
+}
+
+// readOn reads the entries after a version, ever more at once, up to the first that is missing. ended is a time
+// at which that one was. It is zero if there are so many that starting from a checkpoint would be quicker.
+func (j *Journal) readOn(ctx context.Context, after lakefmt.Version) (records []record, ended moment, _ error) {
+	for width := lakefmt.Version(1); len(records) < 2*j.opts.CheckpointEvery; width = min(2*width, blob.Requests) {
+		start, first := j.now(), after+lakefmt.Version(len(records))+1
+		more, err := readEntries(ctx, j.blobs, first, first+width-1)
+		if err != nil {
+			return nil, moment{}, err
+		}
+		if end := firstMissing(more); end >= 0 {
+			return append(records, more[:end]...), start, nil
+		}
+		records = append(records, more...)
+	}
+	return nil, moment{}, nil
 }
 
 func firstMissing(records []record) int {
@@ -117,36 +151,29 @@ func (j *Journal) surveyCold(ctx context.Context, f *findings) error {
 	if len(f.records) > 0 {
 		newest = f.records[len(f.records)-1].Instant
 	}
-	return j.checkTimeline(ctx, max(last, f.checkpoint), newest)
+	return j.checkPublished(ctx, max(last, f.checkpoint), newest)
 }
 
-// checkTimeline fails if Hudi's timeline is ahead of the journal. A lost last entry would
-// otherwise look like a shorter history, and another writer's table like none.
-func (j *Journal) checkTimeline(ctx context.Context, last lakefmt.Version, newest lakefmt.Instant) error {
-	after := timeline.TimelineFolder + (newest + 1).String()
-	objects, err := j.blobs.List(ctx, storage.Listing{Folder: timeline.TimelineFolder, After: after, Limit: 1, Shallow: true})
-	if err != nil {
-		return fmt.Errorf("list %s: %w", timeline.TimelineFolder, err)
-	}
-	if len(objects) == 0 || objects[0].Key[len(timeline.TimelineFolder)] > '9' {
-		return nil
+// checkPublished fails if what is published is ahead of the journal. A lost last entry
+// would otherwise look like a shorter history, and another writer's table like none.
+func (j *Journal) checkPublished(ctx context.Context, last lakefmt.Version, newest lakefmt.Instant) error {
+	ahead, err := j.opts.PublishedAfter(ctx, newest)
+	if ahead == "" || err != nil {
+		return err
 	}
 	if next, err := readEntries(ctx, j.blobs, last+1, last+1); err != nil || next[0].Entry != nil {
 		return err
 	}
 	return lakefmt.Errorf(lakefmt.ErrCorrupt, "%s is on the timeline, and not in the journal: either %s is lost and must be "+
-		"restored, or another Hudi writer wrote this table, and cdclake needs a table of its own", objects[0].Key, EntryKey(last+1))
+		"restored, or another program wrote this table, and cdclake needs a table of its own", ahead, EntryKey(last+1))
 }
 
 // adopt makes findings the replica's view. A view that has moved on meanwhile is kept.
 func (j *Journal) adopt(f findings, cached *state.State, start moment) *state.State {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if head := j.headLocked(); f.base != cached && (head == cached || head.Version < f.base.Version) {
-		if f.base.Table != head.Table {
-			j.blobs.Forget()
-		}
-		j.published, j.pending, j.checkpoint = f.base, nil, 0
+	if f.base != cached && (j.head.EntryID == cached.EntryID || j.head.Version < f.base.Version) {
+		j.resetLocked(f.base)
 	}
 	j.checkpoint = max(j.checkpoint, f.checkpoint)
 	return j.installLocked(f.records, start)

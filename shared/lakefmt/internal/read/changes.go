@@ -1,4 +1,4 @@
-// Package read answers queries from one published state. It writes nothing.
+// Package read answers queries from one state. It writes nothing.
 package read
 
 import (
@@ -115,7 +115,8 @@ func (f *feed) walkDropped(ctx context.Context, commit *state.Commit, skip int64
 			continue
 		}
 		err = stream.Each(f.files().Scan(ctx, slice), func(record *groupfile.Record) error {
-			if seq++; seq <= skip || !f.selects(record.Key) {
+			seq++
+			if seq <= skip || !f.selects(record.Key) {
 				return nil
 			}
 			out.Op, out.Seq, out.Before, out.key = lakefmt.Deleted, seq-1, record.Row, record.Key

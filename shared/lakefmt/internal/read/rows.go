@@ -67,10 +67,12 @@ func (r Reader) Partitions(asOf lakefmt.Instant) ([]string, error) {
 
 func (r Reader) newScan(q lakefmt.RowQuery) (_ *scan, err error) {
 	st, s := r.State, &scan{Reader: r, RowQuery: q}
-	if s.moment = max(q.AsOf, st.Bounds.Layout); q.AsOf >= st.LastWrite {
+	s.moment = max(q.AsOf, st.Bounds.Layout)
+	if q.AsOf >= st.LastWrite {
 		s.moment = st.Instant
 	}
-	if s.moment = cmp.Or(q.Resume.Moment, s.moment); q.AsOf < st.Bounds.Snapshots || s.moment < st.Bounds.Layout {
+	s.moment = cmp.Or(q.Resume.Moment, s.moment)
+	if q.AsOf < st.Bounds.Snapshots || s.moment < st.Bounds.Layout {
 		return nil, &lakefmt.CleanedError{Asked: min(q.AsOf, s.moment), Earliest: st.Bounds.Snapshots, Setting: "retain.snapshots"}
 	}
 	selected := func(string) bool { return true }
@@ -129,20 +131,17 @@ func (s *scan) after(g *state.Group) []byte {
 	return nil
 }
 
-// source returns the files to read for a group. If the slice at the moment is
-// cleaned, they are its oldest base file, and the changes since must be undone.
-func (s *scan) source(g *state.Group) (slice state.Slice, exact bool) {
+// source returns what to read for a group. If that has changes after the moment, through is the last, and
+// they must be undone: the slice of the moment is cleaned, or the moment lies inside a published range.
+func (s *scan) source(g *state.Group) (slice state.Slice, through lakefmt.Instant) {
 	if s.ReadOptimized {
 		for _, base := range slices.Backward(g.Bases) {
 			if base.Done <= s.moment {
-				return state.Slice{Group: g, Base: base}, true
+				return state.Slice{Group: g, Base: base}, s.moment
 			}
 		}
 	}
-	if slice, exact = g.SliceAt(s.moment); exact {
-		return slice, true
-	}
-	return state.Slice{Group: g, Base: g.Bases[0]}, false
+	return g.Covering(s.moment)
 }
 
 func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *groupfile.Record) error) error {
@@ -151,17 +150,20 @@ func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *groupfile.R
 		return err
 	}
 	defer undo.close()
-	loaded := stream.Ahead(ctx, stream.Values(s.groups), s.Table.Memory/32, func(g *state.Group) int64 { return g.Bytes },
-		func(ctx context.Context, g *state.Group) (*datafile.Slice, error) {
-			slice, _ := s.source(g)
-			return s.files().Load(ctx, slice)
-		})
+	sources := make([]state.Slice, len(s.groups))
+	for i, g := range s.groups {
+		sources[i], _ = s.source(g)
+	}
+	if err := s.files().Preload(ctx, sources); err != nil {
+		return err
+	}
+	loaded := stream.Ahead(ctx, stream.Values(sources), s.Table.Memory/32, func(slice state.Slice) int64 { return slice.Group.Bytes }, s.files().Load)
 	next := 0
 	return stream.Each(loaded, func(slice *datafile.Slice) error {
 		g := s.groups[next]
 		next++
 		rows := slice.Rows(s.after(g), s.columns)
-		if _, exact := s.source(g); !exact {
+		if _, through := s.source(g); through > s.moment {
 			rows = undo.apply(g, rows)
 		}
 		return stream.Each(rows, func(record *groupfile.Record) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// undo takes base files back to a scan's moment, so that old logs need not be kept for as_of.
+// undo takes slices back to a scan's moment, so that old logs need not be kept for as_of.
 // It holds, by group and key, what each later change found there: a row, or none.
 type undo struct {
 	sorter *stream.Sorter
@@ -29,14 +29,14 @@ type undo struct {
 const groupPrefix = 8
 
 func (s *scan) newUndo(ctx context.Context) (*undo, error) {
-	bases, last := map[uint64]lakefmt.Instant{}, s.moment
+	ends, last := map[uint64]lakefmt.Instant{}, s.moment
 	for _, g := range s.groups {
-		if slice, exact := s.source(g); !exact {
-			bases[g.ID], last = slice.Base.Instant, max(last, slice.Base.Instant)
+		if _, through := s.source(g); through > s.moment {
+			ends[g.ID], last = through, max(last, through)
 		}
 	}
 	u := &undo{sorter: s.sorter()}
-	if err := s.collect(ctx, u.sorter, bases, last); err != nil {
+	if err := s.collect(ctx, u.sorter, ends, last); err != nil {
 		u.sorter.Close()
 		return nil, err
 	}
@@ -44,8 +44,8 @@ func (s *scan) newUndo(ctx context.Context) (*undo, error) {
 	return u, nil
 }
 
-// collect sorts the changes between the moment and each group's base file.
-func (s *scan) collect(ctx context.Context, sorter *stream.Sorter, bases map[uint64]lakefmt.Instant, last lakefmt.Instant) error {
+// collect sorts the changes between the moment and the end of each group's slice.
+func (s *scan) collect(ctx context.Context, sorter *stream.Sorter, ends map[uint64]lakefmt.Instant, last lakefmt.Instant) error {
 	commits := stream.Of(func(emit func(*state.Commit) error) error {
 		return stream.Each(s.history().Commits(ctx, s.moment, last), func(commit *state.Commit) error {
 			if commit.Bulk {
@@ -54,7 +54,7 @@ func (s *scan) collect(ctx context.Context, sorter *stream.Sorter, bases map[uin
 			return emit(commit)
 		})
 	})
-	undone := func(commit *state.Commit, c *changeset.Change) bool { return commit.Instant <= bases[c.From] }
+	undone := func(commit *state.Commit, c *changeset.Change) bool { return commit.Instant <= ends[c.From] }
 	var key []byte
 	add := func(group uint64, c *changeset.Change, row schema.Row) error {
 		key = append(binary.BigEndian.AppendUint64(key[:0], group), c.Key...)
@@ -70,7 +70,7 @@ func (s *scan) collect(ctx context.Context, sorter *stream.Sorter, bases map[uin
 					err = add(c.From, c, c.Before)
 				}
 			}
-			if err == nil && c.To != c.From && set.Instant <= bases[c.To] {
+			if err == nil && c.To != c.From && set.Instant <= ends[c.To] {
 				err = add(c.To, c, nil)
 			}
 		}
@@ -78,7 +78,7 @@ func (s *scan) collect(ctx context.Context, sorter *stream.Sorter, bases map[uin
 	})
 }
 
-// apply undoes the changes in a group's base file. Groups must come by ID.
+// apply undoes the changes in a group's slice. Groups must come by ID.
 func (u *undo) apply(g *state.Group, base iter.Seq2[*groupfile.Record, error]) iter.Seq2[*groupfile.Record, error] {
 	merged := stream.Merge([]iter.Seq2[*groupfile.Record, error]{u.records(g.ID), base}, datafile.ByKey)
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
@@ -88,7 +88,8 @@ func (u *undo) apply(g *state.Group, base iter.Seq2[*groupfile.Record, error]) i
 			if bytes.Equal(record.Key, previous) {
 				return nil
 			}
-			if previous = append(previous[:0], record.Key...); len(record.Row) == 0 {
+			previous = append(previous[:0], record.Key...)
+			if len(record.Row) == 0 {
 				return nil
 			}
 			return emit(record)

@@ -89,7 +89,7 @@ func (r *resolver) delete(ctx context.Context, e *event, v verdict) error {
 func (r *resolver) change(e *event, s *slot, after schema.Row, to *group) {
 	c := changeset.Change{
 		Op: changeset.OpOf(s.group != nil, to != nil), Repeat: s.lastChange > 0, Key: s.Key, Source: e.Source,
-		Before: s.row, After: after, Origin: s.origin, Previous: s.previous,
+		Before: s.row, After: after, Origin: s.origin, Previous: s.previous, Pinned: r.inOpenRange(s),
 	}
 	if c.Repeat {
 		r.changes[s.lastChange-1].Superseded = true

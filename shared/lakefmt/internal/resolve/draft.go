@@ -12,26 +12,29 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Draft is a commit that has been worked out against Basis.
 type Draft struct {
 	Basis *state.State
-	// Entry lacks its references to the content below.
-	Entry state.Entry
-	table.Content
+	// Ingest lacks its references to the content below.
+	Ingest state.Ingest
+	// Changes has all images that were read, and Files is what they come to in each file group.
+	Changes []changeset.Change
+	Files   map[uint64]*changeset.File
 	// Keys is sorted.
 	Keys    []*index.Item
 	Letters []lakefmt.DeadLetter
 	Waiting *Held
 
 	Outcomes []Outcome
+	// Later means that no caller waits for the commit to be published.
+	Later bool
 	// NeedsCompaction means that the new schema must not be committed while a current slice has a log.
 	NeedsCompaction bool
 
-	// Loan holds the draft's memory. Once it is returned, only Entry and Outcomes are valid.
+	// Loan holds the draft's memory. Once it is returned, only Ingest and Outcomes are valid.
 	Loan spare.Loan
 
 	slots     slots
@@ -45,7 +48,7 @@ type Draft struct {
 }
 
 func (r *resolver) finish() *Draft {
-	d, entry := r.draft, &r.draft.Entry
+	d, entry := r.draft, &r.draft.Ingest
 	d.Changes, d.slots, d.NeedsCompaction = r.changes, r.slots, r.schema.needsCompaction
 	d.exclusive = d.exclusive || d.NeedsCompaction
 	d.Keys = make([]*index.Item, 0, len(r.slots.sorted))
@@ -62,7 +65,7 @@ func (r *resolver) finish() *Draft {
 	if r.watermark != r.state.Watermark {
 		entry.Watermark = &r.watermark
 	}
-	// Hudi's readers take the schema from the newest commit, so a new one needs a commit even with no rows.
+	// Other engines take the schema from the newest commit, so a new one needs a commit even with no rows.
 	if entry.Schema = r.schema.result(); entry.Schema != nil || len(r.changes) > 0 || len(d.dropped) > 0 {
 		entry.Write = r.describeWrite()
 	}
@@ -83,6 +86,11 @@ func (r *resolver) describeWrite() *state.Write {
 	case w.Bulk:
 		w.Operation = strings.ToUpper(string(lakefmt.OpBulkInsert))
 	}
+	if r.draft.Later && w.OmitAfter && !w.Bulk {
+		// Netting would lose the after image of a key that changes again, and until then no file has any.
+		w.OmitAfter, w.NoCDC = false, true
+	}
+	w.Size = int64(changeset.Size(r.changes, changeset.Images{}))
 	files := changeset.Files(r.changes, &r.draft.Loan)
 	r.draft.Files = files
 	for _, id := range slices.Sorted(maps.Keys(files)) {
@@ -100,13 +108,12 @@ func describeFile(g *group, file *changeset.File) state.GroupWrite {
 	for _, record := range file.Records {
 		w.LogBytes += int64(len(record.Key) + len(record.Row))
 	}
-	w.Checksum = changeset.Checksum(file.Records)
 	return w
 }
 
 // Empty reports whether there is nothing to commit. Settings and notices alone create no table.
 func (d *Draft) Empty() bool {
-	e := &d.Entry
+	e := &d.Ingest
 	if e.Write != nil || e.Watermark != nil || e.Letters != nil || e.Waiting != nil || e.Marks != nil {
 		return false
 	}
@@ -146,7 +153,7 @@ func (d *Draft) HoldsFor(ctx context.Context, blobs *blob.Store, head *state.Sta
 
 // newGroupsClash reports whether another writer has taken a new group's ID, or has opened a group that would do instead.
 func (d *Draft) newGroupsClash(head *state.State) bool {
-	if d.Entry.Write == nil {
+	if d.Ingest.Write == nil {
 		return false
 	}
 	opened := map[string]bool{}
@@ -155,8 +162,8 @@ func (d *Draft) newGroupsClash(head *state.State) bool {
 			opened[g.Partition] = true
 		}
 	}
-	return slices.ContainsFunc(d.Entry.Write.Files, func(file state.GroupWrite) bool {
-		return file.Partition != nil && (head.Group(file.Group) != nil || opened[*file.Partition] && !d.Entry.Write.Bulk)
+	return slices.ContainsFunc(d.Ingest.Write.Files, func(file state.GroupWrite) bool {
+		return file.Partition != nil && (head.Group(file.Group) != nil || opened[*file.Partition] && !d.Ingest.Write.Bulk)
 	})
 }
 

@@ -29,7 +29,7 @@ type evolution struct {
 
 func (r *resolver) evolve(context.Context) error {
 	stored := r.state.Schema()
-	v := &evolution{Schema: stored.Clone(), stored: stored, config: r.config, exact: r.state.Exact, position: map[string]int{}}
+	v := &evolution{Schema: stored.Clone(), stored: stored, config: r.config, exact: r.state.BeyondDouble, position: map[string]int{}}
 	for i, column := range v.Columns {
 		v.position[column.Name] = i
 	}

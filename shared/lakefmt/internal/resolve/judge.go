@@ -228,6 +228,6 @@ func (r *resolver) record(e *event, v verdict) {
 	}
 	noteOffset(e)
 	s.Time, s.Touched = max(s.Time, p.Time), index.Now
-	tally := &r.draft.Entry.Tally
+	tally := &r.draft.Ingest.Tally
 	tally.SourceTime, tally.Log = max(tally.SourceTime, p.Time), max(tally.Log, p.Log)
 }

@@ -60,7 +60,7 @@ func (r *resolver) settleLetters(ctx context.Context) error {
 		}
 	}
 	if edit.Add.Count = len(r.draft.Letters); edit.Add.Count > 0 || len(edit.Remove) > 0 {
-		r.draft.Entry.Letters = edit
+		r.draft.Ingest.Letters = edit
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func (r *resolver) removeLetters(ctx context.Context, edit *state.LetterEdit, id
 		wanted[id] = true
 	}
 	for i := 0; i < len(r.state.Letters) && len(removed) < len(wanted); i++ {
-		letters, err := r.table.Letters(ctx, r.state.Letters[i])
+		letters, err := r.table.History(r.state).Letters(ctx, r.state.Letters[i])
 		if err != nil {
 			return nil, err
 		}

@@ -19,6 +19,11 @@ func (r *resolver) readsRow(e *event) bool {
 	return r.isDonor(e)
 }
 
+// inOpenRange reports whether a key's last change may yet be netted with this one, so that no data file will have its row.
+func (r *resolver) inOpenRange(s *slot) bool {
+	return !r.state.Open.Empty() && s.previous >= r.state.Open.First
+}
+
 // loadRows finds the stored rows that the events need, in the cache or else in the data files.
 func (r *resolver) loadRows(ctx context.Context) (err error) {
 	if !r.slots.anyStored {
@@ -26,23 +31,14 @@ func (r *resolver) loadRows(ctx context.Context) (err error) {
 	}
 	for e := range r.all {
 		if e.slot != nil && e.slot.group != nil && e.slot.row == nil {
-			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || r.readsRow(e)
+			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || r.readsRow(e) || r.inOpenRange(e.slot)
 		}
 	}
 	wants, err := r.recallRows(ctx)
 	if err != nil {
 		return err
 	}
-	var newest lakefmt.Instant
-	for i := range wants {
-		newest = max(newest, wants[i].File)
-	}
-	if published, _ := r.table.Journal.Pending(); newest > published.Instant {
-		err = r.table.Await(ctx, r.state.Version)
-	}
-	if err == nil {
-		err = datafile.Current(r.table.Blobs, r.state).Fetch(ctx, wants)
-	}
+	err = datafile.Current(r.table.Blobs, r.state).Fetch(ctx, wants)
 	evolved := schema.NewConverter([]*schema.Schema{r.schema.stored, r.schema.Schema})
 	for i := 0; err == nil && evolved != nil && i < len(r.slots.all); i++ {
 		r.slots.all[i].row, err = evolved.Convert(r.slots.all[i].row)

@@ -91,8 +91,8 @@ func (r *resolver) build(events []event, begin func(*event, int)) (flawed bool) 
 	running.Wait()
 	for i := range r.schema.Columns {
 		seen := slices.ContainsFunc(builders, func(b *rowBuilder) bool { return b.exact[i] })
-		if entry := &r.draft.Entry; seen && !slices.Contains(r.state.Exact, i) && !slices.Contains(entry.Exact, i) {
-			entry.Exact = append(entry.Exact, i)
+		if entry := &r.draft.Ingest; seen && !slices.Contains(r.state.BeyondDouble, i) && !slices.Contains(entry.BeyondDouble, i) {
+			entry.BeyondDouble = append(entry.BeyondDouble, i)
 		}
 	}
 	return slices.ContainsFunc(builders, func(b *rowBuilder) bool { return b.flawed })

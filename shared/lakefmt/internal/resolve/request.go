@@ -45,9 +45,9 @@ func SameConfig(a, b *lakefmt.Config) bool {
 func Successor(s *state.State, wanted *lakefmt.Config) (*lakefmt.Config, error) {
 	next := *wanted
 	if s.Config != nil {
-		next.Source, next.Publish = cmp.Or(next.Source, s.Config.Source), next.Publish.Or(s.Config.Publish)
+		next.Source = cmp.Or(next.Source, s.Config.Source)
 	}
-	next.Publish = next.Publish.Or(lakefmt.PublishPolicy{})
+	next.Publish = next.Publish.Or(storedPolicy(s))
 	// A table that has had only dead letters or deletes is not yet bound to a key.
 	if len(s.Schemas) > 0 {
 		if err := s.Config.CheckSuccessor(&next); err != nil {
@@ -55,6 +55,13 @@ func Successor(s *state.State, wanted *lakefmt.Config) (*lakefmt.Config, error) 
 		}
 	}
 	return &next, next.Validate()
+}
+
+func storedPolicy(s *state.State) lakefmt.PublishPolicy {
+	if s.Config == nil {
+		return lakefmt.PublishPolicy{}
+	}
+	return s.Config.Publish
 }
 
 // configure settles the operation and the settings that the batches run under.
@@ -76,8 +83,9 @@ func (r *resolver) configure(context.Context) (err error) {
 		}
 	}
 	if !SameConfig(r.config, s.Config) {
-		r.draft.Entry.Config = r.config
+		r.draft.Ingest.Config = r.config
 	}
+	r.draft.Later = r.config.Publish.Interval() > 0 && !slices.ContainsFunc(r.requests, func(q *request) bool { return !q.PublishLater })
 	// Spark cannot infer changes from the logs of a replacecommit, so that keeps both images.
 	if !r.overwrites() {
 		r.images = changeset.ImagesOf(r.config.Logging)
@@ -96,6 +104,7 @@ func (r *resolver) batchConfig(wanted *lakefmt.Config) (*lakefmt.Config, error) 
 	}
 	hasRows := func(q *request) bool { return len(q.Events) > 0 || q.Declare != nil }
 	if len(config.Key) == 0 && len(r.state.Schemas) == 0 && !slices.ContainsFunc(r.requests, hasRows) {
+		config.Publish = config.Publish.Or(storedPolicy(r.state))
 		return &config, nil // Records that could not be decoded do not show their key.
 	}
 	return Successor(r.state, &config)
@@ -153,7 +162,7 @@ func (r *resolver) checkPreconditions(q *request) error {
 			return lakefmt.Errorf(lakefmt.ErrStale, "another writer has moved %q of table %s", mark.Name, r.table.Name)
 		}
 		if mark.To != mark.From {
-			r.draft.Entry.Marks = map[string]string{mark.Name: mark.To}
+			r.draft.Ingest.Marks = map[string]string{mark.Name: mark.To}
 		}
 	}
 	return nil
@@ -163,7 +172,7 @@ func (r *resolver) checkPreconditions(q *request) error {
 func (r *resolver) notify(notice lakefmt.Notice) {
 	const day = 24 * 60 * 60 * 1000
 	same := func(n lakefmt.Notice) bool { return n.Code == notice.Code && n.Subject == notice.Subject }
-	entry := &r.draft.Entry
+	entry := &r.draft.Ingest
 	if slices.ContainsFunc(entry.Notices, same) {
 		return
 	}

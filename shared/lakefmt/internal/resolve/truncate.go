@@ -58,9 +58,6 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s: op %s cannot take a truncate: send it with op=upsert", q.Events[at].Place, r.op)
 	}
 	r.draft.exclusive = true
-	if err := r.table.Await(ctx, r.state.Version); err != nil {
-		return err
-	}
 	var err error
 	switch e := &q.Events[at]; {
 	case !r.tooLarge(r.state.Rows(), r.state.Bytes()):

@@ -68,7 +68,7 @@ func (r *resolver) settleWaiting(context.Context) error {
 		return nil
 	}
 	held, now, added := &Held{}, lakefmt.InstantAt(r.table.Now()), false
-	parcel := &state.Parcel{Count: r.waiting, Since: now}
+	parcel := &state.SideFile{Count: r.waiting, Since: now}
 	for _, s := range r.slots.all {
 		if s.Key[0] == reservedMark {
 			continue
@@ -84,9 +84,9 @@ func (r *resolver) settleWaiting(context.Context) error {
 	}
 	switch {
 	case r.waiting == 0:
-		r.draft.Entry.Waiting = &state.Parcel{}
+		r.draft.Ingest.Waiting = &state.SideFile{}
 	case added || r.waiting != r.state.Waiting.Count:
-		r.draft.Entry.Waiting, r.draft.Waiting = parcel, held
+		r.draft.Ingest.Waiting, r.draft.Waiting = parcel, held
 	}
 	return nil
 }

@@ -22,11 +22,16 @@ func (w *world) tolerate(err error) {
 			return
 		}
 	}
+	if errors.Is(err, lakefmt.ErrUnsupported) && w.mixed {
+		w.count("upgrade: an old replica is refused")
+		return
+	}
 	w.check(err)
 }
 
 // write sends a request once, and keeps the attempt for the model.
-func (w *world) write(ctx context.Context, table *lake.Table, r *request, config *lakefmt.Config) *attempt {
+func (w *world) write(ctx context.Context, to *replica, r *request, config *lakefmt.Config) *attempt {
+	earlier := w.ledger.newest().instant
 	a := &attempt{request: r, start: time.Now(), before: w.ledger.total}
 	w.mu.Lock()
 	w.attempts = append(w.attempts, a)
@@ -35,16 +40,25 @@ func (w *world) write(ctx context.Context, table *lake.Table, r *request, config
 	if w.garble != nil {
 		w.garble(batch)
 	}
-	a.result, a.err = table.Write(ctx, batch)
+	a.result, a.err = to.table.Write(ctx, batch)
 	w.mu.Lock() // A timer may have ended the call, not the scheduler.
 	a.end, a.after = time.Now(), w.ledger.total
 	w.mu.Unlock()
+	if a.err == nil {
+		to.acknowledge(a.result.Instant)
+		if !r.later {
+			w.expectPublished(max(earlier, a.result.Instant), "a write that was to be published at once")
+		}
+	}
 	switch {
 	case errors.Is(a.err, lakefmt.ErrNoTable) && a.before > 0:
 		w.check(fmt.Errorf("a write missed the table: %w", a.err))
 	case !a.certain():
 		w.tolerate(describe(a.err, "write %v", r))
 	case a.result.Total() > 0:
+		if a.result.Instant > w.ledger.published {
+			w.count("publish: a commit is left for later")
+		}
 		w.count("commit: " + string(r.op) + ", " + string(config.Logging))
 	case a.result.Replays > 0:
 		w.count("replay")
@@ -52,12 +66,13 @@ func (w *world) write(ctx context.Context, table *lake.Table, r *request, config
 	return a
 }
 
-// view opens a view, which must hold all that was published before and nothing that is not yet. It may return nil.
+// view opens a view, which must hold all that was committed before and nothing that is not yet. It may return nil.
 func (w *world) view(r *replica, retain lakefmt.Retention) *lake.View {
 	floor := w.ledger.newest().instant
 	view, err := r.table.View(r.ctx)
 	if err != nil {
-		if w.tolerate(describe(err, "view")); errors.Is(err, lakefmt.ErrNoTable) && floor > 0 {
+		w.tolerate(describe(err, "view"))
+		if errors.Is(err, lakefmt.ErrNoTable) && floor > 0 {
 			w.check(fmt.Errorf("a reader missed the table: %w", err))
 		}
 		return nil

@@ -31,7 +31,12 @@ func (s *scenario) castAll() {
 		}
 		// Requests keep coming while an earlier one is stalled.
 		s.cast(fmt.Sprint("writer ", i), 0.8, func(a *actor) {
-			s.spawn(fmt.Sprint(a.name, " at ", time.Now().UnixNano()), func(a *actor) { s.send(a, &config) })
+			s.spawn(fmt.Sprint(a.name, " at ", time.Now().UnixNano()), func(a *actor) {
+				// Several in a row make ranges of several commits.
+				for range pick(s.rng, 1, 1, 2) {
+					s.send(a, &config)
+				}
+			})
 		})
 	}
 	for i := range 2 {
@@ -49,6 +54,12 @@ func (s *scenario) castAll() {
 		r := s.replica()
 		s.tolerate(s.verify(r.ctx, r.table))
 	})
+	s.cast("publisher", 0.15, func(*actor) { _ = s.publish(s.replica()) }) // The next one carries on.
+	s.cast("operator", 0.1, func(*actor) { s.exit(s.replica()) })
+	if s.format1Share > 0 {
+		s.mixed = true
+		s.spawn("upgrade", s.upgrade)
+	}
 	s.cast("bad store", 0.04, s.writeToBadStore)
 	if s.ambush || s.rng.IntN(3) == 0 {
 		s.spawn("janitor", s.tidy)
@@ -66,15 +77,20 @@ func (s *scenario) tidy(a *actor) {
 
 // send offers one request until it has an answer, as a connector does.
 func (s *scenario) send(a *actor, config *lakefmt.Config) {
-	request := s.source.next()
+	request := new(*s.source.next()) // A resend shares its request with the first sender.
+	request.later = s.rng.Float64() < s.laterShare
 	for range 3 {
 		r := s.replica()
-		ctx, cancel := r.ctx, func() {}
+		ctx, cancel, config := r.ctx, func() {}, *config
+		if r.format1 {
+			config.Publish = lakefmt.PublishPolicy{}
+		}
 		if s.deadline > 0 {
 			ctx, cancel = context.WithTimeout(ctx, s.deadline)
 		}
-		attempt := s.write(ctx, r.table, request, config)
-		if cancel(); !a.waitUntil(time.Now()) || attempt.certain() {
+		attempt := s.write(ctx, r, request, &config)
+		cancel()
+		if !a.waitUntil(time.Now()) || attempt.certain() {
 			return
 		}
 	}

@@ -18,7 +18,7 @@ import (
 type attempt struct {
 	*request
 	start, end time.Time
-	// before and after count the changes that were published at those times.
+	// before and after count the changes that were visible at those times.
 	before, after int
 	result        lakefmt.Result
 	err           error
@@ -26,6 +26,9 @@ type attempt struct {
 
 // certain reports whether the caller knows the outcome. Otherwise it may take effect at any later time, or never.
 func (a *attempt) certain() bool {
+	if errors.Is(a.err, lakefmt.ErrUnsupported) {
+		return false // The upgrade may have come between the commits of a truncate.
+	}
 	return a.err == nil || errors.Is(a.err, lakefmt.ErrConflict) || errors.Is(a.err, lakefmt.ErrStale)
 }
 
@@ -79,13 +82,15 @@ func (s *search) from(p position, depth int) bool {
 	for _, i := range candidates {
 		stage := s.stages[i]
 		for next, moved := range s.moves(p, s.attempts[i], stage) {
-			if s.stages[i] = next; s.from(moved, depth+1) {
+			s.stages[i] = next
+			if s.from(moved, depth+1) {
 				return true
 			}
 		}
 		s.stages[i] = stage
 	}
-	if s.deadEnds[name()] = true; depth > s.depth {
+	s.deadEnds[name()] = true
+	if depth > s.depth {
 		s.depth, s.furthest = depth, s.describe(p, candidates)
 	}
 	return false
@@ -186,7 +191,8 @@ func (s *search) follows(at int, want []change) bool {
 		if got[i].place.Instant != s.feed[at].place.Instant {
 			return false
 		}
-		if got[i].place = (lakefmt.FeedPlace{}); want[i].source != "" {
+		got[i].place = lakefmt.FeedPlace{}
+		if want[i].source != "" {
 			start = i + 1
 			continue
 		}

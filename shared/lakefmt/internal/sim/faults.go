@@ -74,7 +74,8 @@ func (w *world) deal(c *call) bool {
 
 func (w *world) hold(c *call) bool {
 	until := w.stall()
-	if c.fault = noFault; w.rng.IntN(2) == 0 {
+	c.fault = noFault
+	if w.rng.IntN(2) == 0 {
 		c.replica.frozenUntil = until
 	}
 	w.enqueue(c, until)

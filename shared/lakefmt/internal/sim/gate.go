@@ -25,6 +25,7 @@ const (
 	hazardTrimmedRead   = "hazard: a sleeper is told that a deleted journal entry does not exist"
 	hazardTrimmedCreate = "hazard: a sleeper tries to create a deleted journal entry"
 	hazardRevival       = "hazard: a stalled publisher tries to bring back a cleaned file or an archived instant"
+	hazardFloor         = "hazard: a sleeper tries to bring back a deleted checkpoint"
 	hazardUnconditional = "hazard: a store that ignores the condition is refused"
 )
 
@@ -132,6 +133,8 @@ func revival(key string) string {
 	switch _, isInstant := timeline.ParseTimelineFile(key); {
 	case isEntry(key):
 		return hazardTrimmedCreate
+	case strings.HasPrefix(key, journal.CheckpointFolder):
+		return hazardFloor
 	case isData, isInstant:
 		return hazardRevival
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,7 +49,7 @@ type commit struct {
 	rows    rows
 }
 
-// ledger takes down the feed as it is published, so it outlasts every retention.
+// ledger takes down the feed as it is committed, so it outlasts every retention.
 type ledger struct {
 	auditor *lake.Table
 	// commits starts with an empty one at the Beginning.
@@ -56,6 +57,11 @@ type ledger struct {
 	// total counts the changes.
 	total int
 	hudi  *hudiread.Table
+	// published and completed are the highest times of a write on Hudi's timeline.
+	published, completed lakefmt.Instant
+	// format is the table's, and upgraded means that it was once lower.
+	format   int
+	upgraded bool
 }
 
 func newLedger(auditor *lake.Table) *ledger {
@@ -81,19 +87,30 @@ func (l *ledger) changes(after, through lakefmt.Instant) (feed []change) {
 
 // created and removed follow the table's folder.
 func (l *ledger) created(key string, body []byte) error {
-	if err := l.hudi.Put(key, body); err != nil || isPrivate(key) {
+	if err := l.hudi.Put(key, body); err != nil {
 		return err
 	}
-	if _, ok := timeline.ParseTimelineFile(key); ok {
+	// A commit of format 1 counts once it is published.
+	file, isInstant := timeline.ParseTimelineFile(key)
+	if isEntry(key) || isInstant && l.format < 2 {
 		if err := l.follow(); err != nil {
 			return fmt.Errorf("the feed after %s was written: %w", key, err)
+		}
+	}
+	if isPrivate(key) {
+		return nil
+	}
+	if isInstant {
+		if err := l.notePublished(file); err != nil {
+			return describe(err, "%s", key)
 		}
 	}
 	return describe(l.checkHudi(1), "after %s was written", key)
 }
 
 func (l *ledger) removed(key string) error {
-	if l.hudi.Remove(key); isPrivate(key) {
+	l.hudi.Remove(key)
+	if isPrivate(key) {
 		return describe(l.hudi.Timeline().CheckFiles(), "after %s was deleted", key)
 	}
 	return describe(l.checkHudi(2), "after %s was deleted", key)
@@ -109,8 +126,15 @@ func describe(err error, format string, args ...any) error {
 
 func (l *ledger) follow() error {
 	view, err := l.auditor.View(context.Background())
+	if errors.Is(err, lakefmt.ErrNoTable) && l.total == 0 {
+		return nil
+	}
 	if err != nil {
 		return err
+	}
+	if l.format < 2 {
+		format := view.Status().Format
+		l.format, l.upgraded = format, l.format == 1 && format == 2
 	}
 	feed, err := readChanges(context.Background(), view, lakefmt.ChangeQuery{After: l.newest().instant, Through: lakefmt.Latest}, noLimit)
 	if err != nil {
@@ -137,19 +161,19 @@ func (l *ledger) follow() error {
 
 // checkHudi holds Hudi's reader to the ledger at some instants: the newest, and then from the oldest that it retains.
 func (l *ledger) checkHudi(instants int) error {
-	timeline := l.hudi.Timeline()
-	writes := timeline.Writes
-	if newest := l.newest().instant; newest > 0 && (len(writes) == 0 || writes[len(writes)-1] < newest.String()) {
-		return fmt.Errorf("the timeline %v lacks commit %s", writes, newest)
+	active := l.hudi.Timeline()
+	writes := active.Writes
+	if l.published > 0 && (len(writes) == 0 || writes[len(writes)-1] != l.published.String()) {
+		return fmt.Errorf("the timeline %v does not end at %s", writes, l.published)
 	}
 	if len(writes) == 0 {
 		return nil
 	}
-	oldest, _ := slices.BinarySearch(writes[:len(writes)-1], timeline.Retained)
+	oldest, _ := slices.BinarySearch(writes[:len(writes)-1], active.Retained)
 	retained := slices.Concat(writes[len(writes)-1:], writes[oldest:len(writes)-1])
 	for _, asOf := range retained[:min(instants, len(retained))] {
 		instant, _ := lakefmt.ParseInstant(asOf)
-		got, err := timeline.Rows(asOf)
+		got, err := active.Rows(asOf)
 		if err == nil {
 			err = sameRows(got, l.rowsAt(instant))
 		}
@@ -157,7 +181,7 @@ func (l *ledger) checkHudi(instants int) error {
 			return fmt.Errorf("a Hudi reader as of %s: %w", asOf, err)
 		}
 	}
-	return timeline.CheckFiles()
+	return active.CheckFiles()
 }
 
 func sameRows(got, want rows) error {
@@ -177,7 +201,8 @@ func spell(s *schema.Schema, row schema.Row) (key string, text hudiread.Row, _ e
 	for i, v := range values {
 		if c := &s.Columns[i]; v != nil {
 			value := string(c.Type.AppendText(nil, v))
-			if columns = append(columns, c.Name+"="+value); c.Name == "id" {
+			columns = append(columns, c.Name+"="+value)
+			if c.Name == "id" {
 				key = value
 			}
 		}

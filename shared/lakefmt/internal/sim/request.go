@@ -31,6 +31,8 @@ type request struct {
 	// key is the Idempotency-Key, which a request ordered byRequestKey has.
 	key  string
 	mark *lakefmt.Mark
+	// later lets it be published later.
+	later bool
 }
 
 // event has a number that no other has. That is its position, its offset or its precombine value.
@@ -87,7 +89,7 @@ func (r *request) String() string {
 
 // batch puts the request in the engine's terms.
 func (r *request) batch(config *lakefmt.Config) *lakefmt.Batch {
-	b := &lakefmt.Batch{Operation: r.op, Config: config, IdempotencyKey: r.key, Mark: r.mark}
+	b := &lakefmt.Batch{Operation: r.op, Config: config, IdempotencyKey: r.key, Mark: r.mark, PublishLater: r.later}
 	if r.op == lakefmt.OpDeletePartition {
 		b.Partitions = []string{"p=" + r.partition}
 	}

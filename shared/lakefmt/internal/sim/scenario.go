@@ -26,6 +26,8 @@ type scenario struct {
 	// ambush seeks the hazards: it puts writers to sleep in mid-commit, and cleans all it may before they wake.
 	ambush bool
 	rounds []time.Time
+	// laterShare is that of the requests which may be published later, and format1Share that of the new replicas which write format 1.
+	laterShare, format1Share float64
 	// slots holds the running replicas.
 	slots []*replica
 	// tamper, if set, spoils each new replica.
@@ -44,17 +46,20 @@ func newScenario(seed uint64) *scenario {
 		SortBytes: pick(rng, 200, 1<<20, 1<<20, 1<<20, 1<<20, 1<<20), BulkRows: pick(rng, 1, 0), PackBytes: pick(rng, 400, 1<<20),
 	}}
 	s.source.operations = s.source.ordering != byPrecombine && rng.IntN(2) == 0
-	if s.stepwise = s.source.ordering == byPosition && !s.source.operations && rng.IntN(2) == 0; s.stepwise {
+	s.stepwise = s.source.ordering == byPosition && !s.source.operations && rng.IntN(2) == 0
+	if s.stepwise {
 		options.Tuning.TruncateRows = 2
 	}
 	if s.source.ordering == byPrecombine {
 		s.config.Precombine = "at"
 	}
-	if s.ambush = seed%ambushEvery == 0; s.ambush {
+	s.ambush = seed%ambushEvery == 0
+	if s.ambush {
 		s.config.Retain.Timeline = 0
 	}
 	s.world, s.slots = newWorld(seed, options), make([]*replica, 1+rng.IntN(3))
 	s.source.rng, s.source.partitioned = s.rng, s.config.Partition != nil
+	s.drawPublishing()
 	return s
 }
 
@@ -94,7 +99,8 @@ func (s *scenario) schedule(rounds int) {
 func (s *scenario) replica() *replica {
 	slot := &s.slots[s.rng.IntN(len(s.slots))]
 	if *slot == nil || (*slot).dead() || time.Until((*slot).frozenUntil) > lease {
-		if *slot = s.newReplica(); s.skewed {
+		*slot = s.startReplica(s.format1Share > 0 && s.rng.Float64() < s.format1Share)
+		if s.skewed {
 			s.jump(*slot)
 		}
 		if s.tamper != nil {
@@ -104,18 +110,29 @@ func (s *scenario) replica() *replica {
 	return *slot
 }
 
-// finish ends the faults, lets a new replica publish what the dead left, and calls the judges.
+// finish ends the faults, kills every replica, and calls the judges: before and after a new one has published what they left.
 func (s *scenario) finish() {
 	s.fault = func(*call) fault { return noFault }
+	s.killAll()
 	s.alone(func(r *replica) {
-		_, err := r.table.Compact(r.ctx, lakefmt.RunOptions{})
+		if view, err := s.ledger.auditor.View(r.ctx); err == nil && view.Status().Publishing[0].Behind > 0 {
+			s.check(s.ledger.checkAll(r.ctx, view, 2))
+		}
+		_, err := r.table.Publish(r.ctx)
 		if errors.Is(err, lakefmt.ErrNoTable) {
 			s.check(s.explain(nil))
 			return
 		}
+		s.check(describe(err, "the last publication"))
+		s.expectPublished(s.ledger.newest().instant, "the last publication")
+		_, err = r.table.Compact(r.ctx, lakefmt.RunOptions{})
 		s.check(describe(err, "the last compaction"))
 		s.check(s.judge())
 	})
+	if s.ledger.upgraded {
+		s.count("upgrade: done")
+	}
+	s.killAll()
 }
 
 // judge checks a table in which all is published.

@@ -93,10 +93,12 @@ func (w *world) run() {
 	for steps := 0; w.admit(); {
 		wait := maxIdle
 		if len(w.queue) > 0 {
-			if wait = time.Until(w.queue[0].due); wait <= 0 {
+			wait = time.Until(w.queue[0].due)
+			if wait <= 0 {
 				c := w.queue[0]
 				w.queue = w.queue[1:]
-				if steps++; steps == maxSteps {
+				steps++
+				if steps == maxSteps {
 					w.check(errors.New("the actors never finish"))
 				}
 				w.step(c)
@@ -170,7 +172,8 @@ func (w *world) step(c *call) {
 		w.perform(c)
 		return
 	case w.failed():
-		if c.err = errInjected; r != nil {
+		c.err = errInjected
+		if r != nil {
 			r.die()
 		}
 	case r == nil:

@@ -74,7 +74,7 @@ func (s script) operation(op lakefmt.Operation, ids ...int) *request {
 }
 
 func (s script) commit(r *request) lakefmt.Result {
-	a := s.write(s.r.ctx, s.r.table, r, &s.config)
+	a := s.write(s.r.ctx, s.r, r, &s.config)
 	s.check(a.err)
 	return a.result
 }

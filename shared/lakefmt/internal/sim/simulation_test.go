@@ -79,13 +79,14 @@ func TestSimulation(t *testing.T) {
 func paths() []string {
 	all := []string{
 		hazardTrimmedRead, hazardTrimmedCreate, hazardRevival, hazardUnconditional, "replay", "fault: clock jump",
+		"publish: a commit is left for later", "publish: several commits", "publish: clean exit", "upgrade: done", "upgrade: an old replica is refused",
 		"read: cleaned", "read: page of the feed", "read: rows in pages", "read: rows as of, by key false", "read: rows as of, by key true",
 		"read: changes, net false, by key false", "read: changes, net true, by key false", "read: changes, net false, by key true",
 	}
 	for f := noFault + 1; f < faultKinds; f++ {
 		all = append(all, "fault: "+f.String())
 	}
-	for task := range strings.FieldsSeq("compact cluster merge-index pack clean sweep archive trim") {
+	for task := range strings.FieldsSeq("publish compact cluster merge-index pack clean sweep archive trim") {
 		all = append(all, "task: "+task)
 	}
 	for op := range strings.FieldsSeq("upsert insert bulk_insert delete insert_overwrite insert_overwrite_table delete_partition") {

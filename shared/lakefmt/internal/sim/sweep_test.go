@@ -15,13 +15,13 @@ func commitSubject(s script) func(*replica) error {
 	s.put(1, 2)
 	s.put(1, 4)
 	request := s.draft(1, -2, 3, 4, 5, 6, 7)
-	return func(r *replica) error { return s.write(r.ctx, r.table, request, &s.config).err }
+	return func(r *replica) error { return s.write(r.ctx, r, request, &s.config).err }
 }
 
 var subjects = map[string]subject{
 	"first commit": func(s script) func(*replica) error {
 		request := s.draft(1, 2)
-		return func(r *replica) error { return s.write(r.ctx, r.table, request, &s.config).err }
+		return func(r *replica) error { return s.write(r.ctx, r, request, &s.config).err }
 	},
 	"commit": commitSubject,
 	"compaction": func(s script) func(*replica) error {

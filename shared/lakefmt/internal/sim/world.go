@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -32,6 +31,8 @@ type world struct {
 	stall func() time.Time
 	// garble, if set, changes each batch behind the model's back.
 	garble func(*lakefmt.Batch)
+	// mixed means that replicas of both formats are at work, so that a refusal is no fault.
+	mixed bool
 	// log, if set, hears of each call.
 	log func(format string, args ...any)
 
@@ -65,13 +66,19 @@ func newWorld(seed uint64, options lake.Options) *world {
 }
 
 // coldTable opens the table with empty caches, past the scheduler and its faults.
-func (w *world) coldTable() *lake.Table { return w.open(w.bucket, w.options) }
-
-func (w *world) open(store storage.Store, options lake.Options) *lake.Table {
-	options.Lease = lease
-	table, err := lake.Open(store, options).Table(tableName)
-	w.check(err)
+func (w *world) coldTable() *lake.Table {
+	options := w.options
+	options.Background = false
+	_, table := w.open(w.bucket, options)
 	return table
+}
+
+func (w *world) open(store storage.Store, options lake.Options) (*lake.Lake, *lake.Table) {
+	options.Lease = lease
+	l := lake.Open(store, options)
+	table, err := l.Table(tableName)
+	w.check(err)
+	return l, table
 }
 
 // check keeps the first failure, which ends the run.
@@ -96,52 +103,4 @@ func (w *world) count(what string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.counts[what]++
-}
-
-// replica is one process, with caches and a wall clock of its own.
-type replica struct {
-	id    int
-	table *lake.Table
-	// ctx ends when the process dies.
-	ctx context.Context
-	die context.CancelFunc
-	// frozenUntil holds up all of its calls.
-	frozenUntil time.Time
-	// unconditional selects the keys for which its store lets a second create succeed.
-	unconditional func(key string) bool
-	// ignoresDeadlines makes its store carry out a create however late.
-	ignoresDeadlines bool
-
-	mu   sync.Mutex
-	skew time.Duration
-	rng  *rand.Rand
-}
-
-func (w *world) newReplica() *replica {
-	r := &replica{id: len(w.replicas), rng: rand.New(rand.NewPCG(w.rng.Uint64(), 0))}
-	r.ctx, r.die = context.WithCancel(context.Background())
-	options := w.options
-	options.Now, options.Random = r.now, r.random
-	r.table, w.replicas = w.open(gate{w, r}, options), append(w.replicas, r)
-	return r
-}
-
-func (r *replica) dead() bool { return r.ctx.Err() != nil }
-
-func (r *replica) now() time.Time {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return time.Now().Add(r.skew)
-}
-
-func (r *replica) setSkew(skew time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.skew = skew
-}
-
-func (r *replica) random() uint64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.rng.Uint64()
 }

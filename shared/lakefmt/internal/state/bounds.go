@@ -13,8 +13,8 @@ type Bounds struct {
 	Snapshots lakefmt.Instant `json:"snapshots"`
 	// Layout is the oldest moment whose file groups are known. No rows changed between Snapshots and it.
 	Layout lakefmt.Instant `json:"layout"`
-	// Hudi is earliestCommitToRetain. Files that only older instants read leave the partition folders.
-	Hudi lakefmt.Instant `json:"hudi"`
+	// Timeline is the oldest published instant that other engines can read. Files that only older ones read leave the partition folders.
+	Timeline lakefmt.Instant `json:"hudi"`
 }
 
 // Kept is the commit after which change sets are kept. Old rows are found by undoing them.
@@ -27,7 +27,7 @@ func (s *State) Cleaned(b Bounds) *State {
 	next.Packs = without(s.Packs, func(p Pack) bool { return p.Last <= b.Kept() })
 	next.Commits = without(s.Commits, func(c *Commit) bool { return c.Instant <= b.Kept() })
 	for _, g := range s.Groups {
-		if g := g.cleaned(b); len(g.Bases) > 0 || g.Bulk {
+		if g := g.cleaned(b); len(g.Bases) > 0 || g.Bulk || g.Open.First != 0 {
 			next.Groups = append(next.Groups, g)
 		}
 	}
@@ -37,7 +37,7 @@ func (s *State) Cleaned(b Bounds) *State {
 func (g *Group) cleaned(b Bounds) *Group {
 	next := *g
 	next.Bulk = g.Bulk && g.Created > b.Changes
-	switch oldest, ok := g.SliceAt(b.Hudi); {
+	switch oldest, ok := g.SliceAt(b.Timeline); {
 	case g.hidden(b) && g.Retired <= b.Layout && (!g.Dropped || g.Retired <= b.Changes):
 		next.Bases, next.Logs = nil, nil
 	case ok:
@@ -47,5 +47,5 @@ func (g *Group) cleaned(b Bounds) *Group {
 	return &next
 }
 
-// hidden reports whether no instant that Hudi still serves has the group.
-func (g *Group) hidden(b Bounds) bool { return g.Retired != 0 && g.Retired <= b.Hudi }
+// hidden reports whether no instant that other engines can read has the group.
+func (g *Group) hidden(b Bounds) bool { return g.Retired != 0 && g.Retired <= b.Timeline }

@@ -9,14 +9,14 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// Group is a Hudi file group. Sizes count encoded rows, before compression.
+// Group is a file group. Sizes count encoded rows, before compression.
 type Group struct {
 	ID        uint64          `json:"id"`
 	Partition string          `json:"partition"`
 	Created   lakefmt.Instant `json:"created"`
 	// Written is the last commit that changed its rows.
 	Written lakefmt.Instant `json:"written"`
-	// Retired is the replacecommit that hid it, or zero. Dropped means that its rows went with it.
+	// Retired is the instant that replaced it, or zero. Dropped means that its rows went with it.
 	Retired lakefmt.Instant `json:"retired,omitempty"`
 	Dropped bool            `json:"dropped,omitempty"`
 	// Bulk means that the feed still reads the group's first base file.
@@ -26,6 +26,8 @@ type Group struct {
 	// Bases and Logs are the slices that are kept, oldest first, with none missing between them.
 	Bases []Base `json:"bases,omitempty"`
 	Logs  []Log  `json:"logs,omitempty"`
+	// Open is the group's share of the open range, which has no file yet. A new group has no base file either.
+	Open Log `json:"open,omitzero"`
 }
 
 // Base is a base file. It holds all changes up to Instant, and was completed at Done.
@@ -35,34 +37,81 @@ type Base struct {
 	Bytes   int64           `json:"bytes"`
 }
 
-// Log is a log file.
+// Log is a log file: the net effect on a group of the commits from First through Instant.
 type Log struct {
-	Instant  lakefmt.Instant `json:"instant"`
-	Bytes    int64           `json:"bytes"`
-	Checksum uint32          `json:"checksum"`
+	// First is zero if Instant is the only one.
+	First   lakefmt.Instant `json:"first,omitempty"`
+	Instant lakefmt.Instant `json:"instant"`
+	// Bytes sums the commits' records, before netting.
+	Bytes int64 `json:"bytes"`
+	// Checksum is set only in format 1. Later logs hold their own.
+	Checksum uint32 `json:"checksum,omitempty"`
 }
 
-// Slice is the files that give a group's rows at some moment.
+// Slice is what gives a group's rows at some moment: a base file, logs, and then the change sets of Open.
+// Base is zero for a group that the open range created, and Open if that range has not touched the group.
 type Slice struct {
 	Group *Group
 	Base  Base
 	Logs  []Log
+	Open  Log
 }
 
-// SliceAt returns the slice at a moment, or false if the group keeps none so old.
+// SliceAt returns all that the group has at or before a moment, or false if it keeps nothing so old.
+// That lacks changes if the moment lies inside a log's range: see Covering.
 func (g *Group) SliceAt(moment lakefmt.Instant) (Slice, bool) {
+	slice := Slice{Group: g}
+	if g.Open.First != 0 && g.Open.First <= moment {
+		slice.Open = g.Open
+		slice.Open.Instant = min(g.Open.Instant, moment)
+	}
 	n := sort.Search(len(g.Bases), func(i int) bool { return g.Bases[i].Instant > moment })
 	if n == 0 {
-		return Slice{}, false
+		return slice, slice.Open.First != 0
 	}
-	base := g.Bases[n-1]
-	return Slice{g, base, g.Logs[g.logsThrough(base.Instant):g.logsThrough(moment)]}, true
+	slice.Base = g.Bases[n-1]
+	slice.Logs = g.Logs[g.logsThrough(slice.Base.Instant):g.logsThrough(moment)]
+	return slice, true
+}
+
+// Covering returns the oldest slice that has every change through a moment at which the group
+// was alive. If through is later than the moment, the slice has the changes up to then as well.
+func (g *Group) Covering(moment lakefmt.Instant) (slice Slice, through lakefmt.Instant) {
+	slice, kept := g.SliceAt(moment)
+	if !kept {
+		return Slice{Group: g, Base: g.Bases[0]}, g.Bases[0].Instant
+	}
+	if later := g.Logs[g.logsThrough(moment):]; len(later) > 0 && later[0].First != 0 && later[0].First <= moment {
+		slice, _ = g.SliceAt(later[0].Instant)
+		return slice, later[0].Instant
+	}
+	return slice, moment
+}
+
+// Locate returns where the slice has a row that was last changed at an instant: in
+// the base file or log of some instant, or, if open, in that commit's own change set.
+func (s Slice) Locate(changed lakefmt.Instant) (instant lakefmt.Instant, open bool) {
+	if changed <= s.Base.Instant {
+		return s.Base.Instant, false
+	}
+	if i := sort.Search(len(s.Logs), func(i int) bool { return s.Logs[i].Instant >= changed }); i < len(s.Logs) {
+		return s.Logs[i].Instant, false
+	}
+	return changed, true
 }
 
 // Current returns the newest slice.
 func (g *Group) Current() Slice {
 	slice, _ := g.SliceAt(lakefmt.Latest)
 	return slice
+}
+
+// Log returns the group's log of an instant, or a zero one.
+func (g *Group) Log(instant lakefmt.Instant) Log {
+	if n := g.logsThrough(instant); n > 0 && g.Logs[n-1].Instant == instant {
+		return g.Logs[n-1]
+	}
+	return Log{}
 }
 
 func (g *Group) logsThrough(instant lakefmt.Instant) int {
@@ -103,6 +152,20 @@ func FirstGroupID(basis lakefmt.Version, random uint64) uint64 {
 
 func (s *State) groupIndex(id uint64) (int, bool) {
 	return slices.BinarySearchFunc(s.Groups, id, func(g *Group, id uint64) int { return cmp.Compare(g.ID, id) })
+}
+
+// edit replaces a group with a copy that may be changed. s.Groups must be a copy already.
+func (s *State) edit(id uint64) *Group {
+	i, _ := s.groupIndex(id)
+	s.Groups[i] = new(*s.Groups[i])
+	return s.Groups[i]
+}
+
+// add creates a group at the state's instant. s.Groups must be a copy already.
+func (s *State) add(g *Group) {
+	g.Created = s.Instant
+	i, _ := s.groupIndex(g.ID)
+	s.Groups = slices.Insert(s.Groups, i, g)
 }
 
 // Group returns a group, live or retired, or nil.
@@ -166,10 +229,10 @@ func (s *State) Bytes() (n int64) {
 	return n
 }
 
-// HasLogs reports whether any current slice has a log.
+// HasLogs reports whether any current slice has a log, or may get one when the open range closes.
 func (s *State) HasLogs() bool {
 	for g := range s.Live() {
-		if len(g.Current().Logs) > 0 {
+		if len(g.Current().Logs) > 0 || g.Open.First != 0 {
 			return true
 		}
 	}

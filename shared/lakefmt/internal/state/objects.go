@@ -3,7 +3,6 @@ package state
 import (
 	"encoding/binary"
 	"iter"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -12,24 +11,10 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 )
 
-const (
-	// Attic holds the data files that our history needs and Hudi's readers must no longer see.
-	Attic = blob.Private + "attic/"
-	// EmptyCDC is the cdc file of every write stat but a commit's first.
-	EmptyCDC  = cdcFolder + "empty.cdc"
-	cdcFolder = blob.Private + "cdc/"
-)
+// Attic holds the data files that our history needs and other engines must no longer see.
+const Attic = blob.Private + "attic/"
 
-// CDCKey names a commit's cdc file.
-func CDCKey(instant lakefmt.Instant) string { return cdcFolder + instant.String() + ".cdc" }
-
-// ParseCDCKey returns the instant in a key that CDCKey gave.
-func ParseCDCKey(key string) (lakefmt.Instant, bool) {
-	instant, err := lakefmt.ParseInstant(strings.TrimSuffix(strings.TrimPrefix(key, cdcFolder), ".cdc"))
-	return instant, err == nil && key == CDCKey(instant)
-}
-
-// FileID is Hudi's name for a group. Half of it is the table's ID, which marks the files as ours.
+// FileID is a group's name in its files. Half of it is the table's ID, which marks the files as ours.
 func (t Identity) FileID(group uint64) string {
 	var id uuid.UUID
 	binary.BigEndian.PutUint64(id[:], t.ID)
@@ -50,8 +35,8 @@ type File struct {
 	Bytes   int64
 }
 
-// Place is the file's key, wherever it is kept.
-func (f File) Place() string {
+// StoredKey is the file's key, wherever it is kept.
+func (f File) StoredKey() string {
 	if f.InAttic {
 		return Attic + f.Key()
 	}
@@ -117,7 +102,7 @@ func (s *State) Removed(next *State) (removed []File) {
 func (s *State) Needs() map[string]bool {
 	needed := map[string]bool{s.Waiting.Object: true}
 	for file := range s.Files() {
-		needed[file.Place()] = true
+		needed[file.StoredKey()] = true
 	}
 	for _, run := range s.Runs {
 		for i := range run.Shards {
@@ -130,8 +115,11 @@ func (s *State) Needs() map[string]bool {
 	for _, pack := range s.Packs {
 		needed[pack.Directory.Object] = true
 	}
-	for _, parcel := range s.Letters {
-		needed[parcel.Object] = true
+	for _, file := range s.Letters {
+		needed[file.Object] = true
+	}
+	for _, p := range s.Pending {
+		needed[p.Staged.Object] = true
 	}
 	delete(needed, "")
 	return needed

@@ -3,14 +3,10 @@
 package state
 
 import (
-	"cmp"
-	"slices"
 	"sort"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -21,12 +17,20 @@ type State struct {
 	Version lakefmt.Version `json:"version"`
 	Instant lakefmt.Instant `json:"instant"`
 	EntryID uint64          `json:"entry_id"`
-	Table   Identity        `json:"table"`
-	Config  *lakefmt.Config `json:"config"`
-	// Schemas is empty until the first row. Until then Hudi's readers see no table.
+	// Format is that of the entries from FormatSince on. unknown describes a member that this release does not know.
+	Format      int             `json:"-"`
+	FormatSince lakefmt.Version `json:"format_since,omitempty"`
+	Requires    Features        `json:"requires,omitzero"`
+	unknown     string
+	// Checkpoint is the newest that an entry has told of.
+	Checkpoint lakefmt.Version `json:"checkpoint,omitempty"`
+
+	Table  Identity        `json:"table"`
+	Config *lakefmt.Config `json:"config"`
+	// Schemas is empty until the first row. Until then nothing is published.
 	Schemas []lakefmt.SchemaVersion `json:"schemas,omitempty"`
-	// Exact lists the positions of the bigint columns that have held a value which a double would round.
-	Exact []int `json:"exact,omitempty"`
+	// BeyondDouble lists the positions of the bigint columns that have held a value which a double would round.
+	BeyondDouble []int `json:"exact,omitempty"`
 
 	// Groups is sorted by ID, and Successors by From.
 	Groups     []*Group     `json:"groups,omitempty"`
@@ -40,20 +44,27 @@ type State struct {
 	LastWrite lakefmt.Instant `json:"last_write"`
 	Bounds    Bounds          `json:"bounds"`
 
-	// Timeline is Hudi's active timeline, in the order of completion. Manifest numbers the one that lists History.
-	Timeline []*Action              `json:"timeline,omitempty"`
-	History  []timeline.HistoryFile `json:"history,omitempty"`
-	Manifest uint64                 `json:"manifest,omitempty"`
+	// Open holds the writes whose publication is not decided yet. Pending holds the publications that
+	// are decided, oldest first, and that the primary publisher's cursor has not passed.
+	Open    Range          `json:"open,omitzero"`
+	Pending []*Publication `json:"pending,omitempty"`
+	Cursors Cursors        `json:"cursors,omitempty"`
 
-	// Reshaped is the last entry that changed something beyond single keys that a batch is resolved against.
+	// Timeline is the active instants, in the order of completion. History holds older ones, and Manifest counts its versions.
+	Timeline []*Action `json:"timeline,omitempty"`
+	History  []Archive `json:"history,omitempty"`
+	Manifest uint64    `json:"manifest,omitempty"`
+
+	// Reshaped is the last entry that changed more than single keys, such as the schema. A batch
+	// that was resolved before it must be resolved again.
 	Reshaped lakefmt.Version `json:"reshaped"`
 	// Fence bars entries whose uploads have a lower basis.
 	Fence       lakefmt.Version `json:"fence,omitempty"`
 	Reservation *Reservation    `json:"reservation,omitempty"`
 
 	Watermark Watermark                  `json:"watermark,omitzero"`
-	Letters   []Parcel                   `json:"letters,omitempty"`
-	Waiting   Parcel                     `json:"waiting,omitzero"`
+	Letters   []SideFile                 `json:"letters,omitempty"`
+	Waiting   SideFile                   `json:"waiting,omitzero"`
 	Marks     map[string]string          `json:"marks,omitempty"`
 	Holds     map[string]lakefmt.Instant `json:"holds,omitempty"`
 	Notices   []lakefmt.Notice           `json:"notices,omitempty"`
@@ -67,72 +78,6 @@ type Figures struct {
 	SourceCommit   lakefmt.Instant `json:"source_commit,omitempty"`
 	LastCompaction lakefmt.Instant `json:"last_compaction,omitempty"`
 	LastClean      lakefmt.Instant `json:"last_clean,omitempty"`
-}
-
-// Commit is a write that changed rows.
-type Commit struct {
-	Version lakefmt.Version `json:"version"`
-	Instant lakefmt.Instant `json:"instant"`
-	Content
-	Replace     bool  `json:"replace,omitempty"`
-	DroppedRows int64 `json:"dropped_rows,omitempty"`
-	Files       int   `json:"files,omitempty"`
-	// In a pack, commits share frames, and the change set lies from Start to End of the payload.
-	Start int `json:"start,omitempty"`
-	End   int `json:"end,omitempty"`
-}
-
-// Lean reports whether the change set needs data files that the cleaner would not keep for it.
-func (c *Commit) Lean() bool { return !c.Bulk && (c.OmitBefore || c.OmitAfter) }
-
-// AllCounts adds the dropped rows to Counts.
-func (c *Commit) AllCounts() lakefmt.Counts {
-	counts := c.Counts
-	counts.Deleted += c.DroppedRows
-	return counts
-}
-
-// Pack is one object with the change sets of consecutive commits, and at its end their directory.
-type Pack struct {
-	First     lakefmt.Instant `json:"first"`
-	Last      lakefmt.Instant `json:"last"`
-	Commits   int             `json:"commits"`
-	Directory blob.Ref        `json:"directory"`
-}
-
-// Size is that of the pack's object.
-func (p Pack) Size() int64 { return p.Directory.Offset + p.Directory.Length }
-
-// Plan is the one compaction that is pending.
-type Plan struct {
-	Version lakefmt.Version `json:"version"`
-	Instant lakefmt.Instant `json:"instant"`
-	Groups  []PlannedGroup  `json:"groups"`
-}
-
-// Action is a completed instant on Hudi's active timeline.
-type Action struct {
-	lakefmt.TimelineEntry
-	// CDC means that the commit has a cdc file.
-	CDC bool `json:"cdc,omitempty"`
-}
-
-// File identifies the action's timeline file.
-func (a *Action) File() timeline.TimelineFile {
-	return timeline.TimelineFile{Action: timeline.Action(a.Action), Requested: a.Instant, Completed: a.Completed}
-}
-
-// Archived is the newest instant that has left the active timeline.
-func (s *State) Archived() lakefmt.Instant {
-	if len(s.History) == 0 {
-		return lakefmt.Beginning
-	}
-	return s.History[len(s.History)-1].Last
-}
-
-// ActionsByInstant returns the timeline in the order of requested times.
-func (s *State) ActionsByInstant() []*Action {
-	return slices.SortedFunc(slices.Values(s.Timeline), func(a, b *Action) int { return cmp.Compare(a.Instant, b.Instant) })
 }
 
 var noColumns = &schema.Schema{}

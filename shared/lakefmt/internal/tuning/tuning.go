@@ -2,7 +2,11 @@
 // settings: tests shrink them so that a table of a few rows reaches every path.
 package tuning
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+)
 
 // Limits may differ between the replicas of a table. A zero field means its default.
 type Limits struct {
@@ -20,6 +24,11 @@ type Limits struct {
 	TruncateRows int
 	// PackBytes caps a pack of change sets, before compression.
 	PackBytes int
+	// RangeWrites and RangeBytes close the open range early, since readers hold it in memory.
+	// Writers are refused once twice as much is unpublished.
+	RangeWrites, RangeBytes int
+	// Format is the one to write. The simulation sets it to 1, to have tables to upgrade.
+	Format int
 }
 
 // OrDefaults fills the zero fields for a replica with the given memory budget.
@@ -33,5 +42,8 @@ func (l Limits) OrDefaults(memory int64) Limits {
 		BulkRows:        cmp.Or(l.BulkRows, 1000),
 		TruncateRows:    cmp.Or(l.TruncateRows, 100_000),
 		PackBytes:       cmp.Or(l.PackBytes, int(min(memory/8, 64<<20))),
+		RangeWrites:     cmp.Or(l.RangeWrites, 512),
+		RangeBytes:      cmp.Or(l.RangeBytes, int(min(memory/32, 32<<20))),
+		Format:          cmp.Or(l.Format, frame.Version),
 	}
 }

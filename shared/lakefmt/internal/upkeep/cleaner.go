@@ -9,16 +9,14 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // Clean runs the cleaner's tasks. Raising the bounds deletes nothing: the sweep of a later run does.
-func Clean(ctx context.Context, t *table.Table, opts lakefmt.RunOptions) (lakefmt.Report, error) {
-	r := newRun(t, opts)
+func (sv *Services) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
+	r := sv.newRun(opts)
 	return r.perform(ctx, r.raiseBounds, r.sweep)
 }
 
@@ -56,7 +54,7 @@ func (r *run) planCleaning(ctx context.Context, s *state.State, now time.Time) (
 	overdue := late.Changes > s.Bounds.Changes || late.Snapshots > s.Bounds.Snapshots || expiredBytes(s, late) > 0 || len(s.Removed(s.Cleaned(late))) > 0
 	lapsed := 0
 	for _, action := range s.Timeline {
-		if s.Bounds.Hudi < action.Instant && action.Instant <= c.Hudi && action.File().Action != timeline.ActionClean {
+		if s.Bounds.Timeline < action.Instant && action.Instant <= c.Timeline && action.Action != state.ActionClean {
 			lapsed++
 		}
 	}
@@ -90,13 +88,12 @@ func (r *run) raiseBounds(ctx context.Context, s *state.State) error {
 		if err := r.fillAttic(ctx, s, next, removed); err != nil {
 			return false, err
 		}
-		entry := &state.Entry{Clean: &c.Bounds}
-		done, err := r.commit(ctx, s, entry, func(head *state.State) bool {
+		instant, err := r.commit(ctx, s, &state.Clean{Bounds: c.Bounds}, func(head *state.State) bool {
 			allowed := cutoffs(head, head.Config, now)
-			return head.Bounds == s.Bounds && allowed.Changes >= c.Changes && allowed.Snapshots >= c.Snapshots && allowed.Hudi >= c.Hudi
+			return head.Bounds == s.Bounds && allowed.Changes >= c.Changes && allowed.Snapshots >= c.Snapshots && allowed.Timeline >= c.Timeline
 		})
-		step.Instant = entry.Instant
-		return done, err
+		step.Instant = instant
+		return happened(instant, err)
 	})
 }
 

@@ -25,22 +25,23 @@ func clusters(s *state.State, now time.Time, force bool) (sets [][]*state.Group,
 	policy, finished := s.Config.Compact, finishedPartitions(s)
 	small := map[string][]*state.Group{}
 	for g := range s.Live() {
-		if g.Bytes <= policy.GroupSize/2 && !planned(s, g.ID) {
+		// A row of the open range does not know yet under which instant it will be published.
+		if g.Bytes <= policy.GroupSize/2 && !planned(s, g.ID) && g.Open.First == 0 {
 			small[g.Partition] = append(small[g.Partition], g)
 		}
 	}
 	for _, partition := range slices.Sorted(maps.Keys(small)) {
 		var set []*state.Group
-		room := policy.GroupSize
+		left := policy.GroupSize
 		for _, g := range small[partition] {
 			if !force && (!finished(partition) || g.Written > before(now, policy.QuietFor)) {
 				held += min(len(small[partition])-1, 1)
 				continue
 			}
-			if g.Bytes > room || len(set) == clusterInputs {
-				sets, set, room = append(sets, set), nil, policy.GroupSize
+			if g.Bytes > left || len(set) == clusterInputs {
+				sets, set, left = append(sets, set), nil, policy.GroupSize
 			}
-			set, room = append(set, g), room-g.Bytes
+			set, left = append(set, g), left-g.Bytes
 		}
 		sets = append(sets, set)
 	}
@@ -97,7 +98,8 @@ func (r *run) cluster(ctx context.Context, s *state.State) error {
 	// Later files are encoded while one is committed.
 	encoded := stream.Ahead(ctx, stream.Values(mergers), r.Memory/16, func(m *merger) int64 { return max(m.output.Bytes, r.Memory/64) },
 		func(ctx context.Context, m *merger) (encoded merger, err error) {
-			if encoded = *m; !r.DryRun {
+			encoded = *m
+			if !r.DryRun {
 				// The file's name holds an instant that is not known yet, so its rows bear the file ID.
 				encoded.body, err = r.rewrite(ctx, s, s.Instant, m.inputs, s.Table.FileID(m.output.ID), m.output.Rows)
 			}
@@ -120,14 +122,12 @@ func (r *run) commitMerger(ctx context.Context, s *state.State, m *merger, step 
 	if cluster.Staged, err = r.Blobs.Upload(ctx, s.Version, frame.Append(nil, frame.Plain, m.body)); err != nil {
 		return false, err
 	}
-	entry := &state.Entry{Cluster: cluster}
-	done, err := r.commit(ctx, s, entry, func(head *state.State) bool {
+	step.Instant, err = r.commit(ctx, s, cluster, func(head *state.State) bool {
 		touched := func(input state.Slice) bool {
 			now := head.Group(input.Group.ID)
 			return now == nil || now.Retired != 0 || now.Written != input.Group.Written || planned(head, now.ID)
 		}
 		return len(head.Schemas) == len(s.Schemas) && head.Heir(cluster.Output) == nil && !slices.ContainsFunc(m.inputs, touched)
 	})
-	step.Instant = entry.Instant
-	return done, err
+	return happened(step.Instant, err)
 }

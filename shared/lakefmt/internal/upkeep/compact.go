@@ -19,11 +19,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
-// A plan is never abandoned, so it is kept small.
-const (
-	planGroups = 32
-	planBytes  = 256 << 20
-)
+// planGroups is the most file groups in one plan.
+const planGroups = 32
 
 // debt is a slice with logs. Its urgency is by what factor it passes the worst of its thresholds.
 type debt struct {
@@ -114,23 +111,25 @@ func planned(s *state.State, id uint64) bool {
 // plan commits a plan unless one is pending, and returns a state in which that is published.
 func (r *run) plan(ctx context.Context, due func(debt) bool) (_ *state.State, reasons map[uint64]string, _ error) {
 	reasons = map[uint64]string{}
-	_, err := r.Commit(ctx, func(head *state.State) (*state.Entry, error) {
-		entry, room := &state.Entry{}, int64(planBytes)
+	r.acted = true
+	_, err := r.publisher.Commit(ctx, func(head *state.State) (state.Body, error) {
+		var plan state.CompactionPlan
+		left := r.planBytes
 		for _, d := range debts(head, r.Now()) {
-			if g := d.Group; due(d) && len(entry.Plan) < planGroups && room > 0 {
-				entry.Plan, room = append(entry.Plan, state.PlannedGroup{Group: g.ID, Rows: g.Rows, Bytes: g.Bytes}), room-g.Bytes
+			if g := d.Group; due(d) && len(plan) < planGroups && left > 0 {
+				plan, left = append(plan, state.PlannedGroup{Group: g.ID, Rows: g.Rows, Bytes: g.Bytes}), left-g.Bytes
 				reasons[g.ID] = d.figures(head.Config.Compact)
 			}
 		}
-		if head.Plan != nil || entry.Plan == nil {
+		if head.Plan != nil || plan == nil {
 			return nil, nil
 		}
-		return entry, r.proceed()
+		return plan, r.proceed()
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := r.Settle(ctx)
+	s, err := r.publisher.Settle(ctx)
 	return s, reasons, err
 }
 
@@ -148,11 +147,11 @@ func (r *run) execute(ctx context.Context, s *state.State, reasons map[uint64]st
 		return err
 	})
 	if err == nil {
-		_, err = r.Commit(ctx, func(head *state.State) (*state.Entry, error) {
+		_, err = r.publisher.Commit(ctx, func(head *state.State) (state.Body, error) {
 			if !samePlan(head, s) {
 				return nil, errFinished
 			}
-			return &state.Entry{Compacted: &state.Compacted{Sizes: sizes}}, nil
+			return &state.Compacted{Sizes: sizes}, nil
 		})
 	}
 	if errors.Is(err, errFinished) {
@@ -198,15 +197,17 @@ func (r *run) compactGroup(ctx context.Context, s *state.State, planned state.Pl
 
 // rewrite encodes slices of one partition as one base file, in the schema of an instant.
 func (r *run) rewrite(ctx context.Context, s *state.State, instant lakefmt.Instant, inputs []state.Slice, name string, rows int64) ([]byte, error) {
-	w := basefile.NewWriter(r.Layout(s, instant), inputs[0].Group.Partition, name)
+	files := datafile.Reader{Blobs: r.Blobs, State: s, Schema: s.SchemaIndex(instant)}
+	w := basefile.NewWriter(files.Layout(instant), inputs[0].Group.Partition, name)
 	written := int64(0)
-	for record, err := range (datafile.Reader{Blobs: r.Blobs, State: s, Schema: s.SchemaIndex(instant)}).Scan(ctx, inputs...) {
+	for record, err := range files.Scan(ctx, inputs...) {
 		if err == nil {
 			err = w.Add(record)
 		}
-		if written++; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		written++
 	}
 	if written != rows {
 		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "file group %s has %d rows, and the journal says %d: run cdclake verify",

@@ -1,7 +1,6 @@
 package upkeep
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -9,7 +8,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
@@ -27,14 +26,16 @@ func findHorizon(objects []storage.Object, head lakefmt.Version, settledAt time.
 	entries := map[lakefmt.Version]bool{}
 	for _, object := range objects {
 		if v, ok := journal.ParseEntryKey(object.Key); ok {
-			if entries[v] = true; v <= head && object.Modified.Before(settledAt) {
+			entries[v] = true
+			if v <= head && object.Modified.Before(settledAt) {
 				h.version = max(h.version, v)
 			}
 		}
 	}
 	for _, object := range objects {
 		if v, ok := journal.ParseCheckpointKey(object.Key); ok && v <= h.version {
-			if h.base = max(h.base, v); object.Modified.Before(settledAt) {
+			h.base = max(h.base, v)
+			if object.Modified.Before(settledAt) {
 				h.floor = max(h.floor, v)
 			}
 		}
@@ -49,8 +50,8 @@ func findHorizon(objects []storage.Object, head lakefmt.Version, settledAt time.
 
 // garbage is a plan to delete.
 type garbage struct {
-	// instants are archived timeline files, oldest first. files and journal may go in any order.
-	instants, files, journal []storage.Object
+	// instants are archived timeline files, oldest first. checkpoints must all be gone before entries. The rest may go in any order.
+	instants, files, checkpoints, entries []storage.Object
 	// fence, if set, would let a later run delete the uploads that no entry has claimed.
 	fence  lakefmt.Version
 	strays int
@@ -58,18 +59,23 @@ type garbage struct {
 	archivable []*state.Action
 }
 
+func (g *garbage) objects() int {
+	return len(g.instants) + len(g.files) + len(g.checkpoints) + len(g.entries)
+}
+
 // sweeper sorts objects by two states: the head, and the settled one at the horizon.
 type sweeper struct {
 	horizon
 	head, settled *state.State
+	format        publish.Retention
 	// needed is what settled needs. An object that it does not, and that is no newer than it, is never needed again.
 	needed map[string]bool
 }
 
 // planSweep names only objects whose keys are of our making and, for data files, bear the table's ID.
 // An upload that is older than abandonedAt and still unclaimed is taken to have lost its writer.
-func planSweep(objects []storage.Object, h horizon, head, settled *state.State, abandonedAt time.Time) (g garbage) {
-	w := sweeper{h, head, settled, settled.Needs()}
+func planSweep(objects []storage.Object, h horizon, head, settled *state.State, format publish.Retention, abandonedAt time.Time) (g garbage) {
+	w := sweeper{h, head, settled, format, settled.Needs()}
 	for file := range settled.Files() {
 		w.needed[state.Attic+file.Key()] = true
 	}
@@ -84,10 +90,12 @@ func planSweep(objects []storage.Object, h horizon, head, settled *state.State, 
 		basis, isUpload := blob.ParseUpload(object.Key)
 		switch {
 		case w.needed[object.Key]:
-		case w.isArchived(object.Key):
+		case format.Archived(head, object.Key):
 			g.instants = append(g.instants, object)
-		case w.isTrimmed(object.Key):
-			g.journal = append(g.journal, object)
+		case w.belowFloor(journal.ParseCheckpointKey(object.Key)):
+			g.checkpoints = append(g.checkpoints, object)
+		case w.belowFloor(journal.ParseEntryKey(object.Key)):
+			g.entries = append(g.entries, object)
 		case w.isObsolete(object.Key), isUpload && basis < settled.Fence,
 			strings.HasPrefix(object.Key, clockFolder) && len(object.Key) == len(clockKey(0)) && object.Modified.Before(abandonedAt):
 			g.files = append(g.files, object)
@@ -95,47 +103,23 @@ func planSweep(objects []storage.Object, h horizon, head, settled *state.State, 
 			g.fence, g.strays = max(g.fence, basis+1), g.strays+1
 		}
 	}
-	g.archivable = w.archivable()
+	g.archivable = format.Archivable(head, settled)
 	return g
 }
 
-func (w *sweeper) isArchived(key string) bool {
-	file, ok := timeline.ParseTimelineFile(key)
-	return ok && file.Requested <= w.head.Archived()
-}
-
-func (w *sweeper) isTrimmed(key string) bool {
-	if v, ok := journal.ParseEntryKey(key); ok {
-		return v < w.floor
-	}
-	v, ok := journal.ParseCheckpointKey(key)
-	return ok && v < w.floor
-}
+func (w *sweeper) belowFloor(v lakefmt.Version, ok bool) bool { return ok && v < w.floor }
 
 func (w *sweeper) isObsolete(key string) bool {
-	s := w.settled
 	if file, ok := groupfile.ParseDataFile(strings.TrimPrefix(key, state.Attic)); ok {
-		return s.Table.Owns(file) && file.Instant <= s.Instant
+		return w.settled.Table.Owns(file) && file.Instant <= w.settledThrough()
 	}
-	if instant, ok := state.ParseCDCKey(key); ok {
-		return instant <= s.Archived()
-	}
-	if file, ok := timeline.ParseHistoryFile(key); ok {
-		return file.Last <= s.Archived() && !slices.ContainsFunc(s.History, func(kept timeline.HistoryFile) bool { return kept.Key() == key })
-	}
-	number, ok := timeline.ParseManifest(key)
-	return ok && number < s.Manifest
+	return w.format.Obsolete(w.settled, key)
 }
 
-// archivable stops before the oldest log that is still in a partition folder. Hudi 1.0.2 would
-// replay an archived log over a newer base file, and so return stale rows, once it is three days old.
-// Hudi's bound is itself a write and its clean is later still, so the newest of both stay active.
-func (w *sweeper) archivable() []*state.Action {
-	limit := w.settled.Bounds.Hudi
-	for file := range w.settled.Files() {
-		if file.Log && !file.InAttic {
-			limit = min(limit, file.Instant)
-		}
+// settledThrough is the last instant whose data files the settled state knows. The open range will get one of its own.
+func (w *sweeper) settledThrough() lakefmt.Instant {
+	if open := w.settled.Open; !open.Empty() {
+		return open.First - 1
 	}
-	return slices.DeleteFunc(w.head.ActionsByInstant(), func(a *state.Action) bool { return a.Instant >= limit })
+	return w.settled.Instant
 }

@@ -71,19 +71,24 @@ func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, h
 	builder := index.NewBuilder(r.Limits.BlockBytes)
 	upload := func() (err error) {
 		shard, body := builder.Finish()
-		if shard.Ref, err = r.Blobs.Upload(ctx, s.Version, body); hot {
+		shard.Ref, err = r.Blobs.Upload(ctx, s.Version, body)
+		if hot {
 			r.Blobs.Remember(shard.Object, body)
 		}
 		merge.Run.Shards = append(merge.Run.Shards, shard)
 		return err
 	}
 	err := stream.Each(index.Scan(ctx, r.Blobs, runs), func(item *index.Item) error {
-		if heir := s.Heir(item.Group); heir != nil {
+		switch heir := s.Heir(item.Group); {
+		case heir != nil:
 			item.Group = heir.ID
-		} else if item.Group = 0; item.Touched <= forget {
+		case item.Touched <= forget:
 			return nil
+		default:
+			item.Group = 0
 		}
-		if builder.Add(item); builder.Len() < r.Limits.ShardKeys {
+		builder.Add(item)
+		if builder.Len() < r.Limits.ShardKeys {
 			return nil
 		}
 		return upload()
@@ -94,10 +99,10 @@ func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, h
 	if err != nil {
 		return false, err
 	}
-	return r.commit(ctx, s, &state.Entry{Merge: merge}, func(head *state.State) bool {
+	return happened(r.commit(ctx, s, merge, func(head *state.State) bool {
 		// Another merge may have taken some of the runs.
 		at := slices.IndexFunc(head.Runs, func(run index.Run) bool { return run.From == merge.Run.From })
 		end := slices.IndexFunc(head.Runs, func(run index.Run) bool { return run.Through == merge.Run.Through })
 		return at >= 0 && end-at+1 == len(runs)
-	})
+	}))
 }

@@ -23,26 +23,22 @@ const (
 )
 
 // packable returns the oldest commits, if it is time to pack them. A lean change
-// set is due when Hudi's window passes it, since until then it holds that window open.
+// set is due when the timeline's window passes it, since until then it holds that window open.
 func packable(s *state.State, now time.Time, force bool) (commits []*state.Commit, reason string) {
-	policy := s.Config.Compact
-	if len(s.Commits) == 0 {
-		return nil, "no change set is unpacked"
+	policy, published := s.Config.Compact, state.CommitsThrough(s.Commits, s.PublishedThrough())
+	if len(published) == 0 {
+		return nil, "no published change set is unpacked"
 	}
 	olderThan := func(d time.Duration) []*state.Commit {
-		n := slices.IndexFunc(s.Commits, func(c *state.Commit) bool { return c.Instant > before(now, d) })
-		if n < 0 {
-			return s.Commits
-		}
-		return s.Commits[:n]
+		return state.CommitsThrough(published, before(now, d))
 	}
-	commits, oldest := olderThan(policy.PackAfter), age(now, s.Commits[0].Instant)
+	commits, oldest := olderThan(policy.PackAfter), age(now, published[0].Instant)
 	reason = fmt.Sprintf("%d change sets (pack_commits %d) are older than %s (pack_after), the oldest %s",
 		len(commits), policy.PackCommits, policy.PackAfter, oldest)
-	window := hudiWindow(s.Config)
+	window := timelineWindow(s.Config)
 	switch lapsed := olderThan(window); {
 	case force:
-		return s.Commits, reason
+		return published, reason
 	case slices.ContainsFunc(lapsed, (*state.Commit).Lean):
 		return olderThan(min(window, policy.PackAfter)), fmt.Sprintf("change sets older than %s (retain.timeline) need data files", window)
 	case len(commits) >= policy.PackCommits || oldest >= overdue*policy.PackAfter:
@@ -65,9 +61,9 @@ func (r *run) pack(ctx context.Context, s *state.State) error {
 				return false, err
 			}
 			step.Files, step.Bytes, commits = pack.Commits, pack.Size(), slices.Concat(batch[pack.Commits:], commits)
-			done, err = r.commit(ctx, s, &state.Entry{Pack: pack}, func(head *state.State) bool {
+			done, err = happened(r.commit(ctx, s, pack, func(head *state.State) bool {
 				return len(head.Commits) > 0 && head.Commits[0].Instant == pack.First
-			})
+			}))
 			if !done {
 				commits = nil
 			}
@@ -110,17 +106,18 @@ func (p *packer) flush() {
 // writePack uploads as many of commits as fit. Lean ones get their images, so that their data files can go.
 func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Commit) (*state.Pack, error) {
 	var p packer
-	room := r.Limits.PackBytes
+	left := r.Limits.PackBytes
 	lean := func(commit *state.Commit, _ *changeset.Change) bool { return commit.Lean() }
 	for set, err := range r.History(s).Sets(ctx, stream.Values(commits), lean) {
 		if err != nil {
 			return nil, err
 		}
-		if p.add(*set.Commit, set.Changes); len(p.payload) >= r.Limits.PackBytes/framesPerPack {
-			room -= len(p.payload)
+		p.add(*set.Commit, set.Changes)
+		if len(p.payload) >= r.Limits.PackBytes/framesPerPack {
+			left -= len(p.payload)
 			p.flush()
 		}
-		if room <= 0 {
+		if left <= 0 {
 			break
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -15,7 +14,7 @@ import (
 // MaxHold is the longest that a reader's hold keeps changes beyond the retention.
 const MaxHold = 30 * 24 * time.Hour
 
-func hudiWindow(config *lakefmt.Config) time.Duration {
+func timelineWindow(config *lakefmt.Config) time.Duration {
 	return min(config.Retain.Timeline, config.Retain.Snapshots)
 }
 
@@ -27,23 +26,25 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 		changes = min(changes, max(hold, longest))
 	}
 	b := s.Bounds
-	b.Changes, b.Snapshots = max(b.Changes, changes), max(b.Snapshots, before(now, config.Retain.Snapshots))
+	// An unpublished commit's change set is the only copy of its rows.
+	b.Changes = max(b.Changes, min(changes, s.PublishedThrough()))
+	b.Snapshots = max(b.Snapshots, min(before(now, config.Retain.Snapshots), s.PublishedThrough()))
 	for _, g := range s.Groups {
 		if g.Retired <= b.Snapshots {
 			b.Layout = max(b.Layout, g.Retired)
 		}
 	}
-	// A pending compaction and a lean change set both read slices that Hudi's bound would free.
-	window := before(now, hudiWindow(config))
+	// A pending compaction and a lean change set both read slices that the timeline's bound would free.
+	window := before(now, timelineWindow(config))
 	if s.Plan != nil {
 		window = min(window, s.Plan.Instant-1)
 	}
 	if i := slices.IndexFunc(s.Commits, func(c *state.Commit) bool { return c.Lean() && c.Instant > b.Kept() }); i >= 0 {
 		window = min(window, s.Commits[i].Instant-1)
 	}
-	for _, action := range s.Timeline {
-		if action.Instant <= window && action.File().Action != timeline.ActionClean {
-			b.Hudi = max(b.Hudi, action.Instant)
+	for _, action := range s.Finished() {
+		if action.Instant <= window && action.Action != state.ActionClean {
+			b.Timeline = max(b.Timeline, action.Instant)
 		}
 	}
 	return b

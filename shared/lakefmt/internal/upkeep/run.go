@@ -17,7 +17,12 @@ import (
 // run is one call of a service on one table.
 type run struct {
 	*table.Table
+	*Services
 	lakefmt.RunOptions
+	// planBytes caps a compaction plan. A plan is never abandoned, so it is kept small.
+	planBytes int64
+	// acted means that the table may have changed by the run's own doing, since it was last read.
+	acted     bool
 	report    lakefmt.Report
 	start     time.Time
 	committed bool
@@ -30,20 +35,29 @@ type task = func(context.Context, *state.State) error
 // errBudget ends a task's turn between two steps.
 var errBudget = errors.New("the time budget is spent")
 
-func newRun(t *table.Table, opts lakefmt.RunOptions) *run {
-	return &run{Table: t, RunOptions: opts, start: time.Now(), report: lakefmt.Report{Steps: []lakefmt.Step{}, Idle: []lakefmt.Step{}}}
+func (sv *Services) newRun(opts lakefmt.RunOptions) *run {
+	return &run{
+		Table: sv.table, Services: sv, RunOptions: opts, planBytes: 256 << 20,
+		start: time.Now(), report: lakefmt.Report{Steps: []lakefmt.Step{}, Idle: []lakefmt.Step{}},
+	}
 }
 
 // perform gives each task the state as it then stands. One that fails does not keep the others from running,
 // and nor does one with a backlog: each may use half of the time that is left, and then goes to the back of the queue.
 func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error) {
-	var failures []error
+	var (
+		failures []error
+		s        *state.State
+	)
 	for ; len(tasks) > 0 && !r.report.More; tasks = tasks[1:] {
-		s, err := r.current(ctx)
-		if err != nil {
-			return r.report, errors.Join(append(failures, err)...)
+		if s == nil || r.acted {
+			var err error
+			if s, err = r.current(ctx); err != nil {
+				return r.report, errors.Join(append(failures, r.Explain(ctx, err))...)
+			}
 		}
-		if r.turnEnds = r.Budget; len(tasks) > 1 {
+		r.acted, r.turnEnds = false, r.Budget
+		if len(tasks) > 1 {
 			r.turnEnds -= max(r.Budget-time.Since(r.start), 0) / 2
 		}
 		switch err := tasks[0](ctx, s); {
@@ -53,19 +67,18 @@ func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error
 			failures = append(failures, r.Explain(ctx, err))
 		}
 	}
-	if r.committed {
+	if r.committed || !r.DryRun && !r.Journal.HasFloor() {
 		failures = append(failures, r.Journal.Checkpoint(ctx))
 	}
 	return r.report, errors.Join(failures...)
 }
 
-// current returns a state whose files all exist.
+// current returns the head. Unless the run is dry, all that is decided has been published.
 func (r *run) current(ctx context.Context) (*state.State, error) {
 	if r.DryRun {
-		s, _, err := r.Visible(ctx)
-		return s, err
+		return r.publisher.Observe(ctx)
 	}
-	return r.Settle(ctx)
+	return r.publisher.Settle(ctx)
 }
 
 func (r *run) overBudget() bool { return r.Budget > 0 && time.Since(r.start) >= r.turnEnds }
@@ -87,6 +100,7 @@ func (r *run) do(step lakefmt.Step, act func(step *lakefmt.Step) (bool, error)) 
 	if err := r.proceed(); err != nil {
 		return err
 	}
+	r.acted = true
 	done, err := act(&step)
 	if err != nil {
 		return fmt.Errorf("%s: %w", step.Task, err)
@@ -100,7 +114,8 @@ func (r *run) do(step lakefmt.Step, act func(step *lakefmt.Step) (bool, error)) 
 }
 
 func (r *run) did(step lakefmt.Step) {
-	if r.report.Steps = append(r.report.Steps, step); r.Progress != nil {
+	r.report.Steps = append(r.report.Steps, step)
+	if r.Progress != nil {
 		r.Progress(step)
 	}
 }
@@ -109,17 +124,24 @@ func (r *run) idle(task, format string, args ...any) {
 	r.report.Idle = append(r.report.Idle, lakefmt.Step{Task: task, Reason: fmt.Sprintf(format, args...)})
 }
 
-// commit appends an entry that was planned on basis, if that still holds for the head and its uploads are not fenced.
-func (r *run) commit(ctx context.Context, basis *state.State, entry *state.Entry, holds func(head *state.State) bool) (bool, error) {
-	entry, err := r.Commit(ctx, func(head *state.State) (*state.Entry, error) {
+// commit appends what was planned on basis, if that still holds for the head and its uploads are not fenced.
+// It returns the entry's instant, or zero if there is none.
+func (r *run) commit(ctx context.Context, basis *state.State, body state.Body, holds func(head *state.State) bool) (lakefmt.Instant, error) {
+	entry, err := r.publisher.Commit(ctx, func(head *state.State) (state.Body, error) {
 		if head.Table != basis.Table || head.Fence > basis.Version || !holds(head) {
 			return nil, nil
 		}
-		return entry, nil
+		return body, nil
 	})
-	r.committed = r.committed || entry != nil
-	return entry != nil, err
+	if entry == nil {
+		return 0, err
+	}
+	r.committed = true
+	return entry.Instant, err
 }
+
+// happened is for a step that wants to know of commit only whether there was an entry.
+func happened(instant lakefmt.Instant, err error) (bool, error) { return instant != 0, err }
 
 // before returns the instant that lies a duration before a time.
 func before(now time.Time, d time.Duration) lakefmt.Instant { return lakefmt.InstantAt(now.Add(-d)) }

@@ -15,19 +15,18 @@ const noticeLife = 7 * 24 * time.Hour
 func Status(s *state.State, now time.Time) lakefmt.Status {
 	f := s.Figures
 	status := lakefmt.Status{
-		Version: s.Version, Instant: s.LastWrite, SourceCommit: f.SourceCommit, Rows: s.Rows(),
+		Format: s.Format, Version: s.Version, Instant: s.LastWrite, SourceCommit: f.SourceCommit, Rows: s.Rows(),
 		Totals:         lakefmt.Totals{Counts: f.Counts, Replays: f.Replays, Truncated: f.Truncated},
 		ActiveInstants: len(s.Timeline), IndexRuns: len(s.Runs), Waiting: s.Waiting.Count,
 		ExpiredBytes:   expiredBytes(s, cutoffs(s, s.Config, now)),
 		LastCompaction: f.LastCompaction, LastClean: f.LastClean, Groups: []lakefmt.GroupStatus{},
 		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
 	}
-	status.Format, status.Publishing = 1, []lakefmt.PublishStatus{{Format: lakefmt.Hudi, Instant: s.LastWrite}}
 	if f.SourceTime != 0 {
 		status.SourceTime = time.UnixMilli(f.SourceTime).UTC()
 	}
-	for _, parcel := range s.Letters {
-		status.DeadLetters += parcel.Count
+	for _, file := range s.Letters {
+		status.DeadLetters += file.Count
 	}
 	for _, d := range debts(s, now) {
 		if d.urgency >= 1 {

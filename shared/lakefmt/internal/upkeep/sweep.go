@@ -8,9 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -21,13 +19,26 @@ const abandonedGraces = 4
 
 func (r *run) grace() time.Duration { return journal.GraceLeases * r.Lease }
 
+// cleanSweep records that no object was garbage, and none would become so by waiting. Until the next
+// entry only a writer that dies can leave any, so the folder is listed just once in idleSweepEvery.
+type cleanSweep struct {
+	entryID uint64
+	at      time.Time
+}
+
+const idleSweepEvery = 24 * time.Hour
+
 // sweep deletes what nobody can need any more, and then archives what that has freed.
 func (r *run) sweep(ctx context.Context, head *state.State) error {
+	if last := r.swept.Load(); last != nil && last.entryID == head.EntryID && r.Now().Sub(last.at).Abs() < idleSweepEvery && !r.Force {
+		r.idle("sweep", "nothing was left to delete %s ago, and the table has not changed", r.Now().Sub(last.at).Truncate(time.Second))
+		return nil
+	}
 	g, err := r.findGarbage(ctx, head)
 	if err != nil {
 		return err
 	}
-	if len(g.instants)+len(g.files)+len(g.journal) == 0 {
+	if g.objects() == 0 {
 		r.idle("sweep", "no object has been unneeded for %s", r.grace())
 	}
 	unneeded := fmt.Sprintf("they have been unneeded for over %s", r.grace())
@@ -36,10 +47,11 @@ func (r *run) sweep(ctx context.Context, head *state.State) error {
 		objects      []storage.Object
 		atOnce       int
 	}{
-		// Hudi takes all before the first active instant for committed, so these go strictly in order.
 		{"archive", "their instants are in the history", g.instants, 1},
 		{"sweep", unneeded, g.files, blob.Requests},
-		{"trim", "a checkpoint has replaced them, and " + unneeded, g.journal, blob.Requests},
+		// This raises the floor, which must happen first: see package journal.
+		{"trim", "a later checkpoint has replaced them, and " + unneeded, g.checkpoints, blob.Requests},
+		{"trim", "a checkpoint has replaced them, and " + unneeded, g.entries, blob.Requests},
 	} {
 		if err := r.deleteAll(ctx, lakefmt.Step{Task: part.task, Reason: part.reason}, part.objects, part.atOnce); err != nil {
 			return err
@@ -51,12 +63,13 @@ func (r *run) sweep(ctx context.Context, head *state.State) error {
 	step := lakefmt.Step{Task: "fence", Files: g.strays, Reason: fmt.Sprintf(
 		"no entry refers to these uploads after %s; once none may, a later run deletes them", abandonedGraces*r.grace())}
 	return r.do(step, func(*lakefmt.Step) (bool, error) {
-		return r.commit(ctx, head, &state.Entry{Fence: g.fence}, func(head *state.State) bool { return head.Fence < g.fence })
+		return happened(r.commit(ctx, head, state.Fence(g.fence), func(head *state.State) bool { return head.Fence < g.fence }))
 	})
 }
 
 // findGarbage plans by the store's clock. Reading that is a write, so it first asks our own whether there is any point.
 func (r *run) findGarbage(ctx context.Context, head *state.State) (garbage, error) {
+	sinceListing := r.Journal.Stopwatch()
 	objects, err := r.Blobs.List(ctx, storage.Listing{})
 	if err != nil {
 		return garbage{}, fmt.Errorf("list the table's folder: %w", err)
@@ -72,23 +85,34 @@ func (r *run) findGarbage(ctx context.Context, head *state.State) (garbage, erro
 		if settled.Version > 0 && settled.Table != head.Table {
 			return garbage{}, lakefmt.Errorf(lakefmt.ErrRetry, "table %s was made anew during the run: try again", r.Name)
 		}
-		return planSweep(objects, h, head, settled, now.Add(-abandonedGraces*r.grace())), nil
+		return planSweep(objects, h, head, settled, r.publisher.Format, now.Add(-abandonedGraces*r.grace())), nil
 	}
-	guess := r.Now()
+	var newest time.Time
 	for _, object := range objects {
-		if object.Modified.After(guess) {
-			guess = object.Modified
+		if object.Modified.After(newest) {
+			newest = object.Modified
 		}
 	}
+	guess := r.Now()
+	if newest.After(guess) {
+		guess = newest
+	}
 	g, err := planAt(guess)
-	if idle := len(g.instants)+len(g.files)+len(g.journal)+g.strays == 0 && !r.archiveDue(head, g.archivable); err != nil || idle || r.DryRun {
+	if err != nil || r.DryRun {
 		return g, err
+	}
+	if g.objects()+g.strays == 0 && !r.archiveDue(head, g.archivable) {
+		if guess.Sub(newest) > abandonedGraces*r.grace() {
+			r.swept.Store(&cleanSweep{head.EntryID, r.Now()})
+		}
+		return g, nil
 	}
 	now, err := r.storeTime(ctx)
 	if err != nil {
 		return garbage{}, err
 	}
-	return planAt(now)
+	// Ages count up to the listing. A checkpoint that came after it would otherwise outlive its entries.
+	return planAt(now.Add(-sinceListing()))
 }
 
 // deleteAll checks the budget between chunks. What is left is found again by the next run.
@@ -118,32 +142,23 @@ func (r *run) archiveDue(s *state.State, actions []*state.Action) bool {
 	return len(actions) > 0 && (r.Force || len(actions) >= s.Config.Clean.ArchiveBatch)
 }
 
-// archive moves the oldest instants to Hudi's history. The file is written first, since no reader sees it before the manifest.
+// archive moves the oldest instants to the published history.
 func (r *run) archive(ctx context.Context, s *state.State, actions []*state.Action) error {
 	reason := fmt.Sprintf("%d of %d active instants have no log or replaced file left (archive_batch %d)", len(actions), len(s.Timeline), s.Config.Clean.ArchiveBatch)
 	if !r.archiveDue(s, actions) {
 		r.idle("archive", "%s", reason)
 		return nil
 	}
-	var archived []timeline.Archived
-	var files []storage.Object
-	for _, action := range actions {
-		if action.File().Action == timeline.ActionCommit {
-			files = append(files, storage.Object{Key: timeline.TimelineFile{Action: timeline.ActionCompaction, Requested: action.Instant}.Key()})
-		}
-		archived, files = append(archived, timeline.Archived{TimelineFile: action.File()}), append(files, storage.Object{Key: action.File().Key()})
+	plan, err := r.publisher.Format.Archive(actions)
+	if err != nil {
+		return err
 	}
-	unfinished := false
-	err := r.do(lakefmt.Step{Task: "archive", Reason: reason, Files: len(files)}, func(*lakefmt.Step) (bool, error) {
-		body, err := timeline.EncodeHistory(archived)
-		if err != nil {
+	files, unfinished := plan.Instants, false
+	err = r.do(lakefmt.Step{Task: "archive", Reason: reason, Files: len(files)}, func(*lakefmt.Step) (bool, error) {
+		if err := r.Blobs.Put(ctx, plan.File, plan.Body); err != nil {
 			return false, err
 		}
-		file := &timeline.HistoryFile{First: actions[0].Instant, Last: actions[len(actions)-1].Instant, Size: int64(len(body)), Checksum: frame.Checksum(0, body)}
-		if err := r.Blobs.Put(ctx, file.Key(), body); err != nil {
-			return false, err
-		}
-		done, err := r.commit(ctx, s, &state.Entry{Archive: file}, func(head *state.State) bool { return head.Manifest == s.Manifest })
+		done, err := happened(r.commit(ctx, s, plan.Entry, func(head *state.State) bool { return head.Manifest == s.Manifest }))
 		// These were published before the horizon, so no publisher can bring them back.
 		for ; done && err == nil && len(files) > 0 && !r.overBudget(); files = files[1:] {
 			err = r.delete(ctx, files[:1], 1)

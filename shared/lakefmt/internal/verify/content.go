@@ -7,15 +7,11 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
 
 // bag stands for a multiset, in constant memory: two are equal if their members are, in any order.
@@ -31,48 +27,34 @@ func (b *bag) add(member []byte, sign int64) {
 	}
 }
 
-// checkChangeSets decodes every change set, and compares Hudi's cdc files, which have no checksum, with them.
-func (c *checker) checkChangeSets(ctx context.Context) {
-	s, hasCDC := c.state, map[lakefmt.Instant]bool{}
-	for _, action := range s.Timeline {
-		hasCDC[action.Instant] = action.CDC
-	}
-	h := c.History(s)
-	asStored := func(*state.Commit, *changeset.Change) bool { return false }
-	c.note(ctx, stream.Each(h.Sets(ctx, h.Commits(ctx, lakefmt.Beginning, lakefmt.Latest), asStored), func(set history.Set) error {
-		if hasCDC[set.Instant] {
-			c.expect(ctx, state.CDCKey(set.Instant), table.CDCFile(c.Layout(s, set.Instant), set.Commit, set.Changes), archived(set.Instant))
-		}
-		return nil
-	}))
-}
-
-// checkIndex holds each file group's keys, and the commits that wrote them, against the index and the journal's count.
+// checkIndex holds each file group's rows against the journal's count, and against the index: that must lead to the file that has each.
 func (c *checker) checkIndex(ctx context.Context) error {
 	s, indexed := c.state, map[*state.Group]*bag{}
 	for g := range s.Live() {
 		indexed[g] = &bag{}
 	}
 	var member []byte
-	version := func(key []byte, changed lakefmt.Instant) []byte {
-		member = append(binary.AppendVarint(member[:0], int64(changed)), key...)
+	located := func(g *state.Group, key []byte, changed lakefmt.Instant) []byte {
+		file, _ := g.Current().Locate(changed)
+		member = append(binary.AppendVarint(member[:0], int64(file)), key...)
 		return member
 	}
 	err := stream.Each(index.Scan(ctx, c.Blobs, s.Runs), func(item *index.Item) error {
 		if g := s.Holder(item.Group); g != nil {
-			indexed[g].add(version(item.Key, item.Changed), 1)
+			indexed[g].add(located(g, item.Key, item.Changed), 1)
 		}
 		return nil
 	})
 	for g := range s.Live() {
 		var stored bag
 		if err == nil {
-			err = stream.Each(datafile.Current(c.Blobs, s).Scan(ctx, g.Current()), func(record *groupfile.Record) error {
-				stored.add(version(record.Key, record.Instant), 1)
+			err = stream.Each(c.files().Scan(ctx, g.Current()), func(record *groupfile.Record) error {
+				stored.add(located(g, record.Key, record.Instant), 1)
 				return nil
 			})
 		}
-		if c.verdict.Rows += stored.count; err == nil && (stored != *indexed[g] || stored.count != g.Rows) {
+		c.verdict.Rows += stored.count
+		if err == nil && (stored != *indexed[g] || stored.count != g.Rows) {
 			c.problem(s.BaseFile(g, g.Current().Base.Instant).Key(), "its file group, the index and the journal disagree: they have %d, %d and %d rows",
 				stored.count, indexed[g].count, g.Rows)
 		}
@@ -92,7 +74,8 @@ func (c *checker) checkFeed(ctx context.Context) error {
 		})
 	}
 	err := stream.Each(r.Changes(ctx, lakefmt.ChangeQuery{After: s.Bounds.Changes, Through: lakefmt.Latest}), func(change *lakefmt.Change) error {
-		if c.verdict.Changes++; change.Instant > from {
+		c.verdict.Changes++
+		if change.Instant > from {
 			rows.add(change.Before, -1)
 			rows.add(change.After, 1)
 		}

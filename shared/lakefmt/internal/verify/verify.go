@@ -10,6 +10,8 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -28,10 +30,13 @@ type checker struct {
 }
 
 // Table checks a table. t must have nothing cached.
-func Table(ctx context.Context, t *table.Table) (lakefmt.Verdict, error) {
+func Table(ctx context.Context, t *table.Table, p *publish.Publisher) (lakefmt.Verdict, error) {
 	c := &checker{Table: t, sizes: map[string]int64{}, verdict: lakefmt.Verdict{Problems: []lakefmt.Problem{}}}
-	var err error
-	if c.state, _, err = t.Visible(ctx); err != nil {
+	head, err := p.Observe(ctx)
+	if err == nil {
+		c.state, err = t.Existing(head.Visible(), nil)
+	}
+	if err != nil {
 		c.note(ctx, err)
 		return c.verdict, c.failure
 	}
@@ -43,16 +48,19 @@ func Table(ctx context.Context, t *table.Table) (lakefmt.Verdict, error) {
 		c.sizes[object.Key] = object.Size
 	}
 	c.verdict.Objects = len(objects)
-	for _, check := range []func(context.Context){c.checkJournal, c.checkTimeline, c.checkFixtures, c.checkStrangers, c.checkFiles, c.checkParcels} {
+	for _, check := range []func(context.Context){c.checkJournal, c.checkTimeline, c.checkFixtures, c.checkStrangers, c.checkFiles, c.checkLetters} {
 		check(ctx)
 	}
-	// The sums below would only repeat what is known.
-	if c.checkChangeSets(ctx); len(c.verdict.Problems) == 0 {
+	c.checkChangeSets(ctx)
+	// After a problem, the sums below would only repeat it.
+	if len(c.verdict.Problems) == 0 {
 		c.note(ctx, c.checkIndex(ctx))
 		c.note(ctx, c.checkFeed(ctx))
 	}
 	return c.verdict, c.failure
 }
+
+func (c *checker) files() datafile.Reader { return datafile.Current(c.Blobs, c.state) }
 
 // note records an error as a problem if it is damage.
 func (c *checker) note(ctx context.Context, err error) {

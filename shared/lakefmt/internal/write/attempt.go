@@ -7,14 +7,11 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
 )
 
-// attempt takes one group of calls to a published commit.
+// attempt takes one group of calls to a commit.
 type attempt struct {
 	*Writer
 	calls   []*call
@@ -31,13 +28,7 @@ type attempt struct {
 var errAgain = errors.New("resolve again")
 
 func (a *attempt) run(ctx context.Context) {
-	var err error
-	if a.contended {
-		err = a.refresh(ctx)
-	} else {
-		a.head, a.current, err = a.table.Journal.Recent(ctx)
-	}
-	a.contended = false
+	err := a.begin(ctx)
 	for again := err == nil; again; again = errors.Is(err, errAgain) {
 		err = a.try(ctx)
 	}
@@ -47,6 +38,24 @@ func (a *attempt) run(ctx context.Context) {
 	for _, c := range a.calls {
 		c.err = err
 	}
+}
+
+// begin finds a head that may be written to.
+func (a *attempt) begin(ctx context.Context) (err error) {
+	if a.contended {
+		err = a.refresh(ctx)
+	} else {
+		a.head, a.current, err = a.table.Journal.Recent(ctx)
+	}
+	a.contended = false
+	if err == nil {
+		err = a.head.CheckWritable()
+	}
+	if err == nil {
+		err = a.publisher.MakeRoom(ctx)
+	}
+	a.head = a.table.Journal.Known()
+	return err
 }
 
 func (a *attempt) refresh(ctx context.Context) (err error) {
@@ -67,21 +76,21 @@ func (a *attempt) try(ctx context.Context) error {
 	if err != nil {
 		return a.refuse(ctx, err)
 	}
-	// The answer need not wait while the memory is cleared.
-	defer func() { go draft.Loan.Return() }()
+	c := newCommit(draft)
+	defer a.free(c)
 	switch {
 	case draft.Empty():
 		return a.answerUnchanged(ctx, draft)
-	case len(a.head.Schemas) == 0 && draft.Entry.Schema != nil:
+	case len(a.head.Schemas) == 0 && draft.Ingest.Schema != nil:
 		return a.bootstrap(ctx, draft)
 	case draft.NeedsCompaction && a.head.HasLogs():
-		if err := upkeep.CompactAll(ctx, a.table); err != nil {
+		if err := a.services.CompactAll(ctx); err != nil {
 			return err
 		}
 		a.conflicts, a.cost = a.conflicts+1, time.Since(start)
 		return again(a.refresh(ctx))
 	}
-	err = a.commit(ctx, draft)
+	err = a.commit(ctx, c)
 	a.cost = time.Since(start)
 	return err
 }
@@ -96,8 +105,9 @@ func again(err error) error {
 
 // refuse fails the call that is to blame, or all, once it is sure that a stale head is not.
 func (a *attempt) refuse(ctx context.Context, cause error) error {
-	if stale := a.head; !a.current {
-		if err := a.refresh(ctx); err != nil || a.head != stale {
+	if !a.current {
+		stale := a.head.EntryID
+		if err := a.refresh(ctx); err != nil || a.head.EntryID != stale {
 			return again(err)
 		}
 	}
@@ -113,10 +123,10 @@ func (a *attempt) refuse(ctx context.Context, cause error) error {
 	return errAgain
 }
 
-// settledError publishes the head before it reports a stale precondition, so that the caller can read what it missed.
+// settledError lets the caller read what it missed, before it reports a stale precondition. In format 1 that takes a publication.
 func (a *attempt) settledError(ctx context.Context, cause error) error {
-	if errors.Is(cause, lakefmt.ErrStale) {
-		if err := a.table.Await(ctx, a.head.Version); err != nil {
+	if errors.Is(cause, lakefmt.ErrStale) && a.head.Format == 1 {
+		if err := a.publisher.Await(ctx, a.head.Version); err != nil {
 			return err
 		}
 	}
@@ -134,74 +144,23 @@ func (a *attempt) answerUnchanged(ctx context.Context, draft *resolve.Draft) err
 		}
 	}
 	a.release()
+	if err := a.table.Journal.Confirm(ctx); err != nil {
+		return err
+	}
 	a.report(draft, nil)
-	return a.table.Await(ctx, a.head.Version)
+	if draft.Later {
+		// Its writer may have died, and this may be its successor.
+		a.publisher.Owe(a.head.Version)
+		return nil
+	}
+	return a.publisher.Through(ctx, a.head.Version)
 }
 
 func (a *attempt) report(draft *resolve.Draft, entry *state.Entry) {
 	for i, c := range a.calls {
-		if c.outcome = draft.Outcomes[i]; entry != nil && c.outcome.Total() > 0 {
+		c.outcome = draft.Outcomes[i]
+		if entry != nil && c.outcome.Total() > 0 {
 			c.outcome.Instant, c.outcome.Version = entry.Instant, entry.Version
 		}
 	}
-}
-
-// commit races for an entry until it wins or the draft no longer holds, and then publishes.
-func (a *attempt) commit(ctx context.Context, draft *resolve.Draft) error {
-	if err := a.claimFolder(ctx, &draft.Entry); err != nil {
-		return err
-	}
-	entry := &draft.Entry
-	inline, uploads, err := encode(ctx, a.table, draft)
-	if err == nil && len(uploads) > 0 {
-		a.table.EncodeEarly(a.head, entry, &draft.Content)
-		defer draft.DropEarly()
-		err = upload(ctx, a.table, uploads)
-	}
-	if err != nil {
-		return err
-	}
-	for {
-		if holds, err := draft.HoldsFor(ctx, a.table.Blobs, a.head); !holds {
-			a.conflicts++
-			return again(err)
-		}
-		err := a.append(ctx, entry, inline)
-		if err == nil {
-			break
-		}
-		if !errors.Is(err, journal.ErrRace) {
-			return err
-		}
-		if err := a.takeTurns(ctx); err != nil {
-			return err
-		}
-	}
-	a.report(draft, entry)
-	err = stream.Together(ctx,
-		func(ctx context.Context) error { return a.table.Publish(ctx, entry.Version, &draft.Content) },
-		func(context.Context) error {
-			if entry.Write != nil && a.head.Config.Logging != lakefmt.OpKeyOnly {
-				draft.Remember(a.table.Rows, a.head, entry.Instant)
-			}
-			a.release()
-			a.table.Rows.Trim()
-			return nil
-		})
-	if err == nil {
-		upkeep.Tidy(ctx, a.table, entry.Version)
-	}
-	return err
-}
-
-// append offers an entry to the journal, and moves a.head on whether it wins or loses.
-func (a *attempt) append(ctx context.Context, entry *state.Entry, inline []byte) error {
-	head, err := a.table.Journal.Append(ctx, a.head, entry, inline)
-	if errors.Is(err, journal.ErrRace) {
-		a.losses, a.contended = a.losses+1, true
-	}
-	if head != nil {
-		a.head, a.current = head, a.current || err == nil
-	}
-	return err
 }

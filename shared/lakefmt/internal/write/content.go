@@ -20,7 +20,7 @@ type part struct {
 	encode func() ([]byte, error)
 	body   []byte
 	// lasting parts are never inline, where they would keep their entry for as long as they live.
-	// hot ones are read by the next commit.
+	// hot ones are soon read again, by the next commit or by the publisher.
 	lasting, hot bool
 }
 
@@ -57,7 +57,7 @@ func upload(ctx context.Context, t *table.Table, uploads []*part) error {
 
 // partsOf lists the keys first, so that they are the likeliest to be inline: every other writer reads them.
 func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
-	e := &d.Entry
+	e := &d.Ingest
 	if len(d.Keys) > 0 {
 		e.Keys = &index.Shard{}
 		parts = append(parts, &part{ref: &e.Keys.Ref, hot: true, encode: func() (body []byte, _ error) {
@@ -71,7 +71,7 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 		}})
 	}
 	if w := e.Write; len(d.Changes) > 0 {
-		parts = append(parts, &part{ref: &w.Changes, encode: func() ([]byte, error) {
+		parts = append(parts, &part{ref: &w.Changes, hot: d.Later && !w.Alone(), encode: func() ([]byte, error) {
 			payload := changeset.Append(spare.Bytes.Make(&d.Loan, changeset.Size(d.Changes, w.Images))[:0], d.Changes, w.Images)
 			return compress(payload, &d.Loan), nil
 		}})
@@ -93,7 +93,7 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 	return parts
 }
 
-// compress works in borrowed room for the worst case. The result is a copy, since a store may hold on to a body.
+// compress works in borrowed memory that is large enough for the worst case. The result is a copy, since a store may hold on to a body.
 func compress(payload []byte, loan *spare.Loan) []byte {
 	return bytes.Clone(frame.Append(spare.Bytes.Make(loan, frame.Bound(len(payload)))[:0], frame.Fast, payload))
 }

@@ -5,43 +5,42 @@ import (
 	"errors"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
-	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
-// bootstrap starts Hudi's timeline with an empty commit: with none completed, a reader
+// bootstrap starts the published timeline with an empty commit: with none completed, a reader
 // would fail, or take the first commit's files for archived ones while they are being written.
 func (a *attempt) bootstrap(ctx context.Context, draft *resolve.Draft) error {
-	entry := &state.Entry{Config: draft.Entry.Config, Schema: draft.Entry.Schema, Write: &state.Write{}}
-	entry.Write.Operation = "INSERT"
-	err := a.claimFolder(ctx, entry)
+	ingest := &state.Ingest{Config: draft.Ingest.Config, Schema: draft.Ingest.Schema, Write: &state.Write{}}
+	ingest.Write.Operation = "INSERT"
+	entry := &state.Entry{Body: ingest}
+	err := a.claimFolder(ctx, ingest)
 	if err == nil {
 		err = a.append(ctx, entry, nil)
 	}
-	switch {
-	case err == nil:
-		return again(a.table.Publish(ctx, entry.Version, nil))
-	case errors.Is(err, journal.ErrRace):
-		return again(a.table.Await(ctx, a.head.Version))
+	if err == nil {
+		err = a.publisher.Finish(ctx, entry.Version, nil)
+	}
+	if err == nil || errors.Is(err, journal.ErrRace) {
+		return errAgain
 	}
 	return err
 }
 
 // claimFolder comes before an attempt's first write. It proves the store, and makes a first entry create the table.
-func (a *attempt) claimFolder(ctx context.Context, entry *state.Entry) error {
+func (a *attempt) claimFolder(ctx context.Context, ingest *state.Ingest) error {
 	if a.head.Version > 0 {
 		return a.table.Prove(ctx)
 	}
-	switch _, err := a.table.Blobs.Stat(ctx, timeline.PropertiesKey); {
-	case errors.Is(err, storage.ErrNotFound):
-		entry.Create = &state.Identity{Name: a.table.Name, ID: a.table.Random()}
+	occupied, err := a.publisher.Format.Occupied(ctx)
+	if err != nil {
+		return err
+	}
+	if !occupied {
+		ingest.Create = &state.Identity{Name: a.table.Name, ID: a.table.Random()}
 		return a.table.Prove(ctx)
-	case err != nil:
-		return blob.ReadFailure(timeline.PropertiesKey, err)
 	}
 	if err := a.refresh(ctx); err != nil || a.head.Version > 0 {
 		return again(err)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
 // An attempt asks for a reservation once it has had to start over, or has lost a number, this often.
@@ -44,7 +44,7 @@ func (a *attempt) takeTurns(ctx context.Context) error {
 			term := min(3*a.cost+250*time.Millisecond, a.table.Lease/3)
 			err := a.table.Prove(ctx)
 			if err == nil {
-				err = a.append(ctx, &state.Entry{Reserve: &state.Reservation{Holder: a.holder, Millis: term.Milliseconds()}}, nil)
+				err = a.append(ctx, &state.Entry{Body: &state.Reservation{Holder: a.holder, Millis: term.Milliseconds()}}, nil)
 			}
 			if !errors.Is(err, journal.ErrRace) {
 				return err
@@ -58,7 +58,7 @@ func (a *attempt) sitOut(ctx context.Context, r state.Reservation) error {
 	a.waited, a.contended, a.losses = r.Holder, true, a.losses+1
 	term := time.Duration(r.Millis) * time.Millisecond
 	for start := time.Now(); a.head.Reservation != nil && *a.head.Reservation == r && time.Since(start) < term; {
-		if err := table.Pause(ctx, time.Millisecond+time.Since(start)/8, nil); err != nil {
+		if err := stream.Pause(ctx, time.Millisecond+time.Since(start)/8, nil); err != nil {
 			return err
 		}
 		if err := a.refresh(ctx); err != nil {

@@ -1,5 +1,5 @@
 // Package write commits batches: it resolves them against the head, races for the next
-// journal entry and publishes it. Requests that arrive meanwhile share the next commit.
+// journal entry and sees to its publication. Requests that arrive meanwhile share the next commit.
 package write
 
 import (
@@ -10,8 +10,10 @@ import (
 	"sync/atomic"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
 )
 
 // maxJoined is the number of events past which a commit takes no further request.
@@ -20,7 +22,9 @@ const maxJoined = 50_000
 // Writer is one replica's way into one table. It is safe for concurrent use, and has
 // no goroutine: the caller whose turn it is commits for all who wait, without delay.
 type Writer struct {
-	table *table.Table
+	table     *table.Table
+	publisher *publish.Publisher
+	services  *upkeep.Services
 	// turn is held from resolving to the commit point, so publishing overlaps the next commit.
 	turn chan struct{}
 	// contended means that the last commit met another writer. It belongs to the turn.
@@ -42,9 +46,11 @@ type call struct {
 }
 
 // New returns a table's writer.
-func New(t *table.Table) *Writer { return &Writer{table: t, turn: make(chan struct{}, 1)} }
+func New(t *table.Table, p *publish.Publisher, services *upkeep.Services) *Writer {
+	return &Writer{table: t, publisher: p, services: services, turn: make(chan struct{}, 1)}
+}
 
-// Write commits a batch, and returns once it is published.
+// Write commits a batch, and returns once it is published, unless it may be published later.
 func (w *Writer) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result, error) {
 	outcome, err := w.submit(ctx, resolve.Request{Batch: batch})
 	if split, ok := errors.AsType[*resolve.SplitError](err); ok {
@@ -57,7 +63,11 @@ func (w *Writer) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Resul
 // The request's identity goes with the last part, so that a retry finishes what was begun.
 func (w *Writer) writeAround(ctx context.Context, batch *lakefmt.Batch, at int) (lakefmt.Result, error) {
 	part := func(events []lakefmt.Event) *lakefmt.Batch {
-		return &lakefmt.Batch{Operation: batch.Operation, Config: batch.Config, NeverReject: batch.NeverReject, Events: events}
+		// Only what must happen once stays behind, so a new member of Batch is passed on.
+		b := *batch
+		b.Events, b.Declare, b.Bad, b.Mended, b.Notices = events, nil, nil, nil, nil
+		b.IdempotencyKey, b.Digest, b.IfUnchangedSince, b.Mark = "", 0, nil, nil
+		return &b
 	}
 	before, after := part(batch.Events[:at]), *batch
 	before.IfUnchangedSince, after.IfUnchangedSince, after.Events = batch.IfUnchangedSince, nil, batch.Events[at+1:]
@@ -65,7 +75,8 @@ func (w *Writer) writeAround(ctx context.Context, batch *lakefmt.Batch, at int) 
 	for step := (resolve.Request{Batch: part(batch.Events[at : at+1]), Step: true}); err == nil; {
 		var outcome resolve.Outcome
 		outcome, err = w.submit(ctx, step)
-		if total.Merge(outcome.Result); outcome.NextGroup == 0 {
+		total.Merge(outcome.Result)
+		if outcome.NextGroup == 0 {
 			break
 		}
 		step.FromGroup = outcome.NextGroup

@@ -1,4 +1,4 @@
-package table
+package publish
 
 import (
 	"bytes"
@@ -9,13 +9,14 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
-// Content is a write's changes, with all after images, and what they come to in each file group.
+// Content is the changes of a range's commits, with all after images, and what they come to in each file group.
 type Content struct {
-	Changes []changeset.Change
+	Commits [][]changeset.Change
 	Files   map[uint64]*changeset.File
 	early   *earlyFiles
 }
@@ -28,17 +29,18 @@ type earlyFiles struct {
 	running sync.WaitGroup
 }
 
-// EncodeEarly starts on the base files of an entry that is to follow head, so that the cores
-// work while its uploads wait for the store. It writes nothing, and is wasted if the entry
-// ends up with another instant. The content must stay valid until DropEarly has returned.
-func (t *Table) EncodeEarly(head *state.State, entry *state.Entry, c *Content) {
+// EncodeEarly starts on the base files of an entry that is to follow head and be published alone, so that the
+// cores work while its uploads wait for the store. It writes nothing, and is wasted if the entry ends up with
+// another instant. The content must stay valid until DropEarly has returned.
+func (p *Publisher) EncodeEarly(head *state.State, entry *state.Entry, w *state.Write, c *Content) {
 	isNew := func(w state.GroupWrite) bool { return w.Partition != nil }
-	if entry.Write == nil || entry.Schema != nil || len(head.Schemas) == 0 || !slices.ContainsFunc(entry.Write.Files, isNew) {
+	if len(head.Schemas) == 0 || !slices.ContainsFunc(w.Files, isNew) {
 		return
 	}
-	t.Journal.Propose(head, entry)
-	layout, early := t.Layout(head, entry.Instant), &earlyFiles{instant: entry.Instant, byGroup: map[uint64]func() ([]byte, error){}}
-	for _, w := range entry.Write.Files {
+	p.table.Journal.Propose(head, entry)
+	layout := datafile.Current(p.table.Blobs, head).Layout(entry.Instant)
+	early := &earlyFiles{instant: entry.Instant, byGroup: map[uint64]func() ([]byte, error){}}
+	for _, w := range w.Files {
 		if isNew(w) {
 			file := groupfile.DataFile{Partition: *w.Partition, FileID: head.Table.FileID(w.Group), Instant: entry.Instant}
 			early.byGroup[w.Group] = sync.OnceValues(func() ([]byte, error) { return encodeBase(layout, file, c.Files[w.Group].Records) })
@@ -48,7 +50,7 @@ func (t *Table) EncodeEarly(head *state.State, entry *state.Entry, c *Content) {
 	early.running.Go(func() {
 		for _, encode := range early.byGroup {
 			if !early.stopped.Load() {
-				_, _ = encode() // It keeps its result for base.
+				_, _ = encode() // It keeps its result for BaseFile.
 			}
 		}
 	})
@@ -63,15 +65,15 @@ func (c *Content) DropEarly() {
 	}
 }
 
-// settle comes before base, once the commit's instant is known.
+// settle comes before BaseFile, once the publication's instant is known.
 func (c *Content) settle(instant lakefmt.Instant) {
-	if c != nil && c.early != nil && c.early.instant != instant {
+	if c.early != nil && c.early.instant != instant {
 		c.DropEarly()
 	}
 }
 
-// base returns the base file of a new group.
-func (c *Content) base(layout *groupfile.Layout, group uint64, file groupfile.DataFile) ([]byte, error) {
+// BaseFile returns the first base file of a group that the range created.
+func (c *Content) BaseFile(layout *groupfile.Layout, group uint64, file groupfile.DataFile) ([]byte, error) {
 	if c.early != nil {
 		return c.early.byGroup[group]()
 	}

@@ -1,0 +1,86 @@
+// Package background owns the goroutines in which a replica works after it has answered.
+package background
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Group is safe for concurrent use. One that is closed starts nothing, so its callers do the work themselves.
+type Group struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	closing chan struct{}
+	// memory admits work by the bytes that it will hold.
+	memory *semaphore.Weighted
+	budget int64
+
+	// mu orders the start of a goroutine against Close.
+	mu      sync.Mutex
+	closed  bool
+	running sync.WaitGroup
+}
+
+// maxAtOnce is how many small pieces of work run at once.
+const maxAtOnce = 16
+
+// New returns a group whose work holds about budget bytes at most. Unless it is enabled, it is closed already.
+func New(enabled bool, budget int64) *Group {
+	g := &Group{closing: make(chan struct{}), memory: semaphore.NewWeighted(budget), budget: budget, closed: !enabled}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
+}
+
+// Go starts work, and reports whether it could.
+func (g *Group) Go(work func(context.Context)) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.closed {
+		g.running.Go(func() { work(g.ctx) })
+	}
+	return !g.closed
+}
+
+func (g *Group) weight(bytes int64) int64 { return min(max(bytes, g.budget/maxAtOnce), g.budget) }
+
+// Admit runs work, in the caller's goroutine, once the group can spare so many bytes.
+func (g *Group) Admit(ctx context.Context, bytes int64, work func() error) error {
+	if err := g.memory.Acquire(ctx, g.weight(bytes)); err != nil {
+		return err
+	}
+	defer g.memory.Release(g.weight(bytes))
+	return work()
+}
+
+// TryGo is Go for work that holds its bytes already, and so must not queue.
+func (g *Group) TryGo(bytes int64, work func(context.Context)) bool {
+	if bytes > g.budget || !g.memory.TryAcquire(g.weight(bytes)) {
+		return false
+	}
+	started := g.Go(func(ctx context.Context) {
+		defer g.memory.Release(g.weight(bytes))
+		work(ctx)
+	})
+	if !started {
+		g.memory.Release(g.weight(bytes))
+	}
+	return started
+}
+
+// Closing is closed once the group is, so that goroutines stop waiting for more to do.
+func (g *Group) Closing() <-chan struct{} { return g.closing }
+
+// Close runs last beside the work that is under way, and waits for both. If ctx ends first, it cancels that work.
+func (g *Group) Close(ctx context.Context, last func() error) error {
+	g.mu.Lock()
+	if !g.closed {
+		g.closed = true
+		close(g.closing)
+	}
+	g.mu.Unlock()
+	defer context.AfterFunc(ctx, g.cancel)()
+	defer g.running.Wait()
+	return last()
+}

@@ -1,0 +1,78 @@
+package hudi
+
+import (
+	"context"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+)
+
+func compactionPlan(job *publish.Job) []byte {
+	var plan []timeline.Slice
+	s := job.Reader.State
+	for _, file := range job.Files {
+		slice, _ := s.Group(file.Group).SliceAt(job.Instant - 1)
+		plan = append(plan, timeline.Slice{
+			Base: s.BaseFile(slice.Group, slice.Base.Instant).DataFile, Logs: logsBetween(slice.Group, slice.Base.Instant, job.Instant),
+		})
+	}
+	return timeline.EncodeCompactionPlan(plan)
+}
+
+// logsBetween returns the instants of a group's logs that lie strictly between two.
+func logsBetween(g *state.Group, after, before lakefmt.Instant) (instants []lakefmt.Instant) {
+	for _, log := range g.Logs {
+		if after < log.Instant && log.Instant < before {
+			instants = append(instants, log.Instant)
+		}
+	}
+	return instants
+}
+
+func compactionCommit(job *publish.Job) []byte {
+	s, commit := job.Reader.State, &timeline.Commit{Operation: job.Operation}
+	for _, file := range job.Files {
+		commit.Stats = append(commit.Stats, timeline.WriteStat{
+			File: s.BaseFile(s.Group(file.Group), job.Instant).DataFile, Size: file.Size, Rows: file.Rows, Base: file.Base,
+		})
+	}
+	// Readers take the table's schema from the newest commit, so it is that of the last published write.
+	return timeline.EncodeCommit(job.Reader.Layout(lastWrite(s, job.Version)), timeline.ActionCommit, commit)
+}
+
+func prepareCluster(ctx context.Context, job *publish.Job) ([]byte, error) {
+	s, output := job.Reader.State, job.Files[0]
+	body, err := job.Reader.Blobs.Open(ctx, job.Staged)
+	if err != nil {
+		return nil, err
+	}
+	stat := timeline.WriteStat{File: s.BaseFile(s.Group(output.Group), job.Instant).DataFile, Rows: output.Rows}
+	stat.Inserted = output.Rows
+	if stat.Size, err = job.CreateSized(ctx, stat.File.Key(), body); err != nil {
+		return nil, err
+	}
+	commit := &timeline.Commit{Operation: job.Operation, Stats: []timeline.WriteStat{stat}, Replaced: replaced(job)}
+	return timeline.EncodeCommit(job.Reader.Layout(job.Instant), timeline.ActionReplace, commit), nil
+}
+
+// replaced maps partitions to the file IDs that a publication hides.
+func replaced(job *publish.Job) map[string][]string {
+	s, byPartition := job.Reader.State, map[string][]string{}
+	for _, id := range job.Replaced {
+		partition := s.Group(id).Partition
+		byPartition[partition] = append(byPartition[partition], s.Table.FileID(id))
+	}
+	return byPartition
+}
+
+// lastWrite returns the newest instant, other than a clean, whose publication the entries through a version decided.
+func lastWrite(s *state.State, through lakefmt.Version) (instant lakefmt.Instant) {
+	for _, action := range s.Timeline {
+		if action.Version <= through && action.Action != state.ActionClean {
+			instant = max(instant, action.Instant)
+		}
+	}
+	return instant
+}

@@ -1,0 +1,79 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+// errFinished ends the work on a publication that somebody else has finished.
+var errFinished = errors.New("the publication is finished already")
+
+// Job is one publication, as a format carries it out.
+type Job struct {
+	*state.Publication
+	// Reader has a state that lists the publication. It may be later than the entry that decided it.
+	Reader datafile.Reader
+
+	publisher *Publisher
+	// own is the content of the deciding entry's write, if the caller is its author.
+	own *Content
+}
+
+// Content returns the changes of the job's range.
+func (j *Job) Content(ctx context.Context) (*Content, error) {
+	if j.own != nil && j.Range.Version == j.Version {
+		j.own.settle(j.Instant)
+		return j.own, nil
+	}
+	commits := j.Reader.State.CommitsIn(j.Range.First, j.Range.Last)
+	c := &Content{Commits: make([][]changeset.Change, len(commits))}
+	err := stream.Parallel(ctx, len(commits), blob.Requests, func(ctx context.Context, i int) (err error) {
+		c.Commits[i], err = j.Reader.Unpublished(ctx, commits[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.Files = changeset.Net(c.Commits)
+	return c, nil
+}
+
+// Create writes one of the publication's objects, and reports whether it was there already. Once
+// the publication is finished the cleaner may remove them, so from then on none is written.
+func (j *Job) Create(ctx context.Context, key string, body []byte) (existed bool, err error) {
+	t := j.publisher.table
+	err = t.Journal.Leased(ctx, func(ctx context.Context) error {
+		head := t.Journal.Known()
+		if head.Table != j.Reader.State.Table || len(head.PendingThrough(j.Version)) == 0 {
+			return errFinished
+		}
+		if err := head.CheckWritable(); err != nil {
+			return err
+		}
+		err := t.Blobs.Create(ctx, key, body)
+		existed = errors.Is(err, storage.ErrExists)
+		if err != nil && !existed {
+			return fmt.Errorf("write %s: %w", key, err)
+		}
+		return nil
+	})
+	return existed, err
+}
+
+// CreateSized is Create for a file whose size the format records. Another publisher may have encoded it differently.
+func (j *Job) CreateSized(ctx context.Context, key string, body []byte) (int64, error) {
+	existed, err := j.Create(ctx, key, body)
+	if !existed {
+		return int64(len(body)), err
+	}
+	object, err := j.Reader.Blobs.Stat(ctx, key)
+	return object.Size, blob.ReadFailure(key, err)
+}
