@@ -24,6 +24,12 @@ var subjects = map[string]subject{
 		return func(r *replica) error { return s.write(r.ctx, r, request, &s.config).err }
 	},
 	"commit": commitSubject,
+	"publication": func(s script) func(*replica) error {
+		s.put(1, 2)
+		s.later(1, 3, 4)
+		s.later(-2, 3, 5, 6, 7)
+		return s.publish
+	},
 	"compaction": func(s script) func(*replica) error {
 		s.put(1, 2)
 		s.commit(s.operation(lakefmt.OpBulkInsert, 3, 4, 5))
