@@ -30,7 +30,8 @@ func TestRowsThatOutgrowMemoryComeFromTheDisk(t *testing.T) {
 			for change, err := range view.Changes(t.Context(), lakefmt.ChangeQuery{After: result.Instant - 1, Through: result.Instant}) {
 				f.must(err)
 				id, before, _ := strings.Cut(f.text(view, change.Before), ":")
-				if seen++; before != map[bool]string{false: old, true: "other"}[id == "7"] {
+				seen++
+				if before != map[bool]string{false: old, true: "other"}[id == "7"] {
 					t.Errorf("row %s was %q", id, before)
 				}
 			}

@@ -102,7 +102,8 @@ func TestALargeBatchIsNotStarved(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		f.write(f.replica(), puts(0, 1000, "large")...)
-		if stop.Store(true); time.Since(start) > 8*time.Second {
+		stop.Store(true)
+		if time.Since(start) > 8*time.Second {
 			f.Errorf("the large batch took until %s", time.Since(start))
 		}
 		running.Wait()
@@ -191,7 +192,8 @@ func TestACommitThatTakesATrimmedNumberIsNotAcknowledged(t *testing.T) {
 			f.must(errors.Join(errCompact, errClean))
 			time.Sleep(time.Hour)
 		}
-		if close(late.resume); !errors.Is(<-outcome, lakefmt.ErrRetry) {
+		close(late.resume)
+		if !errors.Is(<-outcome, lakefmt.ErrRetry) {
 			f.Error("the sleeper was not told to try again")
 		}
 		f.expectRows("1:second")

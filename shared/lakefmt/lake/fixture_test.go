@@ -123,7 +123,8 @@ func (f *fixture) replica() *lake.Table {
 }
 
 func (f *fixture) must(err error) {
-	if f.Helper(); err != nil {
+	f.Helper()
+	if err != nil {
 		f.Fatal(err)
 	}
 }
@@ -160,7 +161,8 @@ func (f *fixture) rows() (rows []string) {
 		rows = append(rows, f.text(view, record.Row))
 	}
 	verdict, err := f.replica().Verify(f.Context())
-	if f.must(err); len(verdict.Problems) > 0 {
+	f.must(err)
+	if len(verdict.Problems) > 0 {
 		f.Errorf("verify finds %v", verdict.Problems)
 	}
 	slices.Sort(rows)

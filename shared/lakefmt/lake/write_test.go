@@ -154,7 +154,8 @@ func TestDeadLettersAreKeptOnceAndMerged(t *testing.T) {
 		view := f.view()
 		f.store.reset()
 		for letter, err := range view.DeadLetters(f.Context()) {
-			if f.must(err); string(letter.Raw) != fmt.Sprint(len(ids)) {
+			f.must(err)
+			if string(letter.Raw) != fmt.Sprint(len(ids)) {
 				f.Fatalf("letter %d is %s", len(ids), letter.Raw)
 			}
 			ids = append(ids, letter.ID)
@@ -163,7 +164,8 @@ func TestDeadLettersAreKeptOnceAndMerged(t *testing.T) {
 			f.Errorf("%d letters take %d requests", len(ids), requests)
 		}
 		_, err := table.Write(f.Context(), &lakefmt.Batch{Events: puts(0, 1, "mended"), Mended: ids[1:]})
-		if f.must(err); f.view().Status().DeadLetters != 1 {
+		f.must(err)
+		if f.view().Status().DeadLetters != 1 {
 			f.Errorf("%d letters remain", f.view().Status().DeadLetters)
 		}
 		f.expectRows("0:mended")
@@ -178,7 +180,8 @@ func TestAGuessedFractionRoundsNoStoredInteger(t *testing.T) {
 			}
 			f.write(f.replica(), guessed("bigint", schema.Row{}.AppendInt(1).AppendInt(stored)))
 			result := f.write(f.replica(), guessed("double", schema.Row{}.AppendInt(2).AppendFloat64(1.5)))
-			if f.expectRows(want...); result.DeadLettered != 2-len(want) {
+			f.expectRows(want...)
+			if result.DeadLettered != 2-len(want) {
 				f.Errorf("beside %d: %+v", stored, result)
 			}
 		})

@@ -87,7 +87,8 @@ func Size(changes []Change, images Images) (n int) {
 	const fixed = 32
 	for i := range changes {
 		c := &changes[i]
-		if n += fixed + len(c.Key) + len(c.Source) + len(c.Before); !images.OmitAfter {
+		n += fixed + len(c.Key) + len(c.Source) + len(c.Before)
+		if !images.OmitAfter {
 			n += len(c.After)
 		}
 	}
@@ -105,7 +106,8 @@ func Decode(payload []byte, count int64, loan *spare.Loan) ([]Change, error) {
 		c, flags := &changes[i], f.Uint()
 		c.Repeat, c.Superseded = flags&flagRepeat != 0, flags&flagSuperseded != 0
 		c.From, c.To = f.Uint(), f.Uint()
-		if c.Op, c.Origin = OpOf(c.From != 0, c.To != 0), c.From; c.Repeat {
+		c.Op, c.Origin = OpOf(c.From != 0, c.To != 0), c.From
+		if c.Repeat {
 			c.Origin = f.Uint()
 		}
 		c.Previous = lakefmt.Instant(f.Uint())

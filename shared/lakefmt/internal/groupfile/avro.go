@@ -64,7 +64,8 @@ func (r *reader) check(ok bool) {
 func (r *reader) done() bool { return !r.bad && len(r.rest) == 0 }
 
 func (r *reader) take(n int64) []byte {
-	if r.check(0 <= n && n <= int64(len(r.rest))); r.bad {
+	r.check(0 <= n && n <= int64(len(r.rest)))
+	if r.bad {
 		return nil
 	}
 	b := r.rest[:n:n]
@@ -76,7 +77,8 @@ func (r *reader) expect(want []byte) { r.check(string(r.take(int64(len(want)))) 
 
 func (r *reader) long() int64 {
 	n, size := binary.Varint(r.rest)
-	if r.check(size > 0); r.bad {
+	r.check(size > 0)
+	if r.bad {
 		return 0
 	}
 	r.rest = r.rest[size:]

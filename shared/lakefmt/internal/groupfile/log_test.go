@@ -49,7 +49,8 @@ func readBlock(t *testing.T, file []byte, kind uint32) (records []map[string]any
 		var record map[string]any
 		// The byte after the record shows that the schema takes all of it, and no more.
 		r := avro.NewReader(nil, 0).Reset(append(slices.Clip(file[at+4:][:word(at)]), 42<<1))
-		if r.ReadVal(writer, &record); r.ReadLong() != 42 || r.Error != nil {
+		r.ReadVal(writer, &record)
+		if r.ReadLong() != 42 || r.Error != nil {
 			t.Fatalf("record %d does not fit the schema: %v", len(records), r.Error)
 		}
 		records = append(records, record)

@@ -65,7 +65,8 @@ func TestDamageNeverGivesWrongRows(t *testing.T) {
 }
 
 func (w *world) replace(key string, body []byte) {
-	if w.check(w.folder.Delete(context.Background(), key)); body != nil {
+	w.check(w.folder.Delete(context.Background(), key))
+	if body != nil {
 		w.check(w.folder.Create(context.Background(), key, body))
 	}
 }

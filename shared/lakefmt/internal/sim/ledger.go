@@ -36,7 +36,8 @@ func (c change) apply(table rows) error {
 	if table[c.key] != c.before {
 		return fmt.Errorf("change %v meets the row %q", c, table[c.key])
 	}
-	if table[c.key] = c.after; c.after == "" {
+	table[c.key] = c.after
+	if c.after == "" {
 		delete(table, c.key)
 	}
 	return nil

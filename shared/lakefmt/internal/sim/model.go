@@ -105,7 +105,8 @@ func (m *model) applyEvent(r *request, in *event, e *effect) {
 	case in.toast:
 		row.v = old.v
 	}
-	switch m.remember(r.ordering, in); {
+	m.remember(r.ordering, in)
+	switch {
 	case !exists && row == record{}:
 		e.result.Absent++
 	case in.snapshot && row == old:
@@ -132,7 +133,8 @@ func (m *model) isReplay(by ordering, e *event) bool {
 
 func (m *model) remember(by ordering, e *event) {
 	seen := m.keys[e.id]
-	if seen.lastWasSnapshot = e.snapshot; e.snapshot {
+	seen.lastWasSnapshot = e.snapshot
+	if e.snapshot {
 		seen.snapshot = e.number
 	} else if by != byRequestKey {
 		seen.streamed = e.number
@@ -159,7 +161,8 @@ func (m *model) removeWhere(e *effect, gone func(record) bool) {
 func (m *model) set(e *effect, id string, row record, source string) {
 	old, exists := m.rows[id]
 	e.changes = append(e.changes, change{key: id, before: old.row(), after: row.row(), source: source})
-	switch m.rows[id] = row; {
+	m.rows[id] = row
+	switch {
 	case row == record{}:
 		delete(m.rows, id)
 		e.result.Deleted++

@@ -128,3 +128,18 @@ func TestTheCleanerKeepsWhatAPendingCompactionReads(t *testing.T) {
 		s.check(s.verify(s.r.ctx, s.r.table))
 	})
 }
+
+// A key's first row in a range is in no data file, and its change set may be packed before the next one.
+func TestALeanCommitKeepsTheRowThatNettingLoses(t *testing.T) {
+	perform(t, lakefmt.OpKeyOnly, func(s script) {
+		s.config.Publish.Every, s.config.Retain.Timeline, s.config.Compact.PackCommits = new(100*time.Hour), time.Hour, 1
+		s.put(1)
+		s.later(1)
+		s.sleep(s.config.Compact.PackAfter + time.Minute)
+		s.later(1)
+		s.check(s.publish(s.r))
+		s.check(s.upkeep(s.r, (*lake.Table).Compact, lakefmt.RunOptions{}))
+		s.expect(s.counts["task: pack"] == 1, "nothing was packed")
+		s.elsewhere().inspect()
+	})
+}

@@ -45,7 +45,8 @@ func readRows(ctx context.Context, view *lake.View, q *lakefmt.RowQuery, limit i
 			return true, fmt.Errorf("row %q is malformed, or follows %q", row, into[key])
 		}
 		into[key], q.Resume, q.Resume.Key = row, record.Next, bytes.Clone(record.Next.Key)
-		if limit--; limit == 0 {
+		limit--
+		if limit == 0 {
 			return true, nil
 		}
 	}

@@ -34,7 +34,8 @@ type follower struct {
 func (f *follower) read(w *world, r *replica, view *lake.View, limit int) {
 	f.cursor.Through = lakefmt.Latest
 	page, err := w.ledger.checkChanges(r.ctx, view, f.cursor, limit)
-	if f.got = append(f.got, page...); len(page) > 0 {
+	f.got = append(f.got, page...)
+	if len(page) > 0 {
 		f.cursor.Resume = page[len(page)-1].place
 		f.cursor.Resume.Seq++
 		w.count("read: page of the feed")

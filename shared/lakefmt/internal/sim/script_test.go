@@ -31,7 +31,8 @@ func perform(t *testing.T, mode lakefmt.LoggingMode, steps func(script)) {
 		s.source = &source{rng: s.rng, keys: 8, partitions: []string{"a", "b"}, partitioned: true}
 		s.narrate(t)
 		s.alone(func(r *replica) { steps(script{s, r}) })
-		if s.finish(); s.failure != nil {
+		s.finish()
+		if s.failure != nil {
 			t.Fatal(s.failure)
 		}
 	})
@@ -98,7 +99,8 @@ func (s script) settle() {
 // inspect holds a new view's answers against the ledger.
 func (s script) inspect() *lake.View {
 	view, err := s.r.table.View(s.r.ctx)
-	if s.check(err); err == nil {
+	s.check(err)
+	if err == nil {
 		s.check(s.ledger.checkAll(s.r.ctx, view, len(s.ledger.commits)))
 	}
 	return view

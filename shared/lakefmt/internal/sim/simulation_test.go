@@ -53,7 +53,8 @@ func TestSimulation(t *testing.T) {
 		s := play(t, seed, (*scenario).simulate)
 		if s.failure != nil {
 			t.Errorf("seed %d fails (replay it with -seeds 1 -from %[1]d -calls) %v", seed, s.failure)
-			if failures++; failures == 10 {
+			failures++
+			if failures == 10 {
 				t.FailNow()
 			}
 		}
@@ -161,7 +162,8 @@ func TestTheSimulationCanFail(t *testing.T) {
 		for seed := uint64(ambushEvery); seed < 300*ambushEvery && failure == nil; seed += ambushEvery {
 			failure = describe(play(t, seed, func(s *scenario) { sabotage(s); s.simulate() }).failure, "seed %d", seed)
 		}
-		if t.Logf("%s: %.300v", name, failure); failure == nil {
+		t.Logf("%s: %.300v", name, failure)
+		if failure == nil {
 			t.Errorf("%s goes unnoticed", name)
 		}
 	}

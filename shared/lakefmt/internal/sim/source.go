@@ -116,7 +116,8 @@ func (s *source) event(kind lakefmt.EventKind, id int) event {
 		e.at = strconv.Itoa(e.number)
 	}
 	// Some rows come back to the same values, which a net feed must leave out.
-	if e.p = s.partitions[(id+s.rng.IntN(5)/4)%len(s.partitions)]; kind == lakefmt.Delete || s.oneIn(4) {
+	e.p = s.partitions[(id+s.rng.IntN(5)/4)%len(s.partitions)]
+	if kind == lakefmt.Delete || s.oneIn(4) {
 		return e
 	}
 	e.v, e.n = fmt.Sprint("v", e.number), strconv.Itoa(s.rng.IntN(100))

@@ -62,7 +62,8 @@ func TestAFaultAtEachCall(t *testing.T) {
 					// The modes take turns, and each fault starts with another.
 					perform(t, loggingModes[(n+int(f))%len(loggingModes)], func(s script) { reached = s.spoil(subject, n, f) })
 				}
-				if t.Logf("%d calls", n-1); n < 10 {
+				t.Logf("%d calls", n-1)
+				if n < 10 {
 					t.Error("too few calls for the subject to have done its work")
 				}
 			})
@@ -75,7 +76,8 @@ func (s script) spoil(subject subject, n int, f fault) (reached bool) {
 	act, victim := subject(s), s.newReplica()
 	s.stall = func() time.Time {
 		s.spawn("others", func(*actor) {
-			if s.put(1, 2); f == stallAfter {
+			s.put(1, 2)
+			if f == stallAfter {
 				s.settle()
 			}
 		})
@@ -88,7 +90,8 @@ func (s script) spoil(subject subject, n int, f fault) (reached bool) {
 		if c.replica != victim {
 			return noFault
 		}
-		if n--; n != -1 {
+		n--
+		if n != -1 {
 			return noFault
 		}
 		reached = true

@@ -93,7 +93,8 @@ func TestTheFeedIsTheSameThroughACompaction(t *testing.T) {
 		perform(t, mode, func(s script) {
 			pending := func() (n int) {
 				for entry, err := range s.inspect().Timeline(s.r.ctx, lakefmt.Beginning) {
-					if s.check(err); entry.State == "requested" {
+					s.check(err)
+					if entry.State == "requested" {
 						n++
 					}
 				}

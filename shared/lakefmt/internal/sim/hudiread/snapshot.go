@@ -88,7 +88,8 @@ func (tl *Timeline) current(all []*slice, asOf string) (files []*dataFile) {
 			continue
 		}
 		logs := slices.DeleteFunc(s.logs, func(f *dataFile) bool { return f.instant > asOf || !tl.committed(f.instant) })
-		if files = append(logs, files...); s.base != nil {
+		files = append(logs, files...)
+		if s.base != nil {
 			return append([]*dataFile{s.base}, files...)
 		}
 		if !planned {

@@ -80,7 +80,8 @@ func (t *Table) putDataFile(key string, body []byte) (err error) {
 		return nil
 	}
 	f.group, f.instant = group{strings.TrimSuffix(folder, "/"), match[1]}, match[2]
-	if t.files[key] = f; f.log {
+	t.files[key] = f
+	if f.log {
 		f.content, err = decodeLog(body, f.instant)
 	} else {
 		f.rows, err = decodeBase(body)
