@@ -1,8 +1,11 @@
 package lakefmt
 
 import (
+	"maps"
+	"math"
 	"slices"
 	"time"
+	"unicode/utf8"
 )
 
 // Config is a table's settings. The table stores them, so reading and upkeep need no others.
@@ -117,6 +120,9 @@ func DefaultConfig() Config {
 
 // Validate returns an [ErrInvalid] that names the first bad setting.
 func (c *Config) Validate() error {
+	if c == nil {
+		return Errorf(ErrInvalid, "the settings are nil: start from DefaultConfig")
+	}
 	rules := []struct {
 		ok            bool
 		setting, want string
@@ -124,6 +130,12 @@ func (c *Config) Validate() error {
 		{len(c.Key) > 0, "key", "the columns that identify a row, such as key: [id]"},
 		{distinct(c.Key), "key", "distinct column names"},
 		{distinct(c.PartitionColumns()), "partition", "distinct column names"},
+		// The journal is JSON, which would store other text than was given.
+		{allUTF8(c.Key...), "key", "UTF-8"},
+		{allUTF8(c.PartitionColumns()...), "partition", "UTF-8"},
+		{allUTF8(c.Precombine), "precombine", "UTF-8"},
+		{allUTF8(c.Source), "source", "UTF-8"},
+		{allUTF8(slices.Collect(maps.Keys(c.Columns))...), "columns", "UTF-8"},
 		{slices.Contains([]LoggingMode{DataBeforeAfter, DataBefore, OpKeyOnly}, c.Logging), "cdc", "data_before_after, data_before or op_key_only"},
 		{c.Schema == Evolve || c.Schema == Enforce, "schema", "evolve or enforce"},
 		{c.OnBadRecord == SetAside || c.OnBadRecord == Reject, "on_bad_record", "dead-letter or reject"},
@@ -131,7 +143,7 @@ func (c *Config) Validate() error {
 		{c.MaxWait > 0, "max_wait", "a duration above zero"},
 		{min(c.Retain.Changes, c.Retain.Snapshots, c.Retain.Timeline) >= 0, "retain", "durations of zero or more"},
 		{c.Compact.MaxLogs > 0, "compact.max_logs", "a count above zero"},
-		{c.Compact.MaxLogShare > 0, "compact.max_log_share", "a share above zero"},
+		{c.Compact.MaxLogShare > 0 && !math.IsInf(c.Compact.MaxLogShare, 1), "compact.max_log_share", "a share above zero"},
 		{c.Compact.MaxLogAge > 0, "compact.max_log_age", "a duration above zero"},
 		{c.Compact.GroupSize > 0, "compact.group_size", "a size above zero"},
 		{c.Compact.QuietFor >= 0, "compact.quiet_for", "a duration of zero or more"},
@@ -147,7 +159,23 @@ func (c *Config) Validate() error {
 			return Errorf(ErrInvalid, "setting %s must be %s", rule.setting, rule.want)
 		}
 	}
+	for _, field := range c.Partition {
+		if err := field.validate(c.Key); err != nil {
+			return err
+		}
+	}
 	return c.Publish.validate()
+}
+
+// Clone returns a copy that shares no memory with c.
+func (c *Config) Clone() *Config {
+	clone := *c
+	clone.Key, clone.Partition, clone.Columns = slices.Clone(c.Key), slices.Clone(c.Partition), maps.Clone(c.Columns)
+	clone.Publish.Formats = slices.Clone(c.Publish.Formats)
+	if c.Publish.Every != nil {
+		clone.Publish.Every = new(*c.Publish.Every)
+	}
+	return &clone
 }
 
 // CheckSuccessor returns an [ErrConflict] if a table with these settings cannot take next.
@@ -175,4 +203,8 @@ func (c *Config) PartitionColumns() []string {
 
 func distinct(names []string) bool {
 	return !slices.Contains(names, "") && len(slices.Compact(slices.Sorted(slices.Values(names)))) == len(names)
+}
+
+func allUTF8(texts ...string) bool {
+	return !slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) })
 }

@@ -3,7 +3,9 @@ package lakefmt
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // PartitionField is one level of partition folders.
@@ -57,4 +59,33 @@ func (f PartitionField) String() string {
 		return f.Name
 	}
 	return fmt.Sprintf("%s(%s) as %s", f.Transform, f.Source, f.Name)
+}
+
+// Known reports whether t is one of the transforms.
+func (t Transform) Known() bool { return t == Year || t == Month || t == Day || t == Hour }
+
+// maxPartitionName leaves room for "=" and a value in the 255 bytes of a folder's name.
+const maxPartitionName = 253
+
+func (f PartitionField) validate(key []string) error {
+	var remedy string
+	switch {
+	case utf8.RuneCountInString(f.Name) > maxPartitionName:
+		remedy = fmt.Sprintf("a folder is named after the column, so choose one with a name of at most %d characters", maxPartitionName)
+	case f.Transform == "" && f.Source == "":
+		return nil
+	case f.Transform == "":
+		remedy = fmt.Sprintf("it has source %q and no transform, so give one or leave the source out", f.Source)
+	case !f.Transform.Known():
+		remedy = "use the transform year, month, day or hour"
+	case f.Source == "":
+		remedy = "name the date or timestamp column that it is derived from"
+	case f.Source == f.Name:
+		remedy = "the derived column needs a name of its own"
+	case slices.Contains(key, f.Name):
+		remedy = "a derived column cannot be in the key, so give it another name"
+	default:
+		return nil
+	}
+	return Errorf(ErrInvalid, "setting partition has %.300q: %s", f.String(), remedy)
 }

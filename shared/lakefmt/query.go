@@ -1,6 +1,11 @@
 package lakefmt
 
-import "github.com/cdclake/cdclake/shared/lakefmt/schema"
+import (
+	"cmp"
+	"reflect"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
 
 // ChangeOp is Hudi's code for a change.
 type ChangeOp byte
@@ -36,6 +41,7 @@ type FeedPlace struct {
 }
 
 // ChangeQuery selects the changes in (After, Through], in commit order.
+// The zero ChangeQuery selects all. In any other, a Through of Beginning selects none.
 type ChangeQuery struct {
 	After, Through Instant
 	// Resume skips the part of the answer that lies before it.
@@ -46,6 +52,9 @@ type ChangeQuery struct {
 	// Key selects one row's history: the text form of each key column, in the key's order.
 	Key []string
 }
+
+// IsZero reports whether no member is set.
+func (q *ChangeQuery) IsZero() bool { return reflect.ValueOf(q).Elem().IsZero() }
 
 // Record is one row of a table. Its bytes are valid until the iterator moves on.
 type Record struct {
@@ -65,6 +74,7 @@ type RowPlace struct {
 }
 
 // RowQuery selects rows, in an order that depends only on the query.
+// The zero RowQuery selects all rows as they are now. In any other, an AsOf of Beginning selects none.
 type RowQuery struct {
 	// AsOf is an instant from View.Resolve, or Latest.
 	AsOf   Instant
@@ -98,6 +108,13 @@ type TimelineEntry struct {
 	// Archived marks a commit that has left Hudi's active timeline and is still in the feed.
 	Archived bool `json:"archived,omitempty"`
 }
+
+// IsZero reports whether no member is set.
+func (q *RowQuery) IsZero() bool { return reflect.ValueOf(q).Elem().IsZero() }
+
+// Bound returns the instant for use as AsOf or Through. For Beginning, which alone would make
+// a zero query, it gives one that is not zero and still lies before every commit.
+func (i Instant) Bound() Instant { return cmp.Or(i, Beginning+1) }
 
 // SchemaVersion is one step in a table's schema history.
 type SchemaVersion struct {

@@ -130,7 +130,7 @@ func (s *Scan) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]b
 // Read passes on rows, as far as the page takes them.
 func (s *Scan) Read(ctx context.Context, page *Page, emit func(schema.Row) error) (err error) {
 	q := lakefmt.RowQuery{
-		AsOf: s.at.Instant, Resume: s.at.Row, ReadOptimized: s.at.View == ReadOptimizedView,
+		AsOf: s.at.Instant.Bound(), Resume: s.at.Row, ReadOptimized: s.at.View == ReadOptimizedView,
 		Keys: s.keys, Partitions: s.at.Partitions, Columns: s.at.Columns,
 	}
 	q.Resume.Key = bytes.Clone(q.Resume.Key)

@@ -52,7 +52,7 @@ func Table(view *lake.View, q *lakefmt.RowQuery) Source {
 	return Source{view.Schema(), size, func(ctx context.Context, columns []string) Rows {
 		return func(yield func(schema.Row, error) bool) {
 			projected := *q
-			projected.Columns = columns
+			projected.AsOf, projected.Columns = q.AsOf.Bound(), columns
 			for record, err := range view.Rows(ctx, projected) {
 				if err != nil {
 					yield(nil, err)
@@ -68,6 +68,7 @@ func Table(view *lake.View, q *lakefmt.RowQuery) Source {
 
 // Changes returns a range of the feed in the delta format, in which an update is two rows: the old and the new.
 func Changes(view *lake.View, q lakefmt.ChangeQuery) (Source, error) {
+	q.Through = q.Through.Bound()
 	return delta(view, func(ctx context.Context) iter.Seq2[*lakefmt.Change, error] { return view.Changes(ctx, q) })
 }
 

@@ -73,7 +73,7 @@ func (s *State) readSnapshot(ctx context.Context, from *cursor, limits Limits) (
 	if at.Rows == 0 {
 		return step, nil
 	}
-	for record, err := range s.Source.Rows(ctx, lakefmt.RowQuery{AsOf: from.After, Resume: lakefmt.RowPlace(at.Resume)}) {
+	for record, err := range s.Source.Rows(ctx, lakefmt.RowQuery{AsOf: from.After.Bound(), Resume: lakefmt.RowPlace(at.Resume)}) {
 		if err != nil {
 			return nil, err
 		}
@@ -131,7 +131,7 @@ func (s *State) nextCommits(ctx context.Context, from *cursor, limits Limits) (c
 
 func (s *State) readRange(ctx context.Context, from *cursor, through lakefmt.Instant, limits Limits) (*Step, error) {
 	step := &Step{next: cursor{After: through}}
-	q := lakefmt.ChangeQuery{After: from.After, Through: through, Resume: lakefmt.FeedPlace(from.Inside), Net: s.def.Feed.Net}
+	q := lakefmt.ChangeQuery{After: from.After, Through: through.Bound(), Resume: lakefmt.FeedPlace(from.Inside), Net: s.def.Feed.Net}
 	for change, err := range s.Source.Changes(ctx, q) {
 		if err != nil {
 			return nil, err

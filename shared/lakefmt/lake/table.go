@@ -41,14 +41,14 @@ func openTable(r *table.Replica, name string, folder storage.Store) *Table {
 // Name returns the table's name.
 func (t *Table) Name() string { return t.table.Name }
 
-// Describe returns the settings and schema, which must not be changed. They may be a
+// Describe returns copies of the settings and schema. They may be a
 // lease old, so a warm replica pays no request: Write checks against the present.
 func (t *Table) Describe(ctx context.Context) (*lakefmt.Config, *schema.Schema, error) {
 	head, _, err := t.table.Journal.Recent(ctx)
 	if head, err = t.table.Existing(head, err); err != nil {
 		return nil, nil, t.table.Explain(ctx, err)
 	}
-	return head.Config, head.Schema(), nil
+	return head.Config.Clone(), head.Schema().Clone(), nil
 }
 
 // Write commits a batch and returns once every reader sees it, or with PublishLater every reader of
@@ -56,6 +56,9 @@ func (t *Table) Describe(ctx context.Context) (*lakefmt.Config, *schema.Schema, 
 // The first Write of a process proves that the store honours conditional writes.
 // The batch's bytes may be reused once it returns.
 func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result, error) {
+	if batch == nil {
+		return lakefmt.Result{}, lakefmt.Errorf(lakefmt.ErrInvalid, "the batch is nil: pass one, which may be empty")
+	}
 	result, err := t.writer.Write(ctx, batch)
 	if err != nil {
 		return lakefmt.Result{}, t.table.Explain(ctx, err)
@@ -147,5 +150,5 @@ func (t *Table) View(ctx context.Context) (*View, error) {
 	if err != nil {
 		return nil, t.table.Explain(ctx, err)
 	}
-	return &View{read.Reader{Table: t.table, State: head.Visible()}, head}, nil
+	return &View{reader: read.Reader{Table: t.table, State: head.Visible()}, head: head}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync/atomic"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
@@ -19,17 +20,25 @@ type View struct {
 	reader read.Reader
 	// head is ahead of the reader's state only in a table of format 1.
 	head *state.State
+	// gaveBeginning means that Resolve has returned Beginning, so a zero query may be a question about that instant.
+	gaveBeginning atomic.Bool
 }
 
-// Config returns the settings, which must not be changed.
-func (v *View) Config() *lakefmt.Config { return v.reader.State.Config }
+// Config returns a copy of the settings.
+func (v *View) Config() *lakefmt.Config { return v.reader.State.Config.Clone() }
 
-// Schema is the schema of every row and image that the view returns, however old.
+// Schema returns a copy of the schema of every row and image that the view returns, however old.
 // It has no columns if the table has had only dead letters or deletes.
-func (v *View) Schema() *schema.Schema { return v.reader.State.Schema() }
+func (v *View) Schema() *schema.Schema { return v.reader.State.Schema().Clone() }
 
 // Schemas returns the schema's history, oldest first.
-func (v *View) Schemas() []lakefmt.SchemaVersion { return slices.Clone(v.reader.State.Schemas) }
+func (v *View) Schemas() []lakefmt.SchemaVersion {
+	versions := slices.Clone(v.reader.State.Schemas)
+	for i := range versions {
+		versions[i].Schema = versions[i].Schema.Clone()
+	}
+	return versions
+}
 
 // Instant is the newest commit that changed rows, or Beginning. No later commit can fall at or before it.
 func (v *View) Instant() lakefmt.Instant { return v.reader.State.LastWrite }
@@ -42,22 +51,36 @@ func (v *View) Earliest() (changes, snapshots lakefmt.Instant) {
 
 // Resolve returns the newest commit at or before a bound that changed rows, or Beginning.
 // A bound in cleaned history comes back as it is, and a query from it fails with a CleanedError.
+//
+// A query for its result always answers for that instant. So once it has returned Beginning, a zero query of this view selects nothing.
 func (v *View) Resolve(ctx context.Context, bound lakefmt.Instant) (lakefmt.Instant, error) {
 	if bound >= v.Instant() {
 		return v.Instant(), nil
 	}
 	instant, err := v.reader.Table.History(v.reader.State).Resolve(ctx, bound)
+	if err == nil && instant == lakefmt.Beginning {
+		v.gaveBeginning.Store(true)
+	}
 	return instant, v.reader.Table.Explain(ctx, err)
 }
 
 // Changes streams the feed. An error is the last item; a CleanedError is usually the first.
 func (v *View) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*lakefmt.Change, error] {
-	return explained(ctx, v, v.reader.Changes(ctx, q))
+	if q.IsZero() && !v.gaveBeginning.Load() {
+		q.Through = lakefmt.Latest
+	}
+	return explained(ctx, v, copiedChanges(v.reader.Changes(ctx, q)))
 }
 
 // Rows streams rows. An error is the last item; a CleanedError is usually the first.
 func (v *View) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt.Record, error] {
-	return explained(ctx, v, v.reader.Rows(ctx, q))
+	switch {
+	case q.IsZero() && !v.gaveBeginning.Load():
+		q.AsOf = lakefmt.Latest
+	case q.AsOf == lakefmt.Beginning.Bound():
+		q.AsOf = lakefmt.Beginning // A CleanedError names what was asked.
+	}
+	return explained(ctx, v, copiedRecords(v.reader.Rows(ctx, q)))
 }
 
 // Partitions lists the partitions that have file groups as of an instant, as RowQuery.Partitions takes them.

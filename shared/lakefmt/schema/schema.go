@@ -51,7 +51,15 @@ func (s *Schema) Index(name string) int {
 }
 
 // Clone returns a copy that may be changed.
-func (s *Schema) Clone() *Schema { return &Schema{Columns: slices.Clone(s.Columns)} }
+func (s *Schema) Clone() *Schema {
+	columns := slices.Clone(s.Columns)
+	for i := range columns {
+		if t := &columns[i].Type; t.Elem != nil {
+			t.Elem = new(*t.Elem)
+		}
+	}
+	return &Schema{Columns: columns}
+}
 
 // Equal reports whether two schemas are the same in every detail.
 func (s *Schema) Equal(other *Schema) bool {

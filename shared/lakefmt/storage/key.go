@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// ErrBadKey means that a key or a folder could name something outside its store.
+// ErrBadKey means that a key or a folder could name something outside its store, or is too long for it.
 var ErrBadKey = errors.New("not a valid object key")
 
 // Admit is how a store begins a call. It refuses a context that is done, and any key but

@@ -31,6 +31,9 @@ func locate(file state.File, read func(key string) error) error {
 	if errors.Is(err, storage.ErrNotFound) && !file.InAttic {
 		err = read(state.Attic + file.Key())
 	}
+	if errors.Is(err, storage.ErrBadKey) {
+		err = storage.ErrNotFound // The store cannot hold a file under such a key.
+	}
 	return blob.ReadFailure(file.StoredKey(), err)
 }
 

@@ -38,7 +38,8 @@ func Overdue(s *state.State, now time.Time) bool {
 func (p *Publisher) MakeRoom(ctx context.Context) error {
 	head, limits := p.table.Journal.Known(), p.table.Limits
 	backlog := head.Backlog()
-	if backlog.Writes < 2*limits.RangeWrites && backlog.Size < 2*int64(limits.RangeBytes) {
+	// No write may add to a group that is about to be relocated.
+	if backlog.Writes < 2*limits.RangeWrites && backlog.Size < 2*int64(limits.RangeBytes) && len(p.overlong(head)) == 0 {
 		return nil
 	}
 	if err := p.Through(ctx, head.Version); err != nil {

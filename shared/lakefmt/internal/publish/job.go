@@ -60,6 +60,9 @@ func (j *Job) Create(ctx context.Context, key string, body []byte) (existed bool
 		}
 		err := t.Blobs.Create(ctx, key, body)
 		existed = errors.Is(err, storage.ErrExists)
+		if errors.Is(err, storage.ErrBadKey) {
+			return &refusedKey{key, err}
+		}
 		if err != nil && !existed {
 			return fmt.Errorf("write %s: %w", key, err)
 		}

@@ -54,6 +54,9 @@ func (p *Publisher) Settle(ctx context.Context) (*state.State, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.table.Journal.Known().Relocated > head.Version {
+		return p.Settle(ctx)
+	}
 	return head.Advance(state.Cursors{state.Primary: head.Version}), nil
 }
 
@@ -98,7 +101,7 @@ func (p *Publisher) Finish(ctx context.Context, version lakefmt.Version, own *Co
 		return nil
 	}
 	defer p.announce(version)()
-	err := p.write(ctx, head, decided, own)
+	err := p.writeMending(ctx, head, decided, own)
 	if _, missing := blob.Missing(err); missing {
 		// Whoever finishes first deletes the staged rows.
 		if _, probeErr := p.probe(ctx, version); probeErr != nil || len(p.pending(version)) == 0 {
@@ -126,6 +129,9 @@ func (p *Publisher) write(ctx context.Context, head *state.State, decided []*sta
 		}
 	}
 	err = p.await(ctx, decided[0].Version-1, min(basePatience+2*time.Since(start), maxPatience))
+	if err == nil {
+		err = p.checkNotRelocated(ctx, head)
+	}
 	for i := 0; err == nil && i < len(jobs); i++ {
 		_, err = jobs[i].Create(ctx, p.Format.Marker(head, decided[i]), markers[i])
 	}

@@ -20,7 +20,12 @@ const (
 
 // Await returns once the publications that the entries through a version decided are finished, by their authors or else by the caller.
 func (p *Publisher) Await(ctx context.Context, through lakefmt.Version) error {
-	return p.await(ctx, through, basePatience)
+	err := p.await(ctx, through, basePatience)
+	if relocated := p.table.Journal.Known().Relocated; err == nil && relocated > through {
+		// Until that entry is published, other engines see rows in a partition that is not theirs.
+		return p.Await(ctx, relocated)
+	}
+	return err
 }
 
 func (p *Publisher) await(ctx context.Context, through lakefmt.Version, patience time.Duration) error {

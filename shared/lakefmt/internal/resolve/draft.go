@@ -66,7 +66,7 @@ func (r *resolver) finish() *Draft {
 		entry.Watermark = &r.watermark
 	}
 	// Other engines take the schema from the newest commit, so a new one needs a commit even with no rows.
-	if entry.Schema = r.schema.result(); entry.Schema != nil || len(r.changes) > 0 || len(d.dropped) > 0 {
+	if entry.Schema = r.schema.result(r.state.Schemas, r.table.Now()); entry.Schema != nil || len(r.changes) > 0 || len(d.dropped) > 0 {
 		entry.Write = r.describeWrite()
 	}
 	return d

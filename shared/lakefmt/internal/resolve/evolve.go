@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
@@ -171,7 +172,7 @@ func (v *evolution) difference(shape *lakefmt.Shape) (lines []string) {
 
 // result returns the new schema, or nil if it is the stored one. What the last whole
 // row says of dropped and nullable columns changes no encoding, so it can come last.
-func (v *evolution) result() *schema.Schema {
+func (v *evolution) result(versions []lakefmt.SchemaVersion, now time.Time) *schema.Schema {
 	if v.last != nil {
 		sent := map[string]*schema.Column{}
 		for i := range v.last.Columns {
@@ -184,6 +185,7 @@ func (v *evolution) result() *schema.Schema {
 				column.Required, column.Semantic = in.Required, in.Semantic
 			}
 		}
+		holdBack(v.Schema, versions, now)
 	}
 	if v.Equal(v.stored) {
 		return nil

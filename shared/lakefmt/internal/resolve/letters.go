@@ -2,13 +2,11 @@ package resolve
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
@@ -18,14 +16,7 @@ func (r *resolver) setAside(q *request, letter lakefmt.DeadLetter, acknowledged 
 	if !acknowledged && !q.NeverReject && (r.config.OnBadRecord == lakefmt.Reject || r.overwrites() || q.Exact) {
 		return q.fail(lakefmt.Errorf(lakefmt.ErrInvalid, "%s: %s", letter.Place, letter.Reason))
 	}
-	hash := sha256.New()
-	if letter.Place.Topic != "" {
-		_, _ = fmt.Fprintln(hash, letter.Place.Topic, letter.Place.Partition, letter.Place.Offset)
-	}
-	if hash.Write(letter.Raw); len(letter.Raw) == 0 {
-		hash.Write([]byte(letter.Reason))
-	}
-	letter.ID = hex.EncodeToString(hash.Sum(nil)[:10])
+	letter.ID = keys.LetterID(&letter)
 	r.letters = append(r.letters, letter)
 	q.DeadLettered++
 	return nil

@@ -40,6 +40,8 @@ func (g *group) size() int64 {
 type placer struct {
 	state     *state.State
 	groupSize int64
+	// maxPath is the most bytes of a new partition's path.
+	maxPath int
 	// mu guards partitions while rows are built.
 	mu         sync.Mutex
 	partitions map[string]*partition

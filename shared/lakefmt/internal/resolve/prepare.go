@@ -15,6 +15,7 @@ const minShare = 2000
 // prepare gives each event its key's slot, its partition and its row in the table's schema.
 func (r *resolver) prepare(ctx context.Context) (err error) {
 	r.slots, r.placer = newSlots(&r.draft.Loan, r.eventCount()), newPlacer(r.state, r.config, r.table.Random())
+	r.placer.maxPath = r.table.MaxPartition()
 	r.rows = newRowBuilder(r.schema, r.placer, &r.draft.Loan)
 	if err := r.loadWaiting(ctx); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
@@ -43,18 +44,22 @@ func SameConfig(a, b *lakefmt.Config) bool {
 
 // Successor checks that a table can take new settings, and returns them as it would store them.
 func Successor(s *state.State, wanted *lakefmt.Config) (*lakefmt.Config, error) {
+	if wanted == nil {
+		return nil, wanted.Validate()
+	}
 	next := *wanted
 	if s.Config != nil {
 		next.Source = cmp.Or(next.Source, s.Config.Source)
 	}
 	next.Publish = next.Publish.Or(storedPolicy(s))
 	// A table that has had only dead letters or deletes is not yet bound to a key.
-	if len(s.Schemas) > 0 {
-		if err := s.Config.CheckSuccessor(&next); err != nil {
-			return nil, err
-		}
+	if len(s.Schemas) == 0 {
+		return &next, next.Validate()
 	}
-	return &next, next.Validate()
+	// The partitioning cannot change, so it is not held to rules that are newer than the table.
+	changeable := next
+	changeable.Partition = nil
+	return &next, cmp.Or(keys.CheckTransforms(s.Config), s.Config.CheckSuccessor(&next), changeable.Validate())
 }
 
 func storedPolicy(s *state.State) lakefmt.PublishPolicy {
@@ -82,6 +87,9 @@ func (r *resolver) configure(context.Context) (err error) {
 			return err
 		}
 	}
+	if err := keys.CheckTransforms(r.config); err != nil {
+		return err
+	}
 	if !SameConfig(r.config, s.Config) {
 		r.draft.Ingest.Config = r.config
 	}
@@ -105,7 +113,10 @@ func (r *resolver) batchConfig(wanted *lakefmt.Config) (*lakefmt.Config, error) 
 	hasRows := func(q *request) bool { return len(q.Events) > 0 || q.Declare != nil }
 	if len(config.Key) == 0 && len(r.state.Schemas) == 0 && !slices.ContainsFunc(r.requests, hasRows) {
 		config.Publish = config.Publish.Or(storedPolicy(r.state))
-		return &config, nil // Records that could not be decoded do not show their key.
+		// Records that could not be decoded do not show their key, so the other settings are checked with a stand-in.
+		keyed := config
+		keyed.Key = []string{"\x00"}
+		return &config, keyed.Validate()
 	}
 	return Successor(r.state, &config)
 }

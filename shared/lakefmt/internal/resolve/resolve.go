@@ -118,7 +118,7 @@ func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Req
 		r.requests = append(r.requests, &request{Request: q, index: i})
 	}
 	for _, step := range []func(context.Context) error{
-		r.configure, r.evolve, r.prepare, r.loadKeys, r.checkRequests, r.loadTruncated, r.dropGroups, r.loadRows,
+		r.configure, r.validate, r.evolve, r.prepare, r.loadKeys, r.checkRequests, r.loadTruncated, r.dropGroups, r.loadRows,
 		r.applyEvents, r.settleWaiting, r.settleLetters,
 	} {
 		if err := step(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -15,9 +16,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
-
-// maxFolder is the longest name that file systems allow a partition folder.
-const maxFolder = 255
 
 // rowBuilder turns input rows into the table's. What it returns lies in its arena and stays valid as long as the draft.
 type rowBuilder struct {
@@ -215,11 +213,19 @@ func (b *rowBuilder) spellPartition() (*partition, error) {
 		if v := b.values[l.column]; v != nil {
 			text = column.Type.AppendText(nil, v)
 		}
-		if path = groupfile.AppendPartitionLevel(path, column.Field, text); len(path)-start > maxFolder {
-			return nil, fmt.Errorf("column %q would name a partition folder of over %d bytes: partition by shorter values", column.Name, maxFolder)
+		if !utf8.Valid(text) {
+			return nil, fmt.Errorf("column %q names a partition folder, and its value is not UTF-8: correct the value", column.Name)
+		}
+		path = groupfile.AppendPartitionLevel(path, column.Field, text)
+		if len(path)-start > keys.MaxFolder {
+			return nil, fmt.Errorf("column %q would name a partition folder of over %d bytes: partition by shorter values", column.Name, keys.MaxFolder)
 		}
 	}
-	return b.placer.partition(string(path)), nil
+	found := b.placer.partition(string(path))
+	if limit := max(b.placer.maxPath, 0); len(path) > limit && found.newest == nil {
+		return nil, fmt.Errorf("the partition's path would have %d bytes, and the store's keys leave room for %d: partition by shorter values", len(path), limit)
+	}
+	return found, nil
 }
 
 // appendOrder spells a precombine value so that it still compares after its column is widened.

@@ -17,7 +17,9 @@ const noLimit = -1
 
 // readChanges returns up to limit changes, and on an error those that came before it.
 func readChanges(ctx context.Context, view *lake.View, q lakefmt.ChangeQuery, limit int) (feed []change, _ error) {
-	for c, err := range view.Changes(ctx, q) {
+	bounded := q
+	bounded.Through = q.Through.Bound()
+	for c, err := range view.Changes(ctx, bounded) {
 		if err != nil {
 			return feed, err
 		}
@@ -36,6 +38,7 @@ func readChanges(ctx context.Context, view *lake.View, q lakefmt.ChangeQuery, li
 
 // readRows adds up to limit rows to a table, moves the query past them, and reports whether it stopped early.
 func readRows(ctx context.Context, view *lake.View, q *lakefmt.RowQuery, limit int, into rows) (more bool, _ error) {
+	q.AsOf = q.AsOf.Bound()
 	for record, err := range view.Rows(ctx, *q) {
 		if err != nil {
 			return true, err

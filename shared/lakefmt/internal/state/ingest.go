@@ -19,7 +19,8 @@ type Ingest struct {
 	// so that they never widen to one.
 	BeyondDouble []int `json:"exact,omitempty"`
 
-	Write *Write `json:"write,omitempty"`
+	Relocate *Relocation `json:"relocate,omitempty"`
+	Write    *Write      `json:"write,omitempty"`
 	// Keys is what the batches add to the index.
 	Keys      *index.Shard `json:"keys,omitempty"`
 	Tally     Tally        `json:"tally,omitzero"`
@@ -101,6 +102,9 @@ func (in *Ingest) apply(s *State) {
 		s.Marks = with(s.Marks, name, value, value != "")
 	}
 	in.Tally.apply(s)
+	if in.Relocate != nil {
+		in.Relocate.apply(s)
+	}
 	if in.Write != nil {
 		in.Write.apply(s)
 	}

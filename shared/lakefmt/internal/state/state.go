@@ -58,6 +58,8 @@ type State struct {
 	// Reshaped is the last entry that changed more than single keys, such as the schema. A batch
 	// that was resolved before it must be resolved again.
 	Reshaped lakefmt.Version `json:"reshaped"`
+	// Relocated is the last entry that moved file groups to another partition.
+	Relocated lakefmt.Version `json:"relocated,omitempty"`
 	// Fence bars entries whose uploads have a lower basis.
 	Fence       lakefmt.Version `json:"fence,omitempty"`
 	Reservation *Reservation    `json:"reservation,omitempty"`

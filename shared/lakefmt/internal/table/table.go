@@ -104,3 +104,6 @@ func (t *Table) Append(ctx context.Context, build func(head *state.State) (state
 func (t *Table) History(s *state.State) history.Reader {
 	return history.Reader{Blobs: t.Blobs, State: s}
 }
+
+// MaxPartition is the most bytes that the path of a new partition may have.
+func (t *Table) MaxPartition() int { return state.MaxPartition(storage.KeyLimit(t.Blobs.Store)) }

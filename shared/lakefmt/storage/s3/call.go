@@ -34,6 +34,9 @@ type attempt[T any] func(ctx context.Context, allow func(bytes int64)) (T, error
 
 // call repeats an attempt for as long as the store is unavailable and patience lasts.
 func call[T any](ctx context.Context, s *Store, verb, key string, try attempt[T]) (T, error) {
+	if err := s.checkLength(key); err != nil {
+		return *new(T), err
+	}
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval, pauses.Multiplier = firstPause, longestPause, 2
 	start := time.Now()

@@ -46,6 +46,10 @@ func Open(c Config) (*Store, error) {
 		if err := storage.Admit(context.Background(), prefix); err != nil {
 			return nil, fmt.Errorf("folder in bucket %s: %w", c.Bucket, err)
 		}
+		if len(prefix) >= maxPrefix {
+			return nil, fmt.Errorf("folder in bucket %s has %d bytes, which leaves no room for a table's keys: choose one of under %d: %w",
+				c.Bucket, len(prefix), maxPrefix, storage.ErrBadKey)
+		}
 		s.prefix = prefix + "/"
 	}
 	endpoint, err := c.endpoint()

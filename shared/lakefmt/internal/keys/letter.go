@@ -1,0 +1,22 @@
+package keys
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// LetterID names a dead letter by its record, so that the same record gets the same ID.
+func LetterID(letter *lakefmt.DeadLetter) string {
+	hash := sha256.New()
+	if place := letter.Place; place.Topic != "" {
+		_, _ = fmt.Fprintln(hash, place.Topic, place.Partition, place.Offset)
+	}
+	hash.Write(letter.Raw)
+	if len(letter.Raw) == 0 {
+		hash.Write([]byte(letter.Reason))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:10])
+}
