@@ -134,3 +134,24 @@ func TestAConnectorsLagReachesTheStatus(t *testing.T) {
 		t.Errorf("got %+v, %v", report, err)
 	}
 }
+
+func TestWhenACommitIsPublished(t *testing.T) {
+	for _, c := range []struct {
+		setting, query string
+		headers        []string
+		behind         int
+	}{
+		{"", "", nil, 0},
+		{"", "&publish=now", nil, 0},
+		{"", "&publish=later", nil, 1},
+		{"", "", record("t", 0), 1},
+		{"now", "", record("t", 0), 0},
+	} {
+		a := apptest.New(t, keyed, "LAKE_PUBLISH="+c.setting)
+		apptest.Write(t, a, "t", `{"id":1}`)
+		apptest.Call(t, ingestor.New(a), "POST /?table=t&input=rows"+c.query, `{"id":2}`, c.headers...)
+		if got := drain(t, a, "t"); got.Rows != 2 || got.Publishing[0].Behind != c.behind {
+			t.Errorf("%+v: %d rows, and %+v", c, got.Rows, got.Publishing)
+		}
+	}
+}

@@ -317,7 +317,7 @@ components:
   responses:
     Error:
       description: >-
-        400 bad input, 401 no valid token, 404 unknown table, 409 conflicting settings or schema,
+        400 bad input, 401 no valid token, 404 unknown table, 409 conflicting settings or schema, or a table of a newer release,
         410 range cleaned, 413 over a limit, 429 and 503 try again.
       headers:
         Retry-After: {schema: {type: integer}, description: "Seconds, with 429 and 503."}

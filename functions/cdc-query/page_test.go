@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -42,6 +43,16 @@ func TestPageFollowsTheFeed(t *testing.T) {
 	r.commit(flood...)
 	b.sees(".change:first-child", "row 4999")
 	b.until(`document.querySelectorAll(".change").length === 50`)
+}
+
+func TestPageShowsWhatIsNotPublished(t *testing.T) {
+	r := newRig(t)
+	r.commit("1=a")
+	b := r.browse()
+	b.click("main a", "t")
+	b.sees(".stat", "Up to date")
+	r.open(http.MethodPost, "/function/cdc-ingestor?table=t&input=rows&publish=later", `{"id":2}`).Body.Close()
+	b.sees(".stat", "1 commit · every 1 min")
 }
 
 func TestPageKeepsDataAsText(t *testing.T) {

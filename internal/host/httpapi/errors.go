@@ -49,6 +49,7 @@ var kinds = []struct {
 	{lakefmt.ErrCorrupt, http.StatusInternalServerError, "table_damaged", "cdclake verify lists all damage"},
 	{lakefmt.ErrNoTable, http.StatusNotFound, "unknown_table", ""},
 	{lakefmt.ErrTooLarge, http.StatusRequestEntityTooLarge, "too_large", ""},
+	{lakefmt.ErrUnsupported, http.StatusConflict, "unsupported", ""},
 	{lakefmt.ErrConflict, http.StatusConflict, "conflict", ""},
 	{lakefmt.ErrStale, http.StatusConflict, "conflict", ""},
 	{lakefmt.ErrInvalid, http.StatusBadRequest, "bad_request", ""},

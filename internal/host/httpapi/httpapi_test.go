@@ -34,6 +34,7 @@ func TestErrorsGetTheirStatus(t *testing.T) {
 		{lakefmt.Errorf(lakefmt.ErrInvalid, "bad <b>"), 400, `{"error":{"code":"bad_request","message":"bad \u003cb\u003e"}}`},
 		{lakefmt.ErrNoTable, 404, "unknown_table"},
 		{lakefmt.ErrConflict, 409, "conflict"},
+		{lakefmt.ErrUnsupported, 409, "unsupported"},
 		{&lakefmt.CleanedError{Earliest: 1000}, 410, `"earliest":"19700101000001000"`},
 		{&http.MaxBytesError{Limit: 7}, 413, "limit of 7 bytes"},
 		{lakefmt.Errorf(lakefmt.ErrRetry, "commit: %w", storage.ErrFull), 503, "store_full"},

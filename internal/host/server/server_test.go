@@ -107,6 +107,26 @@ func TestStoppingFinishesRequestsAndThenTheBackground(t *testing.T) {
 	}
 }
 
+func TestAFunctionPublishesWhileItLingers(t *testing.T) {
+	a := apptest.With(t, app.Options{Background: true}, "LAKE_LINGER=1ms", "LAKE_TABLES=defaults: {key: [id]}")
+	apptest.Write(t, a, "t", `{"id":1}`)
+	apptest.WriteLater(t, a, "t", `{"id":2}`)
+	s, err := server.Alone(a, function("echo", echo))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stop()
+	before := apptest.Behind(t, a, "t")
+	if err := s.Serve(ctx, listener); err != nil || before != 1 || apptest.Behind(t, a, "t") != 0 {
+		t.Errorf("%d commits waited, and %d still do: %v", before, apptest.Behind(t, a, "t"), err)
+	}
+}
+
 func TestSchedules(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int64

@@ -32,8 +32,9 @@ func publishWarnings(t *Table) (warnings []Warning) {
 func savingAdvice(t *Table) string {
 	saving := fmt.Sprintf("%d PUTs or more for each commit after the first in a minute", publicationPuts)
 	// A publication of a range is an entry of its own, so it takes one PUT more.
-	if puts := t.recentCommits*publicationPuts - (publicationPuts + 1); puts > 0 {
-		saving = fmt.Sprintf("$%.2f a month or more on Amazon S3, at the last minute's %d commits", float64(puts)*putPerMinute, t.recentCommits)
+	puts := t.recentCommits*publicationPuts - (publicationPuts + 1)
+	if dollars := int(float64(puts) * putPerMinute); dollars > 0 {
+		saving = fmt.Sprintf("about $%d a month or more on Amazon S3, at the last minute's %d commits", dollars, t.recentCommits)
 	}
 	return fmt.Sprintf("Every commit is published at once, since publish.every is 0s. If Hudi's readers can wait a minute, writers that publish later would save %s. "+
 		"Set publish: {every: 1m} in the tables file, and run: cdclake apply %s", saving, t.Table)

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ const (
 
 func unreadable(name string, err error) Table {
 	message := fmt.Sprintf("The table cannot be read: %v. To check it, run: cdclake verify %s", err, name)
+	if errors.Is(err, lakefmt.ErrUnsupported) {
+		message = fmt.Sprintf("The table cannot be read: %v.", err) // the error has the remedy, and the table is not damaged
+	}
 	return Table{Table: name, Warnings: []Warning{{Code: "unreadable", Message: message}}}
 }
 

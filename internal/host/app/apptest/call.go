@@ -47,7 +47,28 @@ func (a Answer) Expect(status int, texts ...string) {
 // Write commits plain JSON rows. A new table needs its key from the app's settings.
 func Write(t testing.TB, a *app.App, table, rows string) {
 	t.Helper()
-	if _, err := a.Ingest.Body(t.Context(), ingest.Request{Table: table, Input: "rows"}, ingest.Body{Reader: strings.NewReader(rows)}); err != nil {
+	write(t, a, ingest.Request{Table: table, Input: "rows"}, rows)
+}
+
+// WriteLater is [Write] with publish=later.
+func WriteLater(t testing.TB, a *app.App, table, rows string) {
+	t.Helper()
+	write(t, a, ingest.Request{Table: table, Input: "rows", PublishLater: true}, rows)
+}
+
+func write(t testing.TB, a *app.App, request ingest.Request, rows string) {
+	t.Helper()
+	if _, err := a.Ingest.Body(t.Context(), request, ingest.Body{Reader: strings.NewReader(rows)}); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Behind counts the commits of a table that Hudi's readers do not see yet.
+func Behind(t testing.TB, a *app.App, table string) int {
+	t.Helper()
+	view, err := a.View(t.Context(), table)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return view.Status().Publishing[0].Behind
 }
