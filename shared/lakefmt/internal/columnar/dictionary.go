@@ -2,7 +2,7 @@ package columnar
 
 import (
 	"encoding/binary"
-	"math/bits"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -16,8 +16,8 @@ const (
 	// minDictionaryValues is the fewest values in a chunk's first page that repay a dictionary page.
 	minDictionaryValues = 16
 
-	slotBits   = 10
-	shortValue = 16
+	slotBits = 10
+	keyBytes = 16
 )
 
 // dictionaryWriter numbers the distinct values of a chunk. Once it refuses a page, the rest of the chunk is PLAIN.
@@ -33,10 +33,20 @@ type dictionaryWriter struct {
 }
 
 type entry struct {
-	// head and tail hold all bytes of a short value, so that it needs no other comparison. A longer one has its hash in head.
-	head, tail uint64
+	key        entryKey
 	start, end uint16
 }
+
+// entryKey is all of a value of up to keyBytes, padded with zeros. For a longer one it is the first eight bytes and a hash.
+type entryKey struct{ low, high uint64 }
+
+// keyMasks keeps the first n bytes of a key.
+var keyMasks = func() (masks [keyBytes + 1]entryKey) {
+	for n := range masks {
+		masks[n] = entryKey{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
 
 func (d *dictionaryWriter) reset() {
 	*d = dictionaryWriter{values: d.values[:0], entries: d.entries[:0], slots: d.slots}
@@ -54,93 +64,71 @@ func (d *dictionaryWriter) encode(indexes, values []byte, count, width int) (_ [
 	} else if d.pages == 0 {
 		clear(d.slots[:])
 	}
-	indexes = indexes[:0]
 	entries, size := len(d.entries), len(d.values)
-	limit := min(entries+count/2, maxEntries)
-	for len(values) > 0 {
-		n := width
-		if width == 0 {
-			n = 4 + int(binary.LittleEndian.Uint32(values))
+	indexes = slices.Grow(indexes[:0], count)[:count]
+	// Many pages repeat one value, which a single comparison shows.
+	distinct := indexes
+	if count > 0 {
+		if n := valueSize(values, width); string(values[n:]) == string(values[:len(values)-n]) {
+			distinct = indexes[:1]
 		}
-		index := d.find(values[:n], limit)
-		if index < 0 {
-			d.entries, d.values, d.closed = d.entries[:entries], d.values[:size], true
-			return indexes, false
-		}
-		// Many pages repeat one value, which a single comparison shows.
-		if len(indexes) == 0 && string(values[n:]) == string(values[:len(values)-n]) {
-			indexes = append(indexes, byte(index))
-			for len(indexes) < count {
-				indexes = append(indexes, indexes[:min(len(indexes), count-len(indexes))]...)
-			}
-			break
-		}
-		indexes, values = append(indexes, byte(index)), values[n:]
+	}
+	if !d.find(distinct, slices.Grow(values, keyBytes), width, min(entries+count/2, maxEntries)) {
+		d.entries, d.values, d.closed = d.entries[:entries], d.values[:size], true
+		return indexes, false
+	}
+	for done := len(distinct); done < count; done *= 2 {
+		copy(indexes[done:], indexes[:done])
 	}
 	d.pages++
 	return indexes, true
 }
 
-// find returns a value's index, and adds the value if it is new. It returns -1 if that would pass a limit.
-func (d *dictionaryWriter) find(value []byte, limit int) int {
-	var head, tail uint64
-	n := len(value)
-	switch {
-	case n > shortValue:
-		head = xxhash.Sum64(value)
-	case n >= 8:
-		head, tail = binary.LittleEndian.Uint64(value), binary.LittleEndian.Uint64(value[n-8:])
-	case n >= 4:
-		head, tail = uint64(binary.LittleEndian.Uint32(value)), uint64(binary.LittleEndian.Uint32(value[n-4:]))
-	default:
-		head = uint64(value[0]) | uint64(value[n/2])<<8 | uint64(value[n-1])<<16
+func valueSize(values []byte, width int) int {
+	if width > 0 {
+		return width
 	}
-	const goldenRatio = 0x9e3779b97f4a7c15
-	slot := (head*goldenRatio + tail) * goldenRatio >> (64 - slotBits)
-	for ; d.slots[slot] != 0; slot = (slot + 1) % (1 << slotBits) {
-		index := int(d.slots[slot]) - 1
-		if e := &d.entries[index]; e.head == head && e.tail == tail && int(e.end-e.start) == len(value) &&
-			(len(value) <= shortValue || string(d.values[e.start:e.end]) == string(value)) {
-			return index
-		}
-	}
-	start := len(d.values)
-	if len(d.entries) == limit || start+len(value) > maxDictionaryBytes {
-		return -1
-	}
-	d.values = append(d.values, value...)
-	d.entries = append(d.entries, entry{head, tail, uint16(start), uint16(len(d.values))})
-	d.slots[slot] = uint16(len(d.entries))
-	return len(d.entries) - 1
+	return 4 + int(binary.LittleEndian.Uint32(values))
 }
 
-// appendIndexes writes their width in bits, and then one run if all are equal, or else one bit-packed stretch.
-func (d *dictionaryWriter) appendIndexes(dst, indexes []byte) []byte {
-	width := max(bits.Len(uint(len(d.entries)-1)), 1)
-	dst = append(dst, byte(width))
-	if len(indexes) == 0 {
-		return dst
-	}
-	if string(indexes[1:]) == string(indexes[:len(indexes)-1]) {
-		return appendRun(dst, indexes[0], len(indexes))
-	}
-	dst = binary.AppendUvarint(dst, uint64((len(indexes)+7)/8)<<1|1)
-	w := uint(width) % 16
-	for len(indexes) > 0 {
-		var eight [8]byte
-		if len(indexes) >= 8 {
-			eight, indexes = [8]byte(indexes), indexes[8:]
+// find fills indexes for the first values, and adds those that are new. It fails if that would pass a limit.
+// It reads keyBytes at a time, so values must have that much spare capacity.
+func (d *dictionaryWriter) find(indexes, values []byte, width, limit int) bool {
+	for i := range indexes {
+		n := valueSize(values, width)
+		front := (*[keyBytes]byte)(values[:keyBytes])
+		key := entryKey{binary.LittleEndian.Uint64(front[:]), binary.LittleEndian.Uint64(front[8:])}
+		if n <= keyBytes {
+			mask := &keyMasks[n]
+			key.low, key.high = key.low&mask.low, key.high&mask.high
 		} else {
-			indexes = indexes[copy(eight[:], indexes):]
+			key.high = xxhash.Sum64(values[:n])
 		}
-		// Each step closes the gap between neighbours: bytes, then pairs, then fours.
-		u := binary.LittleEndian.Uint64(eight[:])
-		u = u&0x00ff00ff00ff00ff | u&0xff00ff00ff00ff00>>8<<w
-		u = u&0x0000ffff0000ffff | u&0xffff0000ffff0000>>16<<(2*w)
-		u = u&0x00000000ffffffff | u>>32<<(4*w)
-		dst = binary.LittleEndian.AppendUint64(dst, u)[:len(dst)+width]
+		const goldenRatio = 0x9e3779b97f4a7c15
+		slot := (key.low*goldenRatio + key.high) * goldenRatio >> (64 - slotBits)
+		for ; d.slots[slot] != 0; slot = (slot + 1) % (1 << slotBits) {
+			e := &d.entries[d.slots[slot]-1]
+			if e.key == key && (n <= keyBytes || string(d.values[e.start:e.end]) == string(values[:n])) {
+				break
+			}
+		}
+		if d.slots[slot] == 0 && !d.add(slot, key, values[:n], limit) {
+			return false
+		}
+		indexes[i], values = byte(d.slots[slot]-1), values[n:]
 	}
-	return dst
+	return true
+}
+
+func (d *dictionaryWriter) add(slot uint64, key entryKey, value []byte, limit int) bool {
+	start := len(d.values)
+	if len(d.entries) == limit || start+len(value) > maxDictionaryBytes {
+		return false
+	}
+	d.values = append(d.values, value...)
+	d.entries = append(d.entries, entry{key, uint16(start), uint16(len(d.values))})
+	d.slots[slot] = uint16(len(d.entries))
+	return true
 }
 
 // Dictionary is a decoded dictionary page. The zero value is ready for Load.
@@ -162,40 +150,4 @@ func (d *Dictionary) Load(c *Cursor, t schema.Type, codec Codec, page []byte) {
 		}
 		d.starts = append(d.starts, len(d.values))
 	}
-}
-
-// indexReader undoes appendIndexes. Any index can be read without those before it.
-type indexReader struct {
-	// Either packed holds the indexes, or width is zero and all of them equal repeated.
-	packed          []byte
-	width, repeated int
-	count           uint64
-}
-
-func newIndexReader(b []byte) indexReader {
-	if len(b) < 2 || b[0] < 1 || b[0] > 8 {
-		return indexReader{}
-	}
-	header, n := binary.Uvarint(b[1:])
-	switch {
-	case n <= 0 || 1+n == len(b):
-		return indexReader{}
-	case header&1 == 0:
-		return indexReader{repeated: int(b[1+n]), count: header >> 1}
-	}
-	packed, width := b[1+n:], int(b[0])
-	return indexReader{packed: packed, width: width, count: uint64(8 * len(packed) / width)}
-}
-
-// at returns the ith index, or maxEntries if there is none.
-func (r *indexReader) at(i int) int {
-	if uint64(i) >= r.count {
-		return maxEntries
-	}
-	if r.width == 0 {
-		return r.repeated
-	}
-	first, last := uint(i*r.width), uint((i+1)*r.width-1)
-	pair := uint(r.packed[first/8]) | uint(r.packed[last/8])<<8
-	return int(pair >> (first % 8) & (1<<(r.width&15) - 1))
 }

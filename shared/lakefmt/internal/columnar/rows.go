@@ -84,14 +84,14 @@ func (c *Column) takeIntegers(rows []byte, next []int) (n int) {
 	out := slices.Grow(c.values, 8*len(next))[:end+8*len(next)]
 	least, greatest := c.bounds.least, c.bounds.greatest
 	for ; n < len(next) && next[n] < len(rows); n++ {
-		b := (*[window]byte)(rows[next[n]:][:window])
+		b := (*[window]byte)(rows[next[n] : next[n]+window])
 		u := binary.LittleEndian.Uint64(b[1:])
 		last := ^u & varint.More
 		if b[0] != tagPresent || last == 0 {
 			break
 		}
 		v := varint.FromWord(u & (last ^ (last - 1)))
-		binary.LittleEndian.PutUint64(out[end:], uint64(v))
+		binary.LittleEndian.PutUint64(out[end:end+8], uint64(v))
 		end, least, greatest = end+width, min(least, v), max(greatest, v)
 		next[n] += 2 + bits.TrailingZeros64(last)>>3
 	}
@@ -127,7 +127,7 @@ func (c *Column) takeTexts(rows []byte, next []int) (n int) {
 	end := len(c.values)
 	out := slices.Grow(c.values, (4+most)*len(next))[:end+(4+most)*len(next)]
 	for ; n < len(next) && next[n] < len(rows); n++ {
-		b := (*[window]byte)(rows[next[n]:][:window])
+		b := (*[window]byte)(rows[next[n] : next[n]+window])
 		if b[0] != tagPresent || b[1]&1 != 0 || b[1] > 2*most {
 			break
 		}
