@@ -14,6 +14,9 @@ import (
 // MaxKey is the longest record key, in bytes.
 const MaxKey = 8 << 10
 
+// Reserved starts the index keys that are no row's. UTF-8 never has this byte.
+const Reserved = 0xff
+
 // emptyKey is Hudi's spelling of an empty key value.
 const emptyKey = "__empty__"
 

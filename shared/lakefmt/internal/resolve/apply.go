@@ -8,6 +8,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -15,25 +17,25 @@ import (
 const largeRow = 2000
 
 func (r *resolver) apply(ctx context.Context, e *event) error {
-	q, s := e.request, e.slot
+	q, s := e.request, e.state
 	switch {
-	case e.kind == lakefmt.Truncate:
+	case e.Action == lakefmt.Truncate:
 		r.truncate(e)
 		return nil
 	case len(s.blocked) > 0:
 		r.block(e)
 		return nil
-	case e.kind == lakefmt.Tombstone && (s.group == nil || s.Flags&index.AfterDelete != 0 || seenOffset(e)):
+	case e.Action == lakefmt.Tombstone && (s.group == nil || s.Flags&index.AfterDelete != 0 || e.SeenOffset()):
 		q.Tombstones++
 		return nil
 	}
-	switch v := r.judge(e); {
-	case v == replayed:
+	switch v := r.judge.Verdict(&e.Event, q.Exact); {
+	case v == replay.Replayed:
 		q.Replays++
-		noteReplay(e)
-	case v == truncated:
+		replay.RecordReplay(&e.Event)
+	case v == replay.Truncated:
 		q.Truncated++
-	case e.kind == lakefmt.Put:
+	case e.Action == lakefmt.Put:
 		return r.put(ctx, e, v)
 	default:
 		return r.delete(ctx, e, v)
@@ -41,8 +43,8 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 	return nil
 }
 
-func (r *resolver) put(ctx context.Context, e *event, v verdict) (err error) {
-	q, s := e.request, e.slot
+func (r *resolver) put(ctx context.Context, e *event, v replay.Verdict) (err error) {
+	q, s := e.request, e.state
 	if s.group != nil && (r.op == lakefmt.OpInsert || r.op == lakefmt.OpBulkInsert) {
 		return q.fail(lakefmt.Errorf(lakefmt.ErrConflict, "%s: key %.80q exists already: use op=upsert to replace rows", e.Place, s.Key))
 	}
@@ -51,74 +53,77 @@ func (r *resolver) put(ctx context.Context, e *event, v verdict) (err error) {
 			return err
 		}
 	}
-	if r.record(e, v); e.Shape.Whole && e.SetAside == 0 && e.since == 0 {
-		r.schema.last = e.Shape
+	r.judge.Record(&e.Event, v)
+	// A dead letter or a waiting event has the columns of an earlier time.
+	if e.SetAside == 0 && e.since == 0 {
+		r.schema.Applied(e.Shape)
 	}
-	if e.Position.Snapshot && s.group != nil && bytes.Equal(s.row, e.row) {
+	if e.Position.Snapshot && s.group != nil && bytes.Equal(s.Row, e.NewRow) {
 		q.Unchanged++
 		return nil
 	}
 	to := s.group
-	if to == nil || to.partition != e.partition {
-		if to, err = r.placer.place(e.partition); err != nil {
+	if to == nil || to.Partition != e.partition {
+		if to, err = r.placer.GroupFor(e.partition); err != nil {
 			return q.fail(err)
 		}
 	}
-	r.change(e, s, e.row, to)
+	r.change(e, s, e.NewRow, to)
 	return nil
 }
 
-func (r *resolver) delete(ctx context.Context, e *event, v verdict) error {
-	s, before, donor := e.slot, e.slot.row, r.isDonor(e)
+func (r *resolver) delete(ctx context.Context, e *event, v replay.Verdict) error {
+	s, before, oldKey := e.state, e.state.Row, r.mayChangeKey(e)
 	// With nothing to order it by, the delete of an absent row leaves nothing to remember.
-	if s.group != nil || e.Position.Log != 0 || e.stream != 0 || e.order != nil {
-		r.record(e, v)
+	if s.group != nil || e.Position.Log != 0 || e.Stream != 0 || e.Precombine != nil {
+		r.judge.Record(&e.Event, v)
 	}
 	if s.group == nil {
 		e.request.Absent++
 	} else {
 		r.change(e, s, nil, nil)
 	}
-	if donor {
-		return r.donate(ctx, e, before)
+	if oldKey {
+		return r.recordDelete(ctx, e, before)
 	}
 	return nil
 }
 
 // change adds one change of a row to the commit. For a delete, after and to are nil.
-func (r *resolver) change(e *event, s *slot, after schema.Row, to *group) {
+func (r *resolver) change(e *event, s *keyState, after schema.Row, to *placement.Group) {
 	c := changeset.Change{
-		Op: changeset.OpOf(s.group != nil, to != nil), Repeat: s.lastChange > 0, Key: s.Key, Source: e.Source,
-		Before: s.row, After: after, Origin: s.origin, Previous: s.previous, Pinned: r.inOpenRange(s),
+		Op: changeset.OpOf(s.group != nil, to != nil), Repeat: s.LastChange > 0, Key: s.Key, Source: e.Source,
+		Before: s.Row, After: after, Origin: s.origin, Previous: s.Previous, Pinned: r.inOpenRange(s),
 	}
 	if c.Repeat {
-		r.changes[s.lastChange-1].Superseded = true
+		r.changes[s.LastChange-1].Superseded = true
 	}
 	if from := s.group; from != nil {
-		c.From, from.grown = from.id, from.grown-s.size()
+		c.From, from.Grown = from.ID, from.Grown-s.size()
 	}
 	if to != nil {
-		c.To, to.grown = to.id, to.grown+int64(len(after))
+		c.To, to.Grown = to.ID, to.Grown+int64(len(after))
 	}
 	r.changes = append(r.changes, c)
 	changeset.Count(&e.request.Counts, c.Op)
 	changeset.Count(&r.counts, c.Op)
-	s.group, s.row, s.lastChange = to, after, len(r.changes)
+	s.moveTo(to)
+	s.Row, s.LastChange = after, len(r.changes)
 	s.Group, s.Changed, s.Touched, s.Flags = c.To, index.Now, index.Now, s.Flags&^index.Large
 	if len(after) >= largeRow {
 		s.Flags |= index.Large
 	}
 }
 
-// size is that of the slot's row, or its group's average if the row was not read.
-func (s *slot) size() int64 {
-	if stored := s.group.stored; s.row == nil && stored != nil {
+// size is that of the key's row, or its group's average if the row was not read.
+func (s *keyState) size() int64 {
+	if stored := s.group.Stored; s.Row == nil && stored != nil {
 		return stored.Bytes / max(stored.Rows, 1)
 	}
-	return int64(len(s.row))
+	return int64(len(s.Row))
 }
 
-// refuse sets an event aside, or fails its request. The sender of a held event has had its answer.
+// refuse sets an event aside, or fails its request. One that has waited cannot fail a request, since its own has been answered.
 func (r *resolver) refuse(e *event, reason error) error {
 	if errors.Is(reason, lakefmt.ErrCorrupt) {
 		return reason

@@ -11,6 +11,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/aside"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
@@ -26,7 +28,7 @@ type Draft struct {
 	// Keys is sorted.
 	Keys    []*index.Item
 	Letters []lakefmt.DeadLetter
-	Waiting *Held
+	Waiting *aside.Waiting
 
 	Outcomes []Outcome
 	// Later means that no caller waits for the commit to be published.
@@ -37,7 +39,7 @@ type Draft struct {
 	// Loan holds the draft's memory. Once it is returned, only Ingest and Outcomes are valid.
 	Loan spare.Loan
 
-	slots     slots
+	keys      keySet
 	dropped   []uint64
 	hasEvents bool
 	// exclusive means that the draft depends on all rows, and not only on its own keys'.
@@ -49,10 +51,11 @@ type Draft struct {
 
 func (r *resolver) finish() *Draft {
 	d, entry := r.draft, &r.draft.Ingest
-	d.Changes, d.slots, d.NeedsCompaction = r.changes, r.slots, r.schema.needsCompaction
+	d.Changes, d.keys, d.NeedsCompaction = r.changes, r.keys, r.schema.NeedsCompaction
 	d.exclusive = d.exclusive || d.NeedsCompaction
-	d.Keys = make([]*index.Item, 0, len(r.slots.sorted))
-	for _, item := range r.slots.sorted {
+	entry.Tally = r.judge.Tally
+	d.Keys = make([]*index.Item, 0, len(r.keys.sorted))
+	for _, item := range r.keys.sorted {
 		if item.Touched == index.Now {
 			d.Keys = append(d.Keys, item)
 		}
@@ -62,11 +65,12 @@ func (r *resolver) finish() *Draft {
 		entry.Tally.Replays += int64(q.Replays)
 		entry.Tally.Truncated += int64(q.Truncated)
 	}
-	if r.watermark != r.state.Watermark {
-		entry.Watermark = &r.watermark
+	if r.judge.Watermark != r.state.Watermark {
+		entry.Watermark = &r.judge.Watermark
 	}
 	// Other engines take the schema from the newest commit, so a new one needs a commit even with no rows.
-	if entry.Schema = r.schema.result(r.state.Schemas, r.table.Now()); entry.Schema != nil || len(r.changes) > 0 || len(d.dropped) > 0 {
+	entry.Schema = r.schema.Result(r.table.Now())
+	if entry.Schema != nil || len(r.changes) > 0 || len(d.dropped) > 0 {
 		entry.Write = r.describeWrite()
 	}
 	return d
@@ -76,7 +80,8 @@ func (r *resolver) describeWrite() *state.Write {
 	w := &state.Write{Replace: r.overwrites() || len(r.draft.dropped) > 0}
 	w.Operation, w.Images, w.Dropped = strings.ToUpper(string(r.op)), r.images, r.draft.dropped
 	w.Counts = r.counts
-	if w.Bulk = r.placer.fresh && w.Inserted > 0 && w.Inserted == w.Total(); w.Bulk {
+	w.Bulk = r.placer.NewGroupsOnly && w.Inserted > 0 && w.Inserted == w.Total()
+	if w.Bulk {
 		w.Images = changeset.Images{OmitAfter: true}
 	}
 	switch {
@@ -94,15 +99,15 @@ func (r *resolver) describeWrite() *state.Write {
 	files := changeset.Files(r.changes, &r.draft.Loan)
 	r.draft.Files = files
 	for _, id := range slices.Sorted(maps.Keys(files)) {
-		w.Files = append(w.Files, describeFile(r.placer.groups[id], files[id]))
+		w.Files = append(w.Files, describeFile(r.placer.Group(id), files[id]))
 	}
 	return w
 }
 
-func describeFile(g *group, file *changeset.File) state.GroupWrite {
-	w := state.GroupWrite{Group: g.id, Rows: file.Inserted - file.Deleted, Bytes: g.grown}
-	if g.stored == nil {
-		w.Partition = &g.partition.path
+func describeFile(g *placement.Group, file *changeset.File) state.GroupWrite {
+	w := state.GroupWrite{Group: g.ID, Rows: file.Inserted - file.Deleted, Bytes: g.Grown}
+	if g.Stored == nil {
+		w.Partition = &g.Partition.Path
 		return w
 	}
 	for _, record := range file.Records {
@@ -138,8 +143,8 @@ func (d *Draft) HoldsFor(ctx context.Context, blobs *blob.Store, head *state.Sta
 	}
 	recent := slices.DeleteFunc(slices.Clone(head.Runs), func(run index.Run) bool { return run.Through <= d.checked.Version })
 	if len(recent) > 0 {
-		probes, items := make([]index.Item, len(d.slots.sorted)), make([]*index.Item, len(d.slots.sorted))
-		for i, read := range d.slots.sorted {
+		probes, items := make([]index.Item, len(d.keys.sorted)), make([]*index.Item, len(d.keys.sorted))
+		for i, read := range d.keys.sorted {
 			probes[i].Key, probes[i].Hash, items[i] = read.Key, read.Hash, &probes[i]
 		}
 		_, err := index.Lookup(ctx, blobs, recent, items)
@@ -171,8 +176,8 @@ func (d *Draft) newGroupsClash(head *state.State) bool {
 func (d *Draft) Remember(rows *cache.Rows, s *state.State, instant lakefmt.Instant) {
 	commit := cache.Commit{Table: s.Table.ID, Instant: int64(instant)}
 	rows.Put(commit, s.SchemaIndex(instant), len(d.Changes), func(yield func(cache.Row) bool) {
-		for _, slot := range d.slots.all {
-			if slot.lastChange > 0 && slot.group != nil && !yield(cache.Row{Hash: slot.Hash, Key: slot.Key, Row: slot.row}) {
+		for _, s := range d.keys.all {
+			if s.LastChange > 0 && s.group != nil && !yield(cache.Row{Hash: s.Hash, Key: s.Key, Row: s.Row}) {
 				return
 			}
 		}

@@ -2,12 +2,11 @@ package resolve
 
 import (
 	"context"
-	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/aside"
 )
 
 // setAside makes a record a dead letter, or fails its request if the table or the operation demands it.
@@ -22,62 +21,30 @@ func (r *resolver) setAside(q *request, letter lakefmt.DeadLetter, acknowledged 
 	return nil
 }
 
-func (r *resolver) letterSlot(id string) *slot { return r.slots.reserved(reservedLetter, []byte(id)) }
+func (r *resolver) letterKey(id string) *keyState { return r.keys.reserved(reservedLetter, []byte(id)) }
 
 // settleLetters removes the mended dead letters, and adds those that the table does not have yet.
 func (r *resolver) settleLetters(ctx context.Context) error {
 	mended := r.requests[0].Mended
 	for _, id := range mended {
-		r.letterSlot(id)
+		r.letterKey(id)
 	}
 	for _, letter := range r.letters {
-		r.letterSlot(letter.ID)
+		r.letterKey(letter.ID)
 	}
 	if err := r.loadKeys(ctx); err != nil {
 		return err
 	}
-	edit := &state.LetterEdit{}
-	removed, err := r.removeLetters(ctx, edit, mended)
-	if err != nil {
+	letters := &aside.Letters{
+		Files: r.state.Letters, Read: r.table.History(r.state).Letters,
+		Indexed: func(id string) *index.State { return &r.letterKey(id).State },
+	}
+	if err := letters.Remove(ctx, mended); err != nil {
 		return err
 	}
 	for _, letter := range r.letters {
-		if s := r.letterSlot(letter.ID); s.Extra == nil {
-			// One that fails again keeps its age, which orders it against later changes.
-			if since, again := removed[letter.ID]; again {
-				letter.Instant = since
-			}
-			s.Touched, s.Extra, r.draft.Letters = index.Now, []byte{1}, append(r.draft.Letters, letter)
-		}
+		letters.Add(letter)
 	}
-	if edit.Add.Count = len(r.draft.Letters); edit.Add.Count > 0 || len(edit.Remove) > 0 {
-		r.draft.Ingest.Letters = edit
-	}
+	r.draft.Letters, r.draft.Ingest.Letters = letters.Kept, letters.Edit()
 	return nil
-}
-
-// removeLetters moves what remains of the parcels that hold ids to the draft, and returns the removed letters' instants.
-func (r *resolver) removeLetters(ctx context.Context, edit *state.LetterEdit, ids []string) (map[string]lakefmt.Instant, error) {
-	wanted, removed := map[string]bool{}, map[string]lakefmt.Instant{}
-	for _, id := range ids {
-		wanted[id] = true
-	}
-	for i := 0; i < len(r.state.Letters) && len(removed) < len(wanted); i++ {
-		letters, err := r.table.History(r.state).Letters(ctx, r.state.Letters[i])
-		if err != nil {
-			return nil, err
-		}
-		count := len(letters)
-		letters = slices.DeleteFunc(letters, func(letter lakefmt.DeadLetter) bool {
-			if wanted[letter.ID] {
-				s := r.letterSlot(letter.ID)
-				s.Touched, s.Extra, removed[letter.ID] = index.Now, nil, letter.Instant
-			}
-			return wanted[letter.ID]
-		})
-		if len(letters) < count {
-			edit.Remove, r.draft.Letters = append(edit.Remove, r.state.Letters[i].Object), append(r.draft.Letters, letters...)
-		}
-	}
-	return removed, nil
 }

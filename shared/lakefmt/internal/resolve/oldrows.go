@@ -8,52 +8,51 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
-	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // readsRow reports whether an event needs its key's stored row, even if no before image is kept.
 func (r *resolver) readsRow(e *event) bool {
-	if e.kind == lakefmt.Put {
-		return len(e.Unavailable) > 0 || e.Position.Snapshot || e.order != nil && e.Position.Log == 0
+	if e.Action == lakefmt.Put {
+		return len(e.Unavailable) > 0 || e.Position.Snapshot || e.Precombine != nil && e.Position.Log == 0
 	}
-	return r.isDonor(e)
+	return r.mayChangeKey(e)
 }
 
 // inOpenRange reports whether a key's last change may yet be netted with this one, so that no data file will have its row.
-func (r *resolver) inOpenRange(s *slot) bool {
-	return !r.state.Open.Empty() && s.previous >= r.state.Open.First
+func (r *resolver) inOpenRange(s *keyState) bool {
+	return !r.state.Open.Empty() && s.Previous >= r.state.Open.First
 }
 
 // loadRows finds the stored rows that the events need, in the cache or else in the data files.
 func (r *resolver) loadRows(ctx context.Context) (err error) {
-	if !r.slots.anyStored {
+	if !r.keys.anyStored {
 		return nil
 	}
 	for e := range r.all {
-		if e.slot != nil && e.slot.group != nil && e.slot.row == nil {
-			e.slot.needsRow = e.slot.needsRow || !r.images.OmitBefore || r.readsRow(e) || r.inOpenRange(e.slot)
+		if e.state != nil && e.state.group != nil && e.state.Row == nil {
+			e.state.needsRow = e.state.needsRow || !r.images.OmitBefore || r.readsRow(e) || r.inOpenRange(e.state)
 		}
 	}
-	wants, err := r.recallRows(ctx)
+	wants, err := r.cachedRows(ctx)
 	if err != nil {
 		return err
 	}
 	err = datafile.Current(r.table.Blobs, r.state).Fetch(ctx, wants)
-	evolved := schema.NewConverter([]*schema.Schema{r.schema.stored, r.schema.Schema})
-	for i := 0; err == nil && evolved != nil && i < len(r.slots.all); i++ {
-		r.slots.all[i].row, err = evolved.Convert(r.slots.all[i].row)
+	evolved := r.schema.Converter()
+	for i := 0; err == nil && evolved != nil && i < len(r.keys.all); i++ {
+		r.keys.all[i].Row, err = evolved.Convert(r.keys.all[i].Row)
 	}
 	return err
 }
 
-// The cache may have to wait for a disk, so it is asked from up to maxRecalls goroutines, for recallShare keys at a time.
-const recallShare, maxRecalls = 256, 16
+// The cache may have to wait for a disk, so it is asked from up to maxCacheReaders goroutines, for keysPerCacheRead keys at a time.
+const keysPerCacheRead, maxCacheReaders = 256, 16
 
-// recallRows takes rows from the cache, and returns those still wanted.
-func (r *resolver) recallRows(ctx context.Context) ([]datafile.Want, error) {
-	shares := slices.Collect(slices.Chunk(r.slots.all, recallShare))
+// cachedRows takes rows from the cache, and returns those still wanted.
+func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
+	shares := slices.Collect(slices.Chunk(r.keys.all, keysPerCacheRead))
 	wants := make([][]datafile.Want, len(shares))
-	err := stream.Parallel(ctx, len(shares), maxRecalls, func(_ context.Context, i int) (err error) {
+	err := stream.Parallel(ctx, len(shares), maxCacheReaders, func(_ context.Context, i int) (err error) {
 		converters := r.state.Converters(len(r.state.Schemas) - 1)
 		for _, s := range shares[i] {
 			if !s.needsRow {
@@ -61,8 +60,8 @@ func (r *resolver) recallRows(ctx context.Context) ([]datafile.Want, error) {
 			}
 			row, version := r.table.Rows.Get(cache.Commit{Table: r.state.Table.ID, Instant: int64(s.Changed)}, s.Hash, s.Key)
 			if row == nil {
-				wants[i] = append(wants[i], datafile.WantAt(s.group.stored, lakefmt.Latest, s.Changed, s.Key, &s.row))
-			} else if s.row, err = converters(version).Convert(row); err != nil {
+				wants[i] = append(wants[i], datafile.WantAt(s.group.Stored, lakefmt.Latest, s.Changed, s.Key, &s.Row))
+			} else if s.Row, err = converters(version).Convert(row); err != nil {
 				return err
 			}
 		}

@@ -7,22 +7,30 @@ import (
 	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/rows"
 )
 
 // minShare is the fewest events that are worth a goroutine.
 const minShare = 2000
 
-// prepare gives each event its key's slot, its partition and its row in the table's schema.
+// prepare gives each event its key's state, its partition and its row in the table's schema.
 func (r *resolver) prepare(ctx context.Context) (err error) {
-	r.slots, r.placer = newSlots(&r.draft.Loan, r.eventCount()), newPlacer(r.state, r.config, r.table.Random())
-	r.placer.maxPath = r.table.MaxPartition()
-	r.rows = newRowBuilder(r.schema, r.placer, &r.draft.Loan)
+	limits := placement.Limits{GroupSize: r.config.Compact.GroupSize, MaxPath: r.table.MaxPartition()}
+	r.placer = placement.New(r.state, limits, r.table.Random())
+	r.keys, r.rows = newKeySet(&r.draft.Loan, r.eventCount()), r.newBuilder()
+	r.judge = replay.Judge{
+		Overwrites: r.overwrites(), Deletes: r.op == lakefmt.OpDelete, RestoreGap: r.config.RestoreGap,
+		Notify: r.notify, Watermark: r.state.Watermark,
+	}
 	if err := r.loadWaiting(ctx); err != nil {
 		return err
 	}
 	for _, q := range r.requests {
 		if q.IdempotencyKey != "" {
-			r.idempotencySlot(q)
+			r.idempotencyKey(q)
 		}
 		for _, letter := range q.Bad {
 			if err := r.setAside(q, letter, false); err != nil {
@@ -30,7 +38,7 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 			}
 		}
 		q.events, err = r.admit(len(q.Events), func(e *event, i int) {
-			e.Event, e.kind, e.request = &q.Events[i], r.kindOf(&q.Events[i]), q
+			e.Event.Event, e.Action, e.request = &q.Events[i], r.kindOf(&q.Events[i]), q
 		})
 		if err != nil {
 			return err
@@ -39,62 +47,90 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-// admit builds the events that begin starts, sets aside those that fail, and returns the rest, each linked to its key.
+// admit makes count events, whose sources begin fills in. It sets aside the bad ones, and returns the rest, each linked to its key.
 func (r *resolver) admit(count int, begin func(e *event, i int)) ([]event, error) {
 	events := eventPool.Make(&r.draft.Loan, count)
-	if flawed := r.build(events, begin); flawed {
+	if anyBad := r.build(events, begin); anyBad {
 		for i := range events {
-			if e := &events[i]; e.flaw != nil {
-				if err := r.refuse(e, e.flaw); err != nil {
+			if e := &events[i]; e.bad != nil {
+				if err := r.refuse(e, e.bad); err != nil {
 					return nil, err
 				}
 			}
 		}
-		events = slices.DeleteFunc(events, func(e event) bool { return e.flaw != nil })
+		events = slices.DeleteFunc(events, func(e event) bool { return e.bad != nil })
 	}
 	for i := range events {
 		e := &events[i]
-		if e.kind == lakefmt.Truncate {
+		if e.Action == lakefmt.Truncate {
 			r.truncates = true
 			continue
 		}
-		if e.slot = r.slots.get(e.key, e.hash); e.slot.lastEvent != nil {
-			e.slot.lastEvent.next = e
+		s := r.keys.get(e.recordKey, e.hash)
+		if s.lastEvent != nil {
+			s.lastEvent.Next = &e.Event
 		}
-		if e.slot.lastEvent = e; awaitsOldRow(e) {
-			r.donorSlot(e)
+		e.state, e.Key, s.lastEvent = s, &s.KeyState, e
+		if awaitsOldRow(e) {
+			r.deleteAt(e)
 			r.awaited[e.Position.Log] = true
 		}
 	}
 	return events, nil
 }
 
+func (r *resolver) newBuilder() *rows.Builder {
+	return rows.NewBuilder(r.schema, r.config, r.placer, &r.draft.Loan)
+}
+
 // build is the one step in which events do not depend on each other, so it uses every core.
-func (r *resolver) build(events []event, begin func(*event, int)) (flawed bool) {
+func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool) {
 	workers := max(min(runtime.GOMAXPROCS(0), len(events)/minShare), 1)
-	share := func(b *rowBuilder, w int) {
+	builders, bad := []*rows.Builder{r.rows}, make([]bool, workers)
+	for len(builders) < workers {
+		builders = append(builders, r.newBuilder())
+	}
+	share := func(w int) {
+		var streams replay.Streams
 		for i := len(events) * w / workers; i < len(events)*(w+1)/workers; i++ {
 			e := &events[i]
 			begin(e, i)
-			if e.flaw = b.build(e); e.flaw != nil {
-				b.flawed = true
+			e.Stream = streams.Of(&e.Place)
+			if e.bad = e.build(builders[w]); e.bad != nil {
+				bad[w] = true
 			}
 		}
 	}
 	var running sync.WaitGroup
-	builders := []*rowBuilder{r.rows}
 	for w := 1; w < workers; w++ {
-		b := newRowBuilder(r.schema, r.placer, &r.draft.Loan)
-		builders = append(builders, b)
-		running.Go(func() { share(b, w) })
+		running.Go(func() { share(w) })
 	}
-	share(r.rows, 0)
+	share(0)
 	running.Wait()
+	r.noteBeyondDouble(builders)
+	return slices.Contains(bad, true)
+}
+
+func (e *event) build(b *rows.Builder) error {
+	if e.Action == lakefmt.Truncate {
+		return nil
+	}
+	var built rows.Built
+	if err := b.Build(e.source(), e.Action, &built); err != nil {
+		return err
+	}
+	e.recordKey, e.hash = built.Key, index.Hash(built.Key)
+	e.NewRow, e.partition, e.Precombine = built.Row, built.Partition, built.Precombine
+	return nil
+}
+
+// noteBeyondDouble adds to the entry the columns that hold a value which a double would round, for the first time.
+func (r *resolver) noteBeyondDouble(builders []*rows.Builder) {
+	entry := &r.draft.Ingest
 	for i := range r.schema.Columns {
-		seen := slices.ContainsFunc(builders, func(b *rowBuilder) bool { return b.exact[i] })
-		if entry := &r.draft.Ingest; seen && !slices.Contains(r.state.BeyondDouble, i) && !slices.Contains(entry.BeyondDouble, i) {
+		seen := slices.ContainsFunc(builders, func(b *rows.Builder) bool { return b.BeyondDouble[i] })
+		if seen && !slices.Contains(r.state.BeyondDouble, i) && !slices.Contains(entry.BeyondDouble, i) {
 			entry.BeyondDouble = append(entry.BeyondDouble, i)
 		}
 	}
-	return slices.ContainsFunc(builders, func(b *rowBuilder) bool { return b.flawed })
 }

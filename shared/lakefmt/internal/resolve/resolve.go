@@ -1,6 +1,13 @@
-// Package resolve works out what batches do to one state of a table. It drops replays, fills in
-// values that the source left out, finds before images, evolves the schema and places rows in
-// file groups. It reads and never writes: its result is a Draft, which may be thrown away.
+// Package resolve works out what batches do to one state of a table. It reads and never writes:
+// its result is a Draft, which may be thrown away.
+//
+// This package orders the steps, and reads what they need. Each subject has a package below it:
+//
+//   - evolve changes the schema to fit the events.
+//   - rows builds each event's key, row and partition.
+//   - replay judges whether an event is new.
+//   - placement chooses the file group of each row.
+//   - aside keeps dead letters and waiting events.
 package resolve
 
 import (
@@ -9,9 +16,12 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/evolve"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/rows"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
-	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
@@ -58,25 +68,22 @@ func (q *request) fail(err error) error { return &RequestError{q.index, err} }
 
 // event is a source event, prepared for the table.
 type event struct {
-	*lakefmt.Event
-	kind    lakefmt.EventKind
+	replay.Event
 	request *request
-	slot    *slot
-	// next is the batch's next event of the same key.
-	next      *event
-	key       []byte
+	// state is nil for a truncate.
+	state     *keyState
+	recordKey []byte
 	hash      uint64
-	row       schema.Row
-	partition *partition
-	// flaw says why the record is bad.
-	flaw error
-	// order is the precombine value, and stream the hash of the topic partition.
-	order  []byte
-	stream uint64
+	partition *placement.Partition
+	// bad says why the record cannot be applied.
+	bad error
 	// since is when an event that an earlier commit left waiting began to wait.
 	since lakefmt.Instant
 }
 
+func (e *event) source() *lakefmt.Event { return e.Event.Event }
+
+// resolver carries one commit through the steps.
 type resolver struct {
 	table    *table.Table
 	state    *state.State
@@ -89,21 +96,23 @@ type resolver struct {
 	// truncates means that some event is a truncate.
 	truncates bool
 
-	schema  *evolution
-	rows    *rowBuilder
-	slots   slots
-	placer  *placer
+	schema *evolve.Evolution
+	rows   *rows.Builder
+	judge  replay.Judge
+	placer *placement.Placer
+	keys   keySet
+
 	draft   *Draft
 	changes []changeset.Change
 	counts  lakefmt.Counts
 
-	watermark state.Watermark
-	letters   []lakefmt.DeadLetter
-	waiting   int
+	letters []lakefmt.DeadLetter
+	// waiting counts the events that are queued behind their keys.
+	waiting int
 	// awaited holds the positions of the inserts that need a deleted row.
 	awaited map[uint64]bool
-	// donors caches the change sets that hold the old rows of changed keys.
-	donors map[lakefmt.Instant][]changeset.Change
+	// changeSets caches the change sets that hold the old rows of changed keys.
+	changeSets map[lakefmt.Instant][]changeset.Change
 }
 
 var eventPool spare.Pool[event]
@@ -111,14 +120,14 @@ var eventPool spare.Pool[event]
 // Resolve applies requests, in order, to a state. They must be Joinable.
 func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request) (*Draft, error) {
 	r := &resolver{
-		table: t, state: s, op: operation(requests[0].Batch), watermark: s.Watermark,
-		draft: &Draft{Basis: s, checked: s}, awaited: map[uint64]bool{}, donors: map[lakefmt.Instant][]changeset.Change{},
+		table: t, state: s, op: operation(requests[0].Batch),
+		draft: &Draft{Basis: s, checked: s}, awaited: map[uint64]bool{}, changeSets: map[lakefmt.Instant][]changeset.Change{},
 	}
 	for i, q := range requests {
 		r.requests = append(r.requests, &request{Request: q, index: i})
 	}
 	for _, step := range []func(context.Context) error{
-		r.configure, r.validate, r.evolve, r.prepare, r.loadKeys, r.checkRequests, r.loadTruncated, r.dropGroups, r.loadRows,
+		r.configure, r.validate, r.evolveSchema, r.prepare, r.loadKeys, r.checkRequests, r.loadTruncated, r.dropGroups, r.loadRows,
 		r.applyEvents, r.settleWaiting, r.settleLetters,
 	} {
 		if err := step(ctx); err != nil {
@@ -152,7 +161,7 @@ func (r *resolver) all(yield func(*event) bool) {
 }
 
 func (r *resolver) applyEvents(ctx context.Context) error {
-	r.placer.fresh = r.overwrites() || r.op == lakefmt.OpBulkInsert || r.isSnapshotLoad()
+	r.placer.NewGroupsOnly = r.overwrites() || r.op == lakefmt.OpBulkInsert || r.isSnapshotLoad()
 	r.changes = changeset.Pool.Make(&r.draft.Loan, r.eventCount())[:0]
 	for e := range r.all {
 		if err := r.apply(ctx, e); err != nil {

@@ -3,7 +3,6 @@ package resolve
 import (
 	"bytes"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -14,29 +13,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
-
-// cutoff returns the position below which a truncate removes rows, or zero if it is a replay.
-func (r *resolver) cutoff(e *lakefmt.Event) uint64 {
-	p, mark := e.Position, r.watermark
-	switch stream := r.rows.stream(&e.Place); {
-	case p.Log == 0 && stream != 0 && stream == mark.Stream && e.Place.Offset <= mark.Offset:
-		return 0
-	case p.Log == 0, p.Log < mark.Log && r.longAfter(p.Time, mark.Time):
-		return math.MaxUint64
-	case p.Log > mark.Log, p.Log == mark.Log && mark.Unfinished:
-		return p.Log
-	}
-	return 0
-}
-
-// survives reports whether a row was last written at or after a truncate's cutoff, and not before a restore.
-func (r *resolver) survives(s *index.State, cutoff uint64, time int64) bool {
-	written := s.Log
-	if s.Flags&index.Snapshotted != 0 {
-		written = s.Snapshot
-	}
-	return written >= cutoff && !r.longAfter(time, s.Time)
-}
 
 // tooLarge reports whether one commit of a truncate cannot hold so many rows, or bytes of them.
 func (r *resolver) tooLarge(rows, size int64) bool {
@@ -50,7 +26,7 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 		return nil
 	}
 	q := r.requests[0]
-	at := slices.IndexFunc(q.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate && r.cutoff(&e) != 0 })
+	at := slices.IndexFunc(q.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate && r.judge.Cutoff(&e) != 0 })
 	if at < 0 || q.repeated {
 		return nil
 	}
@@ -65,7 +41,7 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 	case !q.Step:
 		err = &SplitError{At: at}
 	default:
-		err = r.loadTruncateStep(ctx, r.cutoff(e), e.Position.Time)
+		err = r.loadTruncateStep(ctx, r.judge.Cutoff(e), e.Position.Time)
 	}
 	if err != nil {
 		return err
@@ -79,7 +55,7 @@ func (r *resolver) loadTable(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.adopt(records)
+		r.addRows(records)
 	}
 	return nil
 }
@@ -105,12 +81,14 @@ func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64, time int
 			return err
 		}
 		survivor, err := r.hasSurvivor(ctx, records, cutoff, time)
-		if rows, size = rows+g.Rows, size+g.Bytes; survivor {
-			r.adopt(records)
-		} else if err == nil {
-			r.drop(g)
-		} else {
+		if err != nil {
 			return err
+		}
+		rows, size = rows+g.Rows, size+g.Bytes
+		if survivor {
+			r.addRows(records)
+		} else {
+			r.drop(g)
 		}
 	}
 	return nil
@@ -124,9 +102,9 @@ func (r *resolver) readGroup(ctx context.Context, g *state.Group) (records []gro
 	return records, err
 }
 
-func (r *resolver) adopt(records []groupfile.Record) {
+func (r *resolver) addRows(records []groupfile.Record) {
 	for _, record := range records {
-		r.slots.get(record.Key, index.Hash(record.Key)).row = record.Row
+		r.keys.get(record.Key, index.Hash(record.Key)).Row = record.Row
 	}
 }
 
@@ -136,24 +114,21 @@ func (r *resolver) hasSurvivor(ctx context.Context, records []groupfile.Record, 
 		keys[i] = records[i].Key
 	}
 	items, err := index.Find(ctx, r.table.Blobs, r.state.Runs, keys)
-	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return r.survives(&item.State, cutoff, time) }), err
+	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return r.judge.Survives(&item.State, cutoff, time) }), err
 }
 
 // truncate deletes the older rows, and leaves a watermark that refuses older events and its own replay.
 func (r *resolver) truncate(e *event) {
-	cutoff := r.cutoff(e.Event)
+	cutoff := r.judge.Cutoff(e.source())
 	if cutoff == 0 {
 		e.request.Replays++
 		return
 	}
-	for _, s := range r.slots.all {
-		if s.group != nil && !r.survives(&s.State, cutoff, e.Position.Time) {
+	for _, s := range r.keys.all {
+		if s.group != nil && !r.judge.Survives(&s.State, cutoff, e.Position.Time) {
 			s.Extra = nil
 			r.change(e, s, nil, nil)
 		}
 	}
-	if p := e.Position; p.Log != 0 {
-		r.watermark.Log, r.watermark.Time = p.Log, p.Time
-	}
-	r.watermark.Stream, r.watermark.Offset, r.watermark.Unfinished = e.stream, e.Place.Offset, e.request.NextGroup != 0
+	r.judge.Truncate(&e.Event, e.request.NextGroup != 0)
 }

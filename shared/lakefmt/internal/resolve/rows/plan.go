@@ -1,18 +1,19 @@
-package resolve
+package rows
 
 import (
 	"fmt"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/evolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // plan is a shape compiled against the table's schema.
 type plan struct {
 	// columns has a step for each of the table's columns, and key one for each key column.
-	columns []step
-	key     []step
-	order   step
+	columns    []step
+	key        []step
+	precombine step
 	// integers lists the columns of type Int64.
 	integers []int
 	// verbatim means that the table's row starts with the input row, byte for byte.
@@ -45,14 +46,14 @@ func (s *step) value(input []schema.Value) (schema.Value, error) {
 	return v, nil
 }
 
-func (v *evolution) compile(shape *lakefmt.Shape) *plan {
+func compile(v *evolve.Evolution, config *lakefmt.Config, shape *lakefmt.Shape) *plan {
 	sources := make(map[string]int, len(shape.Columns))
 	for i, column := range shape.Columns {
 		sources[column.Name] = i
 	}
-	p := &plan{order: v.step(shape, sources, v.config.Precombine)}
+	p := &plan{precombine: newStep(v, shape, sources, config.Precombine)}
 	for i, column := range v.Columns {
-		p.columns = append(p.columns, v.step(shape, sources, column.Name))
+		p.columns = append(p.columns, newStep(v, shape, sources, column.Name))
 		if p.columns[i].typ.Kind == schema.Int64 {
 			p.integers = append(p.integers, i)
 		}
@@ -61,8 +62,8 @@ func (v *evolution) compile(shape *lakefmt.Shape) *plan {
 	for i := 0; p.verbatim && i < len(shape.Columns); i++ {
 		p.verbatim = p.columns[i].source == i && p.columns[i].cast == nil && !v.Columns[i].Derived
 	}
-	for _, name := range v.config.Key {
-		s := v.step(shape, sources, name)
+	for _, name := range config.Key {
+		s := newStep(v, shape, sources, name)
 		if s.source >= 0 && s.typ.IsInteger() && shape.Columns[s.source].Type.IsInteger() {
 			// A delete may bring a wider key before any row does.
 			s.cast = nil
@@ -72,39 +73,39 @@ func (v *evolution) compile(shape *lakefmt.Shape) *plan {
 	return p
 }
 
-func (v *evolution) step(shape *lakefmt.Shape, sources map[string]int, name string) step {
+func newStep(v *evolve.Evolution, shape *lakefmt.Shape, sources map[string]int, name string) step {
 	source, sent := sources[name]
 	if !sent {
 		return step{name: name, source: -1}
 	}
 	s := step{name: name, source: source, typ: shape.Columns[source].Type}
-	i, known := v.position[name]
+	i, known := v.Position(name)
 	if !known || v.Columns[i].Derived || v.Columns[i].Type.Kind == schema.Unknown {
 		return s
 	}
 	from, to := s.typ, v.Columns[i].Type
 	s.typ = to
-	switch guess := guessed(from, shape); {
+	switch guess := evolve.Guessed(from, shape); {
 	case guess && to.Kind == schema.String && from.Kind != schema.String:
-		s.cast = refuse(from, to)
+		s.cast = mismatch(from, to)
 	case schema.SameEncoding(from, to):
 	case guess && from.Kind == schema.Int64 && to.Kind == schema.Float64:
-		s.cast = exactDouble
+		s.cast = toDoubleUnrounded
 	default:
 		if s.cast = schema.NewCast(from, to); s.cast == nil {
-			s.cast = refuse(from, to)
+			s.cast = mismatch(from, to)
 		}
 	}
 	return s
 }
 
-func refuse(from, to schema.Type) schema.Cast {
+func mismatch(from, to schema.Type) schema.Cast {
 	return func(schema.Row, schema.Value) (schema.Row, error) {
 		return nil, fmt.Errorf("the value is %s and the table has %s: correct the value, or declare the column's type under columns", from, to)
 	}
 }
 
-func exactDouble(dst schema.Row, v schema.Value) (schema.Row, error) {
+func toDoubleUnrounded(dst schema.Row, v schema.Value) (schema.Row, error) {
 	if n := v.Int(); !fitsDouble(n) {
 		return nil, fmt.Errorf("%d would be rounded in a double column: send it with a decimal point if that is meant", n)
 	}

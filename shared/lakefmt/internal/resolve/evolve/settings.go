@@ -1,14 +1,13 @@
-package resolve
+package evolve
 
 import (
 	"slices"
-	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-func (v *evolution) derivedField(name string) *lakefmt.PartitionField {
+func (v *Evolution) derivedField(name string) *lakefmt.PartitionField {
 	i := slices.IndexFunc(v.config.Partition, func(f lakefmt.PartitionField) bool { return f.Name == name && f.Transform != "" })
 	if i < 0 {
 		return nil
@@ -23,8 +22,8 @@ func derivedColumn(field lakefmt.PartitionField) schema.Column {
 	return schema.Column{Name: field.Name, Type: schema.Type{Kind: kinds[field.Transform]}, Derived: true}
 }
 
-// checkSettings holds the key, the partitions and precombine against the columns, and adds the derived ones.
-func (v *evolution) checkSettings() error {
+// CheckSettings checks the columns that the key, the partitions and precombine name, and adds the derived ones.
+func (v *Evolution) CheckSettings() error {
 	if len(v.Columns) == 0 {
 		return nil
 	}
@@ -44,7 +43,7 @@ func (v *evolution) checkSettings() error {
 	return v.checkScalar("precombine", v.config.Precombine)
 }
 
-func (v *evolution) column(setting, name string) (*schema.Column, error) {
+func (v *Evolution) column(setting, name string) (*schema.Column, error) {
 	if i, ok := v.position[name]; ok {
 		return &v.Columns[i], nil
 	}
@@ -55,7 +54,7 @@ func (v *evolution) column(setting, name string) (*schema.Column, error) {
 	return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "setting %s names column %q, which the records do not have: choose from %.60q", setting, name, names)
 }
 
-func (v *evolution) checkScalar(setting, name string) error {
+func (v *Evolution) checkScalar(setting, name string) error {
 	column, err := v.column(setting, name)
 	if err == nil && (column.Type.Kind == schema.List || column.Derived) {
 		err = lakefmt.Errorf(lakefmt.ErrInvalid, "setting %s names column %q, which is an array or derived: choose a plain column", setting, name)
@@ -63,7 +62,7 @@ func (v *evolution) checkScalar(setting, name string) error {
 	return err
 }
 
-func (v *evolution) checkPartition(field lakefmt.PartitionField) error {
+func (v *Evolution) checkPartition(field lakefmt.PartitionField) error {
 	if field.Transform == "" {
 		return v.checkPlainPartition(field.Name)
 	}
@@ -81,7 +80,7 @@ func (v *evolution) checkPartition(field lakefmt.PartitionField) error {
 	return v.append(derivedColumn(field))
 }
 
-func (v *evolution) checkPlainPartition(name string) error {
+func (v *Evolution) checkPlainPartition(name string) error {
 	column, err := v.column("partition", name)
 	if err != nil {
 		return err
@@ -97,33 +96,4 @@ func (v *evolution) checkPlainPartition(name string) error {
 	default:
 	}
 	return nil
-}
-
-// derive appends a transform of a date or timestamp. An infinite one gives null, like a null.
-func derive(dst schema.Row, transform lakefmt.Transform, source schema.Kind, v schema.Value) schema.Row {
-	const secondsPerDay = 24 * 60 * 60
-	if v == nil {
-		return dst.AppendNull(schema.String)
-	}
-	var t time.Time
-	switch n := v.Int(); {
-	case source == schema.Date && n != schema.DateInfinity && n != schema.DateNegativeInfinity:
-		t = time.Unix(n*secondsPerDay, 0).UTC()
-	case source == schema.Timestamp && n != schema.TimestampInfinity && n != schema.TimestampNegativeInfinity:
-		t = time.UnixMicro(n).UTC()
-	default:
-		return dst.AppendNull(schema.String)
-	}
-	var text [24]byte
-	switch transform {
-	case lakefmt.Year:
-		return dst.AppendInt(int64(t.Year()))
-	case lakefmt.Month:
-		return dst.AppendBytes(t.AppendFormat(text[:0], "2006-01"))
-	case lakefmt.Hour:
-		return dst.AppendBytes(t.AppendFormat(text[:0], "2006-01-02-15"))
-	default:
-		seconds := t.Unix()
-		return dst.AppendInt((seconds - (seconds%secondsPerDay+secondsPerDay)%secondsPerDay) / secondsPerDay)
-	}
 }
