@@ -25,6 +25,8 @@ type process struct {
 	functions []server.Function
 }
 
+var idleAnswers = map[string]string{"compactor": `"failed":0`, "cleaner": `"failed":0`, "cdc-sql": `"rows":[]`}
+
 // idle scrapes every process each 30 seconds, and makes cron's calls, on a bubble's clock.
 func idle(t *testing.T, processes []process, span time.Duration) {
 	t.Helper()
@@ -37,7 +39,7 @@ func idle(t *testing.T, processes []process, span time.Duration) {
 			}
 			for _, f := range p.functions {
 				if f.Every > 0 && at%f.Every == 0 {
-					apptest.Call(t, p, "POST /function/"+f.Name, "").Expect(200, `"failed":0`)
+					apptest.Call(t, p, "POST /function/"+f.Name, "").Expect(200, idleAnswers[f.Name])
 				}
 			}
 		}
