@@ -92,3 +92,27 @@ func TestAnIngestorThatCannotPublishLaterBlamesNoRecord(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestSinksPublishLaterUnlessToldOtherwise(t *testing.T) {
+	for publishNow, want := range map[bool]int{false: 1, true: 0} {
+		withEachSink(t, publishNow, func(t *testing.T, a *app.App, sink connect.Sink) {
+			send := func(id int) {
+				if _, err := sink.Send(t.Context(), insert("orders", id)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			send(1)
+			if err := a.Close(); err != nil { // so that only the second commit can be behind
+				t.Fatal(err)
+			}
+			send(2)
+			view, err := a.View(t.Context(), "orders")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := view.Status(); got.Rows != 2 || got.Publishing[0].Behind != want {
+				t.Errorf("with PublishNow %t: %d rows and %+v, want 2 and %d behind", publishNow, got.Rows, got.Publishing, want)
+			}
+		})
+	}
+}
