@@ -20,7 +20,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// These are the cost suites. Each measures after a first period, by when every service is at work.
+// These are the cost suites. Each measures after a first period, which leaves out the cost of starting.
 // With no flags they run small, which checks that they work but gives no useful figures.
 
 const smallTableRows = 10_000
