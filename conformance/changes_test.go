@@ -30,7 +30,8 @@ func (tb table) changes(t *testing.T, from string) []change {
 		Changes []change
 		More    bool
 	}
-	if tb.query(t, &page, "", "&from="+from); page.More {
+	tb.query(t, &page, "", "&from="+from)
+	if page.More {
 		t.Fatal("the changes did not fit in one page")
 	}
 	return page.Changes
@@ -44,8 +45,8 @@ type feed struct {
 }
 
 // expectSameChanges fails unless Spark's CDC query gives the changes after an instant as cdc-query does.
-// A commit with a cdc file must match in every value and in order. From any other,
-// Spark infers the changes, and is held to as much as Hudi's inference can tell.
+// Spark gives a change the instant of its publication. One with a cdc file must match in every value and in order.
+// From any other, Spark infers the changes, and is held to as much as Hudi's inference can tell.
 func (tb table) expectSameChanges(t *testing.T, when string, after lakefmt.Instant, except ...testbed.Engine) {
 	t.Helper()
 	view := tb.view(t)
@@ -56,6 +57,14 @@ func (tb table) expectSameChanges(t *testing.T, when string, after lakefmt.Insta
 	ours := tb.changes(t, after.String())
 	if len(ours) == 0 {
 		t.Fatalf("%s, there are no changes to compare", when)
+	}
+	publications := tb.publications(t)
+	for i, c := range ours {
+		at := slices.IndexFunc(publications, func(p publication) bool { return p.instant >= c.Instant })
+		if at < 0 {
+			t.Fatalf("%s, this change is not published: %v", when, c)
+		}
+		ours[i].Instant = publications[at].instant
 	}
 	withEachReader(t, when+", the changes", func(reader *testbed.Reader) error {
 		if reader.Engine == testbed.HudiRS || slices.Contains(except, reader.Engine) { // hudi-rs has no CDC query.

@@ -27,8 +27,7 @@ func TestEveryOperationInEveryLoggingMode(t *testing.T) {
 	for _, mode := range []lakefmt.LoggingMode{lakefmt.DataBeforeAfter, lakefmt.DataBefore, lakefmt.OpKeyOnly} {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
-			settings := fmt.Sprintf(`tables: {t: {key: [id], partition: [place], cdc: %s, columns: {price: {type: "decimal(6,2)", encoding: string}}}}`, mode)
-			tb := inFolder(t).with(settings).serve(t, "t")
+			tb := inFolder(t).with(spelledTable(mode)).serve(t, "t")
 			var instants []string
 			for _, step := range steps {
 				tb.post(t, "table=t&input=rows&op="+step.operation, spell(step.input)...)
@@ -41,6 +40,11 @@ func TestEveryOperationInEveryLoggingMode(t *testing.T) {
 			tb.run(t, "verify", tb.name)
 		})
 	}
+}
+
+// spelledTable is the tables file for the rows of spell.
+func spelledTable(mode lakefmt.LoggingMode) string {
+	return fmt.Sprintf(`tables: {t: {key: [id], partition: [place], cdc: %s, columns: {price: {type: "decimal(6,2)", encoding: string}}}}`, mode)
 }
 
 func spell(words string) (rows []string) {

@@ -17,7 +17,8 @@ func (tb table) rows(t *testing.T, parameters string) []row {
 		Rows []row
 		More bool
 	}
-	if tb.query(t, &page, "/rows", parameters); page.More {
+	tb.query(t, &page, "/rows", parameters)
+	if page.More {
 		t.Fatal("the rows did not fit in one page")
 	}
 	return page.Rows
@@ -26,10 +27,16 @@ func (tb table) rows(t *testing.T, parameters string) []row {
 // expectRows holds cdc-query to the given rows, and the readers to cdc-query.
 func (tb table) expectRows(t *testing.T, when string, want []row) {
 	t.Helper()
-	if err := difference(sorted(tb.rows(t, "")), sorted(want)); err != nil {
+	tb.expectOwnRows(t, when, "", want)
+	tb.expectSameRows(t, when, testbed.Query{})
+}
+
+// expectOwnRows holds cdc-query alone to the given rows.
+func (tb table) expectOwnRows(t *testing.T, when, parameters string, want []row) {
+	t.Helper()
+	if err := difference(sorted(tb.rows(t, parameters)), sorted(want)); err != nil {
 		t.Errorf("%s, cdc-query: %v", when, err)
 	}
-	tb.expectSameRows(t, when, testbed.Query{})
 }
 
 // expectSameRows fails unless every reader answers a query as cdc-query does.
@@ -42,8 +49,20 @@ func (tb table) expectSameRows(t *testing.T, when string, q testbed.Query) {
 	if q.Kind != "" {
 		parameters += "&view=" + q.Kind
 	}
+	tb.expectRead(t, when, q, tb.rows(t, parameters))
+}
+
+// expectRead fails unless every reader answers a query with the given rows.
+func (tb table) expectRead(t *testing.T, when string, q testbed.Query, want []row) {
+	t.Helper()
+	tb.judgeRead(t, when, q, func(got []string) error { return difference(got, sorted(want)) })
+}
+
+// judgeRead passes each reader's answer to a query, sorted, to judge.
+func (tb table) judgeRead(t *testing.T, when string, q testbed.Query, judge func(got []string) error) {
+	t.Helper()
 	q.Path = tb.url + "/" + tb.name
-	want, columns := sorted(tb.rows(t, parameters)), tb.view(t).Schema()
+	columns := tb.view(t).Schema()
 	withEachReader(t, when, func(reader *testbed.Reader) error {
 		found, err := reader.Read(q)
 		if err != nil {
@@ -55,7 +74,7 @@ func (tb table) expectSameRows(t *testing.T, when string, q testbed.Query) {
 				return err
 			}
 		}
-		return difference(sorted(got), want)
+		return judge(sorted(got))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,25 +23,27 @@ type site struct {
 	url   string
 	store storage.Store
 	env   []string
+	// binary is the cdclake that serve and run start.
+	binary string
 }
 
 func inFolder(t *testing.T) site {
 	dir := t.TempDir()
 	store, err := folder.Open(dir)
 	check(t, err)
-	return site{dir, store, []string{"LAKE_URL=" + dir}}
+	return site{dir, store, []string{"LAKE_URL=" + dir}, binary}
 }
 
 func inBucket(t *testing.T) site {
 	prefix := rand.Text()
 	store, err := s3.Open(bucket.Config(prefix))
 	check(t, err)
-	return site{bucket.URL(prefix), store, bucket.Env(prefix)}
+	return site{bucket.URL(prefix), store, bucket.Env(prefix), binary}
 }
 
-// with adds a tables file.
+// with sets the tables file.
 func (s site) with(tables string) site {
-	s.env = append([]string{"LAKE_TABLES=" + tables + "\n"}, s.env...)
+	s.env = append(slices.Clip(s.env), "LAKE_TABLES="+tables+"\n")
 	return s
 }
 
@@ -53,7 +56,7 @@ type table struct {
 
 func (s site) serve(t *testing.T, name string) table {
 	t.Helper()
-	server, err := testbed.Serve(binary, s.env, "--no-cron")
+	server, err := testbed.Serve(s.binary, s.env, "--no-cron")
 	check(t, err)
 	t.Cleanup(server.Kill)
 	return table{s, server, name}
@@ -120,7 +123,7 @@ func (tb table) timeline(t *testing.T) []lakefmt.TimelineEntry {
 // run runs a verb of the CLI on the site, and returns its output.
 func (s site) run(t *testing.T, args ...string) []byte {
 	t.Helper()
-	cmd := testbed.Command(s.env, binary, args...)
+	cmd := testbed.Command(s.env, s.binary, args...)
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
 	out, err := cmd.Output()

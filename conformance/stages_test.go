@@ -36,6 +36,10 @@ type history struct {
 	tasks  []string
 	// planned, if set, runs once a compaction's plan is published.
 	planned func()
+	// later makes each write leave its publication for later.
+	later bool
+	// committed holds the rows after each write, by its instant.
+	committed map[string][]row
 
 	mu        sync.Mutex
 	objects   map[string][]byte
@@ -107,7 +111,7 @@ func (h *history) write(operation lakefmt.Operation, day string, ids ...int64) {
 	if operation == lakefmt.OpInsertOverwrite {
 		maps.DeleteFunc(h.model, func(_ int64, r row) bool { return r["day"] == day })
 	}
-	batch := &lakefmt.Batch{Operation: operation, Config: &h.config}
+	batch := &lakefmt.Batch{Operation: operation, Config: &h.config, PublishLater: h.later}
 	for _, id := range ids {
 		kind := lakefmt.Put
 		if id < 0 {
@@ -121,13 +125,17 @@ func (h *history) write(operation lakefmt.Operation, day string, ids ...int64) {
 	}
 	_, err := h.replica().Write(context.Background(), batch)
 	check(h.t, err)
-	if h.recording = wasRecording; wasRecording {
+	view, err := h.replica().View(context.Background())
+	check(h.t, err)
+	h.committed[view.Instant().String()] = slices.Collect(maps.Values(h.model))
+	h.recording = wasRecording
+	if wasRecording {
 		h.keep(fmt.Sprint("a write of ", ids))
 	}
 }
 
-func (h *history) service(run func(*lake.Table, context.Context, lakefmt.RunOptions) (lakefmt.Report, error)) {
-	report, err := run(h.replica(), context.Background(), lakefmt.RunOptions{Force: true})
+func (h *history) service(run func(*lake.Table, context.Context, lakefmt.RunOptions) (lakefmt.Report, error), force bool) {
+	report, err := run(h.replica(), context.Background(), lakefmt.RunOptions{Force: force})
 	check(h.t, err)
 	for _, step := range report.Steps {
 		h.tasks = append(h.tasks, step.Task)
@@ -150,34 +158,37 @@ func (h *history) live() {
 	h.recording = true
 	h.planned = func() { h.write(upsert, "d2", 3, -7, 8) }
 	for range 3 {
-		h.service((*lake.Table).Compact)
+		h.service((*lake.Table).Compact, true)
 		h.pass(2 * time.Hour)
 	}
 	h.write(upsert, "d2", 2)
 	for range 4 {
 		h.pass(2 * time.Hour)
-		h.service((*lake.Table).Clean)
+		h.service((*lake.Table).Clean, true)
 	}
 	h.write(upsert, "d1", 1, -8)
 }
 
-// Hudi 1.0.2 looks up an archived instant differently once it is three days old, so the story is set before that.
-func TestEveryStageOfTableServices(t *testing.T) {
-	t.Parallel()
-	h := &history{t: t, config: lakefmt.DefaultConfig(), objects: map[string][]byte{}, model: map[int64]row{}}
+// Hudi 1.0.2 looks up an archived instant differently once it is three days old, so a history is set before that.
+func newHistory(t *testing.T) *history {
+	h := &history{t: t, config: lakefmt.DefaultConfig(), objects: map[string][]byte{}, model: map[int64]row{}, committed: map[string][]row{}}
 	h.Store = memory.New(h.now)
 	h.clock.Store(time.Now().AddDate(0, 0, -10).UnixMilli())
 	day, err := lakefmt.ParsePartitionField("day")
 	check(t, err)
 	h.config.Key, h.config.Partition = []string{"id"}, []lakefmt.PartitionField{day}
 	h.config.Retain.Changes, h.config.Retain.Snapshots = time.Hour, time.Hour
-	h.live()
+	return h
+}
+
+// eachStage makes a table of each stage, once the history has come to every kind of task. It returns the last.
+func (h *history) eachStage(visit func(tb table, when string, rows []row)) table {
+	t := h.t
 	for _, task := range []string{"compact", "cluster", "clean", "archive"} {
 		if !slices.Contains(h.tasks, task) {
 			t.Errorf("the story never came to %s, only to %v", task, h.tasks)
 		}
 	}
-
 	tb := inFolder(t).serve(t, "")
 	for i, stage := range h.stages {
 		tb.name = fmt.Sprint("stage", i)
@@ -186,9 +197,17 @@ func TestEveryStageOfTableServices(t *testing.T) {
 				check(t, tb.store.Create(t.Context(), tb.name+"/"+inside, body))
 			}
 		}
-		tb.expectRows(t, fmt.Sprintf("at stage %d, after %s", i, stage.after), stage.rows)
+		visit(tb, fmt.Sprintf("at stage %d, after %s", i, stage.after), stage.rows)
 	}
 	t.Logf("%d stages", len(h.stages))
+	return tb
+}
+
+func TestEveryStageOfTableServices(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t)
+	h.live()
+	tb := h.eachStage(func(tb table, when string, rows []row) { tb.expectRows(t, when, rows) })
 	timeline := tb.timeline(t)
 	tb.expectSameChanges(t, "after archiving", timeline[len(timeline)-2].Instant)
 }

@@ -55,6 +55,8 @@ func TestFiftyWritersAtOnce(t *testing.T) {
 // A fleet is replicas that die in mid-request and are replaced.
 type fleet struct {
 	replicas [3]atomic.Pointer[testbed.Server]
+	// publish is the ingestor's parameter of that name.
+	publish string
 	// answered hears of a call that succeeded, and broken counts those that a death cut off.
 	answered chan struct{}
 	broken   atomic.Int64
@@ -88,7 +90,7 @@ func (f *fleet) count(first, keys, rounds int) error {
 		for id := first; id < first+keys; id++ {
 			body = fmt.Appendln(body, event("u", n+1, counter(id, n)))
 		}
-		err := f.call("cdc-ingestor?table=t", body)
+		err := f.call("cdc-ingestor?table=t&publish="+f.publish, body)
 		if err == nil && n%10 == 5 {
 			err = f.call("compactor?table=t&force=true", nil)
 		}
@@ -100,8 +102,16 @@ func (f *fleet) count(first, keys, rounds int) error {
 }
 
 func TestReplicasUnderKill9(t *testing.T) {
+	for _, publish := range []string{"now", "later"} {
+		t.Run("publish="+publish, func(t *testing.T) { countUnderKill9(t, publish) })
+	}
+}
+
+func countUnderKill9(t *testing.T, publish string) {
 	const clients, keys, rounds = 6, 5, 40
-	site, f := inBucket(t).with(counters), &fleet{answered: make(chan struct{})}
+	// Publications fall due often, so that they race and are cut off too.
+	site := inBucket(t).with("defaults: {publish: {every: 300ms}}\n" + counters)
+	f := &fleet{publish: publish, answered: make(chan struct{})}
 	for i := range f.replicas {
 		f.replicas[i].Store(site.serve(t, "t").server)
 	}
@@ -119,11 +129,15 @@ func TestReplicasUnderKill9(t *testing.T) {
 	}()
 	answers := 0
 	for range f.answered {
-		if answers++; answers%4 == 0 {
+		answers++
+		if answers%4 == 0 {
 			victim := &f.replicas[rand.N(len(f.replicas))]
 			victim.Load().Kill()
 			victim.Store(site.serve(t, "t").server)
 		}
+	}
+	for i := range f.replicas {
+		f.replicas[i].Load().Kill()
 	}
 	t.Logf("%d kills cut off %d requests", answers/4, f.broken.Load())
 	if f.broken.Load() == 0 {
@@ -131,6 +145,13 @@ func TestReplicasUnderKill9(t *testing.T) {
 	}
 
 	tb := site.serve(t, "t")
+	if publish == "later" {
+		tb.expectPublishedPrefix(t, "after the last kill")
+		tb.run(t, "publish")
+		if published := len(tb.publications(t)); published >= clients*rounds {
+			t.Errorf("%d commits took %d publications", clients*rounds, published)
+		}
+	}
 	var want []string
 	for id := range clients * keys {
 		want = append(want, counter(id, rounds-1))

@@ -26,10 +26,10 @@ func StartReader(engine Engine, scratch string, store *MinIO) (*Reader, error) {
 type Query struct {
 	// Path is the table's folder or s3:// URL.
 	Path string `json:"path"`
-	// Kind is snapshot (the default), read_optimized or, on Spark, cdc.
+	// Kind is snapshot (the default), read_optimized, incremental or, on Spark, cdc.
 	Kind string `json:"kind,omitempty"`
 	AsOf string `json:"as_of,omitempty"`
-	// After and Through bound a cdc query.
+	// After and Through bound an incremental or cdc query. hudi-rs takes only After.
 	After   string `json:"after,omitempty"`
 	Through string `json:"through,omitempty"`
 }

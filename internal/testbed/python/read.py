@@ -38,10 +38,10 @@ class Spark:
         for key in ("enableVectorizedReader", "filterPushdown", "recordLevelFilter.enabled"):
             self.spark.conf.unset("spark.sql.parquet." + key)
         options = {"hoodie.datasource.query.type": kind, "as.of.instant": as_of}
-        if kind == "cdc":
+        if kind in ("incremental", "cdc"):
             options = {
                 "hoodie.datasource.query.type": "incremental",
-                "hoodie.datasource.query.incremental.format": "cdc",
+                "hoodie.datasource.query.incremental.format": "cdc" if kind == "cdc" else "latest_state",
                 "hoodie.datasource.read.begin.instanttime": after,
                 "hoodie.datasource.read.end.instanttime": through,
             }
@@ -62,12 +62,14 @@ class Spark:
 
 
 class HudiRS:
-    def read(self, path, kind="snapshot", as_of=None):
-        from hudi import HudiReadOptions, HudiTableBuilder
+    def read(self, path, kind="snapshot", as_of=None, after="0"):
+        from hudi import HudiQueryType, HudiReadOptions, HudiTableBuilder
 
         options = HudiReadOptions()
         if as_of:
             options = options.with_as_of_timestamp(as_of)
+        if kind == "incremental":
+            options = options.with_query_type(HudiQueryType.Incremental).with_start_timestamp(after)
         if kind == "read_optimized":
             options = options.with_hudi_option("hoodie.read.use.read_optimized.mode", "true")
         rows = []
