@@ -33,6 +33,7 @@ func (b *bench) sustained() comparison {
 		_, whole := t.backToBack(s.load, snapshot)
 		values := []float64{float64(rows) / whole.Seconds()}
 		for _, run := range runs {
+			t.compactAll() // No run inherits the logs or the inlined rows of another.
 			batches := make([][]byte, run.commits)
 			for i := range batches {
 				batches[i] = t.source.Changes(run.size)
