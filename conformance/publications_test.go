@@ -48,6 +48,13 @@ func (tb table) behind(t *testing.T) int {
 	return tb.view(t).Status().Publishing[0].Behind
 }
 
+// postLater posts with publish=later. If that closes a range, it waits for the publication, which goes on in the background.
+func (tb table) postLater(t *testing.T, parameters string, lines ...string) {
+	t.Helper()
+	tb.post(t, "publish=later&"+parameters, lines...)
+	check(t, tb.server.Await(func() bool { return tb.view(t).Status().Unpublished == 0 }))
+}
+
 // publishRange publishes the open range, which must have several commits and become one instant: that of its last.
 func (tb table) publishRange(t *testing.T) publication {
 	t.Helper()

@@ -63,7 +63,7 @@ func (s *script) commit(t *testing.T, text string) {
 			events = append(events, event("u", s.lsn, spell(word)[0]))
 		}
 	}
-	s.post(t, "table=t&publish=later&op="+operation, events...)
+	s.postLater(t, "table=t&op="+operation, events...)
 }
 
 func (s *script) want(t *testing.T) []row {
@@ -123,7 +123,7 @@ func TestSchemaEvolutionBetweenOpenCommits(t *testing.T) {
 		for _, at := range [][2]int{{1, 0}, {10 + i, i + 1}, {1, 0}, {20 + i, 0}} {
 			lsn++
 			key := []column{plain("id", "int32", fmt.Sprint(at[0])), plain("p", "string", fmt.Sprintf(`"p%d"`, at[1]))}
-			tb.post(t, "table=t&publish=later", typedEvent(lsn, append(key, columns...)...))
+			tb.postLater(t, "table=t", typedEvent(lsn, append(key, columns...)...))
 		}
 		if i > 0 {
 			tb.expectPublishedPrefix(t, fmt.Sprint("in shape ", i))
@@ -148,7 +148,7 @@ func TestOrdersInRanges(t *testing.T) {
 	var published []publication
 	for i, third := range slices.Collect(slices.Chunk(batches, len(batches)/3+1)) {
 		for _, batch := range third {
-			orders.post(t, "publish=later", batch...)
+			orders.postLater(t, "", batch...)
 		}
 		when := fmt.Sprint("range ", i)
 		published = append(published, orders.publishRange(t))

@@ -118,12 +118,15 @@ func (tb table) expectColdRefusals(t *testing.T, change string) {
 // expectWarmRefusals calls each function of a process of the release that was running before the upgrade.
 func (tb table) expectWarmRefusals(t *testing.T, change string) {
 	t.Helper()
-	for _, call := range []struct{ method, function, body string }{
-		{http.MethodPost, "cdc-ingestor?table=" + tb.name, change},
-		{http.MethodPost, "cleaner?force=true", ""},
-		{http.MethodPost, "compactor?force=true", ""},
-		{http.MethodPost, "cdc-sql", ""},
-		{http.MethodGet, "cdc-query/rows?table=" + tb.name, ""},
+	for _, call := range []struct {
+		method, function, body string
+		run                    bool
+	}{
+		{http.MethodPost, "cdc-ingestor?table=" + tb.name, change, false},
+		{http.MethodPost, "cleaner?force=true", "", true},
+		{http.MethodPost, "compactor?force=true", "", true},
+		{http.MethodPost, "cdc-sql", "", true},
+		{http.MethodGet, "cdc-query/rows?table=" + tb.name, "", false},
 	} {
 		answer, err := tb.server.Open(call.method, call.function, []byte(call.body))
 		if err != nil {
@@ -132,11 +135,11 @@ func (tb table) expectWarmRefusals(t *testing.T, change string) {
 			}
 			continue
 		}
-		// A run of the streams succeeds as a whole, and gives each stream's error.
+		// A run of a service or of the streams answers 200, with the error of each table or stream.
 		said, err := io.ReadAll(answer)
 		check(t, err)
 		check(t, answer.Close())
-		if call.function != "cdc-sql" || !strings.Contains(string(said), refusal) {
+		if !call.run || !strings.Contains(string(said), refusal) {
 			t.Errorf("the release's %s succeeded: %s", call.function, said)
 		}
 	}

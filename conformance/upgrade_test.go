@@ -77,7 +77,8 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	u := &upgrade{old: oldSite.serve(t, "t"), asleep: oldSite.serve(t, "t"), next: nextSite.serve(t, "t")}
 
 	answers := u.fillWithTheRelease(t)
-	u.next.expectUntouched(t, "by reading", func() { u.expectAnswers(t, "before the upgrade", answers) })
+	// In format 1 a commit counts only once it is published, so neither binary shows the last one yet.
+	u.next.expectUntouched(t, "by reading", func() { u.expectAnswers(t, "before the upgrade", u.answers(t, u.old)) })
 	u.goOn(t)
 	u.expectAnswers(t, "after the upgrade", answers)
 	u.refuse(t)
@@ -86,7 +87,7 @@ func TestUpgradeFromTheRelease(t *testing.T) {
 	u.next.expectSameChanges(t, "at the end", lakefmt.Beginning)
 }
 
-// fillWithTheRelease leaves one of everything that the release can store, and returns the release's answers.
+// fillWithTheRelease leaves one of everything that the release can store, and returns its answers from just before it died.
 func (u *upgrade) fillWithTheRelease(t *testing.T) map[string]string {
 	old := u.old
 	old.ingest(t, releasedRequests[0])
@@ -98,13 +99,13 @@ func (u *upgrade) fillWithTheRelease(t *testing.T) map[string]string {
 	}
 	check(t, old.server.Call(new(any), http.MethodPost, "cdc-sql", nil))
 	u.asleep.ingestOnce(t)
-	for _, request := range releasedRequests[3:] {
-		old.ingest(t, request)
-	}
 	var page struct{ Cursor, Instant string }
 	for i, query := range [][2]string{{"", "&limit=4"}, {"", ""}, {"/rows", "&limit=2"}} {
 		old.query(t, &page, query[0], query[1])
 		u.cursors[i] = page.Cursor
+	}
+	for _, request := range releasedRequests[3:] {
+		old.ingest(t, request)
 	}
 
 	var answers map[string]string
@@ -189,7 +190,7 @@ func (u *upgrade) goOn(t *testing.T) {
 	for _, c := range page.Changes {
 		since = append(since, c.Op+pick(c.After, c.Before, []string{"id"})[0])
 	}
-	if want := `u"5" i"7" d"4" i"40" i"8"`; strings.Join(since, " ") != want {
+	if want := `u"1" i"5" u"5" i"7" d"4" i"40" i"8"`; strings.Join(since, " ") != want {
 		t.Errorf("the release's last cursor leads on to %s, want %s", since, want)
 	}
 	u.expectSound(t, "after the upgrade")
@@ -261,7 +262,7 @@ func (u *upgrade) takeTheSaving(t *testing.T) {
 	u.next = u.next.with(onRequest+counters).serve(t, "t")
 	u.next.run(t, "apply", "t")
 	for n, partition := range []string{"b", "e", "a"} {
-		u.next.post(t, "table=t&publish=later", event("u", 200+n, document(1, partition, "later")))
+		u.next.postLater(t, "table=t", event("u", 200+n, document(1, partition, "later")))
 	}
 	u.next.expectPublishedPrefix(t, "with publish.every set")
 	u.next.publishRange(t)
