@@ -17,7 +17,7 @@ import (
 // excused lists the folders, each with all below it, that are not yet held to the rules.
 // LINT_ALL=1 checks them too.
 var excused = []string{
-	"bench", "cmd", "conformance", "deploy", "e2e", "examples", "functions", "scripts", "shared", "template",
+	"cmd", "deploy", "e2e", "examples", "functions", "shared", "template",
 	"internal/host", "internal/ingest/spool", "internal/ingest/tables", "internal/read", "internal/source/connect",
 }
 
