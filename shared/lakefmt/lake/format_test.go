@@ -187,3 +187,20 @@ func (f *fixture) writeRecentHistory() {
 		f.Fatal("a writer survived")
 	}
 }
+
+// The first release would take this one's data files for damage, so it must be refused before any is written.
+func TestFinishingAnOldWritersWorkUpgradesTheTable(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.unzip("testdata/format1.zip")
+		table, err := lake.Open(hooked{f.store, func(verb, key string) error {
+			if verb == "create" && !strings.Contains(key, "/cdclake/") && f.view().Status().Format == 1 {
+				f.Errorf("%s is written into a table of format 1", key)
+			}
+			return nil
+		}}, f.options).Table("notes")
+		f.must(err)
+		if commits, err := table.Publish(f.Context()); commits != 1 || err != nil {
+			f.Errorf("publishing gave %d and %v", commits, err)
+		}
+	})
+}

@@ -102,6 +102,7 @@ func (t *Table) Hold(ctx context.Context, name string, after lakefmt.Instant) er
 func (t *Table) commit(ctx context.Context, build func(head *state.State) (state.Body, error)) error {
 	entry, err := t.table.Append(ctx, build)
 	if entry != nil && err == nil {
+		t.publisher.Reconsider()
 		t.services.Tidy(ctx, entry.Version)
 	}
 	return t.table.Explain(ctx, err)

@@ -16,6 +16,8 @@ type Group struct {
 	// memory admits work by the bytes that it will hold.
 	memory *semaphore.Weighted
 	budget int64
+	// chores has a place for each that may run. They can take minutes, so they must not hold up other work.
+	chores *semaphore.Weighted
 
 	// mu orders the start of a goroutine against Close.
 	mu      sync.Mutex
@@ -23,12 +25,13 @@ type Group struct {
 	running sync.WaitGroup
 }
 
-// maxAtOnce is how many small pieces of work run at once.
-const maxAtOnce = 16
+// maxAtOnce is how many small pieces of work run at once, and maxChores how many chores.
+const maxAtOnce, maxChores = 16, 4
 
 // New returns a group whose work holds about budget bytes at most. Unless it is enabled, it is closed already.
 func New(enabled bool, budget int64) *Group {
 	g := &Group{closing: make(chan struct{}), memory: semaphore.NewWeighted(budget), budget: budget, closed: !enabled}
+	g.chores = semaphore.NewWeighted(maxChores)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	return g
 }
@@ -51,6 +54,15 @@ func (g *Group) Admit(ctx context.Context, bytes int64, work func() error) error
 		return err
 	}
 	defer g.memory.Release(g.weight(bytes))
+	return work()
+}
+
+// Chore runs work that nobody waits for, in the caller's goroutine, once few enough others are running.
+func (g *Group) Chore(ctx context.Context, work func() error) error {
+	if err := g.chores.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer g.chores.Release(1)
 	return work()
 }
 

@@ -3,6 +3,7 @@ package index
 import (
 	"bytes"
 	"context"
+	"runtime"
 	"slices"
 	"sort"
 	"sync"
@@ -19,6 +20,8 @@ const (
 	maxSpan = 512 << 10
 	// If the cache could keep the whole index, a request also prefetches neighbouring blocks, to a multiple of readAround.
 	readAround = 32
+	// minShare is the fewest keys that are worth a goroutine.
+	minShare = 2000
 )
 
 // Lookup fills in the State of items, which are sorted by Compare and have the zero State, and reports whether it found any.
@@ -28,22 +31,30 @@ func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) (
 	if len(shards) == 0 || err != nil {
 		return false, err
 	}
-	l := lookup{blobs: blobs, gathers: blobs.Gathers()}
-	l.readsAround = !l.gathers && blobs.CouldKeep(size(runs))
-	pending := slices.Clone(items)
+	// Searching the blocks that are in memory is the longest step of a large commit, so it uses every core.
+	shares := slices.Collect(slices.Chunk(items, max(len(items)/runtime.GOMAXPROCS(0)+1, minShare)))
+	readsAround := !blobs.Gathers() && blobs.CouldKeep(size(runs))
+	err = stream.Parallel(ctx, len(shares), len(shares), func(ctx context.Context, i int) error {
+		l := lookup{blobs: blobs, gathers: blobs.Gathers(), readsAround: readsAround}
+		return l.run(ctx, shards, slices.Clone(shares[i]))
+	})
+	return slices.ContainsFunc(items, func(item *Item) bool { return item.Touched != 0 }), err
+}
+
+// run reorders pending.
+func (l *lookup) run(ctx context.Context, shards []*openShard, pending []*Item) error {
 	for i, shard := range slices.Backward(shards) {
 		if err := l.search(shard, within(pending, shard.Shard)); err != nil {
-			return false, err
+			return err
 		}
 		// An item whose block has yet to be read stays: the filter may have been wrong.
 		if l.found > len(pending)/8 && i > 0 {
 			pending, l.found = slices.DeleteFunc(pending, func(item *Item) bool { return item.Touched != 0 }), 0
 		}
 	}
-	err = stream.Parallel(ctx, len(l.spans), blob.Requests, func(ctx context.Context, i int) error {
+	return stream.Parallel(ctx, len(l.spans), blob.Requests, func(ctx context.Context, i int) error {
 		return l.fetch(ctx, &l.spans[i])
 	})
-	return slices.ContainsFunc(items, func(item *Item) bool { return item.Touched != 0 }), err
 }
 
 func size(runs []Run) (n int64) {

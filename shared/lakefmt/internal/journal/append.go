@@ -29,17 +29,21 @@ func (j *Journal) Propose(base *state.State, entry *state.Entry) {
 // It fills in the entry's header, and returns a head that holds it.
 // After any error but ErrRace, the entry may have been committed, or may yet be.
 func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.Entry, inline []byte) (*state.State, error) {
+	if base.Format < j.opts.Format && j.opts.Format > 1 {
+		if err := j.identify(ctx, base, entry); errors.Is(err, ErrRace) {
+			return j.Known(), err
+		} else if err != nil {
+			return nil, err
+		}
+	}
 	var (
 		own         record
 		seen, start moment
-		baseMissing bool
+		removed     bool
 	)
 	err := j.Leased(ctx, func(ctx context.Context) (err error) {
-		j.mu.Lock()
-		head, prefix := j.head, j.prefix
-		seen = j.seen
-		j.mu.Unlock()
-		if head.Version != base.Version || head.EntryID != base.EntryID {
+		var head *state.State
+		if head, seen = j.view(); head.Version != base.Version || head.EntryID != base.EntryID {
 			return ErrRace
 		}
 		if own, err = j.seal(head, entry, inline); err != nil {
@@ -48,7 +52,7 @@ func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.En
 		start = j.now()
 		var checking sync.WaitGroup
 		defer checking.Wait()
-		checking.Go(func() { baseMissing = j.missing(ctx, head, prefix) })
+		checking.Go(func() { removed = j.removed(ctx, head) })
 		return j.blobs.Create(ctx, EntryKey(entry.Version), own.body)
 	})
 	switch {
@@ -56,12 +60,8 @@ func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.En
 		return j.Known(), err
 	case own.Entry == nil:
 		return nil, err
-	case baseMissing && j.removed(ctx, base):
-		if err == nil {
-			// Left there, the entry would look like the remains of a damaged table.
-			err = j.blobs.Delete(ctx, EntryKey(own.Version))
-		}
-		return nil, errors.Join(errRemoved, err)
+	case removed:
+		return nil, errors.Join(errRemoved(base.Table), j.withdraw(ctx, own))
 	case err == nil && j.leaseLeft(seen) > 0:
 		return j.install([]record{own}, start), nil
 	}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -40,29 +41,53 @@ func label(table state.Identity) []byte {
 
 // Checkpoint stores the head, so that cold replicas start from there.
 func (j *Journal) Checkpoint(ctx context.Context) error {
-	return j.Leased(ctx, func(ctx context.Context) error {
-		s := j.Known()
+	var (
+		written *state.State
+		seen    moment
+	)
+	err := j.Leased(ctx, func(ctx context.Context) error {
+		var s *state.State
+		s, seen = j.view()
 		// Only an entry upgrades a table. Format 1 has no way to list unfinished publications.
 		if s.Format != j.opts.Format || s.Format == 1 && len(s.Pending) > 0 {
 			return nil
 		}
-		if err := s.CheckWritable(); err != nil {
-			return err
-		}
-		payload, err := json.Marshal(s)
+		body, err := encodeCheckpoint(s)
 		if err != nil {
 			return err
 		}
-		var body []byte
-		if s.Format > 1 {
-			body = label(s.Table)
-		}
-		if err := j.blobs.Put(ctx, CheckpointKey(s.Version), frame.AppendVersion(body, s.Format, frame.Small, payload)); err != nil {
-			return err
-		}
-		j.noteCheckpoint(s.Table, s.Version)
-		return nil
+		written = s
+		return j.blobs.Put(ctx, CheckpointKey(s.Version), body)
 	})
+	switch {
+	case written != nil && j.leaseLeft(seen) <= 0:
+		return cmp.Or(err, j.dropIfPassed(ctx, written.Version))
+	case written != nil && err == nil:
+		j.noteCheckpoint(written.Table, written.Version)
+	}
+	return err
+}
+
+// dropIfPassed is for a checkpoint that may have landed after its lease, as when a machine is suspended and
+// deadlines stand still. The entries above it may be gone by then, so it must not be taken for a floor.
+func (j *Journal) dropIfPassed(ctx context.Context, v lakefmt.Version) error {
+	newest, err := newestCheckpoint(ctx, j.blobs)
+	if err != nil || newest <= v {
+		return err
+	}
+	return j.blobs.Delete(ctx, CheckpointKey(v))
+}
+
+func encodeCheckpoint(s *state.State) ([]byte, error) {
+	if err := s.CheckWritable(); err != nil {
+		return nil, err
+	}
+	var body []byte
+	if s.Format > 1 {
+		body = label(s.Table)
+	}
+	payload, err := json.Marshal(s)
+	return frame.AppendVersion(body, s.Format, frame.Small, payload), err
 }
 
 func (j *Journal) noteCheckpoint(table state.Identity, v lakefmt.Version) {

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"context"
 	"sync"
 	"time"
@@ -34,11 +33,11 @@ type Journal struct {
 	// mu is never held across a request.
 	mu sync.Mutex
 	// head is the newest state read, with all that this replica has seen published since.
-	// prefix is the start of its entry's object, if that was read.
-	head   *state.State
-	prefix []byte
+	head *state.State
 	// seen is a time at which no entry after the head existed.
 	seen moment
+	// confirmed is a time at which the table had not been deleted.
+	confirmed moment
 	// checkpoint is the newest that this replica has written or listed.
 	checkpoint lakefmt.Version
 }
@@ -143,7 +142,7 @@ func (j *Journal) installLocked(records []record, seen moment) *state.State {
 			return head
 		}
 		j.blobs.Remember(EntryKey(r.Version), r.body)
-		j.head, j.prefix = head.Apply(r.Entry), bytes.Clone(r.body[:min(len(r.body), prefixLength)])
+		j.head = head.Apply(r.Entry)
 	}
 	if !seen.monotonic.Before(j.seen.monotonic) && !seen.monotonic.IsZero() {
 		j.seen = seen
@@ -158,5 +157,5 @@ func (j *Journal) resetLocked(s *state.State) {
 	} else {
 		j.blobs.Forget()
 	}
-	j.head, j.prefix, j.seen, j.checkpoint = s, nil, moment{}, 0
+	j.head, j.seen, j.confirmed, j.checkpoint = s, moment{}, moment{}, 0
 }

@@ -167,7 +167,7 @@ func TestWhatANewerReleaseWroteIsRefused(t *testing.T) {
 		{1, `"erase":{"keys":3}`, `"erase"`, `"erase"`},
 		{2, `"erase":{"keys":3}`, `"erase"`, `"erase"`},
 		{2, `"write":{"operation":"UPSERT","vectors":true}`, `"vectors"`, `"vectors"`},
-		{2, `"requires":{"reader":["masks"]}`, "masks", "masks"},
+		{2, `"requires":{"reader":["masks"]},"write":{"files":[{"group":9}]}`, "masks", "masks"},
 		{2, `"requires":{"writer":["savepoints"]},"savepoint":"monday"`, "", "savepoints"},
 		{3, `"marks":{"a":"b"}`, "format version 3", "format version 3"},
 	} {

@@ -43,13 +43,25 @@ func (j *Journal) follow(ctx context.Context) (*state.State, error) {
 		if stands, err := j.stands(ctx, base.Table, floor); !stands {
 			return nil, err
 		}
+	} else if j.unconfirmed() && j.removed(ctx, base) {
+		// A replica that polls would otherwise renew its lease for ever, on a table that is gone.
+		return nil, nil
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.leaseLeft(ended) <= 0 || base.Version > 0 && j.head.Table != base.Table {
 		return nil, nil
 	}
+	if j.leaseLeft(seen) <= 0 {
+		j.confirmed = ended
+	}
 	return j.installLocked(records, ended), nil
+}
+
+func (j *Journal) unconfirmed() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.leaseLeft(j.confirmed) <= 0
 }
 
 // readOn reads the entries after a version, ever more at once, up to the first that is missing. ended is a time
@@ -175,6 +187,6 @@ func (j *Journal) adopt(f findings, cached *state.State, start moment) *state.St
 	if f.base != cached && (j.head.EntryID == cached.EntryID || j.head.Version < f.base.Version) {
 		j.resetLocked(f.base)
 	}
-	j.checkpoint = max(j.checkpoint, f.checkpoint)
+	j.checkpoint, j.confirmed = max(j.checkpoint, f.checkpoint), start
 	return j.installLocked(f.records, start)
 }

@@ -66,6 +66,9 @@ func (p *Publisher) Owe(version lakefmt.Version) {
 	}
 }
 
+// Reconsider tells the watch over what this replica owes that the table's interval may have changed.
+func (p *Publisher) Reconsider() { p.Owe(0) }
+
 // Flush publishes what this replica owes.
 func (p *Publisher) Flush(ctx context.Context) error {
 	p.mu.Lock()

@@ -36,10 +36,14 @@ func New(t *table.Table, format Format) *Publisher {
 // Observe returns the head, with all that is published by now. It writes nothing.
 func (p *Publisher) Observe(ctx context.Context) (*state.State, error) {
 	head, err := p.table.Head(ctx)
-	if err == nil {
-		_, err = p.probe(ctx, head.Version)
+	if err != nil {
+		return nil, err
 	}
-	return p.table.Existing(p.table.Journal.Known(), err)
+	// The answer only makes the status more exact, except in format 1, where it decides which commits count.
+	if _, err := p.probe(ctx, head.Version); err != nil && head.Format == 1 {
+		return nil, err
+	}
+	return p.table.Existing(p.table.Journal.Known(), nil)
 }
 
 // Settle finishes the publications that are decided, and returns a state whose files all exist. It leaves the open range open.
@@ -103,7 +107,7 @@ func (p *Publisher) Finish(ctx context.Context, version lakefmt.Version, own *Co
 	defer p.announce(version)()
 	err := p.writeMending(ctx, head, decided, own)
 	if _, missing := blob.Missing(err); missing {
-		// Whoever finishes first deletes the staged rows.
+		// That is no damage if another publisher has finished meanwhile, and so deleted the staged rows.
 		if _, probeErr := p.probe(ctx, version); probeErr != nil || len(p.pending(version)) == 0 {
 			return probeErr
 		}

@@ -54,13 +54,25 @@ func (p *Publisher) await(ctx context.Context, through lakefmt.Version, patience
 			}
 			err = stream.Pause(ctx, time.Millisecond+pause, nil)
 		default:
-			err = p.Finish(ctx, pending[0].Version, nil)
+			err = p.takeOver(ctx, through)
 		}
 		if err != nil {
 			return err
 		}
 	}
 }
+
+// takeOver finishes publications in order. Their authors have had their time, so it does not wait again for each.
+func (p *Publisher) takeOver(ctx context.Context, through lakefmt.Version) error {
+	err := p.table.Upgrade(ctx)
+	for pending := p.pending(through); err == nil && len(pending) > 0 && p.announced(pending[:1]) == nil; pending = p.pending(through) {
+		err = p.Finish(ctx, pending[0].Version, nil)
+	}
+	return err
+}
+
+// probeAtOnce is the most markers that are looked for in one round. They appear in order, so more are bisected.
+const probeAtOnce = 8
 
 // probe looks for the markers of pending publications, and reports whether it found one.
 func (p *Publisher) probe(ctx context.Context, through lakefmt.Version) (progress bool, err error) {
@@ -70,22 +82,48 @@ func (p *Publisher) probe(ctx context.Context, through lakefmt.Version) (progres
 	}
 	err = p.table.Journal.Leased(ctx, func(ctx context.Context) error {
 		head := p.table.Journal.Known()
-		pending := head.PendingThrough(through)
-		return stream.Parallel(ctx, len(pending), blob.Requests, func(ctx context.Context, i int) error {
-			version := pending[i].Version
-			if i+1 < len(pending) && pending[i+1].Version == version {
-				return nil // The cursor moves by whole entries.
+		unknown := lastOfEachEntry(head.PendingThrough(through))
+		for len(unknown) > probeAtOnce {
+			last := len(unknown) - 1
+			found, err := p.markersExist(ctx, head, unknown[0], unknown[last/2], unknown[last])
+			switch {
+			case err != nil, found[2], !found[0]:
+				return err
+			case found[1]:
+				unknown = unknown[last/2+1 : last]
+			default:
+				unknown = unknown[1 : last/2]
 			}
-			marker := p.Format.Marker(head, pending[i])
-			_, err := p.table.Blobs.Stat(ctx, marker)
-			if err == nil {
-				p.table.Journal.Advance(head.Table, state.Primary, version)
-			} else if !errors.Is(err, storage.ErrNotFound) {
-				return blob.ReadFailure(marker, err)
-			}
-			// Past the lease, a marker may be missing because it was archived.
-			return ctx.Err()
-		})
+		}
+		_, err := p.markersExist(ctx, head, unknown...)
+		return err
 	})
 	return len(p.pending(through)) < before, err
+}
+
+// lastOfEachEntry leaves out the publications that do not move the cursor, which goes by whole entries.
+func lastOfEachEntry(pending []*state.Publication) (last []*state.Publication) {
+	for i, publication := range pending {
+		if i+1 == len(pending) || pending[i+1].Version != publication.Version {
+			last = append(last, publication)
+		}
+	}
+	return last
+}
+
+// markersExist moves the cursor past those that do.
+func (p *Publisher) markersExist(ctx context.Context, head *state.State, publications ...*state.Publication) ([]bool, error) {
+	found := make([]bool, len(publications))
+	return found, stream.Parallel(ctx, len(publications), probeAtOnce, func(ctx context.Context, i int) error {
+		marker := p.Format.Marker(head, publications[i])
+		_, err := p.table.Blobs.Stat(ctx, marker)
+		found[i] = err == nil
+		if found[i] {
+			p.table.Journal.Advance(head.Table, state.Primary, publications[i].Version)
+		} else if !errors.Is(err, storage.ErrNotFound) {
+			return blob.ReadFailure(marker, err)
+		}
+		// Past the lease, a marker may be missing because it was archived.
+		return ctx.Err()
+	})
 }

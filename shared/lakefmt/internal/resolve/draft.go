@@ -99,19 +99,22 @@ func (r *resolver) describeWrite() *state.Write {
 	files := changeset.Files(r.changes, &r.draft.Loan)
 	r.draft.Files = files
 	for _, id := range slices.Sorted(maps.Keys(files)) {
-		w.Files = append(w.Files, describeFile(r.placer.Group(id), files[id]))
+		w.Files = append(w.Files, r.describeFile(r.placer.Group(id), files[id]))
 	}
 	return w
 }
 
-func describeFile(g *placement.Group, file *changeset.File) state.GroupWrite {
+func (r *resolver) describeFile(g *placement.Group, file *changeset.File) state.GroupWrite {
 	w := state.GroupWrite{Group: g.ID, Rows: file.Inserted - file.Deleted, Bytes: g.Grown}
 	if g.Stored == nil {
 		w.Partition = &g.Partition.Path
 		return w
 	}
 	for _, record := range file.Records {
-		w.LogBytes += int64(len(record.Key) + len(record.Row))
+		// A key that the open range has already will be netted. Counted again, a hot one would bring on needless compactions.
+		if open := r.state.Open; open.Empty() || r.changes[record.Seq].Previous < open.First {
+			w.LogBytes += int64(len(record.Key) + len(record.Row))
+		}
 	}
 	return w
 }

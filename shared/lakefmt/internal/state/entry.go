@@ -48,7 +48,13 @@ func (s *State) Apply(e *Entry) *State {
 	earlier := len(next.Pending)
 	next.Version, next.Instant, next.EntryID = e.Version, e.Instant, e.ID
 	next.Checkpoint = max(next.Checkpoint, e.Checkpoint)
-	next.applyFormat(&e.Header)
+	// What follows a feature that this release lacks may not fit the state, so from there on entries are only counted.
+	if s.CheckReadable() == nil {
+		next.applyFormat(&e.Header)
+	}
+	if next.CheckReadable() != nil {
+		return &next
+	}
 	e.Body.apply(&next)
 	if e.Format == 1 && len(next.Pending) > earlier {
 		before := *s

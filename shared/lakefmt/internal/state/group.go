@@ -42,7 +42,7 @@ type Log struct {
 	// First is zero if Instant is the only one.
 	First   lakefmt.Instant `json:"first,omitempty"`
 	Instant lakefmt.Instant `json:"instant"`
-	// Bytes sums the commits' records, before netting.
+	// Bytes sums each key's first record in the range, so it is only close to the log's size.
 	Bytes int64 `json:"bytes"`
 	// Checksum is set only in format 1. Later logs hold their own.
 	Checksum uint32 `json:"checksum,omitempty"`

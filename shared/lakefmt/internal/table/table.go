@@ -100,6 +100,20 @@ func (t *Table) Append(ctx context.Context, build func(head *state.State) (state
 	return nil, err
 }
 
+// Upgrade comes before this release writes a data file, which an older one would take for damage. After it, that release refuses the table clearly.
+func (t *Table) Upgrade(ctx context.Context) error {
+	if t.Journal.Known().Format >= t.Limits.Format {
+		return nil
+	}
+	_, err := t.Append(ctx, func(head *state.State) (state.Body, error) {
+		if head.Format >= t.Limits.Format {
+			return nil, nil
+		}
+		return &state.Ingest{}, nil
+	})
+	return err
+}
+
 // History returns a reader of a state's commits.
 func (t *Table) History(s *state.State) history.Reader {
 	return history.Reader{Blobs: t.Blobs, State: s}

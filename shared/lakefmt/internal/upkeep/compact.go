@@ -138,6 +138,9 @@ var errFinished = errors.New("the compaction is complete")
 
 // execute writes the base files that the pending plan still lacks, and completes it.
 func (r *run) execute(ctx context.Context, s *state.State, reasons map[uint64]string) error {
+	if err := r.Upgrade(ctx); err != nil {
+		return err
+	}
 	plan := s.Plan
 	sizes := make([]int64, len(plan.Groups))
 	// A group takes a few times its size: the old base file, its logs, and the new file.

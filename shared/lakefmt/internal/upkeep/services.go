@@ -60,7 +60,7 @@ func (sv *Services) chores(ctx context.Context, duty, inline bool) error {
 	if err := t.Journal.Checkpoint(ctx); err != nil || !duty {
 		return err
 	}
-	return t.Background.Admit(ctx, t.Memory/64, func() error {
+	return t.Background.Chore(ctx, func() error {
 		s, err := sv.publisher.Settle(ctx)
 		if err != nil {
 			return err

@@ -22,6 +22,9 @@ func (c *checker) listed() []string { return slices.Sorted(maps.Keys(c.sizes)) }
 // checkJournal checks every frame of the entries, the checkpoints and the uploads that are in use.
 func (c *checker) checkJournal(ctx context.Context) {
 	needed := c.state.Needs()
+	if c.state.Format > 1 {
+		needed[journal.IdentityKey(c.state.Table)] = true
+	}
 	// What a pending publication reads and writes may come and go during the check. It is read as rows instead.
 	for _, p := range c.state.Pending {
 		delete(needed, p.Staged.Object)
