@@ -57,6 +57,8 @@ type garbage struct {
 	strays int
 	// archivable is the prefix of the timeline that can be archived once files are gone.
 	archivable []*state.Action
+	// spotless means that there is nothing to do, and that every object is too old for waiting to change that.
+	spotless bool
 }
 
 func (g *garbage) objects() int {

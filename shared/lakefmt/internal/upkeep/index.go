@@ -44,10 +44,21 @@ func (r *run) foldIndex(ctx context.Context, s *state.State) error {
 	return err
 }
 
+// singles counts the newest runs that are each of one commit.
+func singles(runs []index.Run) (n int) {
+	for n < len(runs) && runs[len(runs)-1-n].From == runs[len(runs)-1-n].Through {
+		n++
+	}
+	return n
+}
+
 func (r *run) mergeIndex(ctx context.Context, s *state.State) error {
 	limit, runs := s.Config.Compact.MaxIndexRuns, s.Runs
-	reason := fmt.Sprintf("the index has %d runs (max_index_runs %d)", len(runs), limit)
-	if len(runs) < 2 || len(runs) <= limit && !r.Force {
+	counted, reason := len(runs), fmt.Sprintf("the index has %d runs (max_index_runs %d)", len(runs), limit)
+	if recent := singles(runs); r.busy(s) && recent > 1 && recent <= 2*r.Limits.CheckpointEvery {
+		counted, reason = counted-recent+1, fmt.Sprintf("%s, and its writers will soon merge the newest %d", reason, recent)
+	}
+	if counted < 2 || counted <= limit && !r.Force {
 		r.idle("merge-index", "%s", reason)
 		return nil
 	}

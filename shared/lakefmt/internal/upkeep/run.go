@@ -67,10 +67,24 @@ func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error
 			failures = append(failures, r.Explain(ctx, err))
 		}
 	}
-	if r.committed || !r.DryRun && !r.Journal.HasFloor() {
+	if r.needsCheckpoint() {
 		failures = append(failures, r.Journal.Checkpoint(ctx))
 	}
 	return r.report, errors.Join(failures...)
+}
+
+// busy reports whether writers are at work on a table. They write its checkpoints and merge its newest
+// index runs anyway, so the services leave those to them, which spares most of a small table's bill.
+func (r *run) busy(s *state.State) bool {
+	return !r.Force && r.Now().Sub(s.LastWrite.Time()).Abs() < r.grace()
+}
+
+// needsCheckpoint is asked after the run. Until a checkpoint follows a service's entry, the journal before it cannot be trimmed.
+func (r *run) needsCheckpoint() bool {
+	if r.DryRun {
+		return false
+	}
+	return !r.Journal.HasFloor() || r.committed && (!r.busy(r.Journal.Known()) || r.Journal.Lag() >= r.Limits.CheckpointEvery)
 }
 
 // current returns the head. Unless the run is dry, all that is decided has been published.

@@ -16,8 +16,7 @@ type Services struct {
 	publisher *publish.Publisher
 	// tidying is set while one of the process's writers has chores under way.
 	tidying atomic.Bool
-	// swept is set while the folder need not be listed.
-	swept atomic.Pointer[cleanSweep]
+	swept   atomic.Pointer[lastSweep]
 }
 
 // New makes no request.

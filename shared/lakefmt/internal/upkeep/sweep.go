@@ -19,25 +19,52 @@ const abandonedGraces = 4
 
 func (r *run) grace() time.Duration { return journal.GraceLeases * r.Lease }
 
-// cleanSweep records that no object was garbage, and none would become so by waiting. Until the next
-// entry only a writer that dies can leave any, so the folder is listed just once in idleSweepEvery.
-type cleanSweep struct {
-	entryID uint64
+// lastSweep is what a replica remembers of its last sweep, so that it need not list the folder in every run.
+type lastSweep struct {
 	at      time.Time
+	entryID uint64
+	// spotless means that no object was garbage, and none would become so by waiting.
+	spotless bool
 }
 
+// idleSweepEvery is for a spotless table. Until its next entry, only a writer that dies can leave garbage.
 const idleSweepEvery = 24 * time.Hour
+
+// sweepWaits says why the folder need not be listed now, or returns "".
+func (r *run) sweepWaits(head *state.State) string {
+	last := r.swept.Load()
+	if last == nil || r.Force {
+		return ""
+	}
+	switch ago := r.Now().Sub(last.at).Abs().Truncate(time.Second); {
+	case last.spotless && last.entryID == head.EntryID && ago < idleSweepEvery:
+		return fmt.Sprintf("nothing was left to delete %s ago, and the table has not changed", ago)
+	case r.busy(head) && ago < head.Config.Clean.MaxDelay/2 && head.Figures.LastClean < before(last.at, r.grace()):
+		// A busy table always has a little garbage, and each sweep takes a listing and a write.
+		return fmt.Sprintf("the table is busy, and was swept %s ago (half of max_delay %s)", ago, head.Config.Clean.MaxDelay)
+	}
+	return ""
+}
 
 // sweep deletes what nobody can need any more, and then archives what that has freed.
 func (r *run) sweep(ctx context.Context, head *state.State) error {
-	if last := r.swept.Load(); last != nil && last.entryID == head.EntryID && r.Now().Sub(last.at).Abs() < idleSweepEvery && !r.Force {
-		r.idle("sweep", "nothing was left to delete %s ago, and the table has not changed", r.Now().Sub(last.at).Truncate(time.Second))
+	if reason := r.sweepWaits(head); reason != "" {
+		r.idle("sweep", "%s", reason)
 		return nil
 	}
+	start := r.Now()
 	g, err := r.findGarbage(ctx, head)
 	if err != nil {
 		return err
 	}
+	err = r.collect(ctx, head, g)
+	if err == nil && !r.DryRun {
+		r.swept.Store(&lastSweep{at: start, entryID: head.EntryID, spotless: g.spotless})
+	}
+	return err
+}
+
+func (r *run) collect(ctx context.Context, head *state.State, g garbage) error {
 	if g.objects() == 0 {
 		r.idle("sweep", "no object has been unneeded for %s", r.grace())
 	}
@@ -102,9 +129,7 @@ func (r *run) findGarbage(ctx context.Context, head *state.State) (garbage, erro
 		return g, err
 	}
 	if g.objects()+g.strays == 0 && !r.archiveDue(head, g.archivable) {
-		if guess.Sub(newest) > abandonedGraces*r.grace() {
-			r.swept.Store(&cleanSweep{head.EntryID, r.Now()})
-		}
+		g.spotless = guess.Sub(newest) > abandonedGraces*r.grace()
 		return g, nil
 	}
 	now, err := r.storeTime(ctx)
