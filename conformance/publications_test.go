@@ -48,10 +48,15 @@ func (tb table) behind(t *testing.T) int {
 	return tb.view(t).Status().Publishing[0].Behind
 }
 
-// postLater posts with publish=later. If that closes a range, it waits for the publication, which goes on in the background.
 func (tb table) postLater(t *testing.T, parameters string, lines ...string) {
 	t.Helper()
 	tb.post(t, "publish=later&"+parameters, lines...)
+	tb.awaitPublisher(t)
+}
+
+// awaitPublisher waits for the ranges that commits have closed, since those are published in the background.
+func (tb table) awaitPublisher(t *testing.T) {
+	t.Helper()
 	check(t, tb.server.Await(func() bool { return tb.view(t).Status().Unpublished == 0 }))
 }
 

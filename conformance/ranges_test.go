@@ -148,8 +148,9 @@ func TestOrdersInRanges(t *testing.T) {
 	var published []publication
 	for i, third := range slices.Collect(slices.Chunk(batches, len(batches)/3+1)) {
 		for _, batch := range third {
-			orders.postLater(t, "", batch...)
+			orders.post(t, "publish=later", batch...) // The first holds no change, and so makes no table.
 		}
+		orders.awaitPublisher(t)
 		when := fmt.Sprint("range ", i)
 		published = append(published, orders.publishRange(t))
 		orders.expectSameRows(t, when, testbed.Query{})
