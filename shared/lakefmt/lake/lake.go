@@ -23,6 +23,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -58,6 +59,7 @@ type Lake struct {
 	store     storage.Store
 	elsewhere map[string]storage.Store
 	replica   *table.Replica
+	clock     upkeep.StoreClock
 
 	mu     sync.Mutex
 	tables map[string]*Table
@@ -171,6 +173,10 @@ func (l *Lake) Table(name string) (*Table, error) {
 	if len(l.tables) >= maxHandles {
 		maps.DeleteFunc(l.tables, func(_ string, t *Table) bool { return t.table.Journal.Known().Version == 0 })
 	}
-	l.tables[name] = openTable(l.replica, name, l.folder(name))
+	clock := &l.clock
+	if _, elsewhere := l.elsewhere[name]; elsewhere {
+		clock = &upkeep.StoreClock{}
+	}
+	l.tables[name] = openTable(l.replica, name, l.folder(name), clock)
 	return l.tables[name], nil
 }

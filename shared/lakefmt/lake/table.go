@@ -29,11 +29,11 @@ type Table struct {
 }
 
 // openTable is the one place that joins the engine to a table format.
-func openTable(r *table.Replica, name string, folder storage.Store) *Table {
+func openTable(r *table.Replica, name string, folder storage.Store, clock *upkeep.StoreClock) *Table {
 	format := hudi.Format{Store: folder}
 	t := &Table{table: table.Open(r, name, folder, format.PublishedAfter)}
 	t.publisher = publish.New(t.table, format)
-	t.services = upkeep.New(t.table, t.publisher)
+	t.services = upkeep.New(t.table, t.publisher, clock)
 	t.writer = write.New(t.table, t.publisher, t.services)
 	return t
 }
@@ -138,7 +138,7 @@ func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Rep
 func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
 	cold := *t.table.Replica
 	cold.Caches = blob.Caches{Objects: cache.NewObjects(cold.Memory / 16), Sections: cache.NewObjects(0)}
-	reopened := openTable(&cold, t.Name(), t.table.Blobs.Store)
+	reopened := openTable(&cold, t.Name(), t.table.Blobs.Store, &upkeep.StoreClock{})
 	return verify.Table(ctx, reopened.table, reopened.publisher)
 }
 

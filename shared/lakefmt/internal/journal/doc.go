@@ -13,7 +13,7 @@
 //  4. A state is whole without any publication: it keeps the change sets that unfinished ones need, and
 //     lists those publications. So a checkpoint may be written of any head.
 //  5. An entry is deleted only once a later checkpoint has stood for [GraceLeases] leases by the store's
-//     clock, and any other object only once the entry that freed it has.
+//     clock, and any other object only once the entry that freed it has, and all publications through that entry are finished.
 //  6. A replica trusts its head for one lease after it last saw that no entry follows. Every write
 //     that depends on the head must start and end within that time. A checkpoint is such a write.
 //  7. A checkpoint is deleted before any entry from its version on.

@@ -16,7 +16,7 @@ const maxSkew = 10 * time.Minute
 
 // tolerate fails the run unless an error is one that faults, or an early caller, can bring about.
 func (w *world) tolerate(err error) {
-	for _, kind := range []error{storage.ErrUnavailable, lakefmt.ErrRetry, context.Canceled, context.DeadlineExceeded, lakefmt.ErrNoTable} {
+	for _, kind := range []error{storage.ErrUnavailable, storage.ErrFull, lakefmt.ErrRetry, context.Canceled, context.DeadlineExceeded, lakefmt.ErrNoTable} {
 		if errors.Is(err, kind) {
 			w.count("error: " + kind.Error())
 			return

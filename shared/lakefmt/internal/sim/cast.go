@@ -61,7 +61,7 @@ func (s *scenario) castAll() {
 		s.spawn("upgrade", s.upgrade)
 	}
 	s.cast("bad store", 0.04, s.writeToBadStore)
-	if s.ambush || s.rng.IntN(3) == 0 {
+	if s.ambush || s.quota != nil || s.rng.IntN(3) == 0 {
 		s.spawn("janitor", s.tidy)
 	}
 }

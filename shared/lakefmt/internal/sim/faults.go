@@ -23,14 +23,19 @@ const (
 	stallAfter
 	dieBefore
 	dieAfter
+	// refuseFull is what a create meets while the store is full.
+	refuseFull
 	faultKinds
 )
 
 func (f fault) String() string {
-	return [...]string{"", "fail before", "fail after", "repeat", "land late", "stall before", "stall after", "die before", "die after"}[f]
+	return [...]string{"", "fail before", "fail after", "repeat", "land late", "stall before", "stall after", "die before", "die after", "full store"}[f]
 }
 
-var errInjected = fmt.Errorf("injected fault: %w", storage.ErrUnavailable)
+var (
+	errInjected = fmt.Errorf("injected fault: %w", storage.ErrUnavailable)
+	errFull     = fmt.Errorf("injected fault: %w", storage.ErrFull)
+)
 
 // deal gives a call its fault, and reports whether the answer is ready.
 func (w *world) deal(c *call) bool {
@@ -53,6 +58,9 @@ func (w *world) deal(c *call) bool {
 		fallthrough
 	case failBefore, dieBefore:
 		c.err = errInjected
+		w.record(c)
+	case refuseFull:
+		c.err = errFull
 		w.record(c)
 	case repeat:
 		_ = c.effect(c.ctx) // This is the answer that was lost.
@@ -89,6 +97,9 @@ func (s *scenario) addFaults() {
 	s.fault = func(c *call) fault {
 		if s.skewed && s.rng.IntN(200) == 0 {
 			s.jump(c.replica)
+		}
+		if c.op == opCreate && s.refuses(c) {
+			return refuseFull
 		}
 		if n := s.rng.IntN(2 * rate); n == 0 || n <= 5 && c.op == opCreate {
 			return pick(s.rng, failBefore, failAfter, repeat, landLate, stallBefore, stallBefore, stallAfter, stallAfter, stallAfter, dieBefore, dieAfter)

@@ -26,6 +26,8 @@ type scenario struct {
 	// ambush seeks the hazards: it puts writers to sleep in mid-commit, and cleans all it may before they wake.
 	ambush bool
 	rounds []time.Time
+	// quota, if set, lets the store fill up.
+	quota *quota
 	// laterShare is that of the requests which may be published later, and format1Share that of the new replicas which write format 1.
 	laterShare, format1Share float64
 	// slots holds the running replicas.
@@ -54,16 +56,19 @@ func newScenario(seed uint64) *scenario {
 		s.config.Precombine = "at"
 	}
 	s.ambush = seed%ambushEvery == 0
-	if s.ambush {
+	if s.ambush || seed%(2*fullEvery) == 1 {
 		s.config.Retain.Timeline = 0
 	}
 	s.world, s.slots = newWorld(seed, options), make([]*replica, 1+rng.IntN(3))
 	s.source.rng, s.source.partitioned = s.rng, s.config.Partition != nil
 	s.drawPublishing()
+	if seed%fullEvery == 1 {
+		s.quota = &quota{}
+	}
 	return s
 }
 
-const ambushEvery = 6
+const ambushEvery, fullEvery = 6, 3
 
 var loggingModes = []lakefmt.LoggingMode{lakefmt.DataBeforeAfter, lakefmt.DataBefore, lakefmt.OpKeyOnly}
 
@@ -159,7 +164,7 @@ func (s *scenario) explain(letters map[string]bool) error {
 
 // simulate plays a seed's scenario to its end.
 func (s *scenario) simulate() {
-	if s.ambush {
+	if s.ambush || s.quota != nil {
 		s.schedule(4)
 	} else {
 		s.schedule(pick(s.rng, 2, 2, 2, 2, 3, 6))

@@ -186,7 +186,7 @@ func (w *world) step(c *call) {
 		return
 	}
 	for _, twin := range c.twins {
-		if twin.effect != nil || errors.Is(c.err, errInjected) {
+		if twin.effect != nil || errors.Is(c.err, errInjected) || errors.Is(c.err, errFull) {
 			twin.err = c.err
 		}
 		close(twin.done)

@@ -79,7 +79,7 @@ func TestSimulation(t *testing.T) {
 // paths lists what a few hundred seeds must reach, for their passing to mean anything.
 func paths() []string {
 	all := []string{
-		hazardTrimmedRead, hazardTrimmedCreate, hazardRevival, hazardUnconditional, "replay", "fault: clock jump",
+		hazardTrimmedRead, hazardTrimmedCreate, hazardRevival, hazardUnconditional, freedFull, "replay", "fault: clock jump",
 		"publish: a commit is left for later", "publish: several commits", "publish: clean exit", "upgrade: done", "upgrade: an old replica is refused",
 		"read: cleaned", "read: page of the feed", "read: rows in pages", "read: rows as of, by key false", "read: rows as of, by key true",
 		"read: changes, net false, by key false", "read: changes, net true, by key false", "read: changes, net false, by key true",

@@ -17,24 +17,21 @@ import (
 // Clean runs the cleaner's tasks. Raising the bounds deletes nothing: the sweep of a later run does.
 func (sv *Services) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
 	r := sv.newRun(opts)
-	return r.perform(ctx, r.raiseBounds, r.sweep)
-}
-
-const clockFolder = blob.Private + "clock/"
-
-func clockKey(unique uint64) string { return fmt.Sprintf("%s%016x", clockFolder, unique) }
-
-// storeTime reads the store's clock, the only one that all replicas share, by writing an object.
-func (r *run) storeTime(ctx context.Context) (time.Time, error) {
-	key := clockKey(r.Random())
-	if err := r.Blobs.Put(ctx, key, nil); err != nil {
-		return time.Time{}, err
+	report, err := r.perform(ctx, r.raiseBounds, r.sweep)
+	if err == nil || r.DryRun || ctx.Err() != nil || r.Journal.Known().Version == 0 {
+		return report, err
 	}
-	object, err := r.Blobs.Stat(ctx, key)
-	if err != nil {
-		return time.Time{}, blob.ReadFailure(key, err)
+	// All of that may need a write. Deleting needs none, and may be what lets writes succeed again.
+	switch roomErr := r.makeRoom(ctx); {
+	case errors.Is(roomErr, errBudget):
+		r.report.More = true
+	case roomErr != nil:
+		r.Warn(ctx, "the cleaner failed, and could not delete what is garbage already either", roomErr)
+	case len(r.report.Steps) > len(report.Steps):
+		r.report.Idle, r.report.More = []lakefmt.Step{}, false
+		return r.perform(ctx, r.raiseBounds, r.sweep)
 	}
-	return object.Modified, r.Blobs.Delete(ctx, key)
+	return r.report, err
 }
 
 // cleaning is a plan to raise the bounds.

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -22,12 +23,12 @@ type horizon struct {
 }
 
 // findHorizon reads the horizon off a listing. It is zero if the listing does not hold all that a replay needs.
-func findHorizon(objects []storage.Object, head lakefmt.Version, settledAt time.Time) (h horizon) {
+func findHorizon(objects []storage.Object, through lakefmt.Version, settledAt time.Time) (h horizon) {
 	entries := map[lakefmt.Version]bool{}
 	for _, object := range objects {
 		if v, ok := journal.ParseEntryKey(object.Key); ok {
 			entries[v] = true
-			if v <= head && object.Modified.Before(settledAt) {
+			if v <= through && object.Modified.Before(settledAt) {
 				h.version = max(h.version, v)
 			}
 		}
@@ -87,12 +88,16 @@ func planSweep(objects []storage.Object, h horizon, head, settled *state.State, 
 			w.needed[key], w.needed[state.Attic+key] = true, true
 		}
 	}
-	claimed := head.Needs()
+	claimed, shown := head.Needs(), head
+	// Until an archive is published, other engines find its instants nowhere but in the timeline.
+	if slices.ContainsFunc(head.Pending, func(p *state.Publication) bool { return p.Action == state.ActionArchive }) {
+		shown = settled
+	}
 	for _, object := range objects {
 		basis, isUpload := blob.ParseUpload(object.Key)
 		switch {
 		case w.needed[object.Key]:
-		case format.Archived(head, object.Key):
+		case format.Archived(shown, object.Key):
 			g.instants = append(g.instants, object)
 		case w.belowFloor(journal.ParseCheckpointKey(object.Key)):
 			g.checkpoints = append(g.checkpoints, object)

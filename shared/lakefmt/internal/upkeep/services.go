@@ -14,13 +14,16 @@ import (
 type Services struct {
 	table     *table.Table
 	publisher *publish.Publisher
+	clock     *StoreClock
 	// tidying is set while one of the process's writers has chores under way.
 	tidying atomic.Bool
 	swept   atomic.Pointer[lastSweep]
 }
 
 // New makes no request.
-func New(t *table.Table, p *publish.Publisher) *Services { return &Services{table: t, publisher: p} }
+func New(t *table.Table, p *publish.Publisher, clock *StoreClock) *Services {
+	return &Services{table: t, publisher: p, clock: clock}
+}
 
 // neglect is by what factor a table must pass the compactor's thresholds before its writers step in.
 const neglect = 4

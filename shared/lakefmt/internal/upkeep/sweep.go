@@ -68,6 +68,20 @@ func (r *run) collect(ctx context.Context, head *state.State, g garbage) error {
 	if g.objects() == 0 {
 		r.idle("sweep", "no object has been unneeded for %s", r.grace())
 	}
+	if err := r.deleteGarbage(ctx, g); err != nil {
+		return err
+	}
+	if err := r.archive(ctx, head, g.archivable); err != nil || g.fence == 0 {
+		return err
+	}
+	step := lakefmt.Step{Task: "fence", Files: g.strays, Reason: fmt.Sprintf(
+		"no entry refers to these uploads after %s; once none may, a later run deletes them", abandonedGraces*r.grace())}
+	return r.do(step, func(*lakefmt.Step) (bool, error) {
+		return happened(r.commit(ctx, head, state.Fence(g.fence), func(head *state.State) bool { return head.Fence < g.fence }))
+	})
+}
+
+func (r *run) deleteGarbage(ctx context.Context, g garbage) error {
 	unneeded := fmt.Sprintf("they have been unneeded for over %s", r.grace())
 	for _, part := range []struct {
 		task, reason string
@@ -84,60 +98,32 @@ func (r *run) collect(ctx context.Context, head *state.State, g garbage) error {
 			return err
 		}
 	}
-	if err := r.archive(ctx, head, g.archivable); err != nil || g.fence == 0 {
-		return err
-	}
-	step := lakefmt.Step{Task: "fence", Files: g.strays, Reason: fmt.Sprintf(
-		"no entry refers to these uploads after %s; once none may, a later run deletes them", abandonedGraces*r.grace())}
-	return r.do(step, func(*lakefmt.Step) (bool, error) {
-		return happened(r.commit(ctx, head, state.Fence(g.fence), func(head *state.State) bool { return head.Fence < g.fence }))
-	})
+	return nil
 }
 
 // findGarbage plans by the store's clock. Reading that is a write, so it first asks our own whether there is any point.
 func (r *run) findGarbage(ctx context.Context, head *state.State) (garbage, error) {
-	sinceListing := r.Journal.Stopwatch()
-	objects, err := r.Blobs.List(ctx, storage.Listing{})
+	s, err := r.survey(ctx, head)
 	if err != nil {
-		return garbage{}, fmt.Errorf("list the table's folder: %w", err)
-	}
-	settled := &state.State{}
-	planAt := func(now time.Time) (_ garbage, err error) {
-		h := findHorizon(objects, head.Version, now.Add(-r.grace()))
-		if h.version != settled.Version {
-			if settled, err = journal.Replay(ctx, r.Blobs, h.base, h.version); err != nil {
-				return garbage{}, err
-			}
-		}
-		if settled.Version > 0 && settled.Table != head.Table {
-			return garbage{}, lakefmt.Errorf(lakefmt.ErrRetry, "table %s was made anew during the run: try again", r.Name)
-		}
-		return planSweep(objects, h, head, settled, r.publisher.Format, now.Add(-abandonedGraces*r.grace())), nil
-	}
-	var newest time.Time
-	for _, object := range objects {
-		if object.Modified.After(newest) {
-			newest = object.Modified
-		}
+		return garbage{}, err
 	}
 	guess := r.Now()
-	if newest.After(guess) {
-		guess = newest
+	if s.newest.After(guess) {
+		guess = s.newest
 	}
-	g, err := planAt(guess)
+	g, err := s.planAt(ctx, guess)
 	if err != nil || r.DryRun {
 		return g, err
 	}
 	if g.objects()+g.strays == 0 && !r.archiveDue(head, g.archivable) {
-		g.spotless = guess.Sub(newest) > abandonedGraces*r.grace()
+		g.spotless = guess.Sub(s.newest) > abandonedGraces*r.grace()
 		return g, nil
 	}
 	now, err := r.storeTime(ctx)
 	if err != nil {
 		return garbage{}, err
 	}
-	// Ages count up to the listing. A checkpoint that came after it would otherwise outlive its entries.
-	return planAt(now.Add(-sinceListing()))
+	return s.plan(ctx, now)
 }
 
 // deleteAll checks the budget between chunks. What is left is found again by the next run.
