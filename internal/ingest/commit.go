@@ -40,11 +40,16 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 	var writing errgroup.Group
 	writing.SetLimit(concurrentTables)
 	for _, d := range writes {
-		if d.refusal == nil {
-			writing.Go(func() error {
-				d.result, d.refusal = d.target.handle.Write(ctx, j.batch(d, in.digest))
-				return nil
-			})
+		write := func() error {
+			d.result, d.refusal = d.target.handle.Write(ctx, j.batch(d, in.digest))
+			return nil
+		}
+		switch {
+		case d.refusal != nil:
+		case len(writes) == 1:
+			_ = write() // A new goroutine would have to grow its stack, which shows in a small commit.
+		default:
+			writing.Go(write)
 		}
 	}
 	_ = writing.Wait() // Each write holds its own error.

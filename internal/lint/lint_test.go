@@ -14,13 +14,6 @@ import (
 	"testing"
 )
 
-// excused lists the folders, each with all below it, that are not yet held to the rules.
-// LINT_ALL=1 checks them too.
-var excused = []string{
-	"cmd", "deploy", "e2e", "examples", "functions", "shared", "template",
-	"internal/host", "internal/ingest/spool", "internal/ingest/tables", "internal/read", "internal/source/connect",
-}
-
 // eachGoFile visits the Go files of every module in the repository, whatever their build tags.
 func eachGoFile(t *testing.T, visit func(name string, text []byte)) {
 	t.Helper()
@@ -50,8 +43,7 @@ func isSkipped(folder string) bool {
 	base := path.Base(folder)
 	hidden := folder != "." && strings.HasPrefix(base, ".")
 	// faas-cli copies the sources into build.
-	notOurs := hidden || base == "testdata" || base == "vendor" || folder == "build"
-	return notOurs || slices.Contains(excused, folder) && os.Getenv("LINT_ALL") == ""
+	return hidden || base == "testdata" || base == "vendor" || folder == "build"
 }
 
 func TestFilesAreShort(t *testing.T) {
