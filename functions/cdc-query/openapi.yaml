@@ -42,6 +42,10 @@ paths:
       responses:
         "200":
           description: The commits are durable and visible to cdclake's readers. Unless publish is later, Hudi's readers see them too.
+          headers:
+            X-Cdclake-Immediate:
+              schema: {type: string, enum: ["true"]}
+              description: Present if one of the request's tables has a publish.every of 0s, so that a sender should not delay its batches.
           content: {application/json: {schema: {$ref: "#/components/schemas/Ingested"}}}
         "202":
           description: The single record is durable. cdclake's readers see it about a second later, and Hudi's within publish.every after that.
