@@ -83,7 +83,8 @@ func (w world) startPostgres() string {
 	w.Cleanup(func() { _ = os.RemoveAll(data) })
 	command := func(program string, args ...string) *exec.Cmd {
 		cmd := testbed.Command(nil, filepath.Join(bin, program), append(args, "-D", data)...)
-		if cmd.Dir = data; os.Geteuid() == 0 {
+		cmd.Dir = data
+		if os.Geteuid() == 0 {
 			w.check(os.Chown(data, nobody, nobody))
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		}

@@ -90,7 +90,8 @@ func TestQueriesUseMetricsAndLabelsThatExist(t *testing.T) {
 		labels := []string{"le"}
 		for _, name := range metricUse.FindAllString(query, -1) {
 			own, ok := known[strings.TrimSuffix(name, "_bucket")]
-			if labels = append(labels, own...); !ok {
+			labels = append(labels, own...)
+			if !ok {
 				t.Errorf("there is no metric %s: %s", name, query)
 			}
 		}

@@ -50,7 +50,8 @@ func (s *Spool) drain(ctx context.Context, topics []string, refuseConfigured boo
 				s.finished(ctx, topic, err)
 				mu.Lock()
 				defer mu.Unlock()
-				if total += n; err != nil {
+				total += n
+				if err != nil {
 					failures = errors.Join(failures, fmt.Errorf("drain the spool of %s: %w", topic, err))
 				} else if full {
 					again = append(again, topic)

@@ -59,7 +59,8 @@ func (d *DeadLetters) ReadJSON(ctx context.Context, page *Page, _ string, emit f
 func (d *DeadLetters) countRead(ctx context.Context) (int, error) {
 	older, seen := 0, 0
 	for letter, err := range d.view.DeadLetters(ctx) {
-		switch seen++; {
+		seen++
+		switch {
 		case err != nil, letter.Instant > d.at.Instant:
 			return older, err
 		case letter.Instant < d.at.Instant:

@@ -23,9 +23,9 @@ import (
 
 var newSample = flag.String("new-sample", "", "write testdata/NAME.zip and .txt, for a new format version")
 
-// The samples were written by releases, so they are never changed or written again.
+// A sample is never changed or written again, once a release has written its format.
 func TestEveryReleasedFormatOpens(t *testing.T) {
-	for _, name := range []string{"format1"} {
+	for _, name := range []string{"format1", "format2"} {
 		bubble(t, func(f *fixture) {
 			keys := f.unzip("testdata/" + name + ".zip")
 			for _, kind := range []string{
@@ -118,7 +118,9 @@ func TestWriteSample(t *testing.T) {
 	}
 	bubble(t, func(f *fixture) {
 		f.writeOldHistory()
+		f.writeRanges()
 		f.writeRecentHistory()
+		f.apply(lakefmt.Batch{Events: []lakefmt.Event{put(4, "new", 12), put(10, "a", 12)}, PublishLater: true})
 		file, err := os.OpenFile("testdata/"+*newSample+".zip", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		f.must(err)
 		archive := zip.NewWriter(file)
@@ -159,6 +161,15 @@ func (f *fixture) writeOldHistory() {
 		_, err = f.replica().Clean(f.Context(), lakefmt.RunOptions{Force: true})
 		f.must(err)
 	}
+}
+
+// writeRanges leaves a log and a base file that each net several commits.
+func (f *fixture) writeRanges() {
+	for i, note := range []string{"b", "e", "b"} {
+		f.apply(lakefmt.Batch{Events: []lakefmt.Event{put(1, note, uint64(5+i)), put(11, "e", uint64(5+i))}, PublishLater: true})
+	}
+	_, err := f.replica().Publish(f.Context())
+	f.must(err)
 }
 
 // writeRecentHistory leaves each action on the timeline, a pending plan, a waiting event and an unpublished commit.

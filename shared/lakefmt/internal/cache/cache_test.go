@@ -59,7 +59,8 @@ func kept(t *testing.T, c *Rows, commits int) (whole int) {
 
 func TestRowsAnswerOnlyForTheSameCommitAndKey(t *testing.T) {
 	c := NewRows(1<<20, 0, "")
-	if fill(c, 0, 3); kept(t, c, 4) != 3 {
+	fill(c, 0, 3)
+	if kept(t, c, 4) != 3 {
 		t.Error("it does not hold exactly what it was given")
 	}
 	r := rowsOf(1)[0]
@@ -129,7 +130,8 @@ func TestRowsCanBeReadWhileTheyMove(t *testing.T) {
 			}
 		})
 	}
-	if running.Wait(); kept(t, c, 400) < 10 {
+	running.Wait()
+	if kept(t, c, 400) < 10 {
 		t.Error("too little is kept")
 	}
 }
@@ -138,7 +140,8 @@ func TestAStalledDiskHoldsUpNobodyElse(t *testing.T) {
 	const budget = 64 << 10
 	c := NewRows(budget, 1<<30, t.TempDir())
 	c.spilling.Lock()
-	if fill(c, 0, 1000); c.held > budget*5/4 || kept(t, c, 1000) < 25 {
+	fill(c, 0, 1000)
+	if c.held > budget*5/4 || kept(t, c, 1000) < 25 {
 		t.Errorf("it holds %d commits in %d bytes", kept(t, c, 1000), c.held)
 	}
 }

@@ -30,7 +30,8 @@ func TestSorterIsStableAtAnyBudget(t *testing.T) {
 			got = append(got, string(p.Key)+string(p.Value))
 			return nil
 		})
-		if slices.Sort(want); err != nil || !slices.Equal(got, want) {
+		slices.Sort(want)
+		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("budget %d: got %v, %v", budget, got, err)
 		}
 		sorter.Close()
@@ -53,7 +54,8 @@ func TestAheadKeepsOrderAndBudget(t *testing.T) {
 		failure := errors.New("the load failed")
 		load := func(_ context.Context, n int) (int, error) {
 			most.Store(max(most.Load(), held.Add(1)))
-			if time.Sleep(time.Duration(100 - n)); n == 8 {
+			time.Sleep(time.Duration(100 - n))
+			if n == 8 {
 				return 0, failure
 			}
 			return n, nil

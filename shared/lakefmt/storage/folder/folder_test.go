@@ -116,7 +116,8 @@ func TestOneProcessWins(t *testing.T) {
 	for i := range outputs {
 		children.Go(func() {
 			out, err := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$").Output()
-			if outputs[i] = string(out); err != nil {
+			outputs[i] = string(out)
+			if err != nil {
 				t.Errorf("%v\n%s", err, out)
 			}
 		})
