@@ -20,6 +20,8 @@ var (
 	ErrStale = errors.New("the table has moved on")
 	// ErrTooLarge means that a stated limit was passed: send less at once.
 	ErrTooLarge = errors.New("over a limit")
+	// ErrKeyReused comes with ErrConflict, when an IdempotencyKey is known with another Digest.
+	ErrKeyReused = errors.New("idempotency key reused")
 	// ErrRetry means that the call ran out of time, or cannot tell whether it committed: send it again.
 	ErrRetry = errors.New("try again")
 	// ErrCorrupt means that a stored object is damaged or missing.

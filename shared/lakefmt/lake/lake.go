@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -79,6 +81,7 @@ func Open(store storage.Store, opts Options) *Lake {
 		Rows:       cache.NewRows(rows, opts.DiskCache, opts.Scratch),
 		Background: background.New(opts.Background, memory/8), Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 	}
+	replica.Images = semaphore.NewWeighted(replica.Limits.ImageBytes)
 	if replica.Now == nil {
 		replica.Now = time.Now
 	}

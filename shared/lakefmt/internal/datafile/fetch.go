@@ -38,6 +38,34 @@ func WantAt(g *state.Group, moment, changed lakefmt.Instant, key []byte, into *s
 
 // Fetch reads rows that must exist. It reorders wants, in which no row may be twice.
 func (r Reader) Fetch(ctx context.Context, wants []Want) error {
+	return r.FetchMetered(ctx, wants, Meter{Count: func(int) error { return nil }})
+}
+
+// Meter bounds the memory of a fetch.
+type Meter struct {
+	// Count hears of a row's bytes before they are kept, from many goroutines. Its error ends the fetch.
+	Count func(size int) error
+	// Sparing reads large files one at a time.
+	Sparing bool
+}
+
+// fetcher is the reader of one fetch.
+type fetcher struct {
+	Reader
+	Meter
+}
+
+// keep copies a row for its want.
+func (r fetcher) keep(want Want, row []byte) error {
+	if err := r.Count(len(row)); err != nil {
+		return err
+	}
+	*want.Into = bytes.Clone(row)
+	return nil
+}
+
+// FetchMetered is Fetch under a meter.
+func (r Reader) FetchMetered(ctx context.Context, wants []Want, meter Meter) error {
 	slices.SortFunc(wants, func(a, b Want) int {
 		switch {
 		case a.File != b.File:
@@ -58,11 +86,14 @@ func (r Reader) Fetch(ctx context.Context, wants []Want) error {
 	return stream.Parallel(ctx, len(byFile), blob.Requests, func(ctx context.Context, i int) error {
 		wants := byFile[i]
 		weight := min(wants[0].Group.Bytes/2, int64(len(wants))*bytesPerWant, fetchWindow/4)
+		if meter.Sparing {
+			weight *= 4
+		}
 		if err := window.Acquire(ctx, weight); err != nil {
 			return err
 		}
 		defer window.Release(weight)
-		return r.fetchFile(ctx, wants)
+		return fetcher{r, meter}.fetchFile(ctx, wants)
 	})
 }
 
@@ -72,7 +103,7 @@ const (
 	bytesPerWant = 256 << 10
 )
 
-func (r Reader) fetchFile(ctx context.Context, wants []Want) error {
+func (r fetcher) fetchFile(ctx context.Context, wants []Want) error {
 	object, err := r.fetchStored(ctx, wants)
 	if _, missing := blob.Missing(err); missing && r.State.PendingAt(wants[0].File) != nil {
 		err = r.fetchPending(ctx, wants)
@@ -85,8 +116,14 @@ func (r Reader) fetchFile(ctx context.Context, wants []Want) error {
 		if *want.Into == nil {
 			return blob.Damaged(object, fmt.Errorf("it lacks the row of key %.80q", want.Key))
 		}
+		stored := len(*want.Into)
 		if *want.Into, err = converter.Convert(*want.Into); err != nil {
 			return blob.Damaged(object, err)
+		}
+		if widened := len(*want.Into) - stored; widened > 0 {
+			if err := r.Count(widened); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -99,7 +136,7 @@ func (r Reader) fileOf(want Want) state.File {
 }
 
 // fetchStored reads rows in the schema that wrote them, and names the object that ought to have them.
-func (r Reader) fetchStored(ctx context.Context, wants []Want) (object string, _ error) {
+func (r fetcher) fetchStored(ctx context.Context, wants []Want) (object string, _ error) {
 	if wants[0].Open {
 		return r.fetchOpen(ctx, wants)
 	}
@@ -110,20 +147,20 @@ func (r Reader) fetchStored(ctx context.Context, wants []Want) (object string, _
 	return file.StoredKey(), locate(file, func(key string) error { return r.fetchBase(ctx, file, key, wants) })
 }
 
-func (r Reader) fetchOpen(ctx context.Context, wants []Want) (object string, _ error) {
+func (r fetcher) fetchOpen(ctx context.Context, wants []Want) (object string, _ error) {
 	commits := r.State.CommitsIn(wants[0].File, wants[0].File)
 	if len(commits) == 0 {
 		return "", lakefmt.Errorf(lakefmt.ErrCorrupt, "key %.80q was last changed at %s, and its file group has nothing so new: run cdclake verify", wants[0].Key, wants[0].File)
 	}
 	records, err := r.overlayOf(ctx, commits[0])
-	for _, want := range wants {
-		want.take(records[want.Group.ID])
+	for i := 0; err == nil && i < len(wants); i++ {
+		err = r.take(wants[i], records[wants[i].Group.ID])
 	}
 	return commits[0].Changes.Object, err
 }
 
 // fetchPending is for a file that may not be written yet. That is rare, so it reads all of the file.
-func (r Reader) fetchPending(ctx context.Context, wants []Want) error {
+func (r fetcher) fetchPending(ctx context.Context, wants []Want) error {
 	g, file := wants[0].Group, r.fileOf(wants[0])
 	slice := state.Slice{Group: g, Base: state.Base{Instant: file.Instant}}
 	if file.Log {
@@ -132,13 +169,13 @@ func (r Reader) fetchPending(ctx context.Context, wants []Want) error {
 	r.Schema = r.State.SchemaIndex(file.Instant)
 	return stream.Each(r.Scan(ctx, slice), func(record *groupfile.Record) error {
 		if i, ok := slices.BinarySearchFunc(wants, record.Key, func(w Want, key []byte) int { return bytes.Compare(w.Key, key) }); ok {
-			*wants[i].Into = bytes.Clone(record.Row)
+			return r.keep(wants[i], record.Row)
 		}
 		return nil
 	})
 }
 
-func (r Reader) fetchLog(ctx context.Context, file state.File, wants []Want) error {
+func (r fetcher) fetchLog(ctx context.Context, file state.File, wants []Want) error {
 	records, cached := r.Blobs.Cached(file.Key(), 0).([]groupfile.Record)
 	if !cached {
 		read, size, err := r.readLog(ctx, wants[0].Group, file)
@@ -151,19 +188,22 @@ func (r Reader) fetchLog(ctx context.Context, file state.File, wants []Want) err
 		r.Blobs.Keep(file.Key(), 0, records, int64(size+perRecord*cap(records)))
 	}
 	for _, want := range wants {
-		want.take(records)
+		if err := r.take(want, records); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // take copies the wanted row out of sorted records, if they have it.
-func (w Want) take(records []groupfile.Record) {
+func (r fetcher) take(w Want, records []groupfile.Record) error {
 	if i, ok := slices.BinarySearchFunc(records, groupfile.Record{Key: w.Key}, byKey); ok {
-		*w.Into = bytes.Clone(records[i].Row)
+		return r.keep(w, records[i].Row)
 	}
+	return nil
 }
 
-func (r Reader) fetchBase(ctx context.Context, file state.File, key string, wants []Want) (err error) {
+func (r fetcher) fetchBase(ctx context.Context, file state.File, key string, wants []Want) (err error) {
 	x, cached := r.Blobs.Cached(file.Key(), 0).(*basefile.Index)
 	if !cached {
 		if x, err = basefile.ReadIndex(ctx, r.Blobs, key, r.State.SchemaAt(file.Instant)); err != nil {
@@ -175,5 +215,12 @@ func (r Reader) fetchBase(ctx context.Context, file state.File, key string, want
 	for i := range wants {
 		keys[i] = wants[i].Key
 	}
-	return x.Lookup(ctx, r.Blobs, key, keys, func(i int, record *groupfile.Record) { *wants[i].Into = bytes.Clone(record.Row) })
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	err = x.Lookup(ctx, r.Blobs, key, keys, func(i int, record *groupfile.Record) {
+		if err := r.keep(wants[i], record.Row); err != nil {
+			stop(err)
+		}
+	})
+	return cmp.Or(context.Cause(ctx), err)
 }

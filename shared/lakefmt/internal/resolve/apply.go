@@ -20,9 +20,13 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 	q, s := e.request, e.state
 	switch {
 	case e.Action == lakefmt.Truncate:
-		r.truncate(e)
-		return nil
+		return r.truncate(e)
 	case len(s.blocked) > 0:
+		r.block(e)
+		return nil
+	case e.since != 0 && r.released > r.table.Limits.ImageBytes/2:
+		// No sender can halve what has waited, so it is spread over commits here.
+		q.Postponed = true
 		r.block(e)
 		return nil
 	case e.Action == lakefmt.Tombstone && (s.group == nil || s.Flags&index.AfterDelete != 0 || e.SeenOffset()):
@@ -68,8 +72,7 @@ func (r *resolver) put(ctx context.Context, e *event, v replay.Verdict) (err err
 			return q.fail(err)
 		}
 	}
-	r.change(e, s, e.NewRow, to)
-	return nil
+	return r.change(e, s, e.NewRow, to)
 }
 
 func (r *resolver) delete(ctx context.Context, e *event, v replay.Verdict) error {
@@ -80,8 +83,8 @@ func (r *resolver) delete(ctx context.Context, e *event, v replay.Verdict) error
 	}
 	if s.group == nil {
 		e.request.Absent++
-	} else {
-		r.change(e, s, nil, nil)
+	} else if err := r.change(e, s, nil, nil); err != nil {
+		return err
 	}
 	if oldKey {
 		return r.recordDelete(ctx, e, before)
@@ -90,7 +93,7 @@ func (r *resolver) delete(ctx context.Context, e *event, v replay.Verdict) error
 }
 
 // change adds one change of a row to the commit. For a delete, after and to are nil.
-func (r *resolver) change(e *event, s *keyState, after schema.Row, to *placement.Group) {
+func (r *resolver) change(e *event, s *keyState, after schema.Row, to *placement.Group) error {
 	c := changeset.Change{
 		Op: changeset.OpOf(s.group != nil, to != nil), Repeat: s.LastChange > 0, Key: s.Key, Source: e.Source,
 		Before: s.Row, After: after, Origin: s.origin, Previous: s.Previous, Pinned: r.inOpenRange(s),
@@ -113,6 +116,13 @@ func (r *resolver) change(e *event, s *keyState, after schema.Row, to *placement
 	if len(after) >= largeRow {
 		s.Flags |= index.Large
 	}
+	size := int64(len(c.Before) + len(c.After))
+	r.budget.changed += size
+	if e.since != 0 {
+		// The request is not to blame for these.
+		r.released, r.budget.limit = r.released+size, r.budget.limit+size
+	}
+	return r.budget.check(r.budget.changed)
 }
 
 // size is that of the key's row, or its group's average if the row was not read.

@@ -34,15 +34,31 @@ func (r *resolver) loadRows(ctx context.Context) (err error) {
 		}
 	}
 	wants, err := r.cachedRows(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		err = r.fetch(ctx, wants)
 	}
-	err = datafile.Current(r.table.Blobs, r.state).Fetch(ctx, wants)
 	evolved := r.schema.Converter()
 	for i := 0; err == nil && evolved != nil && i < len(r.keys.all); i++ {
-		r.keys.all[i].Row, err = evolved.Convert(r.keys.all[i].Row)
+		s := r.keys.all[i]
+		stored := len(s.Row)
+		if s.Row, err = evolved.Convert(s.Row); err == nil {
+			err = r.budget.load(len(s.Row) - stored)
+		}
 	}
 	return err
+}
+
+// fetch makes room for rows of their groups' average size before it opens a file, and then counts them as they come.
+func (r *resolver) fetch(ctx context.Context, wants []datafile.Want) error {
+	var expected int64
+	for _, want := range wants {
+		expected += want.Group.Bytes / max(want.Group.Rows, 1)
+	}
+	if err := r.budget.expect(expected); err != nil {
+		return err
+	}
+	meter := datafile.Meter{Count: r.budget.load, Sparing: expected > max(r.budget.free, r.table.Limits.ImageBytes/8)}
+	return datafile.Current(r.table.Blobs, r.state).FetchMetered(ctx, wants, meter)
 }
 
 // The cache may have to wait for a disk, so it is asked from up to maxCacheReaders goroutines, for keysPerCacheRead keys at a time.
@@ -54,6 +70,7 @@ func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
 	wants := make([][]datafile.Want, len(shares))
 	err := stream.Parallel(ctx, len(shares), maxCacheReaders, func(_ context.Context, i int) (err error) {
 		converters := r.state.Converters(len(r.state.Schemas) - 1)
+		uncounted := 0
 		for _, s := range shares[i] {
 			if !s.needsRow {
 				continue
@@ -64,8 +81,14 @@ func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
 			} else if s.Row, err = converters(version).Convert(row); err != nil {
 				return err
 			}
+			if uncounted += len(s.Row); uncounted >= countEvery {
+				if err := r.budget.load(uncounted); err != nil {
+					return err
+				}
+				uncounted = 0
+			}
 		}
-		return nil
+		return r.budget.load(uncounted)
 	})
 	return slices.Concat(wants...), err
 }

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -15,6 +16,9 @@ import (
 
 // minShare is the fewest events that are worth a goroutine.
 const minShare = 2000
+
+// countEvery is how many bytes of rows a goroutine gathers before it tells the budget, which all share.
+const countEvery = 64 << 10
 
 // prepare gives each event its key's state, its partition and its row in the table's schema.
 func (r *resolver) prepare(ctx context.Context) (err error) {
@@ -50,7 +54,11 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 // admit makes count events, whose sources begin fills in. It sets aside the bad ones, and returns the rest, each linked to its key.
 func (r *resolver) admit(count int, begin func(e *event, i int)) ([]event, error) {
 	events := eventPool.Make(&r.draft.Loan, count)
-	if anyBad := r.build(events, begin); anyBad {
+	anyBad, err := r.build(events, begin)
+	if err != nil {
+		return nil, err
+	}
+	if anyBad {
 		for i := range events {
 			if e := &events[i]; e.bad != nil {
 				if err := r.refuse(e, e.bad); err != nil {
@@ -84,14 +92,16 @@ func (r *resolver) newBuilder() *rows.Builder {
 }
 
 // build is the one step in which events do not depend on each other, so it uses every core.
-func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool) {
+func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool, err error) {
 	workers := max(min(runtime.GOMAXPROCS(0), len(events)/minShare), 1)
 	builders, bad := []*rows.Builder{r.rows}, make([]bool, workers)
+	failures := make([]error, workers)
 	for len(builders) < workers {
 		builders = append(builders, r.newBuilder())
 	}
 	share := func(w int) {
 		var streams replay.Streams
+		uncounted := 0
 		for i := len(events) * w / workers; i < len(events)*(w+1)/workers; i++ {
 			e := &events[i]
 			begin(e, i)
@@ -99,7 +109,13 @@ func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool) 
 			if e.bad = e.build(builders[w]); e.bad != nil {
 				bad[w] = true
 			}
+			if uncounted += len(e.NewRow); uncounted >= countEvery {
+				if failures[w], uncounted = r.budget.load(uncounted), 0; failures[w] != nil {
+					return
+				}
+			}
 		}
+		failures[w] = r.budget.load(uncounted)
 	}
 	var running sync.WaitGroup
 	for w := 1; w < workers; w++ {
@@ -108,7 +124,7 @@ func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool) 
 	share(0)
 	running.Wait()
 	r.noteBeyondDouble(builders)
-	return slices.Contains(bad, true)
+	return slices.Contains(bad, true), cmp.Or(failures...)
 }
 
 func (e *event) build(b *rows.Builder) error {

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/rows"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -77,7 +79,10 @@ func (r *resolver) complete(ctx context.Context, e *event) (done bool, err error
 		return false, r.refuse(e, err)
 	}
 	e.NewRow, e.partition = built.Row, built.Partition
-	return true, nil
+	if e.since == 0 {
+		err = r.budget.load(len(built.Row))
+	}
+	return err == nil, err
 }
 
 // deletedRow returns a deleted row in the commit's schema, or nil if it is unknown or cleaned.
@@ -90,7 +95,7 @@ func (r *resolver) deletedRow(ctx context.Context, deleted *keyState) (schema.Ro
 	if !known {
 		commit, err := r.table.History(r.state).Latest(ctx, deleted.Touched)
 		if commit != nil && commit.Instant == deleted.Touched {
-			changes, err = r.table.History(r.state).Stored(ctx, commit)
+			changes, err = r.readChangeSet(ctx, commit)
 		}
 		if err != nil {
 			return nil, err
@@ -105,6 +110,20 @@ func (r *resolver) deletedRow(ctx context.Context, deleted *keyState) (schema.Ro
 		return nil, err
 	}
 	return r.schema.Converter().Convert(row)
+}
+
+// readChangeSet first forgets the others, if they have grown large.
+func (r *resolver) readChangeSet(ctx context.Context, commit *state.Commit) ([]changeset.Change, error) {
+	if r.changeSetBytes > r.table.Limits.ImageBytes {
+		clear(r.changeSets)
+		r.changeSetBytes = 0
+	}
+	changes, err := r.table.History(r.state).Stored(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	r.changeSetBytes += int64(changeset.Size(changes, changeset.Images{}))
+	return changes, r.budget.expect(r.changeSetBytes)
 }
 
 // block queues an event behind its key's others, unless it is a resend of one of them.

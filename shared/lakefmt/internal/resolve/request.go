@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -65,7 +66,8 @@ func (r *resolver) checkRepeat(q *request) error {
 	case bytes.Equal(s.Extra, digest):
 		q.repeated = true
 	default:
-		return lakefmt.Errorf(lakefmt.ErrConflict, "Idempotency-Key %.80q was used for a different request: give each request a key of its own", q.IdempotencyKey)
+		return lakefmt.Errorf(errors.Join(lakefmt.ErrConflict, lakefmt.ErrKeyReused),
+			"Idempotency-Key %.80q was used for a different request: give each request a key of its own", q.IdempotencyKey)
 	}
 	return nil
 }

@@ -39,6 +39,8 @@ type Outcome struct {
 	lakefmt.Result
 	// NextGroup, if not zero, is the FromGroup of the truncate's next step.
 	NextGroup uint64
+	// Postponed means that waiting events are free to apply, and were left to the next commit for lack of memory.
+	Postponed bool
 }
 
 // RequestError blames one of several requests. The others can be resolved without it.
@@ -101,6 +103,7 @@ type resolver struct {
 	judge  replay.Judge
 	placer *placement.Placer
 	keys   keySet
+	budget budget
 
 	draft   *Draft
 	changes []changeset.Change
@@ -112,28 +115,34 @@ type resolver struct {
 	// awaited holds the positions of the inserts that need a deleted row.
 	awaited map[uint64]bool
 	// changeSets caches the change sets that hold the old rows of changed keys.
-	changeSets map[lakefmt.Instant][]changeset.Change
+	changeSets     map[lakefmt.Instant][]changeset.Change
+	changeSetBytes int64
+	// released counts the images of the held events that have been applied.
+	released int64
 }
 
 var eventPool spare.Pool[event]
 
 // Resolve applies requests, in order, to a state. They must be Joinable.
-func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request) (*Draft, error) {
+// The caller releases the grant, once it is done with the draft.
+func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request, grant *Grant) (*Draft, error) {
 	r := &resolver{
 		table: t, state: s, op: operation(requests[0].Batch),
-		draft: &Draft{Basis: s, checked: s}, awaited: map[uint64]bool{}, changeSets: map[lakefmt.Instant][]changeset.Change{},
+		budget: budget{grant: grant},
+		draft:  &Draft{Basis: s, checked: s}, awaited: map[uint64]bool{}, changeSets: map[lakefmt.Instant][]changeset.Change{},
 	}
 	for i, q := range requests {
 		r.requests = append(r.requests, &request{Request: q, index: i})
 	}
 	for _, step := range []func(context.Context) error{
-		r.configure, r.validate, r.evolveSchema, r.prepare, r.loadKeys, r.checkRequests, r.loadTruncated, r.dropGroups, r.loadRows,
-		r.applyEvents, r.settleWaiting, r.settleLetters,
+		r.configure, r.validate, r.openBudget, r.evolveSchema, r.prepare, r.loadKeys, r.checkRequests,
+		r.loadTruncated, r.dropGroups, r.loadRows, r.applyEvents, r.settleWaiting, r.settleLetters,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
 	}
+	r.budget.settle()
 	return r.finish(), nil
 }
 

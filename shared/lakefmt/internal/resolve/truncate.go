@@ -50,6 +50,9 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 }
 
 func (r *resolver) loadTable(ctx context.Context) error {
+	if err := r.budget.expect(r.state.Bytes()); err != nil {
+		return err
+	}
 	for g := range r.state.Live() {
 		records, err := r.readGroup(ctx, g)
 		if err != nil {
@@ -75,6 +78,9 @@ func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64, time int
 		case r.tooLarge(rows, size):
 			q.NextGroup = g.ID
 			return nil
+		}
+		if err := r.budget.expect(size + g.Bytes); err != nil {
+			return err
 		}
 		records, err := r.readGroup(ctx, g)
 		if err != nil {
@@ -118,17 +124,20 @@ func (r *resolver) hasSurvivor(ctx context.Context, records []groupfile.Record, 
 }
 
 // truncate deletes the older rows, and leaves a watermark that refuses older events and its own replay.
-func (r *resolver) truncate(e *event) {
+func (r *resolver) truncate(e *event) error {
 	cutoff := r.judge.Cutoff(e.source())
 	if cutoff == 0 {
 		e.request.Replays++
-		return
+		return nil
 	}
 	for _, s := range r.keys.all {
 		if s.group != nil && !r.judge.Survives(&s.State, cutoff, e.Position.Time) {
 			s.Extra = nil
-			r.change(e, s, nil, nil)
+			if err := r.change(e, s, nil, nil); err != nil {
+				return err
+			}
 		}
 	}
 	r.judge.Truncate(&e.Event, e.request.NextGroup != 0)
+	return nil
 }

@@ -23,6 +23,10 @@ func (r *resolver) loadWaiting(ctx context.Context) (err error) {
 	if err := r.table.Blobs.OpenJSON(ctx, r.state.Waiting.Ref, &held); err != nil {
 		return err
 	}
+	for i := range held.Events {
+		size := inputMultiple * int64(len(held.Events[i].Row))
+		r.budget.free, r.budget.limit = r.budget.free+size, r.budget.limit+size
+	}
 	r.held, err = r.admit(len(held.Events), func(e *event, i int) {
 		e.Event.Event, e.since = held.Event(i)
 		e.Action, e.request = e.Kind, r.requests[0]

@@ -27,6 +27,9 @@ type Limits struct {
 	// RangeWrites and RangeBytes close the open range early, since readers hold it in memory.
 	// Writers are refused once twice as much is unpublished.
 	RangeWrites, RangeBytes int
+	// ImageBytes bounds the rows, before and after, of the commits in which those far outweigh the input: of each, and of all at once.
+	// Through its publication a commit holds them about five times: as rows, and as a change set and data files, plain and compressed.
+	ImageBytes int64
 	// Format is the one to write. The simulation sets it to 1, to have tables to upgrade.
 	Format int
 }
@@ -44,6 +47,7 @@ func (l Limits) OrDefaults(memory int64) Limits {
 		PackBytes:       cmp.Or(l.PackBytes, int(min(memory/8, 64<<20))),
 		RangeWrites:     cmp.Or(l.RangeWrites, 512),
 		RangeBytes:      cmp.Or(l.RangeBytes, int(min(memory/32, 32<<20))),
+		ImageBytes:      cmp.Or(l.ImageBytes, max(memory/12, 4<<20)),
 		Format:          cmp.Or(l.Format, frame.Version),
 	}
 }

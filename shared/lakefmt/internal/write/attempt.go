@@ -72,11 +72,11 @@ func (a *attempt) try(ctx context.Context) error {
 	for i, c := range a.calls {
 		requests[i] = c.Request
 	}
-	draft, err := resolve.Resolve(ctx, a.table, a.head, requests)
+	c, err := a.resolve(ctx, requests)
 	if err != nil {
 		return a.refuse(ctx, err)
 	}
-	c := newCommit(draft)
+	draft := c.Draft
 	defer a.free(c)
 	switch {
 	case draft.Empty():
@@ -93,6 +93,28 @@ func (a *attempt) try(ctx context.Context) error {
 	err = a.commit(ctx, c)
 	a.cost = time.Since(start)
 	return err
+}
+
+// resolve waits for memory if it must, and has then dropped all that it had read.
+func (a *attempt) resolve(ctx context.Context, requests []resolve.Request) (c *commit, _ error) {
+	grant := resolve.NewGrant(a.table.Replica)
+	defer func() {
+		if c == nil {
+			grant.Release()
+		}
+	}()
+	for {
+		draft, err := resolve.Resolve(ctx, a.table, a.head, requests, grant)
+		if err == nil {
+			return newCommit(draft, grant), nil
+		}
+		if errors.Is(err, resolve.ErrCrowded) {
+			err = grant.Wait(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // again is errAgain unless err is another.

@@ -16,15 +16,16 @@ import (
 // commit is a draft on its way into the journal, and from there to other engines.
 type commit struct {
 	*resolve.Draft
+	grant   *resolve.Grant
 	entry   state.Entry
 	content publish.Content
 	// users counts who still reads the draft's memory.
 	users sync.WaitGroup
 }
 
-func newCommit(d *resolve.Draft) *commit {
+func newCommit(d *resolve.Draft, grant *resolve.Grant) *commit {
 	return &commit{
-		Draft: d, entry: state.Entry{Body: &d.Ingest},
+		Draft: d, grant: grant, entry: state.Entry{Body: &d.Ingest},
 		content: publish.Content{Commits: [][]changeset.Change{d.Changes}, Files: d.Files},
 	}
 }
@@ -35,6 +36,7 @@ func (a *attempt) free(c *commit) {
 		c.users.Wait()
 		c.content.DropEarly()
 		c.Loan.Return()
+		c.grant.Release()
 	}
 	if !a.table.Background.Go(free) {
 		free(context.Background())

@@ -39,7 +39,9 @@ type Writer struct {
 type call struct {
 	resolve.Request
 	// ctx is kept because another caller may do the work.
-	ctx     context.Context
+	ctx context.Context
+	// alone keeps the call out of shared commits.
+	alone   bool
 	done    chan struct{}
 	outcome resolve.Outcome
 	err     error
@@ -89,15 +91,28 @@ func (w *Writer) writeAround(ctx context.Context, batch *lakefmt.Batch, at int) 
 	return total, err
 }
 
+// submit commits a request, and then the waiting events that it freed and had no memory for.
 func (w *Writer) submit(ctx context.Context, request resolve.Request) (resolve.Outcome, error) {
-	c := &call{Request: request, ctx: ctx, done: make(chan struct{})}
+	total, err := w.enqueue(ctx, request, false)
+	if errors.Is(err, resolve.ErrTogether) {
+		total, err = w.enqueue(ctx, request, true)
+	}
+	for last := total; err == nil && last.Postponed; {
+		last, err = w.enqueue(ctx, resolve.Request{Batch: &lakefmt.Batch{PublishLater: request.PublishLater}}, true)
+		total.Merge(last.Result)
+	}
+	return total, err
+}
+
+func (w *Writer) enqueue(ctx context.Context, request resolve.Request, alone bool) (resolve.Outcome, error) {
+	c := &call{Request: request, ctx: ctx, alone: alone, done: make(chan struct{})}
 	w.mu.Lock()
 	w.queue = append(w.queue, c)
 	w.mu.Unlock()
 	select {
 	case <-c.done:
 	case w.turn <- struct{}{}:
-		w.lead(ctx, w.take(c, true))
+		w.lead(ctx, w.take(c, !alone))
 	case <-ctx.Done():
 		if w.take(c, false) != nil {
 			return resolve.Outcome{}, ctx.Err()
@@ -118,7 +133,7 @@ func (w *Writer) take(own *call, join bool) []*call {
 	events := len(own.Events)
 	w.queue = slices.DeleteFunc(w.queue, func(c *call) bool {
 		if c != own {
-			if !join || events+len(c.Events) > maxJoined || !resolve.Joinable(own.Batch, c.Batch) {
+			if !join || c.alone || events+len(c.Events) > maxJoined || !resolve.Joinable(own.Batch, c.Batch) {
 				return false
 			}
 			events += len(c.Events)
