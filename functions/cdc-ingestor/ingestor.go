@@ -14,6 +14,7 @@ import (
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/host/server"
 	"github.com/cdclake/cdclake/internal/ingest"
+	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/read/status"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
@@ -30,12 +31,12 @@ var Function = server.Function{
 type handler struct {
 	app *app.App
 	// large admits the single records that outgrow smallRecord.
-	large chan struct{}
+	large *intake.Budget
 }
 
 // New returns the handler. Spooled records are committed only while the app's spool runs.
 func New(a *app.App) http.Handler {
-	h := &handler{app: a, large: make(chan struct{}, largeRecords)}
+	h := &handler{app: a, large: largeBudget(a.Settings.Memory)}
 	return httpapi.HandlerFunc(h.serve)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/ingest"
+	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/ingest/spool"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/source/framing"
@@ -33,7 +34,7 @@ const (
 )
 
 // The watchdog hides a body's length. So every record may take smallRecord bytes,
-// and largeRecords at a time may go on to a share of the memory budget.
+// and may go on to a share of the memory budget. Together they hold largeRecords such shares.
 const (
 	smallRecord  = 32 << 10
 	largeRecords = 2
@@ -56,15 +57,15 @@ func (h *handler) serveRecord(w http.ResponseWriter, r *http.Request) error {
 		return framing.Unreadable(err)
 	}
 	if encoding := r.Header.Get("Content-Encoding"); len(entry.Value) == smallRecord || encoding != "" {
-		select {
-		case h.large <- struct{}{}:
-			defer func() { <-h.large }()
-		case <-r.Context().Done():
-			return r.Context().Err()
-		}
-		if entry.Value, err = h.readLarge(io.MultiReader(bytes.NewReader(entry.Value), r.Body), encoding); err != nil {
+		value, release, err := h.large.Read(r.Context(), intake.Source{
+			Reader: io.MultiReader(bytes.NewReader(entry.Value), r.Body), Encoding: encoding,
+			Binary: encoding == "", // It may be Avro, whose first bytes can look like a byte order mark.
+		})
+		if err != nil {
 			return err
 		}
+		defer release()
+		entry.Value = value
 	}
 	if err := h.app.Spool.Put(r.Context(), entry); err != nil {
 		if h.app.Settings.Tokens.Access(r) == httpapi.Anonymous && !errors.Is(err, lakefmt.ErrInvalid) {
@@ -136,18 +137,8 @@ func recordHeaders(all http.Header) map[string]string {
 	return headers
 }
 
-func (h *handler) readLarge(body io.Reader, encoding string) (value []byte, err error) {
-	if encoding != "" { // with none the value may be Avro, whose first bytes framing would take for text
-		if body, err = framing.Open(body, encoding); err != nil {
-			return nil, err
-		}
-	}
-	limit := h.app.Settings.Memory / largeShare
-	if value, err = io.ReadAll(io.LimitReader(body, limit+1)); err != nil {
-		return nil, framing.Unreadable(err)
-	}
-	if int64(len(value)) > limit {
-		return nil, lakefmt.Errorf(lakefmt.ErrTooLarge, "the record is over the limit of %s: raise LAKE_MEMORY", humanize.IBytes(uint64(limit)))
-	}
-	return value, nil
+func largeBudget(memory int64) *intake.Budget {
+	limit := memory / largeShare
+	tooLarge := lakefmt.Errorf(lakefmt.ErrTooLarge, "the record is over the limit of %s: raise LAKE_MEMORY", humanize.IBytes(uint64(limit)))
+	return intake.New(largeRecords*limit, limit, tooLarge)
 }

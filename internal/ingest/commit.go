@@ -41,7 +41,11 @@ func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 	writing.SetLimit(concurrentTables)
 	for _, d := range writes {
 		write := func() error {
-			d.result, d.refusal = d.target.handle.Write(ctx, j.batch(d, in.digest))
+			if batch := j.batch(d, in.digest); in.divisible {
+				d.result, d.refusal = writeInHalves(ctx, d.target.handle, batch)
+			} else {
+				d.result, d.refusal = d.target.handle.Write(ctx, batch)
+			}
 			return nil
 		}
 		switch {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/source/debezium"
@@ -43,12 +44,11 @@ type Service struct {
 	registry    *registry.Client
 	unavailable *debezium.Unavailable
 	observe     func(string, lakefmt.Result)
-	// maxBody and maxRecords bound one request. bodyBytes and recordSlots bound all requests in flight.
-	maxBody                int64
-	maxRecords             int
-	bodyBytes, recordSlots *semaphore.Weighted
-	// overdraft lets one body of unknown length at a time go past bodyBytes.
-	overdraft *semaphore.Weighted
+	// maxBody and maxRecords bound one request. bodies and recordSlots bound all requests in flight.
+	maxBody     int64
+	maxRecords  int
+	bodies      *intake.Budget
+	recordSlots *semaphore.Weighted
 }
 
 // The limits of one request, beside those that follow from the memory budget.
@@ -69,7 +69,7 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 	return &Service{
 		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
 		unavailable: debezium.NewUnavailable(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
-		maxBody:     memory / 4, bodyBytes: semaphore.NewWeighted(memory / 4), overdraft: semaphore.NewWeighted(1),
+		maxBody:     memory / 4, bodies: intake.New(memory/4, memory/4, errBodyTooLarge(memory/4)),
 		maxRecords: int(memory / budgetPerRecord), recordSlots: semaphore.NewWeighted(memory / budgetPerRecord),
 	}, nil
 }

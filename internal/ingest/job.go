@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
@@ -22,7 +23,9 @@ type input struct {
 	byLines bool
 	// sequential rules out decoding in parallel.
 	sequential bool
-	digest     uint64
+	// divisible means that a table may take the records in several commits.
+	divisible bool
+	digest    uint64
 }
 
 // Decoding first takes two short cuts: it assumes one record on each line, and it works in parallel.
@@ -72,7 +75,7 @@ func (s *Service) run(ctx context.Context, req Request, in input) (Answer, error
 	}
 	recordSlots := int64(min(in.count, s.maxRecords))
 	if s.recordSlots.Acquire(ctx, recordSlots) != nil {
-		return newAnswer(), fmt.Errorf("%w (%w)", errMemoryFull, ctx.Err())
+		return newAnswer(), fmt.Errorf("%w (%w)", intake.ErrFull, ctx.Err())
 	}
 	defer s.recordSlots.Release(recordSlots)
 	j, err := s.decode(ctx, req, in)

@@ -85,7 +85,7 @@ type readAhead struct {
 func newReadAhead(ctx context.Context, r io.Reader, flushOnPause bool) *readAhead {
 	const bufferSize, bytesAhead = 1 << 20, 16 << 20
 	// A batch ends at the end of a block. Full blocks make that independent of how the input arrives.
-	blockSize, read := 256<<10, fill
+	blockSize, read := 256<<10, framing.Fill
 	if flushOnPause {
 		blockSize, read = 4<<10, readOnce
 	}
@@ -115,7 +115,7 @@ func newReadAhead(ctx context.Context, r io.Reader, flushOnPause bool) *readAhea
 	return ahead
 }
 
-// readOnce is fill with a single read, which does not wait for a pipe to give more.
+// readOnce is framing.Fill with a single read, which does not wait for a pipe to give more.
 func readOnce(r io.Reader, buffer []byte, size int) ([]byte, error) {
 	n, err := r.Read(buffer[:size])
 	return buffer[:n], err

@@ -10,10 +10,7 @@ import (
 var eventPool spare.Pool[lakefmt.Event]
 
 // Anything smaller is as cheap to allocate.
-const (
-	minPooledBody   = 256 << 10
-	minPooledEvents = 500
-)
+const minPooledEvents = 500
 
 // returnLater returns a loan in the background, so that the answer does not wait while megabytes are zeroed.
 // That touches only memory which nothing else uses, so nothing needs to wait for it.

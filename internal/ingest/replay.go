@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -26,19 +27,38 @@ type Unmended struct {
 func (s *Service) Replay(ctx context.Context, table string, ids []string) (Replayed, error) {
 	replayed := Replayed{Answer: newAnswer(), Unmended: []Unmended{}}
 	err := s.eachLetterBatch(ctx, table, ids, func(_ *lake.Table, letters []lakefmt.DeadLetter) error {
-		req := Request{Table: table, Acknowledged: true}
-		in := input{count: len(letters), sequential: true, read: func(d *decoder, i int) { d.replay(&letters[i]) }}
-		j, err := s.decode(ctx, req, in)
-		if err != nil {
-			return err
-		}
-		answer, err := j.commit(ctx, in)
-		replayed.Add(answer)
-		replayed.DeadLettered += len(j.unmended)
-		replayed.Unmended = append(replayed.Unmended, j.unmended...)
-		return err
+		return s.replayInHalves(ctx, table, letters, &replayed)
 	})
 	return replayed, err
+}
+
+// replayInHalves cuts between letters, so that each is still removed by the commit that applies it.
+func (s *Service) replayInHalves(ctx context.Context, table string, letters []lakefmt.DeadLetter, total *Replayed) error {
+	err := s.replayBatch(ctx, table, letters, total)
+	half := len(letters) / 2
+	if half == 0 || !errors.Is(err, lakefmt.ErrTooLarge) {
+		return err
+	}
+	if err := s.replayInHalves(ctx, table, letters[:half], total); err != nil {
+		return err
+	}
+	return s.replayInHalves(ctx, table, letters[half:], total)
+}
+
+func (s *Service) replayBatch(ctx context.Context, table string, letters []lakefmt.DeadLetter, total *Replayed) error {
+	in := input{count: len(letters), sequential: true, read: func(d *decoder, i int) { d.replay(&letters[i]) }}
+	j, err := s.decode(ctx, Request{Table: table, Acknowledged: true}, in)
+	if err != nil {
+		return err
+	}
+	answer, err := j.commit(ctx, in)
+	if err != nil {
+		return err
+	}
+	total.Add(answer)
+	total.DeadLettered += len(j.unmended)
+	total.Unmended = append(total.Unmended, j.unmended...)
+	return nil
 }
 
 func (d *decoder) replay(letter *lakefmt.DeadLetter) {

@@ -164,3 +164,15 @@ func TestTheStatusShowsAStreamsLag(t *testing.T) {
 		t.Errorf("lag = %+v", lag)
 	}
 }
+
+func TestAStepThatDeletesLargeRowsIsMadeSmaller(t *testing.T) {
+	r := newRig(t, "LAKE_MEMORY=128MiB")
+	r.exec("CREATE TABLE gone (k INT PRIMARY KEY); CREATE TABLE docs (k INT PRIMARY KEY, doc VARCHAR); INSERT INTO gone FROM range(120)")
+	for from := 0; from < 120; from += 20 {
+		r.execf("INSERT INTO docs SELECT range, repeat('x', 100000) FROM range(%d, %d)", from, from+20)
+	}
+	r.exec("CREATE SCAN feed ON gone USING STREAM; CREATE STREAM purge DELETE FROM docs WHERE k IN (SELECT k FROM feed)")
+	if run := r.catchUp(); run[0].Steps < 2 || run[0].Written.Deleted != 120 {
+		t.Errorf("took %d steps, and wrote %+v", run[0].Steps, run[0].Written)
+	}
+}

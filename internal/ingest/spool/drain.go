@@ -74,13 +74,31 @@ func (s *Spool) drainBatch(ctx context.Context, topic string, refuseConfigured b
 	if err != nil {
 		return 0, false, err
 	}
-	if refuseConfigured && slices.ContainsFunc(entries, func(e *Entry) bool { return e.Configured }) {
+	if refuseConfigured && slices.ContainsFunc(entries, func(e *Entry) bool { return e != nil && e.Configured }) {
 		return 0, false, errUnconfigured
 	}
-	if err := s.commit(ctx, entries); err != nil {
-		return 0, false, err
+	drained, err = s.take(ctx, objects, entries)
+	return drained, full, err
+}
+
+// take commits the objects' entries and deletes them. It halves a batch that passes a limit, since every later drain
+// would make the same one. Each part is deleted at once, so that a drain which runs out of time is not begun anew.
+func (s *Spool) take(ctx context.Context, objects []storage.Object, entries []*Entry) (int, error) {
+	present := slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return e == nil })
+	err := s.commit(ctx, present)
+	if err == nil {
+		return len(present), each(ctx, objects, func(ctx context.Context, _ int, key string) error { return s.store.Delete(ctx, key) })
 	}
-	return len(entries), full, each(ctx, objects, func(ctx context.Context, _ int, key string) error { return s.store.Delete(ctx, key) })
+	half := len(entries) / 2
+	if half == 0 || !errors.Is(err, lakefmt.ErrTooLarge) {
+		return 0, err
+	}
+	first, err := s.take(ctx, objects[:half], entries[:half])
+	if err != nil {
+		return first, err
+	}
+	second, err := s.take(ctx, objects[half:], entries[half:])
+	return first + second, err
 }
 
 // settled returns a batch that skips no record of any partition, and whether more may be waiting.
@@ -128,7 +146,7 @@ func byArrival(objects []storage.Object) []storage.Object {
 	return objects
 }
 
-// read leaves out the entries that another drain has committed meanwhile.
+// read leaves nil the entries that another drain has committed meanwhile.
 func (s *Spool) read(ctx context.Context, objects []storage.Object) ([]*Entry, error) {
 	entries := make([]*Entry, len(objects))
 	err := each(ctx, objects, func(ctx context.Context, i int, key string) error {
@@ -141,7 +159,7 @@ func (s *Spool) read(ctx context.Context, objects []storage.Object) ([]*Entry, e
 		entries[i], err = decode(key, body)
 		return err
 	})
-	return slices.DeleteFunc(entries, func(e *Entry) bool { return e == nil }), err
+	return entries, err
 }
 
 // commit ingests each run of entries that came with the same parameters as one batch.
@@ -152,24 +170,11 @@ func (s *Spool) commit(ctx context.Context, entries []*Entry) error {
 		for len(entries) > 0 && entries[0].Table == request.Table && entries[0].Input == request.Input {
 			records, entries = append(records, entries[0].Record), entries[1:]
 		}
-		if err := s.ingest(ctx, request, records); err != nil {
+		if _, err := s.ingester.Records(ctx, request, records); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// ingest halves a batch that passes a request's limits, since every later drain would make the same one.
-func (s *Spool) ingest(ctx context.Context, request ingest.Request, records []ingest.Record) error {
-	_, err := s.ingester.Records(ctx, request, records)
-	half := len(records) / 2
-	if half == 0 || !errors.Is(err, lakefmt.ErrTooLarge) {
-		return err
-	}
-	if err := s.ingest(ctx, request, records[:half]); err != nil {
-		return err
-	}
-	return s.ingest(ctx, request, records[half:])
 }
 
 func each(ctx context.Context, objects []storage.Object, do func(ctx context.Context, i int, key string) error) error {

@@ -3,8 +3,10 @@ package connect_test
 import (
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -15,6 +17,7 @@ import (
 	"github.com/cdclake/cdclake/internal/host/app/apptest"
 	"github.com/cdclake/cdclake/internal/host/server"
 	"github.com/cdclake/cdclake/internal/source/connect"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
 // capture decodes the lines of one of the ingestor's captures.
@@ -93,5 +96,30 @@ func TestBothSinksFillARealLakeBesideABrokenTopic(t *testing.T) {
 				t.Errorf("the broken topic is committed at %d", got)
 			}
 		})
+	}
+}
+
+func TestUpdatesOfALargeRowReachARealLakeOnce(t *testing.T) {
+	const topic, count = "docs", 40
+	const event = `{"op":"u","after":{"id":1,"doc":%q},"source":{"connector":"postgresql","lsn":%d}}`
+	r, a := newRig(t, kfake.SeedTopics(1, topic)), apptest.New(t, "LAKE_MEMORY=64MiB")
+	r.sink, r.config.Topics, r.config.BatchRecords = connect.Local{Ingest: a.Ingest, Status: a.Status}, []string{topic}, count
+	for i, doc := 0, strings.Repeat("x", 200_000); i < count; i, doc = i+1, "__debezium_unavailable_value" {
+		record := &kgo.Record{Topic: topic, Key: []byte(`{"id":1}`), Value: fmt.Appendf(nil, event, doc, i+1)}
+		r.must(r.client.ProduceSync(t.Context(), record).FirstErr())
+	}
+	r.start()
+	r.awaitCommit(topic, count, 0)
+	view, err := a.View(t.Context(), topic)
+	r.must(err)
+	var changes int64
+	for entry, err := range view.Timeline(t.Context(), lakefmt.Beginning) {
+		r.must(err)
+		if changes += entry.Total(); entry.Total() > count/2 {
+			t.Errorf("one commit has %d changes", entry.Total())
+		}
+	}
+	if changes != count {
+		t.Errorf("%d records give %d changes", count, changes)
 	}
 }
