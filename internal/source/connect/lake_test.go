@@ -115,7 +115,8 @@ func TestUpdatesOfALargeRowReachARealLakeOnce(t *testing.T) {
 	var changes int64
 	for entry, err := range view.Timeline(t.Context(), lakefmt.Beginning) {
 		r.must(err)
-		if changes += entry.Total(); entry.Total() > count/2 {
+		changes += entry.Total()
+		if entry.Total() > count/2 {
 			t.Errorf("one commit has %d changes", entry.Total())
 		}
 	}

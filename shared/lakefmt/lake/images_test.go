@@ -131,7 +131,8 @@ func TestWaitingEventsAreReleasedOverSeveralCommits(t *testing.T) {
 			f.Errorf("the delete gives %+v", result)
 		}
 		for entry, err := range f.view().Timeline(f.Context(), lakefmt.Beginning) {
-			if f.must(err); entry.Total() > 10 {
+			f.must(err)
+			if entry.Total() > 10 {
 				f.Errorf("one commit has %d changes", entry.Total())
 			}
 		}

@@ -81,7 +81,8 @@ func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
 			} else if s.Row, err = converters(version).Convert(row); err != nil {
 				return err
 			}
-			if uncounted += len(s.Row); uncounted >= countEvery {
+			uncounted += len(s.Row)
+			if uncounted >= countEvery {
 				if err := r.budget.load(uncounted); err != nil {
 					return err
 				}

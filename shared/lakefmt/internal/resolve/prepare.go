@@ -109,7 +109,8 @@ func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool, 
 			if e.bad = e.build(builders[w]); e.bad != nil {
 				bad[w] = true
 			}
-			if uncounted += len(e.NewRow); uncounted >= countEvery {
+			uncounted += len(e.NewRow)
+			if uncounted >= countEvery {
 				if failures[w], uncounted = r.budget.load(uncounted), 0; failures[w] != nil {
 					return
 				}
