@@ -577,6 +577,7 @@ components:
               instant: {$ref: "#/components/schemas/Instant"}
               behind: {type: integer, description: The commits that the format's readers do not see yet.}
               oldest: {$ref: "#/components/schemas/Instant"}
+              failing: {type: boolean, description: "A publication has been unfinished for four leases, or writes are refused."}
               behind_seconds: {type: number, description: The age of the oldest of them.}
         publish_every_seconds: {type: number, description: The table's publish.every.}
         unpublished: {type: integer, description: Publications that were begun and are not finished.}

@@ -61,4 +61,6 @@ type PublishStatus struct {
 	// Behind counts the commits that they do not see yet. Oldest is the first of those.
 	Behind int     `json:"behind"`
 	Oldest Instant `json:"oldest,omitempty"`
+	// Failing means that a publication has been unfinished for four leases, or that so many wait that writes are refused.
+	Failing bool `json:"failing,omitempty"`
 }

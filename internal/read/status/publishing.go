@@ -14,11 +14,11 @@ const (
 
 func publishWarnings(t *Table) (warnings []Warning) {
 	for _, p := range t.Publishing {
-		if p.BehindSeconds <= t.PublishEverySeconds+tolerance.Seconds() {
+		if !p.Failing && p.BehindSeconds <= t.PublishEverySeconds+tolerance.Seconds() {
 			continue
 		}
 		warnings = append(warnings, Warning{Code: "publish_behind", Subject: string(p.Format), Message: fmt.Sprintf(
-			"Readers of the format %s lack commits (%d) from the last %s, well past publish.every. Their writer has died, or cannot publish: read its log. "+
+			"Readers of the format %s lack commits (%d) from the last %s that they should have. Their writer has died, or cannot publish: read its log. If that lasts, writes are refused. "+
 				"Check that the compactor is scheduled, or run: cdclake publish %s",
 			p.Format, p.Behind, time.Duration(p.BehindSeconds)*time.Second, t.Table)})
 	}

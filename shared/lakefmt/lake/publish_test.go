@@ -126,6 +126,34 @@ func TestAnIntervalOfZeroPublishesAtOnce(t *testing.T) {
 	})
 }
 
+func TestAShorterIntervalHoldsForCommitsThatWait(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.later(f.replica(), put(1, "a", 1))
+		f.config.Publish.Every = new(time.Second)
+		_, err := f.replica().Configure(f.Context(), &f.config, false)
+		f.must(err)
+		f.expectBehind(0)
+	})
+}
+
+func TestAPublicationThatStaysUnfinishedShowsAsFailing(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.config.Publish.Every = new(time.Hour)
+		f.later(f.replica(), put(1, "a", 1))
+		table, err := lake.Open(refusing{f.store, ".deltacommit"}, f.options).Table("notes")
+		f.must(err)
+		if _, err := table.Publish(f.Context()); err == nil {
+			f.Fatal("it was published")
+		}
+		for _, failing := range []bool{false, true} {
+			if hudi := f.view().Status().Publishing[0]; hudi.Failing != failing {
+				f.Errorf("at %s the status has %+v", time.Now(), hudi)
+			}
+			time.Sleep(3 * time.Minute)
+		}
+	})
+}
+
 func TestAReplayThatAsksForPublicationGetsIt(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		f.later(f.replica(), put(1, "a", 1))
@@ -188,6 +216,9 @@ func TestWritesStopOnlyOnceAFailingPublisherHasFilledTheOverlay(t *testing.T) {
 			f.Errorf("the rows are %q", rows)
 		}
 		f.expectBehind(6)
+		if hudi := f.view().Status().Publishing[0]; !hudi.Failing {
+			f.Errorf("the status has %+v", hudi)
+		}
 		f.later(f.replica(), put(0, "mended", 2))
 		f.expectBehind(1)
 	})

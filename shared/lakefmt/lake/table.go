@@ -68,7 +68,9 @@ func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result
 
 // Configure replaces the settings of an existing table, shorter retentions included,
 // and says what the cleaner would then remove. A dry run changes nothing.
+// If it shortens the interval of publishing, it publishes the commits that were waiting.
 func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bool) (expiry lakefmt.Expiry, _ error) {
+	var sooner bool
 	err := t.commit(ctx, func(head *state.State) (state.Body, error) {
 		next, err := resolve.Successor(head, config)
 		if err == nil {
@@ -77,8 +79,12 @@ func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bo
 		if err != nil || dryRun || resolve.SameConfig(next, head.Config) {
 			return nil, err
 		}
+		sooner = next.Publish.Interval() < head.Config.Publish.Interval()
 		return &state.Ingest{Config: next}, nil
 	})
+	if err == nil && sooner {
+		_, err = t.Publish(ctx)
+	}
 	return expiry, err
 }
 
@@ -102,7 +108,6 @@ func (t *Table) Hold(ctx context.Context, name string, after lakefmt.Instant) er
 func (t *Table) commit(ctx context.Context, build func(head *state.State) (state.Body, error)) error {
 	entry, err := t.table.Append(ctx, build)
 	if entry != nil && err == nil {
-		t.publisher.Reconsider()
 		t.services.Tidy(ctx, entry.Version)
 	}
 	return t.table.Explain(ctx, err)

@@ -103,7 +103,7 @@ func (v *View) Mark(name string) string { return v.reader.State.Marks[name] }
 // Status measures the table. It makes no request.
 func (v *View) Status() lakefmt.Status {
 	status := upkeep.Status(v.reader.State, v.reader.Table.Now())
-	status.Publishing, status.Unpublished = publish.Status(v.head), len(v.head.Pending)
+	status.Publishing, status.Unpublished = publish.Status(v.reader.Table, v.head), len(v.head.Pending)
 	return status
 }
 

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
 
 // patienceOf is how long a writer leaves a range open. It stops short of the table's interval, to be done within that.
@@ -65,9 +67,6 @@ func (p *Publisher) Owe(version lakefmt.Version) {
 		p.wake = wake
 	}
 }
-
-// Reconsider tells the watch over what this replica owes that the table's interval may have changed.
-func (p *Publisher) Reconsider() { p.Owe(0) }
 
 // Flush publishes what this replica owes.
 func (p *Publisher) Flush(ctx context.Context) error {
@@ -135,10 +134,15 @@ func (p *Publisher) sleep(d time.Duration, wake <-chan struct{}) bool {
 }
 
 // Status says how far each format is behind.
-func Status(s *state.State) []lakefmt.PublishStatus {
+func Status(t *table.Table, s *state.State) []lakefmt.PublishStatus {
 	status := lakefmt.PublishStatus{Format: state.Primary, Instant: s.LastWrite}
 	if backlog := s.Backlog(); !backlog.Empty() {
 		status.Instant, status.Behind, status.Oldest = backlog.After, backlog.Writes, backlog.First
+	}
+	if len(s.Pending) > 0 {
+		decided := max(s.Pending[0].Instant, s.Pending[0].Completed)
+		// The limit in bytes is left out, since it depends on the writer's memory.
+		status.Failing = t.Now().Sub(decided.Time()) > journal.GraceLeases*t.Lease || status.Behind >= 2*t.Limits.RangeWrites
 	}
 	return []lakefmt.PublishStatus{status}
 }

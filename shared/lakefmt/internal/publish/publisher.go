@@ -112,8 +112,11 @@ func (p *Publisher) Finish(ctx context.Context, version lakefmt.Version, own *Co
 			return probeErr
 		}
 	}
+	if _, earlier := errors.AsType[*failure](err); earlier {
+		return err
+	}
 	if err != nil && !errors.Is(err, errFinished) {
-		return fmt.Errorf("publish instant %s, which is stored and will be published by the next writer or compactor: %w", decided[0].Instant, err)
+		return &failure{decided[0].Instant, err}
 	}
 	p.table.Journal.Advance(head.Table, state.Primary, version)
 	staged := decided[len(decided)-1].Staged.Object
@@ -122,6 +125,18 @@ func (p *Publisher) Finish(ctx context.Context, version lakefmt.Version, own *Co
 	}
 	return nil
 }
+
+// failure names the first publication that could not be finished. Those after it only wait for it.
+type failure struct {
+	instant lakefmt.Instant
+	cause   error
+}
+
+func (f *failure) Error() string {
+	return fmt.Sprintf("publish instant %s, which is stored and will be published by the next writer or compactor: %v", f.instant, f.cause)
+}
+
+func (f *failure) Unwrap() error { return f.cause }
 
 // write carries out the publications of one entry.
 func (p *Publisher) write(ctx context.Context, head *state.State, decided []*state.Publication, own *Content) (err error) {

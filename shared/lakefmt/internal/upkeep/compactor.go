@@ -41,7 +41,7 @@ func (r *run) publishDue(ctx context.Context, s *state.State) error {
 		r.idle("publish", "no commit is waiting to be published")
 		return nil
 	}
-	reason := fmt.Sprintf("%d commits are not published, the oldest %s old (publish.every %s)", s.Open.Writes, age(r.Now(), s.Open.First), s.Config.Publish.Interval())
+	reason := fmt.Sprintf("the oldest unpublished commit, of %d, is %s old (publish.every %s)", s.Open.Writes, age(r.Now(), s.Open.First), s.Config.Publish.Interval())
 	if !r.Force && !publish.Overdue(s, r.Now()) {
 		r.idle("publish", "%s", reason)
 		return nil
