@@ -16,7 +16,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.code }} {{ $labels.table }}"
-          description: Run `cdclake status`, which says what to do.
+          description: Run `cdclake status`, which says what to do. If only a replica finds a table `slow`, check its load and its way to the store.
 
       - alert: CdclakeStale
         # The newest change of a quiet table says nothing about the present.

@@ -589,6 +589,7 @@ components:
         expired_bytes: {$ref: "#/components/schemas/Count"}
         last_compaction: {$ref: "#/components/schemas/Instant"}
         last_clean: {$ref: "#/components/schemas/Instant"}
+        pending_compaction: {$ref: "#/components/schemas/Instant"}
         files: {type: integer}
         file_groups:
           type: array
@@ -603,6 +604,7 @@ components:
               logs: {type: integer}
               log_bytes: {$ref: "#/components/schemas/Count"}
               oldest_log: {$ref: "#/components/schemas/Instant"}
+              bytes: {$ref: "#/components/schemas/Count"}
 
     Steps:
       type: array

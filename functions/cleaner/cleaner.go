@@ -10,4 +10,8 @@ import (
 )
 
 // Function applies each table's policy when it is called.
-var Function = server.Function{Name: cron.Cleaner.Name, New: cron.Cleaner.Handler, Needs: httpapi.Write, Every: 5 * time.Minute}
+var Function = server.Function{
+	Name: cron.Cleaner.Name, New: cron.Cleaner.Handler, Needs: httpapi.Write, Every: 5 * time.Minute,
+	// In a process that it shares with the compactor, it goes first: a compaction may kill that process at every start.
+	First: 5 * time.Second,
+}

@@ -1,6 +1,9 @@
 package lakefmt
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // RunOptions steers one run of a table service.
 type RunOptions struct {
@@ -12,6 +15,9 @@ type RunOptions struct {
 	Budget time.Duration
 	// Progress, if set, hears of each step as it ends.
 	Progress func(Step)
+	// Reserve, if set, lets runs on several tables share memory. A task that has work calls it with about the
+	// bytes that it will hold, and calls release when it ends. If it is refused, the run ends with More.
+	Reserve func(ctx context.Context, bytes int64) (release func(), ok bool)
 }
 
 // Report says what a run did, or would do.
@@ -88,6 +94,8 @@ type Status struct {
 	ExpiredBytes   int64   `json:"expired_bytes"`
 	LastCompaction Instant `json:"last_compaction,omitempty"`
 	LastClean      Instant `json:"last_clean,omitempty"`
+	// PendingCompaction is when the compaction was planned that is not complete yet, if there is one.
+	PendingCompaction Instant `json:"pending_compaction,omitempty"`
 
 	Groups  []GroupStatus `json:"file_groups"`
 	Notices []Notice      `json:"notices"`
@@ -109,4 +117,6 @@ type GroupStatus struct {
 	Logs      int     `json:"logs"`
 	LogBytes  int64   `json:"log_bytes"`
 	OldestLog Instant `json:"oldest_log,omitempty"`
+	// Bytes is the size of its present rows, and so of its next base file.
+	Bytes int64 `json:"bytes"`
 }

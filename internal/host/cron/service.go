@@ -3,7 +3,6 @@ package cron
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/host/app"
@@ -35,8 +34,11 @@ type Options struct {
 	Scheduled bool
 	// Until, if not zero, is the time after which no new step begins.
 	Until time.Time
-	// Progress, if set, hears of each step as it ends.
+	// Progress, if set, hears of each step as it ends, one at a time.
 	Progress func(table string, step lakefmt.Step)
+
+	// failed holds the tables that failed in the last run.
+	failed map[string]bool
 }
 
 // Summary is the part of a report that names nothing.
@@ -110,47 +112,4 @@ func drain(ctx context.Context, a *app.App, opts Options, report *Report) {
 	} else if err != nil {
 		report.Failed, report.SpoolError = report.Failed+1, err.Error()
 	}
-}
-
-// tendAll gives each table an equal share of the time that is left, and goes round again with what
-// the quick ones did not use. The order is random, since a step may overrun and cost the last their turn.
-func (s Service) tendAll(ctx context.Context, a *app.App, names []string, opts Options) []TableReport {
-	reports := make([]TableReport, len(names))
-	for i, name := range names {
-		reports[i] = TableReport{Table: name, Report: lakefmt.Report{Steps: []lakefmt.Step{}, Idle: []lakefmt.Step{}, More: true}}
-	}
-	for queue := rand.Perm(len(names)); len(queue) > 0 && ctx.Err() == nil; {
-		var share time.Duration
-		if !opts.Until.IsZero() {
-			share = time.Until(opts.Until) / time.Duration(len(queue))
-			if share <= 0 {
-				break
-			}
-		}
-		next := queue[0]
-		queue = queue[1:]
-		if s.tend(ctx, a, &reports[next], share, opts) {
-			queue = append(queue, next)
-		}
-	}
-	return reports
-}
-
-// tend gives a table one turn, and reports whether another would get further.
-func (s Service) tend(ctx context.Context, a *app.App, report *TableReport, share time.Duration, opts Options) (again bool) {
-	run := lakefmt.RunOptions{DryRun: opts.DryRun, Force: opts.Force, Budget: share}
-	if opts.Progress != nil {
-		run.Progress = func(step lakefmt.Step) { opts.Progress(report.Table, step) }
-	}
-	var turn lakefmt.Report
-	table, err := a.Lake.Table(report.Table)
-	if err == nil {
-		turn, err = s.Tend(table, ctx, run)
-	}
-	report.Steps = append(report.Steps, turn.Steps...)
-	report.Idle, report.More = append(report.Idle[:0], turn.Idle...), turn.More
-	if err != nil {
-		report.err, report.Error = err, err.Error()
-	}
-	return err == nil && turn.More && !opts.DryRun && (len(turn.Steps) > 0 || share > 0)
 }

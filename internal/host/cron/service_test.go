@@ -40,17 +40,23 @@ func handler(t *testing.T, s cron.Service, a *app.App) http.Handler {
 	return h
 }
 
-// backlog is a service with so many steps of a second to take on each table. It fails on any other.
-func backlog(steps map[string]int) cron.Service {
-	return cron.Service{Name: "test", Tend: func(table *lake.Table, _ context.Context, opts lakefmt.RunOptions) (report lakefmt.Report, _ error) {
-		if _, ok := steps[table.Name()]; !ok {
+// backlog is a service with so many large steps of a second to take on each table. It fails on any other.
+func backlog(steps map[string]*int) cron.Service {
+	return cron.Service{Name: "test", Tend: func(table *lake.Table, ctx context.Context, opts lakefmt.RunOptions) (report lakefmt.Report, _ error) {
+		if steps[table.Name()] == nil {
 			return report, fmt.Errorf("%s: %w", table.Name(), lakefmt.ErrCorrupt)
 		}
-		for began := time.Now(); steps[table.Name()] > 0 && time.Since(began) < opts.Budget; steps[table.Name()]-- {
+		release, ok := opts.Reserve(ctx, 1<<30)
+		if !ok {
+			return lakefmt.Report{More: true}, nil
+		}
+		defer release()
+		left := steps[table.Name()]
+		for began := time.Now(); *left > 0 && time.Since(began) < opts.Budget; *left-- {
 			time.Sleep(time.Second)
 			report.Steps = append(report.Steps, lakefmt.Step{Task: "compact"})
 		}
-		report.More = steps[table.Name()] > 0
+		report.More = *left > 0
 		return report, nil
 	}}
 }
@@ -58,19 +64,19 @@ func backlog(steps map[string]int) cron.Service {
 func TestTablesShareTheTimeAndABrokenOneStopsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := withTables(t, "big", "broken", "huge", "small")
-		left := map[string]int{"big": 1000, "huge": 1000, "small": 2}
+		left := map[string]*int{"big": new(1000), "huge": new(1000), "small": new(2)}
 		report, err := backlog(left).Run(t.Context(), a, cron.Options{Until: time.Now().Add(40 * time.Second)})
-		if want := (cron.Summary{Steps: 40, Failed: 1, More: true}); err != nil || report.Summary != want {
-			t.Fatalf("got %+v, %v; want %+v", report, err, want)
+		if err != nil || report.Steps < 40 || report.Steps > 50 || report.Failed != 1 || !report.More {
+			t.Fatalf("got %+v, %v; want one step at a time, and one failure", report, err)
 		}
-		if left["small"] > 0 || left["big"] > 990 || left["huge"] > 990 {
-			t.Errorf("a table got less than its quarter: %v", left)
+		if *left["small"] > 0 || *left["big"] > 990 || *left["huge"] > 990 {
+			t.Errorf("a table got less than its quarter: %+v", report)
 		}
 	})
 }
 
 func TestOnlyATokenRevealsNamesOrSteers(t *testing.T) {
-	h := handler(t, backlog(map[string]int{"payroll": 0}), withTables(t, "payroll", "payslips"))
+	h := handler(t, backlog(map[string]*int{"payroll": new(0)}), withTables(t, "payroll", "payslips"))
 	apptest.Call(t, h, "POST /", "").Expect(200, `"failed":1`, "!pay")
 	apptest.Call(t, h, "POST /", "", "Authorization: Bearer r").Expect(200, `"table":"payroll"`, `"error":"payslips: table is damaged"`)
 	apptest.Call(t, h, "POST /", "", "Authorization: Bearer old").Expect(401)
@@ -94,7 +100,7 @@ func TestIdleAndDryRunsWriteNothing(t *testing.T) {
 		t.Errorf("the store went from %s to %s: %v", before, objects(), err)
 	}
 	apptest.Call(t, compactor, "POST /?force=true&table=ordres", "", writer).Expect(404, `did you mean \"orders\"`)
-	apptest.Call(t, compactor, "POST /?force=true&table=orders", "", writer).Expect(200, `"steps":[{"task":"compact"`)
+	apptest.Call(t, compactor, "POST /?force=true&table=orders", "", writer).Expect(200, `"steps":[{"task":"pack"`, `"steps":3,`)
 	if objects() == before {
 		t.Error("a forced run wrote nothing")
 	}

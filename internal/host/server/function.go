@@ -30,6 +30,8 @@ type Function struct {
 	Background func(context.Context, *app.App)
 	// Every is the period of its schedule where there is no cron connector, or zero.
 	Every time.Duration
+	// First, if not zero, is how soon after the start that schedule begins. Otherwise it is one period.
+	First time.Duration
 }
 
 // Main runs one function as the process, until SIGTERM.

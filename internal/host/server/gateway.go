@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -66,18 +67,27 @@ func (s *Server) RunSchedules(ctx context.Context) {
 	var schedules sync.WaitGroup
 	defer schedules.Wait()
 	for _, f := range s.functions {
-		schedules.Go(func() {
-			for ticks := time.Tick(f.Every); ; { // a period of zero never ticks
-				select {
-				case <-ctx.Done():
-					return
-				case <-ticks:
-					if r, err := http.NewRequestWithContext(ctx, http.MethodPost, functionPath+f.Name, http.NoBody); err == nil {
-						s.ServeHTTP(discard{}, r)
-					}
-				}
-			}
-		})
+		if f.Every > 0 {
+			schedules.Go(func() { s.runSchedule(ctx, f) })
+		}
+	}
+}
+
+func (s *Server) runSchedule(ctx context.Context, f Function) {
+	ticker := time.NewTicker(cmp.Or(f.First, f.Every))
+	defer ticker.Stop()
+	for first := true; ; first = false {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if first {
+			ticker.Reset(f.Every)
+		}
+		if r, err := http.NewRequestWithContext(ctx, http.MethodPost, functionPath+f.Name, http.NoBody); err == nil {
+			s.ServeHTTP(discard{}, r)
+		}
 	}
 }
 

@@ -2,9 +2,9 @@ package query
 
 import (
 	"context"
+	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/cdclake/cdclake/internal/fanout"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
@@ -34,23 +34,20 @@ type Summary struct {
 	Error string `json:"error,omitempty"`
 }
 
-// Tables describes every table, sorted by name. One that is broken does not hide the others.
+// Tables describes every table, sorted by name. One that is broken or hangs does not hide the others.
 func Tables(ctx context.Context, l *lake.Lake) ([]Summary, error) {
-	const parallel = 8
+	const parallel, patience = 64, 7 * time.Second
 	names, err := l.Tables(ctx)
 	if err != nil {
 		return nil, err
 	}
 	summaries := make([]Summary, len(names))
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	for i, name := range names {
-		group.Go(func() error {
-			summaries[i] = summarize(ctx, l, name)
-			return ctx.Err()
-		})
-	}
-	return summaries, group.Wait()
+	fanout.Each(len(names), parallel, func(i int) {
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		summaries[i] = summarize(limited, l, names[i])
+	})
+	return summaries, ctx.Err()
 }
 
 func summarize(ctx context.Context, l *lake.Lake, name string) Summary {

@@ -2,15 +2,11 @@ package status
 
 import (
 	"context"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
-
-// scrapeTime is within Prometheus's default timeout.
-const scrapeTime = 8 * time.Second
 
 type tableMetric struct {
 	desc  *prometheus.Desc
@@ -87,9 +83,7 @@ func (m *Monitor) Collect(metrics chan<- prometheus.Metric) {
 			set(warnings, n, table, code)
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTime)
-	defer cancel()
-	report, err := m.report(ctx, "", true)
+	report, err := m.report(context.Background(), "", true)
 	if err != nil {
 		set(readable, 0)
 		return

@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/cdclake/cdclake/internal/fanout"
 	"github.com/cdclake/cdclake/internal/ingest/spool"
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -19,7 +18,9 @@ import (
 const (
 	rateWindow = time.Minute
 	// parallel is how many tables are measured at once.
-	parallel = 8
+	parallel = 64
+	// reportTime is how long a report on the whole lake waits for its parts. It is within Prometheus's default timeout.
+	reportTime = 7 * time.Second
 )
 
 // Monitor measures one lake. It is safe for concurrent use.
@@ -44,25 +45,48 @@ type backlog struct {
 	spool Spool
 }
 
-// Report measures one table, or all if table is "". It never writes. A table that cannot be read is a warning.
+// Report measures one table, or all if table is "". It never writes. A table that cannot be read is a warning,
+// and so is one that keeps a report on all waiting.
 func (m *Monitor) Report(ctx context.Context, table string) (*Report, error) {
 	return m.report(ctx, table, false)
 }
 
 // report reuses the measurements of what is quiet if it is for a scrape.
 func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Report, error) {
-	tables, err := m.measureTables(ctx, table, scrape)
+	limited := ctx
+	if table == "" {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, reportTime)
+		defer cancel()
+	}
+	names, err := m.tablesOf(limited, table, scrape)
 	if err != nil {
 		return nil, err
 	}
-	var held *memo[backlog]
+	var (
+		held      *memo[backlog]
+		left      backlog
+		lagErr    error
+		measuring sync.WaitGroup
+	)
 	if scrape {
 		held = &m.backlog
 	}
-	left, err := held.get(m.Now(), func() (backlog, error) { return m.measureBacklog(ctx) }, quietBacklog)
+	measuring.Go(func() {
+		left, lagErr = held.get(m.Now(), func() (backlog, error) { return m.measureBacklog(limited) }, quietBacklog)
+	})
+	tables, failures := m.measureTables(limited, names, scrape)
+	measuring.Wait()
+	switch {
+	case table != "" && errors.Is(failures[0], lakefmt.ErrNoTable):
+		names, _ = m.Lake.Tables(ctx) // without the list there is just no hint
+		return nil, fmt.Errorf("%w%s", failures[0], nearmatch.Hint(table, names))
+	case table != "" && errors.Is(failures[0], lakefmt.ErrInvalid):
+		return nil, failures[0]
+	}
 	report := &Report{Tables: tables, Spool: left.spool, Lags: append([]Lag{}, left.lags...), Warnings: []Warning{}}
-	if err != nil {
-		report.Warnings = append(report.Warnings, Warning{Code: "lag_unknown", Message: fmt.Sprintf("Lag cannot be measured: %v. Check the store and its permissions.", err)})
+	if lagErr != nil {
+		report.Warnings = append(report.Warnings, Warning{Code: "lag_unknown", Message: fmt.Sprintf("Lag cannot be measured: %v. Check the store and its permissions.", lagErr)})
 	}
 	if table != "" {
 		report.Lags = slices.DeleteFunc(report.Lags, func(lag Lag) bool { return lag.Table != "" && lag.Table != table })
@@ -74,41 +98,33 @@ func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Repor
 	return report, ctx.Err()
 }
 
-func (m *Monitor) measureTables(ctx context.Context, only string, scrape bool) ([]Table, error) {
-	names, list := []string{only}, m.Lake.Tables
-	if scrape {
-		list = m.TableNames
+func (m *Monitor) tablesOf(ctx context.Context, only string, scrape bool) ([]string, error) {
+	switch {
+	case only != "":
+		return []string{only}, nil
+	case scrape:
+		return m.TableNames(ctx)
 	}
-	if only == "" {
-		var err error
-		if names, err = list(ctx); err != nil {
-			return nil, err
+	return m.Lake.Tables(ctx)
+}
+
+// measureTables gives a table that fails, or that ctx's end overtakes, a warning in place of its figures.
+func (m *Monitor) measureTables(ctx context.Context, names []string, scrape bool) (tables []Table, failures []error) {
+	tables, failures = make([]Table, len(names)), make([]error, len(names))
+	fanout.Each(len(names), parallel, func(i int) {
+		var held *memo[Table]
+		if scrape {
+			held = m.tableMemo(names[i])
 		}
-	}
-	tables := make([]Table, len(names))
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	for i, name := range names {
-		group.Go(func() (err error) {
-			var held *memo[Table]
-			if scrape {
-				held = m.tableMemo(name)
-			}
-			tables[i], err = held.get(m.Now(), func() (Table, error) { return m.measure(ctx, name) }, quietTable)
-			if err != nil {
-				tables[i] = unreadable(name, err)
-			}
-			return err
-		})
-	}
-	switch err := group.Wait(); {
-	case only != "" && errors.Is(err, lakefmt.ErrNoTable):
-		names, _ = m.Lake.Tables(ctx) // without the list there is just no hint
-		return nil, fmt.Errorf("%w%s", err, nearmatch.Hint(only, names))
-	case only != "" && errors.Is(err, lakefmt.ErrInvalid):
-		return nil, err
-	}
-	return tables, nil
+		tables[i], failures[i] = held.get(m.Now(), func() (Table, error) { return m.measure(ctx, names[i]) }, quietTable)
+		switch {
+		case failures[i] != nil && ctx.Err() != nil:
+			tables[i] = slow(names[i])
+		case failures[i] != nil:
+			tables[i] = unreadable(names[i], failures[i])
+		}
+	})
+	return tables, failures
 }
 
 func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {

@@ -3,6 +3,7 @@ package status
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	tolerance = 5 * time.Minute
 	// overdue is the multiple of a service's threshold at which a table gets a warning.
 	overdue = 3
+	// oversized is the multiple of group_size at which a file group is a warning, and compactionMemory what its compaction needs.
+	oversized, compactionMemory = 4, 8
 	// maxRecords is the lag that is a warning however fast it moves.
 	maxRecords = 100_000
 	// minExpired is the size below which expired history is never a warning.
@@ -28,6 +31,11 @@ func unreadable(name string, err error) Table {
 		message = fmt.Sprintf("The table cannot be read: %v.", err) // the error has the remedy, and the table is not damaged
 	}
 	return Table{Table: name, Warnings: []Warning{{Code: "unreadable", Message: message}}}
+}
+
+func slow(name string) Table {
+	return Table{Table: name, Warnings: []Warning{{Code: "slow", Message: fmt.Sprintf(
+		"The table was not read within %s: the store is slow to answer for it, or this replica is overloaded. To wait longer, run: cdclake status %s", reportTime, name)}}}
 }
 
 // tableWarnings is a pure function of a table's figures.
@@ -55,6 +63,21 @@ func tableWarnings(t *Table, config *lakefmt.Config, now time.Time) []Warning {
 	warn(behind, "compaction_behind",
 		"File groups (%d) are due for compaction, some far past a threshold, so reads are slow. Check that the compactor is scheduled, or run: cdclake compact %s",
 		t.CompactionDebt, t.Table)
+	var largest lakefmt.GroupStatus
+	for _, g := range t.Groups {
+		if g.Bytes > largest.Bytes {
+			largest = g
+		}
+	}
+	size, memory := humanize.IBytes(uint64(largest.Bytes)), humanize.IBytes(uint64(compactionMemory*largest.Bytes))
+	warn(t.PendingCompaction != 0 && age(t.PendingCompaction) > overdue*tolerance, "compaction_stuck",
+		"A compaction was planned %s ago and has not finished, and no other can begin. The compactor has stopped, or fails or is killed at it: read its log. "+
+			"The largest file group holds %s, which takes up to %s of LAKE_MEMORY. To finish it with no time limit, run: cdclake compact %s",
+		age(t.PendingCompaction).Truncate(time.Minute), size, memory, t.Table)
+	warn(largest.Rows > 1 && largest.Bytes/oversized > config.Compact.GroupSize, "group_oversized",
+		"File group %s holds %s, far past compact.group_size (%s), because its rows have grown. It is never split, and may exhaust the memory of the compactor "+
+			"and of readers. Load the rows into a new table; or give those %s of LAKE_MEMORY, and raise compact.group_size with: cdclake apply %s",
+		path.Join(largest.Partition, largest.FileID), size, humanize.IBytes(uint64(config.Compact.GroupSize)), memory, t.Table)
 	warn(t.ExpiredBytes > max(minExpired, liveBytes(t)) && (age(t.LastClean)-tolerance)/overdue > config.Clean.MaxDelay, "cleaning_behind",
 		"%s of history has expired, and no clean is recent. Check that the cleaner is scheduled, or run: cdclake clean %s",
 		humanize.IBytes(uint64(t.ExpiredBytes)), t.Table)

@@ -123,6 +123,9 @@ func (l *Lake) folder(name string) storage.Store {
 	return storage.Sub(l.store, name+"/")
 }
 
+// A look into a folder is one tiny listing, so many go at once, and a few that hang leave room for the rest.
+const probesAtOnce, probeTime = 128, 2 * time.Second
+
 // Tables lists the names of the tables, sorted. Folders that are not our tables are left out.
 func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 	folders, err := l.store.List(ctx, storage.Listing{Shallow: true})
@@ -137,12 +140,14 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	err = stream.Parallel(ctx, len(names), blob.Requests, func(ctx context.Context, i int) error {
+	err = stream.Parallel(ctx, len(names), probesAtOnce, func(ctx context.Context, i int) error {
 		if _, elsewhere := l.elsewhere[names[i]]; !elsewhere && l.knows(names[i]) {
 			return nil
 		}
-		// A folder that cannot be listed is named, so that its failure is reported with it and stops no other.
-		entries, err := l.folder(names[i]).List(ctx, storage.Listing{Folder: journal.EntryFolder, Limit: 1})
+		// A folder that cannot be listed in time is named, so that its failure is reported with it and stops no other.
+		probe, cancel := context.WithTimeout(ctx, probeTime)
+		defer cancel()
+		entries, err := l.folder(names[i]).List(probe, storage.Listing{Folder: journal.EntryFolder, Limit: 1})
 		if err == nil && len(entries) == 0 {
 			names[i] = ""
 		}

@@ -99,6 +99,15 @@ func (r *run) raiseBounds(ctx context.Context, s *state.State) error {
 func (r *run) fillAttic(ctx context.Context, s, next *state.State, removed []state.File) error {
 	needed := next.Needs()
 	const copies = 4
+	var largest int64
+	for _, file := range removed {
+		if needed[state.Attic+file.Key()] {
+			largest = max(largest, file.Bytes)
+		}
+	}
+	if err := r.reserve(ctx, copies*largest); err != nil {
+		return err
+	}
 	return stream.Parallel(ctx, len(removed), copies, func(ctx context.Context, i int) error {
 		key := state.Attic + removed[i].Key()
 		if !needed[key] {

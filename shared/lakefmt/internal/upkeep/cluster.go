@@ -87,13 +87,17 @@ func (r *run) cluster(ctx context.Context, s *state.State) error {
 		return nil
 	}
 	mergers, firstID := make([]*merger, len(sets)), state.FirstGroupID(s.Version, r.Random())
+	var bytes int64
 	for i, set := range sets {
 		m := &merger{output: state.Group{ID: firstID + uint64(i), Partition: set[0].Partition}}
 		for _, g := range set {
 			m.inputs = append(m.inputs, g.Current())
 			m.output.Rows, m.output.Bytes, m.output.Written = m.output.Rows+g.Rows, m.output.Bytes+g.Bytes, max(m.output.Written, g.Written)
 		}
-		mergers[i] = m
+		mergers[i], bytes = m, bytes+m.output.Bytes
+	}
+	if err := r.reserveRows(ctx, bytes); err != nil {
+		return err
 	}
 	// Later files are encoded while one is committed.
 	encoded := stream.Ahead(ctx, stream.Values(mergers), r.Memory/16, func(m *merger) int64 { return max(m.output.Bytes, r.Memory/64) },

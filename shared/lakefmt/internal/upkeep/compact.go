@@ -93,6 +93,19 @@ func (r *run) compact(ctx context.Context, s *state.State, due func(debt) bool) 
 		}
 		return nil
 	}
+	// The run that made this plan may have died of it, and then this one will not reach its checkpoint either.
+	if s.Plan != nil && age(r.Now(), s.Plan.Instant) > r.grace() && r.needsCheckpoint() {
+		r.Warn(ctx, "a checkpoint could not be written: it is tried again after the compaction", r.Journal.Checkpoint(ctx))
+	}
+	var bytes int64
+	for _, d := range debts(s, r.Now()) {
+		if due(d) || planned(s, d.Group.ID) {
+			bytes += d.Base.Bytes + d.LogBytes()
+		}
+	}
+	if err := r.reserveRows(ctx, bytes); err != nil {
+		return err
+	}
 	for {
 		s, reasons, err := r.plan(ctx, due)
 		if err != nil || s.Plan == nil {

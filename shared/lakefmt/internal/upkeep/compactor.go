@@ -25,7 +25,8 @@ func (sv *Services) Compact(
 			return true, err
 		})
 	}
-	return r.perform(ctx, expireWaiting, r.publishDue, r.compactDue, r.pack, r.mergeIndex, r.mergeLetters, r.cluster)
+	// Whole file groups come last. One may be too large for the process, which then dies in every run.
+	return r.perform(ctx, expireWaiting, r.publishDue, r.pack, r.mergeIndex, r.mergeLetters, r.compactDue, r.cluster)
 }
 
 // CompactAll leaves no current slice with a log, or a share of the open range, that it had at the start.
@@ -45,6 +46,9 @@ func (r *run) publishDue(ctx context.Context, s *state.State) error {
 	if !r.Force && !publish.Overdue(s, r.Now()) {
 		r.idle("publish", "%s", reason)
 		return nil
+	}
+	if err := r.reserveRows(ctx, s.Open.Size); err != nil {
+		return err
 	}
 	return r.do(lakefmt.Step{Task: "publish", Reason: reason, Instant: s.Open.Last, Bytes: s.Open.Size}, func(*lakefmt.Step) (bool, error) {
 		return true, r.publisher.Through(ctx, s.Version)

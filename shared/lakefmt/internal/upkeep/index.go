@@ -65,6 +65,13 @@ func (r *run) mergeIndex(ctx context.Context, s *state.State) error {
 	if !r.Force {
 		runs = tier(runs, math.MaxInt, limit)
 	}
+	keys := 0
+	for i := range runs {
+		keys += min(runs[i].Keys(), r.Limits.ShardKeys)
+	}
+	if err := r.reserve(ctx, perKey*int64(keys)); err != nil {
+		return err
+	}
 	return r.do(lakefmt.Step{Task: "merge-index", Reason: reason, Files: len(runs)}, func(*lakefmt.Step) (bool, error) {
 		return r.mergeRuns(ctx, s, runs, false)
 	})

@@ -24,6 +24,9 @@ func (r *run) mergeLetters(ctx context.Context, s *state.State) error {
 	if len(files) < mergeLetterFiles {
 		return nil
 	}
+	if err := r.reserveRows(ctx, letterFileBytes-left); err != nil {
+		return err
+	}
 	step := lakefmt.Step{Task: "merge-dead-letters", Files: len(files), Reason: fmt.Sprintf("dead letters lie in %d small objects", len(files))}
 	return r.do(step, func(*lakefmt.Step) (_ bool, err error) {
 		var all []lakefmt.DeadLetter

@@ -51,6 +51,10 @@ func (r *run) pack(ctx context.Context, s *state.State) error {
 	commits, reason := packable(s, r.Now(), r.Force)
 	if len(commits) == 0 {
 		r.idle("pack", "%s", reason)
+		return nil
+	}
+	if err := r.reserveRows(ctx, min(packedBytes(s, commits), int64(r.Limits.PackBytes))); err != nil {
+		return err
 	}
 	for len(commits) > 0 {
 		batch := commits[:min(len(commits), commitsPerPack)]
@@ -74,6 +78,18 @@ func (r *run) pack(ctx context.Context, s *state.State) error {
 		}
 	}
 	return nil
+}
+
+// packedBytes is about what packing commits reads. Change sets are stored compressed, and lean ones need the data files.
+func packedBytes(s *state.State, commits []*state.Commit) (bytes int64) {
+	if slices.ContainsFunc(commits, (*state.Commit).Lean) {
+		return s.StoredBytes()
+	}
+	const compression = 4
+	for _, commit := range commits {
+		bytes += compression * commit.Changes.Length
+	}
+	return bytes
 }
 
 // packer lays out a pack: frames that each hold whole change sets, then their directory.

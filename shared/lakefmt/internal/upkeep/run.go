@@ -28,6 +28,8 @@ type run struct {
 	committed bool
 	// turnEnds is when, since start, the present task has to make way.
 	turnEnds time.Duration
+	// reserved, if set, gives back the memory of the present task.
+	reserved func()
 }
 
 type task = func(context.Context, *state.State) error
@@ -60,9 +62,11 @@ func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error
 		if len(tasks) > 1 {
 			r.turnEnds -= max(r.Budget-time.Since(r.start), 0) / 2
 		}
-		switch err := tasks[0](ctx, s); {
+		err := tasks[0](ctx, s)
+		r.release()
+		switch {
 		case errors.Is(err, errBudget):
-			tasks, r.report.More = append(tasks, tasks[0]), time.Since(r.start) >= r.Budget
+			tasks, r.report.More = append(tasks, tasks[0]), r.report.More || time.Since(r.start) >= r.Budget
 		case err != nil:
 			failures = append(failures, r.Explain(ctx, err))
 		}

@@ -22,6 +22,9 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		LastCompaction: f.LastCompaction, LastClean: f.LastClean, Groups: []lakefmt.GroupStatus{},
 		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
 	}
+	if s.Plan != nil {
+		status.PendingCompaction = s.Plan.Instant
+	}
 	if f.SourceTime != 0 {
 		status.SourceTime = time.UnixMilli(f.SourceTime).UTC()
 	}
@@ -36,7 +39,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 	for g := range s.Live() {
 		slice := g.Current()
 		group := lakefmt.GroupStatus{
-			Partition: g.Partition, FileID: s.Table.FileID(g.ID), Rows: g.Rows,
+			Partition: g.Partition, FileID: s.Table.FileID(g.ID), Rows: g.Rows, Bytes: g.Bytes,
 			BaseBytes: slice.Base.Bytes, Logs: len(slice.Logs), LogBytes: slice.LogBytes(),
 		}
 		if len(slice.Logs) > 0 {

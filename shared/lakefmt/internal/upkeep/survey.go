@@ -22,6 +22,9 @@ type survey struct {
 }
 
 func (r *run) survey(ctx context.Context, head *state.State) (_ *survey, err error) {
+	if err := r.reserve(ctx, listingBytes(head)); err != nil {
+		return nil, err
+	}
 	s := &survey{run: r, head: head, settled: &state.State{}, age: r.Journal.Stopwatch()}
 	if s.objects, err = r.Blobs.List(ctx, storage.Listing{}); err != nil {
 		return nil, fmt.Errorf("list the table's folder: %w", err)
