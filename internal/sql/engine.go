@@ -50,8 +50,11 @@ func New(a *app.App) *Engine {
 func (e *Engine) Exec(ctx context.Context, statements []*syntax.Statement, show func(*syntax.Statement, *Answer) error) error {
 	s := &session{Engine: e}
 	for _, statement := range statements {
+		if _, shared := ctx.Deadline(); !shared {
+			s.worked = 0
+		}
 		budget, cancel := context.WithTimeout(ctx, e.app.Settings.TimeBudget)
-		err := e.overTime(s.exec(budget, statement, func(a *Answer) error { return show(statement, a) }))
+		err := s.overTime(s.exec(budget, statement, func(a *Answer) error { return show(statement, a) }))
 		cancel()
 		if _, located := errors.AsType[*syntax.Error](err); err != nil && !located {
 			return statement.At(statement.Start(), err)
@@ -62,13 +65,18 @@ func (e *Engine) Exec(ctx context.Context, statements []*syntax.Statement, show 
 	return nil
 }
 
-// overTime turns a passed deadline into an error that names the time limit. It leaves an ErrRetry, which says more.
-func (e *Engine) overTime(err error) error {
+// overTime turns a passed deadline into an error that names the time limit. It blames the statement only
+// if DuckDB had most of that time. It leaves an ErrRetry, which says more.
+func (s *session) overTime(err error) error {
 	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, lakefmt.ErrRetry) {
 		return err
 	}
-	return lakefmt.Errorf(lakefmt.ErrTooLarge, "the statement passed the time limit of %v: touch fewer rows at once, or raise LAKE_TIME_BUDGET",
-		e.app.Settings.TimeBudget.Round(time.Millisecond))
+	limit := s.app.Settings.TimeBudget.Round(time.Millisecond)
+	if s.worked < limit/2 {
+		return lakefmt.Errorf(lakefmt.ErrRetry, "%w, with a time limit of %v (%w): check the store and try again, "+
+			"or if the store is well, read fewer rows at once or raise LAKE_TIME_BUDGET", stream.ErrSlowReads, limit, err)
+	}
+	return lakefmt.Errorf(lakefmt.ErrTooLarge, "the statement passed the time limit of %v: touch fewer rows at once, or raise LAKE_TIME_BUDGET", limit)
 }
 
 // session is one caller's use of the engine.
@@ -76,6 +84,8 @@ type session struct {
 	*Engine
 	// db is valid within scratch.
 	db *duck.DB
+	// worked is how much of the present time budget DuckDB has had.
+	worked time.Duration
 }
 
 func (s *session) exec(ctx context.Context, statement *syntax.Statement, show func(*Answer) error) error {
@@ -109,7 +119,9 @@ func (s *session) scratch(ctx context.Context, work func() error) (err error) {
 		return err
 	}
 	defer s.pool.Return(s.db)
-	return s.db.Scratch(ctx, work)
+	err = s.db.Scratch(ctx, work)
+	s.worked += s.db.Worked
+	return err
 }
 
 func invalid(format string, args ...any) error {

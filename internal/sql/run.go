@@ -145,6 +145,7 @@ func (r *runner) advance(ctx context.Context, p *Progress) {
 	if p.CaughtUp || state.Reached(state.Source.Instant()) {
 		return
 	}
+	r.worked = 0
 	changes, err := r.step(ctx, p, state)
 	if err == nil || errors.Is(err, lakefmt.ErrStale) || interrupted() {
 		return

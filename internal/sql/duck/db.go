@@ -22,6 +22,9 @@ import (
 
 // DB is one database in memory, for one goroutine. A call whose context ends closes it.
 type DB struct {
+	// Worked is the time that the last Scratch spent in statements, less that in which they waited for their sources.
+	Worked time.Duration
+
 	process *exec.Cmd
 	to      *gob.Encoder
 	from    *gob.Decoder
@@ -66,6 +69,7 @@ func (db *DB) closed() bool { return db.process.ProcessState != nil }
 // Scratch runs work in a transaction that it rolls back. So now() is one time throughout,
 // and no table or mount outlives the call.
 func (db *DB) Scratch(ctx context.Context, work func() error) error {
+	db.Worked = 0
 	err := db.Exec(ctx, "BEGIN")
 	if err == nil {
 		err = work()
@@ -97,6 +101,8 @@ func (db *DB) Values(ctx context.Context, query string) (rows [][]any, err error
 // call runs a statement, feeds its scans, and hands each part of its answer to receive.
 func (db *DB) call(ctx context.Context, request *worker.Request, receive func(*worker.Message)) error {
 	defer context.AfterFunc(ctx, db.kill)()
+	start, waited := time.Now(), time.Duration(0)
+	defer func() { db.Worked += time.Since(start) - waited }()
 	var scanFailure error
 	scans := map[int]*scan{}
 	err := cmp.Or(ctx.Err(), db.to.Encode(request))
@@ -107,7 +113,7 @@ func (db *DB) call(ctx context.Context, request *worker.Request, receive func(*w
 		case m.Bind != nil:
 			err = db.to.Encode(db.relation(m.Bind.Source))
 		case m.Pull != nil:
-			s := scans[m.Pull.ID]
+			pulled, s := time.Now(), scans[m.Pull.ID]
 			if s == nil {
 				s = startScan(ctx, db.sources[m.Pull.Source], m.Pull.Columns)
 				scans[m.Pull.ID] = s
@@ -115,6 +121,7 @@ func (db *DB) call(ctx context.Context, request *worker.Request, receive func(*w
 			}
 			scanFailure, err = cmp.Or(scanFailure, s.err), db.to.Encode(worker.Batch{Rows: s.rows, Failed: s.err != nil})
 			s.fill()
+			waited += time.Since(pulled)
 		default:
 			receive(&m)
 			if m.Done {

@@ -155,6 +155,9 @@ func (s *State) Commit(ctx context.Context, step *Step, batch *lakefmt.Batch) (l
 	return result, err
 }
 
+// ErrSlowReads is a failure that is not the statement's fault, and that a smaller step may avoid all the same.
+var ErrSlowReads = errors.New("time ran out while waiting for the store")
+
 // Fail records why a step of that many changes failed, and leaves the stream's cursor where it is.
 // It reports whether a smaller step is worth trying. The same failure again writes nothing.
 func (s *State) Fail(ctx context.Context, cause error, changes int64, limits Limits) (again bool) {
@@ -163,7 +166,7 @@ func (s *State) Fail(ctx context.Context, cause error, changes int64, limits Lim
 	defer cancel()
 	next := *s.cursor()
 	next.Error = fmt.Sprintf("%.*s", maxErrorLength, cause)
-	if errors.Is(cause, lakefmt.ErrTooLarge) && changes > 1 {
+	if (errors.Is(cause, lakefmt.ErrTooLarge) || errors.Is(cause, ErrSlowReads)) && changes > 1 {
 		for again = true; limits.Changes>>next.Shrink > max(1, changes/4); {
 			next.Shrink++
 		}
