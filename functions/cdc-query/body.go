@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"time"
 )
 
 const (
 	// chunkSize is how much is gathered before it is sent. An error within the first chunk still gets its own status.
 	chunkSize = 256 << 10
-	// maxStall is how long a client may leave a chunk unread.
+	// An answer stops reading once its client has left a chunk unread for so long. A page then ends with its cursor.
+	// An export has none and so fails, which is why it gets longer.
+	pageStall, exportStall = 5 * time.Second, 15 * time.Second
+	// maxStall is when the connection is broken. That is the last resort, since the gateway hides it from the client.
 	maxStall = time.Minute
 )
 
@@ -21,20 +25,28 @@ type body struct {
 	header  http.Header
 	buf     []byte
 	started bool
+	// patience is pageStall or exportStall. giveUp must then make the reader stop, and so let go of its memory.
+	patience time.Duration
+	giveUp   func()
+	// stalled, if set, yields the outcome of a write that outlasted the patience. Meanwhile the rest gathers in buf.
+	stalled <-chan error
+}
+
+// newBody returns the body of a call's answer. There is at most one.
+func (c *call) newBody(header http.Header, patience time.Duration, giveUp func()) *body {
+	c.out = &body{to: c.w, header: header, patience: patience, giveUp: giveUp}
+	return c.out
 }
 
 // Write implements [io.Writer].
 func (b *body) Write(p []byte) (int, error) {
-	if b.started && len(p) >= chunkSize/2 {
-		// It is too large to be worth copying.
-		if err := b.send(); err != nil {
+	for part := range slices.Chunk(p, chunkSize) {
+		b.buf = append(b.buf, part...)
+		if err := b.spill(); err != nil {
 			return 0, err
 		}
-		n, err := b.to.Write(p)
-		return n, hungUp(err)
 	}
-	b.buf = append(b.buf, p...)
-	return len(p), b.spill()
+	return len(p), nil
 }
 
 // spill sends what is gathered, if that makes a chunk.
@@ -42,18 +54,62 @@ func (b *body) spill() error {
 	if len(b.buf) < chunkSize {
 		return nil
 	}
-	return b.send()
+	return b.send(false)
 }
 
-func (b *body) send() error {
+// send waits for the client only as long as the patience lasts.
+func (b *body) send(flush bool) error {
+	if b.stalled != nil {
+		return nil
+	}
+	b.start()
+	chunk, written := b.buf, make(chan error, 1)
+	go func() { written <- b.write(chunk, flush) }()
+	select {
+	case err := <-written:
+		b.buf = chunk[:0]
+		return err
+	case <-time.After(b.patience):
+		b.buf, b.stalled = nil, written
+		b.giveUp()
+		return nil
+	}
+}
+
+// finish sends the rest, for as long as the client takes some of it within maxStall.
+func (b *body) finish(flush bool) {
+	b.start()
+	_ = b.await() // a caller that has gone cannot be told, and the next write fails too
+	_ = b.write(b.buf, flush)
+}
+
+// await returns once no write is under way.
+func (b *body) await() (err error) {
+	if b != nil && b.stalled != nil {
+		err, b.stalled = <-b.stalled, nil
+	}
+	return err
+}
+
+func (b *body) start() {
 	if !b.started {
 		maps.Copy(b.to.Header(), b.header)
 		b.started = true
 	}
-	_ = http.NewResponseController(b.to).SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has one
-	_, err := b.to.Write(b.buf)
-	b.buf = b.buf[:0]
-	return hungUp(err)
+}
+
+func (b *body) write(p []byte, flush bool) error {
+	connection := http.NewResponseController(b.to)
+	for part := range slices.Chunk(p, 2*chunkSize) {
+		_ = connection.SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has one
+		if _, err := b.to.Write(part); err != nil {
+			return hungUp(err)
+		}
+	}
+	if flush {
+		return hungUp(connection.Flush())
+	}
+	return nil
 }
 
 // hungUp marks a failure to write as the caller's doing.

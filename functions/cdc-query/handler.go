@@ -48,6 +48,10 @@ type call struct {
 	params *httpapi.Params
 	// budget ends when the answer should, which is a little before the request's own context.
 	budget context.Context
+	// spend ends it early.
+	spend func()
+	// out is set if the answer is long.
+	out *body
 }
 
 // New returns the function's handler. It sees paths without the gateway's prefix.
@@ -92,7 +96,8 @@ func dispatch(a *app.App, w http.ResponseWriter, r *http.Request) error {
 	}()
 
 	w.Header().Set("Cache-Control", "no-store")
-	c := &call{App: a, w: w, r: r.WithContext(ctx), params: httpapi.ParseParams(r, route.params...), budget: budget}
+	c := &call{App: a, w: w, r: r.WithContext(ctx), params: httpapi.ParseParams(r, route.params...), budget: budget, spend: spend}
+	defer func() { _ = c.out.await() }() // even after a panic, no write may outlive the handler
 	return a.Suggest(ctx, c.params.String("table"), route.serve(c))
 }
 

@@ -1,7 +1,10 @@
 package cdcquery
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -37,20 +40,40 @@ func serveRows(c *call) error {
 	return out.end(out.read(), "")
 }
 
+var errStalled = httpapi.Errorf(http.StatusRequestTimeout, "stalled", "the client read nothing for %s", exportStall)
+
+// interruptible refuses whole writes once its context has ended, so that an export stops between two rows.
+type interruptible struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w interruptible) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.to.Write(p)
+}
+
 // export sends the rows as one file, which cannot carry a cursor.
 func export(c *call, scan *query.Scan, format string, page *query.Page) error {
-	out := &body{to: c.w, header: http.Header{
+	ctx, stop := context.WithCancelCause(c.r.Context())
+	defer stop(nil)
+	out := c.newBody(http.Header{
 		"Content-Type":        {exportTypes[format]},
 		"Content-Disposition": {fmt.Sprintf(`attachment; filename="%s-%s.%s"`, scan.Name(), scan.Instant(), format)},
 		"X-Cdclake-Instant":   {scan.Instant().String()},
-	}}
+	}, exportStall, func() { stop(errStalled) })
 	page.Spent = nil // the request's own deadline ends it, as an error
-	failure := scan.Export(c.r.Context(), out, format, page)
+	failure := scan.Export(ctx, interruptible{ctx, out}, format, page)
+	if failure != nil && errors.Is(context.Cause(ctx), errStalled) {
+		failure = errStalled
+	}
 	if failure != nil && !out.started {
 		return failure
 	}
 	if failure == nil {
-		_ = out.send() // a caller that has gone cannot be told
+		out.finish(false)
 		return nil
 	}
 	// The gateway hides a broken connection, so the file must fail to parse: Parquet
@@ -58,8 +81,6 @@ func export(c *call, scan *query.Scan, format string, page *query.Page) error {
 	e := httpapi.Classify(failure)
 	httpapi.LogError(c.r, e)
 	out.buf = fmt.Appendf(out.buf, `"ERROR: this export is incomplete (%s): narrow it by partition, or use cdclake rows`, e.Code)
-	if out.send() == nil {
-		_ = http.NewResponseController(c.w).Flush()
-	}
+	out.finish(true)
 	panic(http.ErrAbortHandler)
 }

@@ -24,7 +24,7 @@ const (
 // A cut-off answer passes the gateway as a clean 200, so each framing marks its own end.
 type stream struct {
 	*call
-	body
+	*body
 	framing string
 	page    query.Page
 	reader  query.JSONReader
@@ -39,7 +39,7 @@ func newStream(c *call) *stream {
 	framing := negotiate(c.r)
 	c.w.Header().Add("Vary", "Accept")
 	return &stream{
-		call: c, framing: framing, body: body{to: c.w, header: http.Header{"Content-Type": {framing}}},
+		call: c, framing: framing, body: c.newBody(http.Header{"Content-Type": {framing}}, pageStall, c.spend),
 		page: query.Page{Limit: c.params.Int("limit", 0, 1), Spent: c.budget.Done(), Singly: framing == eventsType},
 	}
 }
@@ -107,10 +107,7 @@ func appendEvents(dst, lines []byte, id string) []byte {
 // checkpoint sends an event stream what is gathered, and its position, which moves even with no event.
 func (s *stream) checkpoint() error {
 	s.buf = fmt.Appendf(s.buf, "id: %s\n\n", s.reader.Cursor())
-	if err := s.send(); err != nil {
-		return err
-	}
-	return http.NewResponseController(s.w).Flush()
+	return s.send(true)
 }
 
 // end closes the answer, with these further members. It returns a failure only if that can still have its own status.
@@ -123,7 +120,8 @@ func (s *stream) end(failure error, tail string) error {
 	default:
 		s.appendError(failure)
 	}
-	_ = s.send() // a caller that has gone cannot be told
+	s.reader = nil // a stalled client must not keep it in memory
+	s.finish(false)
 	return nil
 }
 
