@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -138,6 +139,21 @@ func TestSchedules(t *testing.T) {
 		gateway(t, apptest.New(t), scheduled, function("called", count)).RunSchedules(ctx)
 		if calls.Load() != 3 {
 			t.Errorf("%d calls in three and a half minutes", calls.Load())
+		}
+	})
+}
+
+func TestAScheduleMayBeginEarly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var at []time.Duration
+		start := time.Now()
+		early := function("early", func(http.ResponseWriter, *http.Request) { at = append(at, time.Since(start)) })
+		early.Every, early.First = time.Minute, time.Second
+		ctx, stop := context.WithTimeout(t.Context(), 90*time.Second)
+		defer stop()
+		gateway(t, apptest.New(t), early).RunSchedules(ctx)
+		if !slices.Equal(at, []time.Duration{time.Second, 61 * time.Second}) {
+			t.Errorf("it was called after %v", at)
 		}
 	})
 }
