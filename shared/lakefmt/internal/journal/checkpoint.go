@@ -60,7 +60,7 @@ func (j *Journal) Checkpoint(ctx context.Context) error {
 		return j.blobs.Put(ctx, CheckpointKey(s.Version), body)
 	})
 	switch {
-	case written != nil && j.leaseLeft(seen) <= 0:
+	case written != nil && j.since(seen) >= (GraceLeases-1)*j.opts.Lease:
 		return cmp.Or(err, j.dropIfPassed(ctx, written.Version))
 	case written != nil && err == nil:
 		j.noteCheckpoint(written.Table, written.Version)
@@ -68,7 +68,7 @@ func (j *Journal) Checkpoint(ctx context.Context) error {
 	return err
 }
 
-// dropIfPassed is for a checkpoint that may have landed after its lease, as when a machine is suspended and
+// dropIfPassed is for a checkpoint that may have landed a grace period late, as when a machine is suspended and
 // deadlines stand still. The entries above it may be gone by then, so it must not be taken for a floor.
 func (j *Journal) dropIfPassed(ctx context.Context, v lakefmt.Version) error {
 	newest, err := newestCheckpoint(ctx, j.blobs)

@@ -20,8 +20,8 @@
 //
 // By 5 and 6, a replica inside its lease cannot take a deleted entry for one not yet written, nor bring
 // back a deleted file or checkpoint. So the oldest checkpoint is a floor that never moves back, and by 7
-// no entry above it is missing. A replica that finds, after writing an entry or a checkpoint, that its lease
-// ended meanwhile does not trust that write.
+// no entry above it is missing. A replica that finds, after writing an entry or a checkpoint, that it may
+// have landed too late for that does not trust the write.
 //
 // A replica whose lease has lapsed needs that floor. If entry n+1 is absent, and after that a checkpoint at
 // or below n is still there, then n was the head. That takes two reads. A release that wrote format 1 did not

@@ -90,7 +90,8 @@ func (g gate) Create(ctx context.Context, key string, body []byte) error {
 		w, name := g.w, inTable(key)
 		if hazard := revival(name); w.deleted[key] && hazard != "" {
 			w.count(hazard)
-			if ctx.Err() == nil {
+			// A checkpoint may come back for as long as the entries above it are all there.
+			if ctx.Err() == nil && hazard != hazardFloor {
 				w.check(fmt.Errorf("%s was deleted, and is created again", name))
 			}
 		}
@@ -102,6 +103,7 @@ func (g gate) Create(ctx context.Context, key string, body []byte) error {
 		}
 		err := w.bucket.Create(ctx, key, body)
 		if err == nil {
+			w.check(w.checkFloor(name))
 			w.check(w.ledger.created(name, body))
 		}
 		return err
@@ -114,6 +116,10 @@ func (g gate) Delete(ctx context.Context, key string) error {
 		err := g.w.bucket.Delete(ctx, key)
 		if err == nil && missing == nil {
 			g.w.deleted[key] = true
+			if v, ok := journal.ParseEntryKey(inTable(key)); ok {
+				g.w.trimmed = max(g.w.trimmed, v)
+			}
+			g.w.check(g.w.checkFloor(inTable(key)))
 			g.w.check(g.w.ledger.removed(inTable(key)))
 		}
 		return err
@@ -124,6 +130,20 @@ func (g gate) write(ctx context.Context, op, key string, body []byte, effect fun
 	_, err := pass(ctx, g, op, key, int64(crc32.ChecksumIEEE(body)), func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, effect(ctx)
 	})
+	return err
+}
+
+// checkFloor follows a change of the journal's objects. No entry may be missing from any checkpoint on.
+func (w *world) checkFloor(changed string) error {
+	if w.trimmed == 0 || !isEntry(changed) && !strings.HasPrefix(changed, journal.CheckpointFolder) {
+		return nil
+	}
+	checkpoints, err := w.folder.List(context.Background(), storage.Listing{Folder: journal.CheckpointFolder})
+	for _, checkpoint := range checkpoints {
+		if v, ok := journal.ParseCheckpointKey(checkpoint.Key); ok && v <= w.trimmed {
+			return fmt.Errorf("after a change of %s, checkpoint %d stands though entry %d is deleted", changed, v, w.trimmed)
+		}
+	}
 	return err
 }
 

@@ -40,6 +40,8 @@ type world struct {
 	replicas []*replica
 	ledger   *ledger
 	deleted  map[string]bool
+	// trimmed is the highest journal entry that has been deleted.
+	trimmed lakefmt.Version
 	// trace sums the calls: their keys, bodies and times.
 	trace uint64
 
