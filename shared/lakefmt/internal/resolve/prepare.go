@@ -109,7 +109,7 @@ func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool, 
 			if e.bad = e.build(builders[w]); e.bad != nil {
 				bad[w] = true
 			}
-			uncounted += len(e.NewRow)
+			uncounted += r.weight(e)
 			if uncounted >= countEvery {
 				if failures[w], uncounted = r.budget.load(uncounted), 0; failures[w] != nil {
 					return
@@ -126,6 +126,14 @@ func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool, 
 	running.Wait()
 	r.noteBeyondDouble(builders)
 	return slices.Contains(bad, true), cmp.Or(failures...)
+}
+
+// weight is the size of an event's row. A column that it lacks counts once more, since a null costs a file's encoder more than its byte.
+func (r *resolver) weight(e *event) int {
+	if e.NewRow == nil {
+		return 0
+	}
+	return len(e.NewRow) + max(len(r.schema.Columns)-len(e.Shape.Columns), 0)
 }
 
 func (e *event) build(b *rows.Builder) error {
