@@ -121,6 +121,7 @@ func TestWhatAnUnpublishedCleanOrArchiveFreesStays(t *testing.T) {
 		perform(t, lakefmt.DataBeforeAfter, func(s script) {
 			s.supersede()
 			s.fillAt(marker)
+			instants := slices.DeleteFunc(s.objects(), func(o storage.Object) bool { return !strings.HasPrefix(o.Key, ".hoodie/timeline/") })
 			var err error
 			for i := 0; err == nil && i < 4; i++ {
 				s.sleep(5 * lease)
@@ -134,6 +135,9 @@ func TestWhatAnUnpublishedCleanOrArchiveFreesStays(t *testing.T) {
 			s.sleep(time.Hour)
 			_, err = s.clean(0)
 			s.expect(errors.Is(err, storage.ErrFull) && slices.Equal(before, public()), "%s: %v became %v, with %v", marker, before, public(), err)
+			for _, instant := range instants {
+				s.expect(slices.Contains(before, instant), "%s is unpublished, and %s is gone", marker, instant.Key)
+			}
 		})
 	}
 }
