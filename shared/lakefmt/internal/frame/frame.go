@@ -55,9 +55,6 @@ func newEncoder() *zstd.Encoder {
 // Checksum extends a CRC-32C.
 func Checksum(crc uint32, b []byte) uint32 { return crc32.Update(crc, castagnoli, b) }
 
-// Bound is the room that Append needs for a Plain or Fast frame.
-func Bound(payload int) int { return headerSize + s2.MaxEncodedLen(payload) + trailerSize }
-
 // Append adds one frame to dst.
 func Append(dst []byte, codec Codec, payload []byte) []byte {
 	return AppendVersion(dst, Version, codec, payload)
@@ -69,7 +66,7 @@ func VersionOf(b []byte) int { return int(b[len(magic)]) }
 // AppendVersion is Append in a given format.
 func AppendVersion(dst []byte, version int, codec Codec, payload []byte) []byte {
 	start := len(dst)
-	dst = append(append(dst, magic...), byte(version), byte(codec), 0, 0, 0, 0)
+	dst = appendHeader(dst, version, codec)
 	switch codec {
 	case Plain:
 		dst = append(slices.Grow(dst, len(payload)+trailerSize), payload...)
@@ -79,8 +76,35 @@ func AppendVersion(dst []byte, version int, codec Codec, payload []byte) []byte 
 	case Small:
 		dst = encoder.EncodeAll(payload, dst)
 	}
+	return finish(dst, start)
+}
+
+// finish fills in the length of the frame that begins at start, and adds its checksum.
+func finish(dst []byte, start int) []byte {
 	binary.LittleEndian.PutUint32(dst[start+headerSize-4:], uint32(len(dst)-start-headerSize))
 	return binary.LittleEndian.AppendUint32(dst, Checksum(0, dst[start:]))
+}
+
+// Compress prepares a piece of a payload for Join, so that pieces can be compressed at once. The result is part of the loan.
+func Compress(piece []byte, loan *spare.Loan) []byte {
+	return s2.Encode(spare.Bytes.Make(loan, s2.MaxEncodedLen(len(piece))), piece)
+}
+
+// Join returns the Fast frame of some pieces that Compress gave.
+func Join(pieces ...[]byte) ([]byte, error) {
+	size := headerSize + binary.MaxVarintLen32 + trailerSize
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	joined, err := s2.ConcatBlocks(appendHeader(make([]byte, 0, size), Version, Fast), pieces...)
+	if err != nil {
+		return nil, err
+	}
+	return finish(joined, 0), nil
+}
+
+func appendHeader(dst []byte, version int, codec Codec) []byte {
+	return append(append(dst, magic...), byte(version), byte(codec), 0, 0, 0, 0)
 }
 
 // Cut checks the frame that starts b, and returns its payload and what follows it.

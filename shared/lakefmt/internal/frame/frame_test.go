@@ -43,3 +43,16 @@ func FuzzCut(f *testing.F) {
 		}
 	})
 }
+
+func TestJoinedPiecesOpenAsOnePayload(t *testing.T) {
+	payload := bytes.Repeat([]byte("aaaaaaaa row, row, row "), 500)
+	for _, at := range []int{0, 1, 23, 5000, len(payload)} {
+		joined, err := Join(Compress(payload[:at], nil), Compress(payload[at:], nil))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := Open(joined); err != nil || !bytes.Equal(got, payload) {
+			t.Errorf("cut at %d, it comes back as %d bytes and %v", at, len(got), err)
+		}
+	}
+}

@@ -63,7 +63,7 @@ func (a *attempt) commit(ctx context.Context, c *commit) error {
 	}
 	a.report(c.Draft, &c.entry)
 	if c.Later {
-		a.handOver(c)
+		a.handOverLater(c)
 		a.publishLater(ctx, c)
 	} else if err := a.publishNow(ctx, c); err != nil {
 		return err
@@ -109,6 +109,19 @@ func (a *attempt) handOver(c *commit) {
 	}
 	a.release()
 	a.table.Rows.Trim()
+}
+
+// handOverLater does not keep the answer waiting for a large commit's rows to be cached.
+// If the next commit comes before that, it finds them in the overlay.
+func (a *attempt) handOverLater(c *commit) {
+	c.users.Add(1)
+	handOver := func(context.Context) {
+		defer c.users.Done()
+		a.handOver(c)
+	}
+	if len(c.Changes) < minShare || !a.table.Background.Go(handOver) {
+		handOver(context.Background())
+	}
 }
 
 // publishNow returns once other engines see the commit, and all before it. The next commit overlaps it.

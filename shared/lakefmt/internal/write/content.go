@@ -1,8 +1,10 @@
 package write
 
 import (
-	"bytes"
 	"context"
+	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
@@ -72,12 +74,13 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 	}
 	if w := e.Write; len(d.Changes) > 0 {
 		parts = append(parts, &part{ref: &w.Changes, hot: d.Later && !w.Alone(), encode: func() ([]byte, error) {
-			payload := changeset.Append(spare.Bytes.Make(&d.Loan, changeset.Size(d.Changes, w.Images))[:0], d.Changes, w.Images)
-			return compress(payload, &d.Loan), nil
+			return encodeChanges(d, func(changes []changeset.Change) []byte {
+				return changeset.Append(spare.Bytes.Make(&d.Loan, changeset.Size(changes, w.Images))[:0], changes, w.Images)
+			})
 		}})
 		if w.OmitAfter && w.Inserted+w.Updated > 0 {
 			parts = append(parts, &part{ref: &w.Staged, encode: func() ([]byte, error) {
-				return compress(changeset.Stage(d.Changes, &d.Loan), &d.Loan), nil
+				return encodeChanges(d, func(changes []changeset.Change) []byte { return changeset.Stage(changes, &d.Loan) })
 			}})
 		}
 	}
@@ -93,7 +96,18 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 	return parts
 }
 
-// compress works in borrowed memory that is large enough for the worst case. The result is a copy, since a store may hold on to a body.
-func compress(payload []byte, loan *spare.Loan) []byte {
-	return bytes.Clone(frame.Append(spare.Bytes.Make(loan, frame.Bound(len(payload)))[:0], frame.Fast, payload))
+// minShare is the fewest changes that are worth a goroutine.
+const minShare = 2000
+
+// encodeChanges returns one frame of what encode gives for a draft's changes. It gives each core a share of them.
+func encodeChanges(d *resolve.Draft, encode func([]changeset.Change) []byte) ([]byte, error) {
+	shares := slices.Collect(slices.Chunk(d.Changes, max(len(d.Changes)/runtime.GOMAXPROCS(0)+1, minShare)))
+	pieces := make([][]byte, len(shares))
+	var others sync.WaitGroup
+	for i := 1; i < len(shares); i++ {
+		others.Go(func() { pieces[i] = frame.Compress(encode(shares[i]), &d.Loan) })
+	}
+	pieces[0] = frame.Compress(encode(shares[0]), &d.Loan)
+	others.Wait()
+	return frame.Join(pieces...)
 }
