@@ -64,7 +64,11 @@ func (p *Publisher) await(ctx context.Context, through lakefmt.Version, patience
 
 // takeOver finishes publications in order. Their authors have had their time, so it does not wait again for each.
 func (p *Publisher) takeOver(ctx context.Context, through lakefmt.Version) error {
-	err := p.table.Upgrade(ctx)
+	// This may be the replica's first write, and a store that ignores the condition would let it replace a published file.
+	err := p.table.Prove(ctx)
+	if err == nil {
+		err = p.table.Upgrade(ctx)
+	}
 	for pending := p.pending(through); err == nil && len(pending) > 0 && p.announced(pending[:1]) == nil; pending = p.pending(through) {
 		err = p.Finish(ctx, pending[0].Version, nil)
 	}

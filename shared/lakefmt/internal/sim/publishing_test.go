@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // later commits a request that may be published later.
@@ -141,5 +143,18 @@ func TestALeanCommitKeepsTheRowThatNettingLoses(t *testing.T) {
 		s.check(s.upkeep(s.r, (*lake.Table).Compact, lakefmt.RunOptions{}))
 		s.expect(s.counts["task: pack"] == 1, "nothing was packed")
 		s.elsewhere().inspect()
+	})
+}
+
+func TestAStoreThatIgnoresTheConditionPublishesNothing(t *testing.T) {
+	perform(t, lakefmt.DataBeforeAfter, func(s script) {
+		s.put(1)
+		s.later(1)
+		dying, bad := s.newReplica(), s.newReplica()
+		s.dieAt(dying, ".deltacommit")
+		s.expect(s.publish(dying) != nil, "the publisher survived")
+		bad.unconditional = func(string) bool { return true }
+		_, err := bad.table.Publish(bad.ctx)
+		s.expect(errors.Is(err, storage.ErrUnconditional), "the takeover gave %v", err)
 	})
 }
