@@ -106,12 +106,24 @@ func (s *search) candidates() (next []int, owed bool) {
 	}
 	for _, certain := range []bool{true, false} {
 		for i, a := range s.attempts {
-			if s.stages[i] != applied && a.certain() == certain && (!owed || !a.start.After(limit)) {
+			if s.stages[i] != applied && a.certain() == certain && (!owed || !a.start.After(limit)) && !s.hasStandIn(i) {
 				next = append(next, i)
 			}
 		}
 	}
 	return next, owed
+}
+
+// hasStandIn reports whether an earlier try of the same request, whose outcome is unknown as well, is at the same
+// stage. That one can do all that this one can, so trying both would only multiply the search.
+func (s *search) hasStandIn(i int) bool {
+	a := s.attempts[i]
+	for j, earlier := range s.attempts[:i] {
+		if earlier.request == a.request && s.stages[j] == s.stages[i] && !earlier.certain() && !a.certain() {
+			return true
+		}
+	}
+	return false
 }
 
 // moves gives each stage that an attempt can reach from here, and the position that follows.
@@ -143,7 +155,7 @@ func (s *search) moves(p position, a *attempt, stage byte) iter.Seq2[byte, posit
 		switch {
 		case !s.follows(p.at, e.changes):
 		case a.certain() && (end > a.after || whole && !s.answers(a, e, end)):
-		case !a.certain() && whole && end == p.at && reflect.DeepEqual(m, p.model): // It might as well be lost.
+		case !a.certain() && next == applied && end == p.at && reflect.DeepEqual(m, p.model): // It might as well be lost.
 		default:
 			yield(next, position{m, end})
 		}

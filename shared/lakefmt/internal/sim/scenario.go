@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -158,7 +159,12 @@ func (s *scenario) judge() error {
 }
 
 func (s *scenario) explain(letters map[string]bool) error {
-	search := search{attempts: s.attempts, feed: s.ledger.changes(0, lakefmt.Latest), letters: letters, stepwise: s.stepwise}
+	// A refused attempt must have left no trace. Each one in the search would double it.
+	attempts := slices.DeleteFunc(slices.Clone(s.attempts), func(a *attempt) bool {
+		truncates := slices.ContainsFunc(a.events, func(e event) bool { return e.kind == lakefmt.Truncate })
+		return errors.Is(a.err, lakefmt.ErrUnsupported) && (!s.stepwise || !truncates)
+	})
+	search := search{attempts: attempts, feed: s.ledger.changes(0, lakefmt.Latest), letters: letters, stepwise: s.stepwise}
 	return search.run(s.source.partitioned)
 }
 
