@@ -11,6 +11,12 @@ type Format string
 // Hudi is always published, since its data files are the ones that cdclake reads too.
 const Hudi Format = "hudi"
 
+// Iceberg and Delta are views: they list Hudi's base files, with what has changed since.
+const (
+	Iceberg Format = "iceberg"
+	Delta   Format = "delta"
+)
+
 // DefaultPublishEvery is a new table's PublishPolicy.Every.
 const DefaultPublishEvery = time.Minute
 

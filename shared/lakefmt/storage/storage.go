@@ -1,6 +1,6 @@
 // Package storage is the object store beneath a lake: immutable objects under
-// slash-separated keys. There is no overwrite and no rename. The only
-// coordination that a table needs is that one Create of a key wins.
+// slash-separated keys. There is no rename, and only an [Updater] overwrites.
+// The only coordination that a table needs is that one Create of a key wins.
 package storage
 
 import (

@@ -22,6 +22,7 @@ func Run(t *testing.T, open func(*testing.T) storage.Store) {
 		"ranges":                       ranges,
 		"missing objects":              missing,
 		"one create wins":              oneWinner,
+		"no update is lost":            noUpdateIsLost,
 		"deletes":                      deletes,
 		"listings":                     listings,
 		"long listings":                longListing,
