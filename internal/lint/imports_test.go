@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"internal/cache", "internal/stream"},
 	{"internal/frame", "internal/background", "internal/tempfile"},
 	{"."},
-	{"schema", "storage", "spare"},
+	{"schema", "storage", "spare", "account"},
 	{"internal/varint"},
 }
 

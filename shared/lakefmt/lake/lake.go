@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
@@ -31,14 +32,14 @@ import (
 
 // Options tunes one replica. The zero value is ready for use.
 type Options struct {
-	// Memory is the process's budget in bytes. Caches and services take about half of it. Default 1 GiB.
+	// Memory is the process's budget in bytes. Work and caches share about half of it: see [Lake.Account]. Default 1 GiB.
 	Memory int64
 	// Elsewhere holds tables that live outside the lake, each in a store rooted at its folder.
 	Elsewhere map[string]storage.Store
 	// Lease is the deadline of every write to the store. Nothing is deleted until it has been
 	// unneeded for four leases, so all replicas of a lake must agree on it. Default 30 s.
 	Lease time.Duration
-	// Scratch is the folder for sorts that outgrow memory, and for DiskCache. Default: the system's temporary folder.
+	// Scratch is the folder for sorts and files that outgrow memory, and for DiskCache. Default: the system's temporary folder.
 	Scratch string
 	// DiskCache is how many bytes of written rows a replica keeps there once they outgrow memory. Default none.
 	DiskCache int64
@@ -74,11 +75,14 @@ func Open(store storage.Store, opts Options) *Lake {
 	if opts.DiskCache >= memory {
 		rows /= 2 // A row on the disk comes back so fast that the memory is worth more to large batches.
 	}
+	limits := opts.Tuning.OrDefaults(memory)
+	held := account.New(account.Options{Total: accountable(memory), Window: int64(limits.SortBytes), Scratch: opts.Scratch})
 	replica := &table.Replica{
-		Memory: memory, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
-		Limits:     opts.Tuning.OrDefaults(memory),
-		Caches:     blob.Caches{Objects: cache.NewObjects(memory / 6), Sections: cache.NewObjects(memory / 16)},
-		Rows:       cache.NewRows(rows, opts.DiskCache, opts.Scratch),
+		Memory: memory, Account: held, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
+		Limits: limits,
+		// Under pressure, caches give way in the order in which they are made.
+		Rows:       cache.NewRows(held, rows, opts.DiskCache, opts.Scratch),
+		Caches:     blob.Caches{Sections: cache.NewObjects(held, memory/16), Objects: cache.NewObjects(held, memory/6)},
 		Background: background.New(opts.Background, memory/8), Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 	}
 	replica.Images = semaphore.NewWeighted(replica.Limits.ImageBytes)
@@ -90,6 +94,15 @@ func Open(store storage.Store, opts Options) *Lake {
 	}
 	return &Lake{store: store, elsewhere: opts.Elsewhere, replica: replica, tables: map[string]*Table{}}
 }
+
+// accountable leaves room for the program itself, and for the garbage that Go collects only now and then.
+func accountable(memory int64) int64 {
+	const program = 32 << 20
+	return (memory - min(program, memory/4)) / 8 * 5
+}
+
+// Account returns the account of memory that the lake's work draws on. Others in the process may do so too.
+func (l *Lake) Account() *account.Memory { return l.replica.Account }
 
 // Close publishes what this replica has committed with PublishLater, and waits for its background work.
 // The lake stays usable, as if Background were not set.

@@ -21,7 +21,7 @@ func TestAnUnusedReservationIsSatOutOnce(t *testing.T) {
 		folder := storage.Sub(f.store, "notes/")
 		rival := &table.Replica{
 			Lease: time.Minute, Now: time.Now, Random: rand.Uint64, Limits: tuning.Limits{}.OrDefaults(1 << 20),
-			Caches: blob.Caches{Objects: cache.NewObjects(1 << 20)},
+			Caches: blob.Caches{Objects: cache.NewObjects(nil, 1<<20)},
 		}
 		_, err := table.Open(rival, "notes", folder, hudi.Format{Store: folder}.PublishedAfter).Append(f.Context(), func(*state.State) (state.Body, error) {
 			return &state.Reservation{Holder: 1, Millis: term.Milliseconds()}, nil

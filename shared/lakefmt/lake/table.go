@@ -142,7 +142,7 @@ func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Rep
 // Damage is in the verdict; an error means that the check could not run.
 func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
 	cold := *t.table.Replica
-	cold.Caches = blob.Caches{Objects: cache.NewObjects(cold.Memory / 16), Sections: cache.NewObjects(0)}
+	cold.Caches = blob.Caches{Objects: cache.NewObjects(nil, cold.Memory/16), Sections: cache.NewObjects(nil, 0)}
 	reopened := openTable(&cold, t.Name(), t.table.Blobs.Store, &upkeep.StoreClock{})
 	return verify.Table(ctx, reopened.table, reopened.publisher)
 }

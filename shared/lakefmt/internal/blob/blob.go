@@ -124,12 +124,32 @@ func (s *Store) OpenJSON(ctx context.Context, ref Ref, into any) error {
 
 // Put creates an object whose key fixes its content, so that finding it there is a success.
 func (s *Store) Put(ctx context.Context, key string, body []byte) error {
+	return s.put(ctx, key, func(ctx context.Context) error { return s.Create(ctx, key, body) })
+}
+
+func (s *Store) put(ctx context.Context, key string, create func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.lease)
 	defer cancel()
-	if err := s.Create(ctx, key, body); err != nil && !errors.Is(err, storage.ErrExists) {
+	if err := create(ctx); err != nil && !errors.Is(err, storage.ErrExists) {
 		return fmt.Errorf("write %s: %w", key, err)
 	}
 	return nil
+}
+
+// CreateFrom is Create for content that need not be in memory.
+func (s *Store) CreateFrom(ctx context.Context, key string, body storage.Body) error {
+	return storage.CreateFrom(ctx, s.Store, key, body)
+}
+
+// PutFrom is Put for such content.
+func (s *Store) PutFrom(ctx context.Context, key string, body storage.Body) error {
+	return s.put(ctx, key, func(ctx context.Context) error { return s.CreateFrom(ctx, key, body) })
+}
+
+// UploadFrom is Upload for such content.
+func (s *Store) UploadFrom(ctx context.Context, basis lakefmt.Version, body storage.Body) (Ref, error) {
+	ref := Ref{Object: uploadKey(basis, s.random()), Length: body.Size()}
+	return ref, s.PutFrom(ctx, ref.Object, body)
 }
 
 // Upload stores body under a new name. basis is the journal version that the caller has seen:

@@ -32,7 +32,7 @@ func TestSectionsAreJoinedAndCachedOnceAccepted(t *testing.T) {
 	if err := store.Create(t.Context(), "f", object); err != nil {
 		t.Fatal(err)
 	}
-	blobs := blob.NewStore(store, blob.Caches{Sections: cache.NewObjects(64 << 20)}, time.Minute, rand.Uint64)
+	blobs := blob.NewStore(store, blob.Caches{Sections: cache.NewObjects(nil, 64<<20)}, time.Minute, rand.Uint64)
 	refusal, seen := errors.New("refused"), map[int64]bool{}
 	for _, step := range []struct {
 		sections []int64

@@ -10,7 +10,7 @@ import (
 )
 
 func TestObjectsDropTheLeastRecent(t *testing.T) {
-	c := NewObjects(4 * (objectOverhead + 100))
+	c := NewObjects(nil, 4*(objectOverhead+100))
 	for part := range int64(5) {
 		c.Put(Key{Part: part}, part, 100)
 		c.Get(Key{Part: 0})
@@ -58,7 +58,7 @@ func kept(t *testing.T, c *Rows, commits int) (whole int) {
 }
 
 func TestRowsAnswerOnlyForTheSameCommitAndKey(t *testing.T) {
-	c := NewRows(1<<20, 0, "")
+	c := NewRows(nil, 1<<20, 0, "")
 	fill(c, 0, 3)
 	if kept(t, c, 4) != 3 {
 		t.Error("it does not hold exactly what it was given")
@@ -85,7 +85,7 @@ func TestRowsKeepToTheirBudgets(t *testing.T) {
 		{"disk larger than memory can index", 1 << 30, t.TempDir(), 140, 180},
 		{"broken disk", 1 << 30, filepath.Join(t.TempDir(), "missing"), 25, 38},
 	} {
-		c := NewRows(memory, test.disk, test.folder)
+		c := NewRows(nil, memory, test.disk, test.folder)
 		fill(c, 0, commits)
 		var held, stored int64
 		for _, b := range c.byCommit {
@@ -106,7 +106,7 @@ func TestRowsKeepToTheirBudgets(t *testing.T) {
 }
 
 func TestDamageOnTheDiskIsAMiss(t *testing.T) {
-	c := NewRows(16<<10, 1<<30, t.TempDir())
+	c := NewRows(nil, 16<<10, 1<<30, t.TempDir())
 	fill(c, 0, 20)
 	file := c.disk.files[0]
 	for at := int64(5); at < file.size; at += 10 {
@@ -120,7 +120,7 @@ func TestDamageOnTheDiskIsAMiss(t *testing.T) {
 }
 
 func TestRowsCanBeReadWhileTheyMove(t *testing.T) {
-	c := NewRows(32<<10, 64<<10, t.TempDir())
+	c := NewRows(nil, 32<<10, 64<<10, t.TempDir())
 	var running sync.WaitGroup
 	for writer := range 2 {
 		running.Go(func() { fill(c, 200*writer, 200*writer+200) })
@@ -138,7 +138,7 @@ func TestRowsCanBeReadWhileTheyMove(t *testing.T) {
 
 func TestAStalledDiskHoldsUpNobodyElse(t *testing.T) {
 	const budget = 64 << 10
-	c := NewRows(budget, 1<<30, t.TempDir())
+	c := NewRows(nil, budget, 1<<30, t.TempDir())
 	c.spilling.Lock()
 	fill(c, 0, 1000)
 	if c.held > budget*5/4 || kept(t, c, 1000) < 25 {

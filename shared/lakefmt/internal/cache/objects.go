@@ -5,6 +5,8 @@ package cache
 import (
 	"container/list"
 	"sync"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // Key names an object, or a part of one, in some incarnation of a table.
@@ -16,6 +18,7 @@ type Key struct {
 
 // Objects keeps the values that were used last. It is safe for concurrent use.
 type Objects struct {
+	memory       *account.Memory
 	mu           sync.Mutex
 	budget, free int64
 	recency      list.List
@@ -31,9 +34,15 @@ type object struct {
 // objectOverhead is about what the map and the list spend on one value.
 const objectOverhead = 256
 
-// NewObjects returns a cache of at most budget bytes.
-func NewObjects(budget int64) *Objects {
-	return &Objects{budget: budget, free: budget, byKey: map[Key]*list.Element{}}
+// NewObjects returns a cache of at most budget bytes, which gives way to the account's shares.
+func NewObjects(memory *account.Memory, budget int64) *Objects {
+	c := &Objects{memory: memory, budget: budget, free: budget, byKey: map[Key]*list.Element{}}
+	memory.AddCache(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.trim()
+	})
+	return c
 }
 
 // Budget is the most bytes that the cache holds.
@@ -60,9 +69,17 @@ func (c *Objects) Put(key Key, value any, size int64) {
 		return
 	}
 	c.byKey[key] = c.recency.PushFront(&object{key, value, size})
-	for c.free -= size; c.free < 0; {
+	c.free -= size
+	c.memory.Cache(size)
+	c.trim()
+}
+
+// trim keeps an eighth of the budget under pressure, so that no cache is emptied for another's sake.
+func (c *Objects) trim() {
+	for c.free < 0 || c.free < c.budget-c.budget/8 && c.memory.Excess() > 0 {
 		oldest := c.recency.Remove(c.recency.Back()).(*object)
 		delete(c.byKey, oldest.key)
 		c.free += oldest.size
+		c.memory.Cache(-oldest.size)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"slices"
 	"sync"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // Commit names a commit of a table, by the table's ID.
@@ -17,6 +19,7 @@ type Commit struct {
 // The index tells which commit last wrote a key, so a row needs no entry of its own, and
 // millions of them cost the garbage collector nothing. It is safe for concurrent use.
 type Rows struct {
+	memory *account.Memory
 	budget int64
 
 	// mu guards all but disk, and where a commit's buckets are. It is never held across a call to the disk.
@@ -33,8 +36,24 @@ type Rows struct {
 }
 
 // NewRows returns a cache of at most budget bytes, and diskBudget more in temporary files of a folder.
-func NewRows(budget, diskBudget int64, folder string) *Rows {
-	return &Rows{budget: budget, byCommit: map[Commit]*commitRows{}, disk: disk{budget: diskBudget, folder: folder}}
+// It gives way to the account's shares.
+func NewRows(memory *account.Memory, budget, diskBudget int64, folder string) *Rows {
+	c := &Rows{memory: memory, budget: budget, byCommit: map[Commit]*commitRows{}, disk: disk{budget: diskBudget, folder: folder}}
+	memory.AddCache(c.Trim)
+	return c
+}
+
+// limit is the budget, less what the account needs back.
+func (c *Rows) limit() int64 {
+	if c.memory == nil {
+		return c.budget
+	}
+	return min(c.budget, max(c.held-c.memory.Excess(), c.budget/8))
+}
+
+func (c *Rows) count(bytes int64) {
+	c.held += bytes
+	c.memory.Cache(bytes)
 }
 
 var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -66,37 +85,40 @@ func (c *Rows) Get(commit Commit, hash uint64, key []byte) (row []byte, version 
 
 // Put copies a commit's rows, of which there are at most count. Trim must follow.
 func (c *Rows) Put(commit Commit, version, count int, rows iter.Seq[Row]) {
-	b := newCommitRows(commit, version, count, rows, c.budget/2)
+	c.mu.RLock()
+	largest := c.limit() / 2
+	c.mu.RUnlock()
+	b := newCommitRows(commit, version, count, rows, largest)
 	if b == nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.byCommit[commit], c.inMemory = b, append(c.inMemory, b)
-	c.held += b.footprint() + int64(len(b.buckets))
+	c.count(b.footprint() + int64(len(b.buckets)))
 }
 
 // Trim moves the oldest rows to the disk, or forgets them, until the cache is within its budget.
 // Only one caller waits for the disk. The others leave the work to it, unless it has fallen far behind.
 func (c *Rows) Trim() {
 	if !c.spilling.TryLock() {
-		for b := c.oldestOver(c.budget + c.budget/4); b != nil; b = c.oldestOver(c.budget + c.budget/4) {
+		for b := c.oldestOver(c.budget / 4); b != nil; b = c.oldestOver(c.budget / 4) {
 			c.move(b, nil, 0)
 		}
 		return
 	}
 	defer c.spilling.Unlock()
-	for b := c.oldestOver(c.budget); b != nil; b = c.oldestOver(c.budget) {
+	for b := c.oldestOver(0); b != nil; b = c.oldestOver(0) {
 		file, offset := c.disk.write(b)
 		c.move(b, file, offset)
 	}
 }
 
-// oldestOver takes the oldest commit off the queue of those in memory, if more than limit is held.
-func (c *Rows) oldestOver(limit int64) *commitRows {
+// oldestOver takes the oldest commit off the queue of those in memory, if the limit is passed by more than slack.
+func (c *Rows) oldestOver(slack int64) *commitRows {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.held <= limit || len(c.inMemory) == 0 {
+	if c.held <= c.limit()+slack || len(c.inMemory) == 0 {
 		return nil
 	}
 	return shift(&c.inMemory)
@@ -112,7 +134,7 @@ func shift(queue *[]*commitRows) (first *commitRows) {
 func (c *Rows) move(b *commitRows, file *spillFile, offset int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.held -= int64(len(b.buckets))
+	c.count(-int64(len(b.buckets)))
 	b.buckets, b.file, b.offset = nil, file, offset
 	if file == nil {
 		c.forgetLocked(b)
@@ -126,6 +148,6 @@ func (c *Rows) move(b *commitRows, file *spillFile, offset int64) {
 }
 
 func (c *Rows) forgetLocked(b *commitRows) {
-	c.held -= b.footprint()
+	c.count(-b.footprint())
 	delete(c.byCommit, b.commit)
 }

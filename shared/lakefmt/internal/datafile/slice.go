@@ -15,9 +15,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// logWindow is how many bytes of logs are read ahead.
-const logWindow = 8 << 20
-
 // Slice is a file slice in memory: the base file still encoded, and the last record of each key
 // after it. However many logs there are, it is no larger than the group.
 type Slice struct {
@@ -68,7 +65,7 @@ func (m *merger) addNewer(ctx context.Context, slice state.Slice) error {
 	}
 	newestFirst := slices.Clone(slice.Logs)
 	slices.Reverse(newestFirst)
-	logs := stream.Ahead(ctx, stream.Values(newestFirst), logWindow, func(log state.Log) int64 { return log.Bytes },
+	logs := stream.Ahead(ctx, stream.Values(newestFirst), func(log state.Log) int64 { return log.Bytes },
 		func(ctx context.Context, log state.Log) (content, error) {
 			return m.read(ctx, slice.Group, m.State.LogFile(slice.Group, log.Instant))
 		})

@@ -20,9 +20,6 @@ type Set struct {
 	Changes []changeset.Change
 }
 
-// readAhead is how many bytes of decoded change sets a stream holds.
-const readAhead = 16 << 20
-
 // Sets loads commits in order. It reads the omitted images of those changes for which whole is true.
 // A set is valid until the next.
 func (r Reader) Sets(
@@ -42,7 +39,7 @@ func (r Reader) Sets(
 		sets []Set
 		loan *spare.Loan
 	}
-	frames := stream.Ahead(ctx, byFrame(commits), readAhead, weight, func(ctx context.Context, sharing []*state.Commit) (f loaded, err error) {
+	frames := stream.Ahead(ctx, byFrame(commits), weight, func(ctx context.Context, sharing []*state.Commit) (f loaded, err error) {
 		f.loan = &spare.Loan{}
 		f.sets, err = r.decode(ctx, sharing, f.loan)
 		for i := 0; err == nil && i < len(f.sets); i++ {

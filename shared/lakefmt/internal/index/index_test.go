@@ -60,7 +60,7 @@ func TestTheNewestRunAnswers(t *testing.T) {
 	}
 	// The budgets are for no block, for some, and for all, which are then read around.
 	for budget, store := range map[int64]storage.Store{0: memory.New(nil), 1 << 20: memory.New(nil), 64 << 20: memory.New(nil), 65 << 20: local.Gathering()} {
-		blobs := blob.NewStore(store, blob.Caches{Objects: cache.NewObjects(budget)}, time.Minute, rand.Uint64)
+		blobs := blob.NewStore(store, blob.Caches{Objects: cache.NewObjects(nil, budget)}, time.Minute, rand.Uint64)
 		runs, model := buildRuns(t, blobs)
 		for _, stride := range []int{997, 997, 1} {
 			var keys [][]byte

@@ -47,7 +47,7 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) open(format int) *journal.Journal {
-	blobs := blob.NewStore(r, blob.Caches{Objects: cache.NewObjects(1 << 20)}, lease, rand.Uint64)
+	blobs := blob.NewStore(r, blob.Caches{Objects: cache.NewObjects(nil, 1<<20)}, lease, rand.Uint64)
 	return journal.Open(blobs, journal.Options{
 		Lease: lease, Now: time.Now, Random: rand.Uint64, CheckpointEvery: 64, Format: format,
 		PublishedAfter: func(context.Context, lakefmt.Instant) (string, error) { return "", nil },

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
@@ -44,6 +45,8 @@ type keyed struct {
 // Changes streams the feed.
 func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*lakefmt.Change, error] {
 	return stream.Of(func(emit func(*lakefmt.Change) error) (err error) {
+		ctx, leave := r.Table.Account.Enter(ctx, account.Reading)
+		defer leave()
 		f, after := &feed{Reader: r}, q.After
 		if !q.Net {
 			// What lies before the cursor has been read, so it may have been cleaned.
@@ -62,7 +65,7 @@ func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*l
 			}
 		}
 		if q.Net {
-			return r.net(f.walk(ctx, commits), q.Resume, emit)
+			return net(ctx, f.walk(ctx, commits), q.Resume, emit)
 		}
 		return stream.Each(f.walk(ctx, commits), func(c *keyed) error { return emit(&c.Change) })
 	})

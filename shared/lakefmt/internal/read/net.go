@@ -2,6 +2,7 @@ package read
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"iter"
 
@@ -11,13 +12,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
-func (r Reader) sorter() *stream.Sorter {
-	return stream.NewSorter(r.Table.Scratch, r.Table.Limits.SortBytes)
-}
-
 // net sorts changes by key, folds each key's, and sorts the results back into feed order.
-func (r Reader) net(changes iter.Seq2[*keyed, error], resume lakefmt.FeedPlace, emit func(*lakefmt.Change) error) error {
-	byKey, byPlace := r.sorter(), r.sorter()
+func net(ctx context.Context, changes iter.Seq2[*keyed, error], resume lakefmt.FeedPlace, emit func(*lakefmt.Change) error) error {
+	byKey, byPlace := stream.NewSorter(ctx), stream.NewSorter(ctx)
 	defer byKey.Close()
 	defer byPlace.Close()
 	var scratch []byte

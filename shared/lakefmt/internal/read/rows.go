@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
@@ -34,6 +35,8 @@ func (r Reader) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt
 		if err != nil {
 			return err
 		}
+		ctx, leave := r.Table.Account.Enter(ctx, account.Reading)
+		defer leave()
 		var out lakefmt.Record
 		deliver := func(g *state.Group, record *groupfile.Record) error {
 			if s.keys != nil && !s.keys[string(record.Key)] {
@@ -157,7 +160,7 @@ func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *groupfile.R
 	if err := s.files().Preload(ctx, sources); err != nil {
 		return err
 	}
-	loaded := stream.Ahead(ctx, stream.Values(sources), s.Table.Memory/32, func(slice state.Slice) int64 { return slice.Group.Bytes }, s.files().Load)
+	loaded := stream.Ahead(ctx, stream.Values(sources), func(slice state.Slice) int64 { return slice.Group.Bytes }, s.files().Load)
 	next := 0
 	return stream.Each(loaded, func(slice *datafile.Slice) error {
 		g := s.groups[next]

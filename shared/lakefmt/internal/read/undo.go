@@ -35,7 +35,7 @@ func (s *scan) newUndo(ctx context.Context) (*undo, error) {
 			ends[g.ID], last = through, max(last, through)
 		}
 	}
-	u := &undo{sorter: s.sorter()}
+	u := &undo{sorter: stream.NewSorter(ctx)}
 	if err := s.collect(ctx, u.sorter, ends, last); err != nil {
 		u.sorter.Close()
 		return nil, err

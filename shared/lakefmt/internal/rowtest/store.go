@@ -11,5 +11,5 @@ import (
 
 // Uncached returns a store's blobs, of which every read reaches the store.
 func Uncached(store storage.Store) *blob.Store {
-	return blob.NewStore(store, blob.Caches{Objects: cache.NewObjects(0), Sections: cache.NewObjects(0)}, time.Minute, rand.Uint64)
+	return blob.NewStore(store, blob.Caches{Objects: cache.NewObjects(nil, 0), Sections: cache.NewObjects(nil, 0)}, time.Minute, rand.Uint64)
 }

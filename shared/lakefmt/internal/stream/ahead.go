@@ -4,16 +4,18 @@ import (
 	"context"
 	"iter"
 	"sync"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // maxAhead is the most loads that Ahead has under way.
 const maxAhead = 16
 
-// Ahead loads items in order, and starts on later ones while the consumer is busy. It holds about
-// budget by weight. It starts with one at a time, so a consumer that wants little pays for little.
+// Ahead loads items in order, and starts on later ones while the consumer is busy. It holds their weight
+// of the context's share: one item's in any case, and up to a window as the account allows. It starts with one at a time, so a consumer that wants little pays for little.
 // It keeps inputs past the next one, so unlike in the rest of this package their sequence must not reuse them.
 func Ahead[T, U any](
-	ctx context.Context, items iter.Seq2[T, error], budget int64, weight func(T) int64, load func(context.Context, T) (U, error),
+	ctx context.Context, items iter.Seq2[T, error], weight func(T) int64, load func(context.Context, T) (U, error),
 ) iter.Seq2[U, error] {
 	type job struct {
 		done   chan struct{}
@@ -22,12 +24,14 @@ func Ahead[T, U any](
 		err    error
 	}
 	return Of(func(emit func(U) error) error {
+		share, held := account.From(ctx), int64(0)
+		defer func() { share.Drop(held) }()
 		var running sync.WaitGroup
 		defer running.Wait()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		var queue []*job
-		free, width := budget, 1
+		width := 1
 		deliver := func() error {
 			j := queue[0]
 			queue[0], queue = nil, queue[1:]
@@ -35,17 +39,23 @@ func Ahead[T, U any](
 			if j.err != nil {
 				return j.err
 			}
-			free, width = free+j.weight, min(2*width, maxAhead)
+			held, width = held-j.weight, min(2*width, maxAhead)
+			defer share.Drop(j.weight)
 			return emit(j.result)
 		}
 		err := Each(items, func(item T) error {
 			j := &job{done: make(chan struct{}), weight: weight(item)}
-			for len(queue) >= width || len(queue) > 0 && j.weight > free {
+			for len(queue) > 0 && (len(queue) >= width || held+j.weight > share.Window() || !share.TryHold(j.weight)) {
 				if err := deliver(); err != nil {
 					return err
 				}
 			}
-			queue, free = append(queue, j), free-j.weight
+			if len(queue) == 0 {
+				if err := share.Hold(ctx, j.weight); err != nil {
+					return err
+				}
+			}
+			queue, held = append(queue, j), held+j.weight
 			running.Go(func() {
 				defer close(j.done)
 				j.result, j.err = load(ctx, item)

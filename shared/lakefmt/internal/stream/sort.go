@@ -4,28 +4,29 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"os"
 	"slices"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
 )
 
 // Pair is one item of a Sorter.
 type Pair struct{ Key, Value []byte }
 
-// Sorter orders pairs by key, equal keys in the order added. Past its budget it spills
-// sorted runs to one temporary file. It must be closed.
+// Sorter orders pairs by key, equal keys in the order added. Past the account's window, or when the
+// account has no more to spare, it spills sorted runs to one temporary file. It must be closed.
 type Sorter struct {
-	folder string
-	budget int
-	held   []byte
-	spans  []span
-	file   *os.File
+	share *account.Share
+	// room is what held and spans may take, and is drawn from the share.
+	room  int64
+	held  []byte
+	spans []span
+	file  *os.File
 	// ends holds where each run ends in the file.
 	ends []int64
 }
@@ -36,98 +37,163 @@ type span struct{ start, key, end uint32 }
 const (
 	pairHeader = 8
 	spanSize   = 12
+	// shortestRun is taken even from a full account, since every run needs a buffer in the merge.
+	shortestRun = 256 << 10
 )
 
-// NewSorter returns a sorter that holds about budget bytes, and spills to folder.
-func NewSorter(folder string, budget int) *Sorter { return &Sorter{folder: folder, budget: budget} }
+// NewSorter returns a sorter that draws on the context's share.
+func NewSorter(ctx context.Context) *Sorter { return &Sorter{share: account.From(ctx)} }
 
-// Add copies a pair.
-func (s *Sorter) Add(key, value []byte) error {
+// Add copies a pair, whose value is the given parts in a row.
+func (s *Sorter) Add(key []byte, value ...[]byte) error {
+	size := 0
+	for _, part := range value {
+		size += len(part)
+	}
+	header := binary.LittleEndian.AppendUint32(make([]byte, 0, pairHeader), uint32(len(key)))
+	header = binary.LittleEndian.AppendUint32(header, uint32(size))
+	size += pairHeader + len(key)
+	if !s.makeRoom(size) {
+		if err := s.spill(); err != nil {
+			return diskFailure(err)
+		}
+		if !s.makeRoom(size) {
+			return diskFailure(s.writeRun(slices.Values(append([][]byte{bytes.Clone(header), key}, value...))))
+		}
+	}
 	start := len(s.held)
-	s.held = binary.LittleEndian.AppendUint32(s.held, uint32(len(key)))
-	s.held = binary.LittleEndian.AppendUint32(s.held, uint32(len(value)))
-	s.held = append(append(s.held, key...), value...)
+	s.held = append(append(s.held, header...), key...)
+	for _, part := range value {
+		s.held = append(s.held, part...)
+	}
 	s.spans = append(s.spans, span{uint32(start), uint32(start + pairHeader + len(key)), uint32(len(s.held))})
-	if len(s.held)+spanSize*len(s.spans) < s.budget {
-		return nil
-	}
-	if err := s.spill(); err != nil {
-		return fmt.Errorf("sort on disk: %w: give the temporary folder (TMPDIR) more space, or ask for less", err)
-	}
 	return nil
 }
 
-func (s *Sorter) pair(at span) Pair {
-	return Pair{s.held[at.start+pairHeader : at.key], s.held[at.key:at.end]}
+func (s *Sorter) makeRoom(size int) bool {
+	needed := int64(len(s.held) + size + spanSize*(len(s.spans)+1))
+	if needed <= s.room {
+		return true
+	}
+	room := min(max(needed, 2*s.room, 4<<10), s.share.Window())
+	switch {
+	case needed > room:
+		return false
+	case room <= shortestRun:
+		s.share.Count(room - s.room)
+	case !s.share.TryHold(room - s.room):
+		return false
+	}
+	s.room, s.held = room, append(make([]byte, 0, room), s.held...)
+	return true
 }
+
+func (s *Sorter) key(at span) []byte { return s.held[at.start+pairHeader : at.key] }
 
 func (s *Sorter) sort() {
 	slices.SortFunc(s.spans, func(a, b span) int {
-		return cmp.Or(bytes.Compare(s.pair(a).Key, s.pair(b).Key), cmp.Compare(a.start, b.start))
+		if order := bytes.Compare(s.key(a), s.key(b)); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.start, b.start)
 	})
 }
 
-func (s *Sorter) spill() (err error) {
-	if s.file == nil {
-		if s.file, err = tempfile.Create(s.folder, "cdclake-sort-"); err != nil {
-			return err
-		}
-		s.ends = []int64{0}
+func (s *Sorter) spill() error {
+	if len(s.spans) == 0 {
+		return nil
 	}
 	s.sort()
-	out := bufio.NewWriterSize(s.file, 64<<10)
-	for _, at := range s.spans {
-		_, _ = out.Write(s.held[at.start:at.end]) // Flush reports it.
-	}
-	s.ends = append(s.ends, s.ends[len(s.ends)-1]+int64(len(s.held)))
-	s.held, s.spans = s.held[:0], s.spans[:0]
-	return out.Flush()
-}
-
-// Sorted returns all that was added.
-func (s *Sorter) Sorted() iter.Seq2[Pair, error] {
-	var runs []iter.Seq2[Pair, error]
-	for i := 1; i < len(s.ends); i++ {
-		section := io.NewSectionReader(s.file, s.ends[i-1], s.ends[i]-s.ends[i-1])
-		runs = append(runs, readRun(bufio.NewReaderSize(section, min(s.budget/len(s.ends), 64<<10))))
-	}
-	s.sort()
-	runs = append(runs, func(yield func(Pair, error) bool) {
+	err := s.writeRun(func(yield func([]byte) bool) {
 		for _, at := range s.spans {
-			if !yield(s.pair(at), nil) {
+			if !yield(s.held[at.start:at.end]) {
 				return
 			}
 		}
 	})
-	return Merge(runs, func(a, b Pair) int { return bytes.Compare(a.Key, b.Key) })
+	s.held, s.spans = s.held[:0], s.spans[:0]
+	return err
 }
 
-func readRun(in io.Reader) iter.Seq2[Pair, error] {
-	return Of(func(emit func(Pair) error) error {
-		var body []byte
-		header := make([]byte, pairHeader)
-		for {
-			if _, err := io.ReadFull(in, header); errors.Is(err, io.EOF) {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			key := int(binary.LittleEndian.Uint32(header))
-			size := key + int(binary.LittleEndian.Uint32(header[4:]))
-			body = slices.Grow(body[:0], size)[:size]
-			if _, err := io.ReadFull(in, body); err != nil {
-				return err
-			}
-			if err := emit(Pair{body[:key], body[key:]}); err != nil {
-				return err
+func (s *Sorter) writeRun(parts iter.Seq[[]byte]) (err error) {
+	if s.file == nil {
+		if s.file, err = tempfile.Create(s.share.Scratch(), "cdclake-sort-"); err != nil {
+			return err
+		}
+		s.ends = []int64{0}
+	}
+	out, end := bufio.NewWriterSize(s.file, 64<<10), s.ends[len(s.ends)-1]
+	for part := range parts {
+		_, _ = out.Write(part) // Flush reports it.
+		end += int64(len(part))
+	}
+	s.ends = append(s.ends, end)
+	return out.Flush()
+}
+
+// cursor is the next pair of a run. Its value stays on the disk until its turn, so that many runs of large values can be merged.
+type cursor struct {
+	Pair
+	in   *bufio.Reader
+	size int
+}
+
+// Sorted returns all that was added.
+func (s *Sorter) Sorted() iter.Seq2[Pair, error] {
+	s.sort()
+	inMemory := func(yield func(*cursor, error) bool) {
+		var c cursor
+		for _, at := range s.spans {
+			c.Pair = Pair{s.key(at), s.held[at.key:at.end]}
+			if !yield(&c, nil) {
+				return
 			}
 		}
+	}
+	var runs []iter.Seq2[*cursor, error]
+	for i := 1; i < len(s.ends); i++ {
+		section := io.NewSectionReader(s.file, s.ends[i-1], s.ends[i]-s.ends[i-1])
+		runs = append(runs, readRun(bufio.NewReaderSize(section, min(shortestRun/len(s.ends), 64<<10)), section.Size()))
+	}
+	merged := Merge(append(runs, inMemory), func(a, b *cursor) int { return bytes.Compare(a.Key, b.Key) })
+	return Of(func(emit func(Pair) error) error {
+		var value []byte
+		return Each(merged, func(c *cursor) error {
+			if c.in == nil {
+				return emit(c.Pair)
+			}
+			value = slices.Grow(value[:0], c.size)[:c.size]
+			if _, err := io.ReadFull(c.in, value); err != nil {
+				return err
+			}
+			return emit(Pair{c.Key, value})
+		})
 	})
 }
 
-// Close removes the temporary file. No data can be lost, so it returns no error.
+// readRun gives the keys of a run. The consumer must read each one's value.
+func readRun(in *bufio.Reader, left int64) iter.Seq2[*cursor, error] {
+	return Of(func(emit func(*cursor) error) (err error) {
+		c, header := &cursor{in: in}, make([]byte, pairHeader)
+		for ; left > 0 && err == nil; left -= int64(pairHeader + len(c.Key) + c.size) {
+			if _, err := io.ReadFull(in, header); err != nil {
+				return err
+			}
+			key := int(binary.LittleEndian.Uint32(header))
+			c.Key, c.size = slices.Grow(c.Key[:0], key)[:key], int(binary.LittleEndian.Uint32(header[4:]))
+			if _, err = io.ReadFull(in, c.Key); err == nil {
+				err = emit(c)
+			}
+		}
+		return err
+	})
+}
+
+// Close frees the memory and the file. No data can be lost, so it returns no error.
 func (s *Sorter) Close() {
 	if s.file != nil {
 		tempfile.Discard(s.file)
 	}
+	s.share.Drop(s.room)
+	*s = Sorter{share: s.share}
 }

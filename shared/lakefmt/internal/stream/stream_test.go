@@ -15,9 +15,10 @@ import (
 )
 
 func TestSorterIsStableAtAnyBudget(t *testing.T) {
-	for _, budget := range []int{1, 300, 1 << 20} {
+	for _, budget := range []int64{1, 300, 1 << 20} {
 		folder, rng := t.TempDir(), rand.New(rand.NewPCG(1, 1))
-		sorter := NewSorter(folder, budget)
+		ctx, _ := within(t, budget, folder)
+		sorter := NewSorter(ctx)
 		var want, got []string
 		for i := range 500 {
 			key, value := fmt.Sprintf("%02d", rng.IntN(50)), fmt.Sprintf("%03d", i)
@@ -42,7 +43,8 @@ func TestSorterIsStableAtAnyBudget(t *testing.T) {
 }
 
 func TestSorterNamesTheRemedyWhenItCannotSpill(t *testing.T) {
-	err := NewSorter(t.TempDir()+"/missing", 1).Add([]byte("k"), nil)
+	ctx, _ := within(t, 1, t.TempDir()+"/missing")
+	err := NewSorter(ctx).Add([]byte("k"), nil)
 	if err == nil || !strings.Contains(err.Error(), "TMPDIR") {
 		t.Errorf("got %v", err)
 	}
@@ -61,7 +63,8 @@ func TestAheadKeepsOrderAndBudget(t *testing.T) {
 			return n, nil
 		}
 		var got []int
-		err := Each(Ahead(t.Context(), Values([]int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}), 30, func(int) int64 { return 10 }, load), func(n int) error {
+		ctx, _ := within(t, 30, "")
+		err := Each(Ahead(ctx, Values([]int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}), func(int) int64 { return 10 }, load), func(n int) error {
 			held.Add(-1)
 			got = append(got, n)
 			return nil

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
@@ -23,7 +24,9 @@ import (
 
 // Replica is what all tables of one process share.
 type Replica struct {
+	// Memory is the process's budget, and Account the part of it that work and caches may hold.
 	Memory  int64
+	Account *account.Memory
 	Lease   time.Duration
 	Scratch string
 	Now     func() time.Time

@@ -16,7 +16,7 @@ type Limits struct {
 	InlineBytes int
 	// ShardKeys and BlockBytes cut an index run into objects, and those into units of reading.
 	ShardKeys, BlockBytes int
-	// SortBytes is what one sort holds before it spills to disk.
+	// SortBytes is the account's window: what one sort or file holds before it spills to disk, and one stream reads ahead.
 	SortBytes int
 	// BulkRows is how many snapshot rows per partition deserve file groups of their own.
 	BulkRows int

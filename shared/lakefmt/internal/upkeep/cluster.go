@@ -100,7 +100,7 @@ func (r *run) cluster(ctx context.Context, s *state.State) error {
 		return err
 	}
 	// Later files are encoded while one is committed.
-	encoded := stream.Ahead(ctx, stream.Values(mergers), r.Memory/16, func(m *merger) int64 { return max(m.output.Bytes, r.Memory/64) },
+	encoded := stream.Ahead(ctx, stream.Values(mergers), func(m *merger) int64 { return max(m.output.Bytes, r.Memory/64) },
 		func(ctx context.Context, m *merger) (encoded merger, err error) {
 			encoded = *m
 			if !r.DryRun {

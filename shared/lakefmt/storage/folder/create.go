@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,13 +28,32 @@ const (
 
 // Create implements [storage.Store].
 func (s *Store) Create(ctx context.Context, key string, body []byte) error {
+	return s.create(ctx, key, func(file io.Writer) error {
+		_, err := file.Write(body)
+		return err
+	})
+}
+
+// Streams implements [storage.Streamer].
+func (s *Store) Streams(self storage.Store) bool { return self == s || self == gathering{s} }
+
+// CreateFrom implements [storage.Streamer].
+func (s *Store) CreateFrom(ctx context.Context, key string, body storage.Body) error {
+	return s.create(ctx, key, func(file io.Writer) error {
+		// The bare writer hides the file's ReadFrom, which would copy in far smaller steps.
+		_, err := io.CopyBuffer(struct{ io.Writer }{file}, storage.Reader(body), make([]byte, min(body.Size()+1, 256<<10)))
+		return err
+	})
+}
+
+func (s *Store) create(ctx context.Context, key string, write func(io.Writer) error) error {
 	if err := storage.Admit(ctx, key); err != nil {
 		return err
 	}
 	s.sweep()
 	temporary, name := s.path(temporaryPrefix+rand.Text()), s.path(key)
 	defer os.Remove(temporary)
-	if err := inFolder(ctx, s.root, func() error { return writeSynced(temporary, body) }); err != nil {
+	if err := inFolder(ctx, s.root, func() error { return writeSynced(temporary, write) }); err != nil {
 		return explain(err)
 	}
 	err := inFolder(ctx, filepath.Dir(name), func() error { return os.Link(temporary, name) })
@@ -80,12 +100,12 @@ func makeFolder(dir string) error {
 	return syncFolder(parent)
 }
 
-func writeSynced(name string, body []byte) error {
+func writeSynced(name string, write func(io.Writer) error) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(body); err == nil {
+	if err = write(file); err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

@@ -136,19 +136,31 @@ func (s *Store) Stat(ctx context.Context, key string) (storage.Object, error) {
 	})
 }
 
-// Create implements [storage.Store]. It is always one PUT, since several stores
-// ignore the condition on a multipart upload.
+// Create implements [storage.Store].
 func (s *Store) Create(ctx context.Context, key string, body []byte) error {
+	return s.CreateFrom(ctx, key, bytes.NewReader(body))
+}
+
+// Streams implements [storage.Streamer].
+func (s *Store) Streams(self storage.Store) bool { return self == s }
+
+// CreateFrom implements [storage.Streamer]. It is always one PUT, since several stores
+// ignore the condition on a multipart upload.
+func (s *Store) CreateFrom(ctx context.Context, key string, body storage.Body) error {
 	if err := storage.Admit(ctx, key); err != nil {
 		return err
 	}
 	// A CRC guards the body on its way at a fraction of the cost of signing it.
 	crc := minio.ChecksumCRC32C
-	options := minio.PutObjectOptions{DisableContentSha256: true, UserMetadata: map[string]string{crc.Key(): crc.ChecksumBytes(body).Encoded()}}
+	sum, err := crc.ChecksumReader(storage.Reader(body))
+	if err != nil {
+		return fmt.Errorf("read the content of %s: %w", key, err)
+	}
+	options := minio.PutObjectOptions{DisableContentSha256: true, UserMetadata: map[string]string{crc.Key(): sum.Encoded()}}
 	options.SetMatchETagExcept("*")
-	_, err := call(ctx, s, "create", key, func(ctx context.Context, allow func(int64)) (minio.UploadInfo, error) {
-		allow(int64(len(body)))
-		return s.client.PutObject(ctx, s.bucket, s.prefix+key, bytes.NewReader(body), int64(len(body)), "", "", options)
+	_, err = call(ctx, s, "create", key, func(ctx context.Context, allow func(int64)) (minio.UploadInfo, error) {
+		allow(body.Size())
+		return s.client.PutObject(ctx, s.bucket, s.prefix+key, storage.Reader(body), body.Size(), "", "", options)
 	})
 	return err
 }

@@ -19,6 +19,7 @@ import (
 func Run(t *testing.T, open func(*testing.T) storage.Store) {
 	for name, test := range map[string]func(*testing.T, storage.Store){
 		"objects come back whole":      roundTrip,
+		"objects may be streamed":      streamed,
 		"ranges":                       ranges,
 		"missing objects":              missing,
 		"one create wins":              oneWinner,
@@ -179,4 +180,14 @@ func cancelled(t *testing.T, store storage.Store) {
 		expect(t, verb, err, context.Canceled)
 	}
 	expectList(t, store, storage.Listing{}, "kept")
+}
+
+func streamed(t *testing.T, store storage.Store) {
+	want := bytes.Repeat([]byte("a body of 23 bytes each"), 30_000)
+	for _, wantErr := range []error{nil, storage.ErrExists} {
+		expect(t, "create from a body", storage.CreateFrom(t.Context(), storage.Sub(store, "in/"), "a", bytes.NewReader(want)), wantErr)
+	}
+	if got, err := store.Get(t.Context(), "in/a"); err != nil || !bytes.Equal(got, want) {
+		t.Fatalf("got %d bytes, error %v; want the %d stored", len(got), err, len(want))
+	}
 }
