@@ -22,6 +22,14 @@ func decimal(precision, scale int, value string) column {
 		`"parameters":{"scale":"%d","connect.decimal.precision":"%d"}`, scale, precision), value}
 }
 
+func timeOf(connectType, semantic, value string) column {
+	return column{"v", fmt.Sprintf(`"type":%q,"name":"io.debezium.time.%s"`, connectType, semantic), value}
+}
+
+func arrayOf(connectType, value string) column {
+	return column{"v", fmt.Sprintf(`"type":"array","items":{"type":%q,"optional":true}`, connectType), value}
+}
+
 // typedEvent is an update with its schema.
 func typedEvent(lsn int, columns ...column) string {
 	var fields, values []string
@@ -55,6 +63,17 @@ func TestSchemaEvolution(t *testing.T) {
 		"a decimal with more digits": {columns{decimal(8, 2, `"z8c="`)}, columns{decimal(20, 2, `"AQAAAAAAAA=="`)}, "int32"},
 		"a decimal with more scale":  {columns{decimal(8, 2, `"z8c="`)}, columns{decimal(12, 4, `"z8c="`)}, "int32"},
 		"a decimal to text":          {columns{decimal(8, 2, `"z8c="`)}, columns{plain("v", "string", `"free"`)}, "int32"},
+		"int to a decimal":           {columns{plain("v", "int32", `-7`)}, columns{decimal(8, 2, `"z8c="`)}, "int32"},
+		"int to boolean":             {columns{plain("v", "int16", `1`)}, columns{plain("v", "boolean", `false`)}, "int32"},
+		"boolean to int":             {columns{plain("v", "boolean", `true`)}, columns{plain("v", "int16", `7`)}, "int32"},
+		"boolean to text":            {columns{plain("v", "boolean", `true`)}, columns{plain("v", "string", `"maybe"`)}, "int32"},
+		"an array's items":           {columns{arrayOf("int32", `[1,null]`)}, columns{arrayOf("int64", `[5000000000]`)}, "int32"},
+		"date to timestamptz": {
+			columns{timeOf("int32", "Date", `19000`)}, columns{timeOf("string", "ZonedTimestamp", `"2024-03-01T10:00:00Z"`)}, "int32",
+		},
+		"a name returns with another type": {
+			columns{plain("v", "string", `"soon"`), plain("w", "int32", `1`)}, columns{plain("w", "int32", `2`), timeOf("int32", "Date", `19000`)}, "int32",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -483,6 +483,8 @@ components:
           required: {type: boolean}
           derived: {type: boolean}
           dropped: {type: boolean}
+          was: {type: string, description: "Its name, until the source gave that to a column of another type."}
+          until: {type: integer, description: "The database's time of that, in milliseconds since 1970."}
 
     Schema:
       type: object
@@ -505,7 +507,7 @@ components:
                 items:
                   type: object
                   properties:
-                    change: {type: string, enum: [added, retyped, dropped, restored, nullable]}
+                    change: {type: string, enum: [added, retyped, dropped, restored, superseded, nullable]}
                     column: {type: string}
                     type: {type: string}
                     was: {type: string}

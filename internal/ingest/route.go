@@ -5,16 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/cdclake/cdclake/internal/ingest/tables"
-	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
-	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -135,29 +132,11 @@ func (j *job) open(name string) *target {
 	config := j.tables.Config(name, t.stored)
 	t.Config, t.KeyFromRecords = &config, config.Source != "" && j.tables.Config(name, nil).Key == nil
 	if t.refusal == nil && !t.isNew() {
-		t.refusal = cmp.Or(t.stored.CheckSuccessor(t.Config), t.redeclare())
+		t.redeclared, err = tables.Redeclared(t.stored, t.Config, t.Schema)
+		t.refusal = cmp.Or(t.stored.CheckSuccessor(t.Config), err)
 	}
 	j.byName[name] = t
 	return j.addTarget(t)
-}
-
-// redeclare finds the new declarations of stored columns, and refuses one that their values would contradict.
-func (t *target) redeclare() error {
-	for _, name := range slices.Sorted(maps.Keys(t.Config.Columns)) {
-		i := t.Schema.Index(name)
-		declared, err := codec.Declared(t.Config.Columns[name])
-		if i < 0 || err != nil || t.stored.Columns[name] == t.Config.Columns[name] {
-			continue
-		}
-		have, want := t.Schema.Columns[i].Type, declared.Type
-		if _, widens := schema.Widen(have, want); !widens || have.Kind == schema.String && want.Kind != schema.String {
-			return lakefmt.Errorf(lakefmt.ErrConflict, "setting columns declares %s as %s, but the table holds it as %s: "+
-				"remove the line, or load a new table", name, want, have)
-		}
-		t.redeclared = cmp.Or(t.redeclared, &lakefmt.Shape{})
-		t.redeclared.Columns = append(t.redeclared.Columns, schema.Column{Name: name, Type: want})
-	}
-	return nil
 }
 
 // isAmbiguous reports a tombstone on a topic that carries several source tables. A tombstone names no table,

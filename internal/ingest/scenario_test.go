@@ -66,7 +66,7 @@ func (s *script) run(t *testing.T, command, input string) {
 	case "upkeep":
 		s.upkeep(table)
 	case "show":
-		for _, part := range []string{"tables", "schema", "rows", "changes", "net", "letters", "notices"} {
+		for _, part := range []string{"tables", "schema", "rows", "changes", "net", "letters", "notices", "verify"} {
 			if s.args[part] != "" {
 				s.printf("%s:", part)
 				s.show(table, part)
@@ -128,8 +128,8 @@ func (s *script) expand(line string) (key, value string) {
 	if file != "" {
 		source = fmt.Sprintf(`"connector":"mysql","file":"binlog.%06s","pos":%s,"row":0`, file, position)
 	}
-	value = fmt.Sprintf(`{"before":%s,"after":%s,"source":{"name":"shop","db":"app","table":%q,"ts_ms":1700000000000,"snapshot":"%v",%s},"op":%q}`,
-		cmp.Or(before, "null"), cmp.Or(after, "null"), table, op == "r", source, op)
+	value = fmt.Sprintf(`{"before":%s,"after":%s,"source":{"name":"shop","db":"app","table":%q,"ts_ms":1700000%03s000,"snapshot":"%v",%s},"op":%q}`,
+		cmp.Or(before, "null"), cmp.Or(after, "null"), table, s.args["time"], op == "r", source, op)
 	if shape != "" {
 		value = fmt.Sprintf(`{"schema":{"type":"struct","fields":[{"field":"after","type":"struct","fields":[%s]},{"field":"op","type":"string"}]},"payload":%s}`,
 			s.shapes[shape], value)
@@ -197,6 +197,10 @@ func (s *script) show(table, part string) {
 			s.check(err)
 			s.printf("  %s: %s", letter.Place, letter.Reason)
 		}
+	case "verify":
+		verdict, err := s.table(table).Verify(s.Context())
+		s.check(err)
+		s.printf("  %d rows, problems: %v", verdict.Rows, verdict.Problems)
 	case "notices":
 		for _, notice := range s.view(table).Status().Notices {
 			s.printf("  %s: %s", notice.Code, notice.Message)

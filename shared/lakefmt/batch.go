@@ -91,6 +91,8 @@ type Event struct {
 	// Fresh marks a Put that the source reported as an insert. If values are
 	// unavailable in it, it is the other half of a change of key.
 	Fresh bool
+	// Large means that the unavailable values were left out for their size, so none is null.
+	Large bool
 	// Row is encoded by Shape. A Delete or Tombstone needs only the key columns;
 	// its shape adds no columns to a table that exists.
 	Shape *Shape
@@ -120,6 +122,8 @@ type Shape struct {
 	Inferred bool `json:"inferred,omitempty"`
 	// Whole means that the source sends all of its columns, so a missing one was dropped.
 	Whole bool `json:"whole,omitempty"`
+	// Defaulted lists the nullable columns that have a default in the source.
+	Defaulted []int `json:"defaulted,omitempty"`
 }
 
 // Position is an event's place in the source's log. Replays are judged by it, per key.

@@ -56,6 +56,8 @@ type SchemaPolicy string
 const (
 	Evolve  SchemaPolicy = "evolve"
 	Enforce SchemaPolicy = "enforce"
+	// Supersede is Evolve, except that a type which a column cannot take starts a new column of that name.
+	Supersede SchemaPolicy = "supersede"
 )
 
 // BadRecords says what a record that cannot be applied does.
@@ -137,7 +139,7 @@ func (c *Config) Validate() error {
 		{allUTF8(c.Source), "source", "UTF-8"},
 		{allUTF8(slices.Collect(maps.Keys(c.Columns))...), "columns", "UTF-8"},
 		{slices.Contains([]LoggingMode{DataBeforeAfter, DataBefore, OpKeyOnly}, c.Logging), "cdc", "data_before_after, data_before or op_key_only"},
-		{c.Schema == Evolve || c.Schema == Enforce, "schema", "evolve or enforce"},
+		{c.Schema == Evolve || c.Schema == Enforce || c.Schema == Supersede, "schema", "evolve, enforce or supersede"},
 		{c.OnBadRecord == SetAside || c.OnBadRecord == Reject, "on_bad_record", "dead-letter or reject"},
 		{c.RestoreGap > 0, "restore_gap", "a duration above zero"},
 		{c.MaxWait > 0, "max_wait", "a duration above zero"},

@@ -45,6 +45,18 @@ type reconfiguration struct {
 
 	table  *lake.Table
 	config lakefmt.Config
+	// redeclared holds the columns that take a new type, or is nil.
+	redeclared *lakefmt.Shape
+}
+
+func (p *reconfiguration) apply(ctx context.Context) error {
+	if p.redeclared != nil {
+		if _, err := p.table.Write(ctx, &lakefmt.Batch{Config: &p.config, Declare: p.redeclared}); err != nil {
+			return err
+		}
+	}
+	_, err := p.table.Configure(ctx, &p.config, false)
+	return err
 }
 
 func (c *console) apply(ctx context.Context, only string, dryRun, yes bool) error {
@@ -67,7 +79,7 @@ func (c *console) apply(ctx context.Context, only string, dryRun, yes bool) erro
 	for _, plan := range plans {
 		plan.Applied = len(plan.Changes) > 0 && !dryRun
 		if plan.Applied {
-			if _, err := plan.table.Configure(ctx, &plan.config, false); err != nil {
+			if err := plan.apply(ctx); err != nil {
 				return fmt.Errorf("table %s: %w", plan.Table, err)
 			}
 			applied++
@@ -119,6 +131,9 @@ func planTable(ctx context.Context, a *app.App, name string) (plan *reconfigurat
 	stored := view.Config()
 	plan = &reconfiguration{Table: name, config: a.Tables.Config(name, stored)}
 	plan.Changes = tables.Compare(stored, &plan.config)
+	if plan.redeclared, err = tables.Redeclared(stored, &plan.config, view.Schema()); err != nil {
+		return nil, err
+	}
 	if plan.table, err = a.Lake.Table(name); err != nil {
 		return nil, err
 	}

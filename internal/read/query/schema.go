@@ -28,7 +28,7 @@ type SchemaStep struct {
 
 // ColumnChange is one thing that happened to a column.
 type ColumnChange struct {
-	// Change is added, retyped, dropped, restored or nullable.
+	// Change is added, retyped, dropped, restored, superseded or nullable.
 	Change string      `json:"change"`
 	Column string      `json:"column"`
 	Type   schema.Type `json:"type"`
@@ -72,6 +72,8 @@ func difference(before, after []schema.Column) []ColumnChange {
 			record("retyped", &old.Type)
 		}
 		switch {
+		case column.Was != old.Was:
+			record("superseded", nil)
 		case column.Dropped && !old.Dropped:
 			record("dropped", nil)
 		case old.Dropped && !column.Dropped:

@@ -17,6 +17,8 @@ import (
 type Encoder struct {
 	// Plain means that the input is not Debezium's, so a string of digits is not base64.
 	Plain bool
+	// BooleansAreNumbers lets an integer column take true and false, as MySQL's do.
+	BooleansAreNumbers bool
 
 	bytes, text []byte
 	items       schema.Row
@@ -67,6 +69,9 @@ func (e *Encoder) scalar(row schema.Row, c *Codec, t *schema.Type, v jsontape.Va
 			return row.AppendBool(n == 1 || v.Raw()[0] == 't'), nil
 		}
 	case schema.Int32, schema.Int64:
+		if v.Kind() == jsontape.Bool && e.BooleansAreNumbers {
+			return row.AppendInt(map[byte]int64{'t': 1}[v.Raw()[0]]), nil
+		}
 		if n, ok := e.integer(v); ok && (t.Kind == schema.Int64 || n >= math.MinInt32 && n <= math.MaxInt32) {
 			return row.AppendInt(n), nil
 		}

@@ -97,6 +97,7 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 	b.scratch = m.source.appendForFeed(b.scratch[:0])
 	e.Source = b.arena.store(b.scratch)
 	b.encoder.Plain = m.form == plain || m.fromFeed && m.row.schema == nil
+	b.encoder.BooleansAreNumbers = !m.source.file.Absent()
 
 	var err error
 	switch {
@@ -145,7 +146,8 @@ func (b *Builder) checkKey(m *Message) error {
 	// Rows that differ only in the new key column would overwrite each other.
 	if members > len(config.Key) && b.holdsKey(m.key.value) && len(m.namedKey()) > len(config.Key) {
 		return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v, "+
-			"which cannot change: write to a new table, or confirm the old key in the setting key", m.namedKey(), config.Key)
+			"which cannot change. If that still identifies a row, confirm it in the setting key. Otherwise give the topic to a new table "+
+			"with the setting topics, and have the source send a snapshot", m.namedKey(), config.Key)
 	}
 	return nil
 }
@@ -213,6 +215,8 @@ func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) err
 		for i, v := range b.values {
 			if b.unavailable.match(v) && !slices.Contains(l.key, i) {
 				e.Unavailable, b.values[i] = append(e.Unavailable, i), jsontape.Value{}
+				// MySQL's placeholder may stand for a null.
+				e.Large = m.source.file.Absent()
 			}
 		}
 	}

@@ -23,6 +23,8 @@ type field struct {
 	defaulted bool
 	// inferred means that no schema gave the type, so it may still widen.
 	inferred bool
+	// dropped means that the source has been seen without the column, so it may return with any type.
+	dropped bool
 }
 
 // connectSchema is what a Kafka Connect schema says about a key or a value.

@@ -18,7 +18,7 @@ func (b *Builder) inferAndFill(l *layout, m *Message, cause error) (*layout, err
 	fields := slices.Clone(l.fields)
 	var widened []int
 	for i, v := range b.values {
-		if c, ok := b.widen(&fields[i], v); ok {
+		if c, ok := b.widen(&fields[i], v, l.shape.Whole); ok {
 			fields[i].codec, widened = c, append(widened, i)
 		}
 	}
@@ -29,6 +29,7 @@ func (b *Builder) inferAndFill(l *layout, m *Message, cause error) (*layout, err
 		return nil, err
 	}
 	for _, i := range widened {
+		fields[i].dropped = false
 		b.known[fields[i].name] = fields[i]
 		if declaration := likelyDeclaration(fields[i].name, b.values[i]); declaration != "" && m.form != plain && fields[i].mayNeedNotice(true) {
 			b.suggest(fields[i].name, declaration)
@@ -44,7 +45,7 @@ func (b *Builder) inferAndFill(l *layout, m *Message, cause error) (*layout, err
 }
 
 // widen returns the codec that a field needs for a value, if that is not the one it has.
-func (b *Builder) widen(f *field, v jsontape.Value) (codec.Codec, bool) {
+func (b *Builder) widen(f *field, v jsontape.Value, whole bool) (codec.Codec, bool) {
 	if !f.inferred || v.Absent() {
 		return codec.Codec{}, false
 	}
@@ -55,15 +56,28 @@ func (b *Builder) widen(f *field, v jsontape.Value) (codec.Codec, bool) {
 		}
 		return b.encoder.Infer(v), true
 	}
+	if b.known[f.name].dropped && whole && !b.fits(&f.codec, v) {
+		return b.encoder.Infer(v), true
+	}
 	isInteger := f.codec.Type.Kind == schema.Int32 || f.codec.Type.Kind == schema.Int64
 	if !isInteger || b.fits(&f.codec, v) {
 		return codec.Codec{}, false
 	}
 	wider := of(schema.Int64, codec.Default)
-	if _, whole := v.Int(); !whole && !slices.Contains(b.table.Config.Key, f.name) && b.encoder.Infer(v).Type.Kind != schema.Object {
+	if _, isWhole := v.Int(); !isWhole && !slices.Contains(b.table.Config.Key, f.name) && b.encoder.Infer(v).Type.Kind != schema.Object {
 		wider = of(schema.Float64, codec.Lossless)
 	}
 	return wider, b.fits(&wider, v)
+}
+
+// noteDropped marks the known columns that a whole row lacks.
+func (b *Builder) noteDropped(l *layout) {
+	for name, f := range b.known {
+		if _, sent := l.slots[name]; !sent && l.shape.Whole {
+			f.dropped = true
+			b.known[name] = f
+		}
+	}
 }
 
 func (b *Builder) fits(c *codec.Codec, v jsontape.Value) bool {

@@ -187,6 +187,9 @@ func (b *Builder) newLayout(fields []field, shape *lakefmt.Shape) (*layout, erro
 		}
 		l.slots[f.name] = i
 		shape.Columns = append(shape.Columns, schema.Column{Name: f.name, Type: f.codec.Type, Semantic: f.semantic, Required: f.required})
+		if f.defaulted {
+			shape.Defaulted = append(shape.Defaulted, i)
+		}
 		if f.mayNeedNotice(shape.Inferred) && (!shape.Inferred || f.codec.Type.Kind == schema.String) {
 			l.mayNotice = append(l.mayNotice, i)
 		}
@@ -257,6 +260,7 @@ func (b *Builder) collectInferred(m *Message, row jsontape.Value) (*layout, erro
 			b.layouts.inferred = map[inferredID]*layout{}
 		}
 		b.layouts.inferred[id] = l
+		b.noteDropped(l)
 	}
 	*last = l
 	b.arrange(l, m.form, row)

@@ -60,7 +60,7 @@ var semanticTypes = map[string]codec.Codec{
 
 // storedField returns how to read a table's column from input that has no schema.
 func storedField(column *schema.Column) field {
-	f := field{name: column.Name, codec: codec.For(column.Type), semantic: column.Semantic, inferred: true}
+	f := field{name: column.Name, codec: codec.For(column.Type), semantic: column.Semantic, inferred: true, dropped: column.Dropped}
 	known, isKnown := semanticTypes[column.Semantic]
 	switch kind := f.codec.Item().Kind; {
 	case isKnown && known.Type.Kind == kind:

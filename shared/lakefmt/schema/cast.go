@@ -59,7 +59,7 @@ func (t Type) fitsText() bool       { return t.IsNumber() || t.Kind == Object }
 type Cast func(dst Row, v Value) (Row, error)
 
 // NewCast returns the cast between two types, or nil if there is none. A cast to
-// what Widen gave for have never fails; others fail on a value that does not fit.
+// what Widen or Promote gave for have never fails; others fail on a value that does not fit.
 func NewCast(from, to Type) Cast {
 	switch {
 	case from.Validate() != nil || to.Validate() != nil:
@@ -81,7 +81,7 @@ func NewCast(from, to Type) Cast {
 	case from.Kind == List && to.Kind == List:
 		return castItems(from.Elem, to.Elem)
 	}
-	return nil
+	return promotion(from, to)
 }
 
 // SameEncoding reports whether every value of one type is, byte for byte, the same value of another.

@@ -28,6 +28,10 @@ type Column struct {
 	Derived bool `json:"derived,omitempty"`
 	// Dropped marks a column that the source stopped sending. Older rows keep their values.
 	Dropped bool `json:"dropped,omitempty"`
+	// Was is the name that a column had until the source gave it to one of another type.
+	// Until is the database's time of that, in milliseconds since 1970, or zero.
+	Was   string `json:"was,omitempty"`
+	Until int64  `json:"until,omitempty"`
 }
 
 // Schema is an ordered set of columns. It must not change once it is shared.

@@ -35,6 +35,8 @@ type Draft struct {
 	Later bool
 	// NeedsCompaction means that the new schema must not be committed while a current slice has a log.
 	NeedsCompaction bool
+	// NeedsRecoding means that the new schema must be committed first, and all files be written again.
+	NeedsRecoding bool
 
 	// Loan holds the draft's memory. Once it is returned, only Ingest and Outcomes are valid.
 	Loan spare.Loan
@@ -52,7 +54,10 @@ type Draft struct {
 func (r *resolver) finish() *Draft {
 	d, entry := r.draft, &r.draft.Ingest
 	d.Changes, d.keys, d.NeedsCompaction = r.changes, r.keys, r.schema.NeedsCompaction
-	d.exclusive = d.exclusive || d.NeedsCompaction
+	d.exclusive, d.NeedsRecoding = d.exclusive || d.NeedsCompaction, r.schema.NeedsRecoding
+	for _, notice := range r.schema.Notices {
+		r.notify(notice)
+	}
 	entry.Tally = r.judge.Tally
 	d.Keys = make([]*index.Item, 0, len(r.keys.sorted))
 	for _, item := range r.keys.sorted {

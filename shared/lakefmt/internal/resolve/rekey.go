@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/rows"
@@ -75,8 +76,14 @@ func (r *resolver) complete(ctx context.Context, e *event) (done bool, err error
 			"set REPLICA IDENTITY FULL on the source table, and have the row sent again", e.Shape.Columns[e.Unavailable[0]].Name))
 	}
 	built := rows.Built{Key: e.recordKey, Row: e.NewRow}
-	if err := r.rows.Fill(e.source(), old, &built); err != nil {
+	lost, err := r.rows.Fill(e.source(), old, &built)
+	if err != nil {
 		return false, r.refuse(e, err)
+	}
+	for _, column := range lost {
+		r.notify(lakefmt.Notice{Code: "value-lost", Subject: column, Message: fmt.Sprintf("the source left out column %.80q of row %.80q as unchanged, "+
+			"and the table has no value that is surely it, as after a rename. It is null there, and may be in other rows: "+
+			"have the source send its rows again, as with an incremental snapshot", column, e.recordKey)})
 	}
 	e.NewRow, e.partition = built.Row, built.Partition
 	if e.since == 0 {

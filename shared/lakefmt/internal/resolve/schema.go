@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"context"
+	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/evolve"
@@ -10,16 +11,20 @@ import (
 // evolveSchema fits the schema to the shapes of all rows, before any is built.
 func (r *resolver) evolveSchema(context.Context) error {
 	r.schema = evolve.New(r.state, r.config)
-	added := map[*lakefmt.Shape]bool{nil: true}
+	added := map[*lakefmt.Shape]bool{}
 	for _, q := range r.requests {
-		for _, shape := range r.shapesOf(q) {
-			if added[shape] {
+		for shape, time := range r.shapesOf(q) {
+			if shape == nil || added[shape] {
 				continue
 			}
-			added[shape] = true
-			if err := r.schema.Add(shape); err != nil {
+			supersessions := r.schema.Supersessions
+			if err := r.schema.Add(shape, time); err != nil {
 				return q.fail(err)
 			}
+			if r.schema.Supersessions != supersessions {
+				clear(added) // An earlier shape that comes again has another meaning.
+			}
+			added[shape] = true
 		}
 		if err := r.schema.CheckSettings(); err != nil {
 			return q.fail(err)
@@ -28,15 +33,17 @@ func (r *resolver) evolveSchema(context.Context) error {
 	return nil
 }
 
-// shapesOf lists the shapes that may add columns, which those of deletes do not. It may repeat some, and hold nil.
-func (r *resolver) shapesOf(q *request) []*lakefmt.Shape {
-	shapes := []*lakefmt.Shape{q.Declare}
-	for i := range q.Events {
-		if e := &q.Events[i]; r.kindOf(e) == lakefmt.Put && e.Shape != shapes[len(shapes)-1] {
-			shapes = append(shapes, e.Shape)
+// shapesOf visits the shapes that may add columns, which those of deletes do not, each with the database's
+// time at which it came. It may repeat some, and give nil.
+func (r *resolver) shapesOf(q *request) iter.Seq2[*lakefmt.Shape, int64] {
+	return func(yield func(*lakefmt.Shape, int64) bool) {
+		last, more := q.Declare, yield(q.Declare, 0)
+		for i := 0; more && i < len(q.Events); i++ {
+			if e := &q.Events[i]; e.Shape != last && r.kindOf(e) == lakefmt.Put {
+				last, more = e.Shape, yield(e.Shape, e.Position.Time)
+			}
 		}
 	}
-	return shapes
 }
 
 // kindOf is what an event does under the operation.

@@ -15,6 +15,8 @@ type Ingest struct {
 	Create *Identity       `json:"create,omitempty"`
 	Config *lakefmt.Config `json:"config,omitempty"`
 	Schema *schema.Schema  `json:"schema,omitempty"`
+	// Recode means that other engines cannot read the older files by Schema.
+	Recode bool `json:"recode,omitempty"`
 	// BeyondDouble lists the bigint columns in which this commit stored a value that a double would round,
 	// so that they never widen to one.
 	BeyondDouble []int `json:"exact,omitempty"`
@@ -121,6 +123,9 @@ func (in *Ingest) applySettings(s *State) {
 	if in.Schema != nil {
 		s.Schemas = append(s.Schemas, lakefmt.SchemaVersion{Version: s.Version, Instant: s.Instant, Schema: in.Schema})
 		s.Reshaped = s.Version
+	}
+	if in.Recode {
+		s.Recoded = s.Instant
 	}
 	if in.BeyondDouble != nil {
 		s.BeyondDouble, s.Reshaped = append(s.BeyondDouble, in.BeyondDouble...), s.Version

@@ -29,6 +29,8 @@ type State struct {
 	Config *lakefmt.Config `json:"config"`
 	// Schemas is empty until the first row. Until then nothing is published.
 	Schemas []lakefmt.SchemaVersion `json:"schemas,omitempty"`
+	// Recoded is the instant of the last schema that needs all files to be written again.
+	Recoded lakefmt.Instant `json:"recoded,omitempty"`
 	// BeyondDouble lists the positions of the bigint columns that have held a value which a double would round.
 	BeyondDouble []int `json:"exact,omitempty"`
 

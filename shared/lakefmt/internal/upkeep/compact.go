@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"runtime"
 	"slices"
@@ -28,13 +29,18 @@ type debt struct {
 	urgency float64
 	share   float64
 	age     time.Duration
+	// outdated means that the base file has an older schema than other engines can follow. It may have no logs.
+	outdated bool
 }
 
 // debts measures the live groups that have logs, worst first.
 func debts(s *state.State, now time.Time) (all []debt) {
 	policy := s.Config.Compact
 	for g := range s.Live() {
-		if d := (debt{Slice: g.Current()}); len(d.Logs) > 0 {
+		if d := (debt{Slice: g.Current(), outdated: s.Outdated(g)}); d.outdated {
+			d.urgency = math.Inf(1)
+			all = append(all, d)
+		} else if len(d.Logs) > 0 {
 			d.share, d.age = float64(d.LogBytes())/float64(max(d.Base.Bytes, 1)), age(now, d.Logs[0].Instant)
 			d.urgency = max(float64(len(d.Logs))/float64(policy.MaxLogs), d.share/policy.MaxLogShare, float64(d.age)/float64(policy.MaxLogAge))
 			all = append(all, d)
@@ -45,6 +51,9 @@ func debts(s *state.State, now time.Time) (all []debt) {
 }
 
 func (d debt) figures(policy lakefmt.CompactPolicy) string {
+	if d.outdated {
+		return "a column has changed its type"
+	}
 	return fmt.Sprintf("%d logs (max_logs %d), %.2f of the base's size (max_log_share %g), the oldest %s old (max_log_age %s)",
 		len(d.Logs), policy.MaxLogs, d.share, policy.MaxLogShare, d.age, policy.MaxLogAge)
 }
@@ -56,7 +65,7 @@ func subject(s *state.State, g *state.Group) string {
 func (r *run) compactDue(ctx context.Context, s *state.State) error {
 	// Logs that come later are left to the next run, or this one would never end.
 	start := s.Instant
-	due := func(d debt) bool { return d.Logs[0].Instant <= start && (r.Force || d.urgency >= 1) }
+	due := func(d debt) bool { return d.outdated || d.Logs[0].Instant <= start && (r.Force || d.urgency >= 1) }
 	switch all := debts(s, r.Now()); {
 	case s.Plan != nil || slices.ContainsFunc(all, due):
 		return r.compact(ctx, s, due)
@@ -129,7 +138,8 @@ func (r *run) plan(ctx context.Context, due func(debt) bool) (_ *state.State, re
 		var plan state.CompactionPlan
 		left := r.planBytes
 		for _, d := range debts(head, r.Now()) {
-			if g := d.Group; due(d) && len(plan) < planGroups && left > 0 {
+			// Outdated groups change together, since the first new file publishes the schema.
+			if g := d.Group; d.outdated || due(d) && len(plan) < planGroups && left > 0 {
 				plan, left = append(plan, state.PlannedGroup{Group: g.ID, Rows: g.Rows, Bytes: g.Bytes}), left-g.Bytes
 				reasons[g.ID] = d.figures(head.Config.Compact)
 			}

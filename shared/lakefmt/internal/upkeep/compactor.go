@@ -36,6 +36,13 @@ func (sv *Services) CompactAll(ctx context.Context) error {
 	return err
 }
 
+// Recode rewrites the file groups that are outdated by the schema, and compacts any other that is due.
+func (sv *Services) Recode(ctx context.Context) error {
+	r := sv.newRun(lakefmt.RunOptions{})
+	_, err := r.perform(ctx, r.compactDue)
+	return err
+}
+
 // publishDue closes the open range for a writer that has died.
 func (r *run) publishDue(ctx context.Context, s *state.State) error {
 	if s.Open.Empty() {

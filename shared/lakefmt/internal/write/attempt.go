@@ -68,6 +68,9 @@ func (a *attempt) try(ctx context.Context) error {
 	if err := a.takeTurns(ctx); err != nil {
 		return err
 	}
+	if a.head.Recoding() {
+		return a.finishRecoding(ctx)
+	}
 	start, requests := time.Now(), make([]resolve.Request, len(a.calls))
 	for i, c := range a.calls {
 		requests[i] = c.Request
@@ -83,6 +86,8 @@ func (a *attempt) try(ctx context.Context) error {
 		return a.answerUnchanged(ctx, draft)
 	case len(a.head.Schemas) == 0 && draft.Ingest.Schema != nil:
 		return a.bootstrap(ctx, draft)
+	case draft.NeedsRecoding:
+		return a.beginRecoding(ctx, draft)
 	case draft.NeedsCompaction && a.head.HasLogs():
 		if err := a.services.CompactAll(ctx); err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 // bootstrap starts the published timeline with an empty commit: with none completed, a reader
 // would fail, or take the first commit's files for archived ones while they are being written.
 func (a *attempt) bootstrap(ctx context.Context, draft *resolve.Draft) error {
-	ingest := &state.Ingest{Config: draft.Ingest.Config, Schema: draft.Ingest.Schema, Write: &state.Write{}}
+	ingest := &state.Ingest{Config: draft.Ingest.Config, Schema: draft.Ingest.Schema, Notices: draft.Ingest.Notices, Write: &state.Write{}}
 	ingest.Write.Operation = "INSERT"
 	entry := &state.Entry{Body: ingest}
 	err := a.claimFolder(ctx, ingest)

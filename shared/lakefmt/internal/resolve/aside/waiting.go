@@ -17,6 +17,7 @@ type waitingEvent struct {
 	Kind        lakefmt.EventKind `json:"kind"`
 	Rekey       bool              `json:"rekey,omitempty"`
 	Fresh       bool              `json:"fresh,omitempty"`
+	Large       bool              `json:"large,omitempty"`
 	Shape       int               `json:"shape"`
 	Row         []byte            `json:"row"`
 	Unavailable []int             `json:"unavailable,omitempty"`
@@ -34,7 +35,7 @@ func (w *Waiting) Add(e *lakefmt.Event, kind lakefmt.EventKind, since lakefmt.In
 		shape, w.Shapes = len(w.Shapes), append(w.Shapes, e.Shape)
 	}
 	w.Events = append(w.Events, waitingEvent{
-		Since: since, Kind: kind, Rekey: e.Rekey, Fresh: e.Fresh, Shape: shape, Row: e.Row, Unavailable: e.Unavailable,
+		Since: since, Kind: kind, Rekey: e.Rekey, Fresh: e.Fresh, Large: e.Large, Shape: shape, Row: e.Row, Unavailable: e.Unavailable,
 		Position: e.Position, Source: e.Source, Place: e.Place, Raw: e.Raw, Format: e.Format,
 	})
 }
@@ -43,7 +44,7 @@ func (w *Waiting) Add(e *lakefmt.Event, kind lakefmt.EventKind, since lakefmt.In
 func (w *Waiting) Event(i int) (e *lakefmt.Event, since lakefmt.Instant) {
 	h := &w.Events[i]
 	return &lakefmt.Event{
-		Kind: h.Kind, Rekey: h.Rekey, Fresh: h.Fresh, Shape: w.Shapes[h.Shape], Row: h.Row, Unavailable: h.Unavailable,
+		Kind: h.Kind, Rekey: h.Rekey, Fresh: h.Fresh, Large: h.Large, Shape: w.Shapes[h.Shape], Row: h.Row, Unavailable: h.Unavailable,
 		Position: h.Position, Source: h.Source, Place: h.Place, Raw: h.Raw, Format: h.Format,
 	}, h.Since
 }

@@ -3,7 +3,6 @@ package evolve
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +20,11 @@ type Evolution struct {
 	*schema.Schema
 	// NeedsCompaction marks a change that Hudi's readers follow only if no current slice has an older log.
 	NeedsCompaction bool
+	// NeedsRecoding marks one that they follow only if every file is written again.
+	NeedsRecoding bool
+	// Supersessions counts the columns that have given up their names.
+	Supersessions int
+	Notices       []lakefmt.Notice
 
 	stored   *schema.Schema
 	versions []lakefmt.SchemaVersion
@@ -29,7 +33,14 @@ type Evolution struct {
 	// beyondDouble lists the bigint columns that hold a value which a double would round.
 	beyondDouble []int
 	// last is the shape of the last whole row that was applied.
-	last *lakefmt.Shape
+	last     *lakefmt.Shape
+	compared map[*lakefmt.Shape]bool
+	// superseded lists the columns that once had a name, oldest first. absent holds those that the source has been seen without.
+	superseded map[string][]int
+	absent     map[int]bool
+	// hasRows and sourceTime describe the table before the commit.
+	hasRows    bool
+	sourceTime int64
 }
 
 // New starts from a state's schema. config holds the settings that the commit runs under.
@@ -37,9 +48,17 @@ func New(s *state.State, config *lakefmt.Config) *Evolution {
 	v := &Evolution{
 		Schema: s.Schema().Clone(), stored: s.Schema(), versions: s.Schemas,
 		config: config, beyondDouble: s.BeyondDouble, position: map[string]int{},
+		compared: map[*lakefmt.Shape]bool{}, superseded: map[string][]int{}, absent: map[int]bool{},
+		hasRows: s.Figures.Inserted > s.Figures.Deleted, sourceTime: s.Figures.SourceTime,
 	}
 	for i, column := range v.Columns {
 		v.position[column.Name] = i
+		if column.Dropped {
+			v.absent[i] = true
+		}
+		if column.Was != "" {
+			v.superseded[column.Was] = append(v.superseded[column.Was], i)
+		}
 	}
 	return v
 }
@@ -55,30 +74,41 @@ func (v *Evolution) Converter() *schema.Converter {
 	return schema.NewConverter([]*schema.Schema{v.stored, v.Schema})
 }
 
-// Add appends a shape's new columns, and widens those whose type has grown.
-func (v *Evolution) Add(shape *lakefmt.Shape) error {
+// Add appends a shape's new columns, and widens those whose type has grown. time is the database's, or zero.
+func (v *Evolution) Add(shape *lakefmt.Shape, time int64) error {
 	if v.config.Schema == lakefmt.Enforce && len(v.stored.Columns) > 0 {
 		if difference := v.difference(shape); len(difference) > 0 {
 			return lakefmt.Errorf(lakefmt.ErrConflict, "the table has schema: enforce, and the input differs (%s): "+
 				"undo the change in the source, or set schema: evolve", strings.Join(difference, "; "))
 		}
 	}
-	for _, in := range shape.Columns {
+	for n := range shape.Columns {
+		in := &shape.Columns[n]
 		i, known := v.position[in.Name]
 		var err error
 		switch field := v.derivedField(in.Name); {
 		case !known && field != nil:
 			err = v.append(derivedColumn(*field))
 		case !known:
-			err = v.append(schema.Column{Name: in.Name, Type: in.Type, Semantic: in.Semantic, Required: in.Required})
-		case field == nil:
-			err = v.widen(&v.Columns[i], in, shape)
+			err = v.append(sourceColumn(in))
+		case field != nil:
+		case v.isAnother(i, in, shape, time):
+			err = v.supersede(i, in, time)
+		case v.former(in) < 0:
+			err = v.widen(i, in, shape)
 		}
 		if err != nil {
 			return err
 		}
 	}
+	if shape.Whole {
+		v.noteAbsent(shape)
+	}
 	return nil
+}
+
+func sourceColumn(in *schema.Column) schema.Column {
+	return schema.Column{Name: in.Name, Type: in.Type, Semantic: in.Semantic, Required: in.Required}
 }
 
 func (v *Evolution) append(column schema.Column) error {
@@ -90,54 +120,6 @@ func (v *Evolution) append(column schema.Column) error {
 	return nil
 }
 
-// Guessed reports whether an input type was inferred from JSON values. One that JSON cannot show was declared.
-func Guessed(in schema.Type, shape *lakefmt.Shape) bool {
-	return shape.Inferred && slices.Contains([]schema.Kind{schema.Bool, schema.Int64, schema.Float64, schema.String, schema.Object, schema.List}, in.Kind)
-}
-
-// neededType returns the type that a column needs in order to take an input column. A guessed
-// type that clashes leaves the column as it is, and its records become dead letters.
-func neededType(have schema.Type, in schema.Column, shape *lakefmt.Shape) (schema.Type, bool) {
-	wider, ok := schema.Widen(have, in.Type)
-	if Guessed(in.Type, shape) && have.Kind != schema.Unknown && (!ok || wider.Kind != schema.Float64) {
-		return have, true
-	}
-	return wider, ok
-}
-
-func (v *Evolution) widen(have *schema.Column, in schema.Column, shape *lakefmt.Shape) error {
-	wider, ok := neededType(have.Type, in, shape)
-	if ok && wider.Equal(have.Type) {
-		return nil
-	}
-	if Guessed(in.Type, shape) && have.Type.IsInteger() && slices.Contains(v.beyondDouble, v.position[have.Name]) {
-		return nil // One fraction is no reason to round the stored values.
-	}
-	reason := "Hudi's readers cannot follow that change"
-	if ok && have.Type.Kind != schema.Unknown && v.spellsKeys(have.Name) && (!schema.SameEncoding(have.Type, wider) || wider.Zoned) {
-		if Guessed(in.Type, shape) {
-			return nil
-		}
-		ok, reason = false, "the stored keys and partition folders are spelled with the old type"
-	}
-	if !ok {
-		return lakefmt.Errorf(lakefmt.ErrConflict, "column %q is %s in the table and %s in the input, and %s: "+
-			"send it as before, or under a new name, or write to a new table", have.Name, have.Type, in.Type, reason)
-	}
-	// Hudi's readers agree on how to convert an old log's integers, and nothing else.
-	rewritesLogs := !have.Type.IsInteger()
-	if v.stored.Index(have.Name) >= 0 && have.Type.Kind != schema.Unknown && rewritesLogs && !schema.SameEncoding(have.Type, wider) {
-		v.NeedsCompaction = true
-	}
-	have.Type = wider
-	return nil
-}
-
-// spellsKeys reports whether a column's text is part of record keys or partition paths.
-func (v *Evolution) spellsKeys(column string) bool {
-	return slices.Contains(v.config.Key, column) || slices.Contains(v.config.PartitionColumns(), column)
-}
-
 // difference lists how a shape departs from the stored schema.
 func (v *Evolution) difference(shape *lakefmt.Shape) (lines []string) {
 	for _, in := range shape.Columns {
@@ -147,7 +129,7 @@ func (v *Evolution) difference(shape *lakefmt.Shape) (lines []string) {
 			continue
 		}
 		have := v.stored.Columns[i]
-		if wider, ok := neededType(have.Type, in, shape); !have.Derived && have.Type.Kind != schema.Unknown && (!ok || !wider.Equal(have.Type)) {
+		if wider, ok := neededType(have.Type, &in, shape); !have.Derived && have.Type.Kind != schema.Unknown && (!ok || !wider.Equal(have.Type)) {
 			lines = append(lines, fmt.Sprintf("column %q changed from %s to %s", in.Name, have.Type, in.Type))
 		}
 		if have.Required && !in.Required && shape.Whole && !shape.Inferred {
@@ -164,9 +146,13 @@ func (v *Evolution) difference(shape *lakefmt.Shape) (lines []string) {
 
 // Applied tells it that a row of a shape was written. The last whole row says which columns are dropped or nullable.
 func (v *Evolution) Applied(shape *lakefmt.Shape) {
-	if shape.Whole {
-		v.last = shape
+	if shape == v.last || !shape.Whole {
+		return
 	}
+	if v.mayDiffer(shape) {
+		v.compare(shape)
+	}
+	v.last = shape
 }
 
 // Result returns the new schema, or nil if it is the stored one. It comes after all rows are built.
@@ -190,6 +176,9 @@ func (v *Evolution) follow(shape *lakefmt.Shape) {
 	for i := range v.stored.Columns {
 		column := &v.Columns[i]
 		in := sent[column.Name]
+		if in != nil && !column.Type.Equal(in.Type) && v.former(in) >= 0 {
+			continue // The event is from before the column.
+		}
 		column.Dropped = in == nil && !column.Derived
 		if in != nil && !column.Derived && !shape.Inferred {
 			column.Required, column.Semantic = in.Required, in.Semantic

@@ -29,7 +29,7 @@ func newTable() *table {
 func (tb *table) commit(columns ...string) (*evolve.Evolution, error) {
 	shape := &lakefmt.Shape{Schema: *rowtest.Schema(columns...), Whole: true}
 	v := evolve.New(&tb.state, &tb.config)
-	if err := cmp.Or(v.Add(shape), v.CheckSettings()); err != nil {
+	if err := cmp.Or(v.Add(shape, 0), v.CheckSettings()); err != nil {
 		return nil, err
 	}
 	v.Applied(shape)

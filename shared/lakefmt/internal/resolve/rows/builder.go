@@ -100,22 +100,6 @@ func (b *Builder) Build(e *lakefmt.Event, kind lakefmt.EventKind, out *Built) (e
 	return b.assemble(e, p, out)
 }
 
-// Fill takes an event's unavailable values from an older row of the table's schema, and builds out again.
-func (b *Builder) Fill(e *lakefmt.Event, old schema.Row, out *Built) error {
-	var errOld, errNew error
-	b.input, errOld = b.schema.Split(old, b.input)
-	b.values, errNew = b.schema.Split(out.Row, b.values)
-	if err := errors.Join(errOld, errNew); err != nil {
-		return lakefmt.Errorf(lakefmt.ErrCorrupt, "the stored row of key %.80q: %w", out.Key, err)
-	}
-	for _, unavailable := range e.Unavailable {
-		if i, ok := b.schema.Position(e.Shape.Columns[unavailable].Name); ok {
-			b.values[i] = b.input[i]
-		}
-	}
-	return b.assemble(e, nil, out)
-}
-
 // keep copies bytes into the arena.
 func (b *Builder) keep(data []byte) []byte {
 	if len(data) > cap(b.arena)-len(b.arena) {

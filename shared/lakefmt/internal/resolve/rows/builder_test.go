@@ -24,7 +24,7 @@ func newBuilder(t *testing.T) *rows.Builder {
 	}}
 	empty := &state.State{}
 	v := evolve.New(empty, config)
-	if err := cmp.Or(v.Add(orders), v.CheckSettings()); err != nil {
+	if err := cmp.Or(v.Add(orders, 0), v.CheckSettings()); err != nil {
 		t.Fatal(err)
 	}
 	return rows.NewBuilder(v, config, placement.New(empty, placement.Limits{MaxPath: 500}, 0), &spare.Loan{})
@@ -53,7 +53,9 @@ func TestAFilledValueChoosesThePartition(t *testing.T) {
 	b := newBuilder(t)
 	e := &lakefmt.Event{Shape: orders, Row: schema.Row{}.AppendInt(1).AppendNull(schema.String).AppendInt(-1), Unavailable: []int{1}}
 	var got rows.Built
-	if err := cmp.Or(b.Build(e, lakefmt.Put, &got), b.Fill(e, order(1, "eu").AppendInt(-1), &got)); err != nil {
+	built := b.Build(e, lakefmt.Put, &got)
+	_, err := b.Fill(e, order(1, "eu").AppendInt(-1), &got)
+	if err := cmp.Or(built, err); err != nil {
 		t.Fatal(err)
 	}
 	if got.Partition.Path != "region=eu/day=1969-12-31" {

@@ -48,8 +48,12 @@ func (s *step) value(input []schema.Value) (schema.Value, error) {
 
 func compile(v *evolve.Evolution, config *lakefmt.Config, shape *lakefmt.Shape) *plan {
 	sources := make(map[string]int, len(shape.Columns))
-	for i, column := range shape.Columns {
-		sources[column.Name] = i
+	for i := range shape.Columns {
+		name := shape.Columns[i].Name
+		if target, known := v.Target(&shape.Columns[i]); known {
+			name = v.Columns[target].Name
+		}
+		sources[name] = i
 	}
 	p := &plan{precombine: newStep(v, shape, sources, config.Precombine)}
 	for i, column := range v.Columns {
@@ -86,7 +90,7 @@ func newStep(v *evolve.Evolution, shape *lakefmt.Shape, sources map[string]int, 
 	from, to := s.typ, v.Columns[i].Type
 	s.typ = to
 	switch guess := evolve.Guessed(from, shape); {
-	case guess && to.Kind == schema.String && from.Kind != schema.String:
+	case guess && to.Kind == schema.String && from.Kind != schema.String, guess && (from.Kind == schema.Bool) != (to.Kind == schema.Bool):
 		s.cast = mismatch(from, to)
 	case schema.SameEncoding(from, to):
 	case guess && from.Kind == schema.Int64 && to.Kind == schema.Float64:

@@ -1,0 +1,31 @@
+package tables
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/cdclake/cdclake/internal/source/codec"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Redeclared returns the table's columns that next gives a new declaration, or nil.
+// It refuses one that their values would contradict. Whoever stores next must ask first.
+func Redeclared(stored, next *lakefmt.Config, s *schema.Schema) (shape *lakefmt.Shape, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(next.Columns)) {
+		i := s.Index(name)
+		declared, err := codec.Declared(next.Columns[name])
+		if i < 0 || err != nil || stored.Columns[name] == next.Columns[name] {
+			continue
+		}
+		have, want := s.Columns[i].Type, declared.Type
+		if _, widens := schema.Widen(have, want); !widens || have.Kind == schema.String && want.Kind != schema.String {
+			return nil, lakefmt.Errorf(lakefmt.ErrConflict, "setting columns declares %s as %s, but the table holds it as %s: "+
+				"remove the line, or load a new table", name, want, have)
+		}
+		shape = cmp.Or(shape, &lakefmt.Shape{})
+		shape.Columns = append(shape.Columns, schema.Column{Name: name, Type: want})
+	}
+	return shape, nil
+}
