@@ -90,7 +90,7 @@ func (r *replica) stream(route, parameters string, use func([]byte) error) error
 	}
 	defer answer.Close()
 	lines := bufio.NewScanner(answer)
-	lines.Buffer(make([]byte, 1<<20), 1<<20)
+	lines.Buffer(make([]byte, 1<<20), 128<<20)
 	for lines.Scan() && !bytes.HasPrefix(lines.Bytes(), []byte(`{"e`)) { // It ends with "end" or "error".
 		if err := use(lines.Bytes()); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cdclake/cdclake/internal/testbed"
@@ -24,6 +25,8 @@ var suites = []struct {
 	{"latency", (*bench).latency},
 	{"replicas", (*bench).replicas},
 	{"memory", (*bench).memory},
+	{"awkward", (*bench).awkward},
+	{"tables", (*bench).tables},
 	{"modes", (*bench).modes},
 	{"cost", costSuite("TestCostOfOneTable")},
 	{"cost-tables", costSuite("TestCostOfFiftyTables")},
@@ -36,7 +39,10 @@ type bench struct {
 	scale    float64
 	peers    []string
 	variants []string
-	binary   string
+	// shapes, budgets in MiB and times choose the runs of the awkward suite.
+	shapes         []string
+	budgets, times []int
+	binary         string
 	// baseline is another build of cdclake to compare with, or empty.
 	baseline string
 	// dir is emptied after each suite.
@@ -52,7 +58,15 @@ func main() {
 	var b bench
 	only := listFlag("only", "the suites to run", names)
 	peers := listFlag("peers", "the peers to run", allPeers)
-	shapes := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas", "no-disk"})
+	variants := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas", "no-disk"})
+	var shapeNames []string
+	for _, s := range shapes {
+		shapeNames = append(shapeNames, s.name)
+	}
+	picked := listFlag("shapes", "the inputs of the awkward suite", shapeNames)
+	b.budgets, b.times = []int{128, 512}, []int{1, 10}
+	numbersFlag(&b.budgets, "budgets", "its values of LAKE_MEMORY, in MiB")
+	numbersFlag(&b.times, "times", "its sizes, as multiples of each input")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of rows and the size of large batches")
 	flag.StringVar(&b.baseline, "baseline", "", "path of another cdclake binary, such as the last release, to run beside this one")
 	out := flag.String("out", filepath.Join("build", "bench"), "folder for results.json and chart.svg; suites that are not run keep their results")
@@ -62,7 +76,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	b.peers, b.variants = *peers, *shapes
+	b.peers, b.variants, b.shapes = *peers, *variants, *picked
 	if err := b.run(*only, *scratch, *out); err != nil {
 		log.Fatal(err)
 	}
@@ -81,6 +95,21 @@ func listFlag(name, usage string, choices []string) *[]string {
 		return nil
 	})
 	return &picked
+}
+
+// numbersFlag defines a flag that replaces a list of numbers.
+func numbersFlag(list *[]int, name, usage string) {
+	flag.Func(name, fmt.Sprintf("%s (default %v)", usage, *list), func(text string) error {
+		*list = nil
+		for word := range strings.SplitSeq(text, ",") {
+			n, err := strconv.Atoi(word)
+			if err != nil || n < 1 {
+				return fmt.Errorf("%q is not a whole number above zero", word)
+			}
+			*list = append(*list, n)
+		}
+		return nil
+	})
 }
 
 func (b *bench) run(only []string, scratch, out string) error {

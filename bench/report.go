@@ -34,11 +34,13 @@ type figure struct {
 	Name  string  `json:"name"`
 	Value float64 `json:"value"`
 	// Later is the same with publish=later, where that was measured.
-	Later     float64            `json:"later,omitempty"`
-	Unit      string             `json:"unit,omitempty"`
-	Peers     map[string]float64 `json:"peers,omitempty"`
-	Goal      *goal              `json:"goal,omitempty"`
-	LaterGoal *goal              `json:"later_goal,omitempty"`
+	Later float64            `json:"later,omitempty"`
+	Unit  string             `json:"unit,omitempty"`
+	Peers map[string]float64 `json:"peers,omitempty"`
+	Goal  *goal              `json:"goal,omitempty"`
+	// Phases are those of an awkward shape, whose highest peak is the value.
+	Phases    []phase `json:"phases,omitempty"`
+	LaterGoal *goal   `json:"later_goal,omitempty"`
 }
 
 // A goal bounds a figure or, if it names a peer, how many times faster than that peer we are.
@@ -120,6 +122,9 @@ func (r result) print(w io.Writer, suite string) {
 	fmt.Fprintln(w, strings.Repeat("|---", len(heads))+"|")
 	for _, f := range r.Figures {
 		cells := []string{f.Name, quantity(f.Value, f.Unit)}
+		if len(f.Phases) > 0 {
+			cells[1] += ": " + f.describePhases()
+		}
 		if first.Later > 0 {
 			cells = append(cells, quantity(f.Later, f.Unit))
 		}
