@@ -68,7 +68,7 @@ func newDecoder(j *job, byLines bool, buffer []lakefmt.Event) *decoder {
 }
 
 func (d *decoder) begin(raw []byte, f form, place lakefmt.Place) *arrival {
-	d.arrival = arrival{raw: raw, form: f, place: place, topic: d.arrival.topic[:0]}
+	d.arrival = arrival{raw: raw, form: f, place: place, topic: d.arrival.topic[:0], headers: headers{unchangedName: d.job.unchangedHeader}}
 	return &d.arrival
 }
 
@@ -76,6 +76,7 @@ func (d *decoder) begin(raw []byte, f form, place lakefmt.Place) *arrival {
 func (d *decoder) finish(err error) {
 	a := &d.arrival
 	a.input.NewKey, a.input.OldKey, a.input.Plain, a.input.Delete = a.headers.newKey, a.headers.oldKey, a.form.rows, a.form.deletes
+	a.input.Unchanged = a.headers.unchanged
 	if err != nil {
 		a.input.Value = jsontape.Value{}
 	}
@@ -83,7 +84,12 @@ func (d *decoder) finish(err error) {
 	if err == nil {
 		err = readErr
 	}
+	if err != nil && a.headers.cloudEvent {
+		err = debezium.ErrCloudEvents // In their binary mode, the op is a header.
+	}
 	switch {
+	case errors.Is(err, ErrSetting) && d.letter == nil:
+		d.refuseFormat(d.batchFor(m), err)
 	case errors.Is(err, jsontape.ErrLimit) && !d.job.req.Acknowledged:
 		d.job.stop(tooLarge("%s is %w", a.place, err))
 	case err != nil:
@@ -187,22 +193,32 @@ func (d *decoder) apply(s *partialBatch, m *debezium.Message) {
 func (d *decoder) label(e *lakefmt.Event) {
 	a := &d.arrival
 	if d.formatted != a.form {
-		d.formatted, d.format = a.form, a.form.format(nil)
+		d.formatted, d.format = a.form, a.form.format(nil, "")
 	}
 	e.Place, e.Raw, e.Format = a.place, a.raw, d.format
-	if a.record != nil && (e.Kind != lakefmt.Put || a.headers.valueSchema != "") {
-		// Raw is only the value. Replaying a delete also needs the Kafka key, and Avro may need the schema's header.
-		e.Format = a.form.format(a.record)
+	if a.record != nil && (e.Kind != lakefmt.Put || a.headers.valueSchema != "" || a.headers.unchanged != "") {
+		// Raw is only the value. Replaying a delete also needs the Kafka key, and a row may need its headers.
+		e.Format = a.form.format(a.record, d.job.unchangedHeader)
 	}
 	if d.letter != nil {
 		e.SetAside = d.letter.Instant
 	}
 }
 
+// refuseFormat keeps a table's whole batch out, because of a record in a format that is not read.
+func (d *decoder) refuseFormat(s *partialBatch, err error) {
+	err = fmt.Errorf("%s: %w", d.arrival.place, err)
+	if s == nil {
+		d.job.stop(asSetting(err))
+	} else if s.refusal == nil {
+		s.refusal = err
+	}
+}
+
 // refuse handles a builder's error: a wrong setting refuses the whole batch, and a bad record becomes a dead letter.
 func (d *decoder) refuse(s *partialBatch, m *debezium.Message, err error) {
 	switch {
-	case errors.Is(err, debezium.ErrNoKey) && m.Kind == lakefmt.Tombstone:
+	case errors.Is(err, debezium.ErrNoKey) && m.Kind == lakefmt.Tombstone, errors.Is(err, debezium.ErrNoRows):
 		d.skip(skipTombstone)
 		return
 	case errors.Is(err, ErrSetting):
@@ -226,7 +242,7 @@ func (d *decoder) deadLetter(s *partialBatch, cause error) {
 		d.job.unmended = append(d.job.unmended, Unmended{ID: d.letter.ID, Reason: cause.Error()})
 		return
 	}
-	letter := lakefmt.DeadLetter{Place: a.place, Reason: cause.Error(), Raw: a.raw, Format: a.form.format(a.record)}
+	letter := lakefmt.DeadLetter{Place: a.place, Reason: cause.Error(), Raw: a.raw, Format: a.form.format(a.record, d.job.unchangedHeader)}
 	d.arena.Size += int64(len(letter.Reason) + len(letter.Format))
 	if s == nil {
 		s = d.latest

@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"bytes"
+	"encoding/base64"
+	"errors"
 	"net/url"
 	"strings"
 
@@ -25,7 +27,7 @@ const (
 )
 
 // format writes the form as a name and a query. Record may be nil.
-func (f form) format(r *Record) string {
+func (f form) format(r *Record, unchangedHeader string) string {
 	if !f.rows && !f.deletes && r == nil {
 		return f.as
 	}
@@ -38,8 +40,9 @@ func (f form) format(r *Record) string {
 	}
 	if r != nil {
 		query.Set("key", string(r.Key))
+		read := headers{unchangedName: unchangedHeader}
 		for name, value := range r.Headers {
-			if new(headers).set(name, value) {
+			if read.set(name, value) {
 				query.Set(name, value)
 			}
 		}
@@ -65,9 +68,15 @@ func parseFormat(letter *lakefmt.DeadLetter) (form, *Record) {
 type headers struct {
 	newKey, oldKey         bool
 	keySchema, valueSchema string
+	// cloudEvent and apicurio mean that a header shows that format.
+	cloudEvent, apicurio bool
+	// unchanged is the value of the header that the setting unchangedName names.
+	unchangedName, unchanged string
 }
 
 const newKeyHeader, oldKeyHeader = "__debezium.newkey", "__debezium.oldkey"
+
+const apicurioPrefix = "apicurio."
 
 // set ignores case, which HTTP does not keep, and reports whether it knows the header.
 func (h *headers) set(name, value string) bool {
@@ -80,6 +89,12 @@ func (h *headers) set(name, value string) bool {
 		h.keySchema = strings.Clone(value)
 	case is("__value_schema_id"):
 		h.valueSchema = strings.Clone(value)
+	case is("ce_specversion"):
+		h.cloudEvent = true
+	case len(name) > len(apicurioPrefix) && strings.EqualFold(name[:len(apicurioPrefix)], apicurioPrefix):
+		h.apicurio = true
+	case is(h.unchangedName):
+		h.unchanged = strings.Clone(value)
 	default:
 		return false
 	}
@@ -88,13 +103,42 @@ func (h *headers) set(name, value string) bool {
 
 // read takes the headers as an object, or as kcat's array of alternating names and values.
 func (h *headers) read(v jsontape.Value) {
+	var name string
+	isName := v.Kind() == jsontape.Array
 	for member := range v.All() {
-		name := member.Name()
-		if v.Kind() == jsontape.Array {
-			name = member.Text()
+		switch {
+		case isName:
+			name = string(member.Text())
+		case v.Kind() == jsontape.Array:
+			h.set(name, headerText(member))
+		case v.Kind() == jsontape.Object && !bytes.HasPrefix(member.Name(), []byte("__debezium.context.")):
+			h.set(string(member.Name()), headerText(member))
 		}
-		if !bytes.HasPrefix(name, []byte("__debezium.context.")) {
-			h.set(string(name), string(member.Text()))
-		}
+		isName = !isName && v.Kind() == jsontape.Array
 	}
 }
+
+// headerText returns the content of a string, or the JSON of a header that a tool has parsed.
+func headerText(v jsontape.Value) string {
+	if v.Kind() >= jsontape.Array {
+		return string(v.Raw())
+	}
+	return string(v.Text())
+}
+
+// readBase64 takes the headers whose values are not UTF-8, which a JSON string cannot hold.
+func (h *headers) readBase64(v jsontape.Value) error {
+	if v.Kind() == jsontape.Array {
+		return errHeadersBase64
+	}
+	for member := range v.All() {
+		value, err := base64.StdEncoding.AppendDecode(nil, member.Text())
+		if err != nil {
+			return errHeadersBase64
+		}
+		h.set(string(member.Name()), string(value))
+	}
+	return nil
+}
+
+var errHeadersBase64 = errors.New("headers_base64 must be an object with each header's value in base64")

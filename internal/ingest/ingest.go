@@ -33,17 +33,20 @@ type Options struct {
 	Registry string
 	// Placeholder is the connector's unavailable.value.placeholder, if it is not the default.
 	Placeholder string
+	// UnchangedHeader names the Kafka header that lists the columns which a transform has dropped from an update, if it is not the default.
+	UnchangedHeader string
 	// Observe, if set, is called for every batch that a table accepted.
 	Observe func(table string, result lakefmt.Result)
 }
 
 // Service ingests into one lake. It is safe for concurrent use.
 type Service struct {
-	lake        *lake.Lake
-	tables      *tables.Set
-	registry    *registry.Client
-	unavailable *debezium.Unavailable
-	observe     func(string, lakefmt.Result)
+	lake            *lake.Lake
+	tables          *tables.Set
+	registry        *registry.Client
+	unavailable     *debezium.Unavailable
+	unchangedHeader string
+	observe         func(string, lakefmt.Result)
 	// maxBody and maxRecords bound one request. bodies and recordSlots bound all requests in flight.
 	maxBody     int64
 	maxRecords  int
@@ -68,8 +71,9 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 	memory := cmp.Or(opts.Memory, 1<<30)
 	return &Service{
 		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
-		unavailable: debezium.NewUnavailable(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
-		maxBody:     memory / 4, bodies: intake.New(memory/4, memory/4, errBodyTooLarge(memory/4)),
+		unchangedHeader: cmp.Or(opts.UnchangedHeader, debezium.DefaultUnchangedHeader),
+		unavailable:     debezium.NewUnavailable(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
+		maxBody:         memory / 4, bodies: intake.New(memory/4, memory/4, errBodyTooLarge(memory/4)),
 		maxRecords: int(memory / budgetPerRecord), recordSlots: semaphore.NewWeighted(memory / budgetPerRecord),
 	}, nil
 }

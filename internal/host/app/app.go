@@ -85,7 +85,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	count := countBatches(a.Metrics)
 	a.Lake = lake.Open(opts.Store, lakeOptions)
 	a.Ingest, err = ingest.New(a.Lake, ingest.Options{
-		Tables: a.Tables, Memory: s.Memory, Registry: string(s.Registry), Placeholder: s.Placeholder,
+		Tables: a.Tables, Memory: s.Memory, Registry: string(s.Registry), Placeholder: s.Placeholder, UnchangedHeader: s.UnchangedHeader,
 		Observe: func(table string, result lakefmt.Result) {
 			count(table, result)
 			a.Wrote(table)

@@ -33,6 +33,8 @@ type Settings struct {
 	Registry Secret
 	// Placeholder is what Debezium sends for an unchanged TOAST value, if not its default.
 	Placeholder string
+	// UnchangedHeader names the Kafka header that lists an update's unchanged columns, if not the default.
+	UnchangedHeader string
 	// PublishNow makes the spool, streams and loads publish each commit at once.
 	PublishNow bool
 
@@ -90,7 +92,7 @@ func read(r *reader) *Settings {
 		Tables:      r.text("LAKE_TABLES"),
 		Shorthand:   readShorthand(r),
 		Registry:    r.secret("LAKE_SCHEMA_REGISTRY_URL"),
-		Placeholder: r.text("LAKE_UNAVAILABLE_VALUE"),
+		Placeholder: r.text("LAKE_UNAVAILABLE_VALUE"), UnchangedHeader: r.text("LAKE_UNCHANGED_HEADER"),
 		PublishNow:  r.oneOf("LAKE_PUBLISH", "later", "now") == "now",
 		NoAuth:      r.oneOf("LAKE_AUTH", "token", "none") == "none",
 		OpenTopics:  r.list("LAKE_OPEN_TOPICS"),

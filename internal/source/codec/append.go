@@ -85,6 +85,9 @@ func (e *Encoder) scalar(row schema.Row, c *Codec, t *schema.Type, v jsontape.Va
 		b, err := e.binary(c.Encoding, v)
 		return row.AppendBytes(b), err
 	case schema.Date, schema.Time, schema.Timestamp:
+		if v.Kind() == jsontape.Object {
+			return appendStructured(row, t, v)
+		}
 		n, err := c.temporal(t, v)
 		return row.AppendInt(n), err
 	case schema.Object:
@@ -116,6 +119,8 @@ func (e *Encoder) string(row schema.Row, c *Codec, t *schema.Type, v jsontape.Va
 			return row, err
 		}
 		e.text = appendDecimalText(e.text[:0], unscaled, scale)
+	case kind == jsontape.Object && (c.Encoding == ZonedTime || c.Encoding == Duration):
+		return e.structuredText(row, c, v)
 	case kind != jsontape.String:
 		return row, mismatch(t, v)
 	case c.Encoding == Bits:

@@ -30,10 +30,11 @@ const (
 	// Lossless is for a column that was inferred to be a double. The source may hold more digits
 	// than a double does, so a number that would be rounded is refused.
 	Lossless
-	// The rest give strings: a decimal of any size, a bit string, and a time of day in UTC.
+	// The rest give strings: a decimal of any size, a bit string, a time of day in UTC, and a duration in ISO 8601.
 	WideDecimal
 	Bits
 	ZonedTime
+	Duration
 )
 
 // Codec reads the values of one column.

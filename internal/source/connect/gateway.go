@@ -132,15 +132,8 @@ func encode(records []*kgo.Record) []byte {
 		w.Base64(r.Key)
 		w.RawStr(`,"value":`)
 		w.Base64(r.Value)
-		w.RawStr(`,"headers":{`)
-		for j, header := range r.Headers {
-			if j > 0 {
-				w.Comma()
-			}
-			w.FieldStart(strings.ToValidUTF8(header.Key, "\uFFFD"))
-			w.ByteStr(bytes.ToValidUTF8(header.Value, []byte("\uFFFD")))
-		}
-		w.RawStr("}}")
+		encodeHeaders(&w, r.Headers)
+		w.ObjEnd()
 	}
 	w.ArrEnd()
 	return w.Buf

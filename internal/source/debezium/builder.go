@@ -51,6 +51,8 @@ type Builder struct {
 	known        map[string]field
 	layouts      layouts
 	arrangements jsontape.Memo[arrangement]
+	// wrappedColumn is the new column that looked like one of Avro's unions, if any.
+	wrappedColumn string
 
 	encoder codec.Encoder
 	values  []jsontape.Value
@@ -131,7 +133,7 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 func (b *Builder) checkKey(m *Message) error {
 	config := b.table.Config
 	if len(config.Key) == 0 {
-		if config.Key = m.namedKey(); len(config.Key) > 0 {
+		if config.Key = m.newTableKey(); len(config.Key) > 0 {
 			b.layouts = layouts{}
 		}
 		return nil
@@ -178,33 +180,12 @@ func (b *Builder) changesKey(m *Message) bool {
 	return changed && !slices.Equal(m.namedKey(), b.table.Config.Key)
 }
 
-// encodeKey encodes the key of a delete. It prefers the Kafka key, because before may hold made-up zeros.
-func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
-	key := b.table.Config.Key
-	switch fromKafka := m.key; {
-	case len(key) == 0:
-		return ErrNoKey
-	case m.form == plain && m.Kind != lakefmt.Tombstone:
-	case b.holdsKey(fromKafka.value):
-		if fromKafka.schema == nil {
-			fromKafka.schema = m.row.schema
-		}
-		return b.encode(e, m, fromKafka, keyOnly)
-	case m.row.value.Absent() && len(key) == 1 && !fromKafka.value.Absent() && fromKafka.value.Kind() < jsontape.Array:
-		return b.encode(e, m, datum{value: fromKafka.value}, keyOnly)
-	case fromKafka.value.Kind() == jsontape.Object:
-		b.notice("foreign-key", "", fmt.Sprintf("the Kafka key %v lacks the table's key %v, so a delete finds its row only if the source "+
-			"sends whole old rows: in PostgreSQL, set REPLICA IDENTITY FULL", m.namedKey(), key))
-	}
-	if m.row.value.Kind() != jsontape.Object {
-		return fmt.Errorf("a delete needs the key %v, in its Kafka key or in before", key)
-	}
-	return b.encode(e, m, m.row, keyOnly)
-}
-
 // encode gives an event its shape and row.
 func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) error {
 	l, err := b.collect(m, p, scope)
+	if err == nil && scope == wholeRow && m.unchanged != "" {
+		l, e.Unavailable, err = b.restoreUnchanged(l, m)
+	}
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,9 @@ import (
 // inferAndFill widens the inferred types to hold the collected values, and encodes those again.
 // It keeps the wider types only if the whole row then fits, so a bad record changes no type.
 func (b *Builder) inferAndFill(l *layout, m *Message, cause error) (*layout, error) {
+	if err := b.refuseUnions(l, m); err != nil {
+		return nil, err
+	}
 	fields := slices.Clone(l.fields)
 	var widened []int
 	for i, v := range b.values {

@@ -42,6 +42,8 @@ type layouts struct {
 	// inferred is keyed by the names of the columns. last holds the latest for each scope and form, which is tried first.
 	inferred map[inferredID]*layout
 	last     [2][plain + 1]*layout
+	// completed holds the layouts of rows that have lost their unchanged columns.
+	completed map[completedID]completed
 }
 
 type layoutID struct {
@@ -155,6 +157,9 @@ func (b *Builder) declaredLayout(id layoutID) (*layout, error) {
 	for _, f := range id.schema.fields {
 		if isMetadata([]byte(f.name), id.form) || id.scope == keyOnly && !slices.Contains(b.table.Config.Key, f.name) {
 			continue
+		}
+		if known := b.known[f.name].codec; known.Item().Kind == schema.Object && strings.HasPrefix(f.semantic, structuredPrefix) {
+			f.codec = known // A column that holds these structs as JSON cannot change its type.
 		}
 		if declared, ok := b.declared[f.name]; ok {
 			f = f.withDeclaration(declared)

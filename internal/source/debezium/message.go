@@ -6,6 +6,7 @@ package debezium
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -21,6 +22,10 @@ type Input struct {
 	NewKey, OldKey bool
 	// Plain means that the value is a plain row, and Delete that any row is a delete of its key.
 	Plain, Delete bool
+	// OpaqueKey holds, in place of Key, a key that is neither JSON nor text.
+	OpaqueKey []byte
+	// Unchanged is the value of the header that lists an update's unchanged columns.
+	Unchanged string
 }
 
 // Message is what one record says. It is valid as long as its Input.
@@ -37,6 +42,8 @@ type Message struct {
 	fromFeed         bool
 	row, before, key datum
 	source           source
+	opaqueKey        []byte
+	unchanged        string
 }
 
 type form uint8
@@ -75,7 +82,7 @@ func NewReader(tapes ...*jsontape.Tape) *Reader {
 // Read returns the message in a record. With an error, the message holds what could be read of its key and origin.
 func (r *Reader) Read(in *Input) (m *Message, err error) {
 	m = &r.message
-	*m = Message{rekey: in.NewKey, inserted: in.OldKey}
+	*m = Message{rekey: in.NewKey, inserted: in.OldKey, opaqueKey: in.OpaqueKey}
 	if m.key, err = r.unwrap(in.Key); err != nil {
 		return m, fmt.Errorf("key: %w", err)
 	}
@@ -96,6 +103,7 @@ func (r *Reader) Read(in *Input) (m *Message, err error) {
 			m.Kind = lakefmt.Delete
 		}
 	default:
+		m.unchanged = in.Unchanged
 		err = r.read(value)
 	}
 	if in.Delete && m.Kind == lakefmt.Put {
@@ -134,6 +142,8 @@ func (r *Reader) unwrap(v jsontape.Value) (p datum, err error) {
 type envelopeMembers struct {
 	before, after, source, op jsontape.Value
 	timestamps, others        int
+	// marked holds the foreign formats whose markers are among the members.
+	marked formatSet
 }
 
 func (o *envelopeMembers) read(v jsontape.Value) {
@@ -144,6 +154,7 @@ func (o *envelopeMembers) read(v jsontape.Value) {
 			o.before = member
 		case "after":
 			o.after = member
+			o.marked |= markedBy["after"]
 		case "source":
 			o.source = member
 		case "op":
@@ -153,6 +164,7 @@ func (o *envelopeMembers) read(v jsontape.Value) {
 		case "transaction":
 		default:
 			o.others++
+			o.marked |= markedBy[string(member.Name())]
 		}
 	}
 }
@@ -162,6 +174,11 @@ func (r *Reader) read(value datum) error {
 	o, known := r.envelopes.Of(value.value)
 	if !known {
 		o.read(value.value)
+	}
+	if o.marked != 0 && o.op.Absent() {
+		if err := refuseForeign(value.value, o.marked); err != nil {
+			return err
+		}
 	}
 	images := o.before.Kind() != jsontape.Missing || o.after.Kind() != jsontape.Missing
 	sourced := o.source.Kind() == jsontape.Object
@@ -177,7 +194,7 @@ func (r *Reader) read(value datum) error {
 		return nil
 	}
 	if m.Skip = o.skipReason(value.value); m.Skip != "" {
-		return nil
+		return refuseDDL(value.value)
 	}
 	err := m.readUnwrapped(value)
 	r.origin.setFrom(&m.source)
@@ -188,14 +205,13 @@ func (r *Reader) read(value datum) error {
 // skipReason names the kind of a message that is not a row change, or returns "".
 // An object with many members is taken for a user's row, even if it has these names.
 func (o *envelopeMembers) skipReason(v jsontape.Value) string {
-	has := func(name string) bool { return v.Get(name).Kind() != jsontape.Missing }
 	switch {
 	case o.others > 5:
-	case o.source.Kind() == jsontape.Object && (has("ddl") || has("tableChanges")):
+	case o.source.Kind() == jsontape.Object && (has(v, "ddl") || has(v, "tableChanges")):
 		return "schema_change"
-	case (has("data_collections") || has("event_count")) && (text(v, "status") == "BEGIN" || text(v, "status") == "END"):
+	case (has(v, "data_collections") || has(v, "event_count")) && (text(v, "status") == "BEGIN" || text(v, "status") == "END"):
 		return "transaction"
-	case has("aggregate_type") && has("additional_data") && has("timestamp"):
+	case has(v, "aggregate_type") && has(v, "additional_data") && has(v, "timestamp"):
 		return "notification"
 	}
 	return ""
@@ -208,7 +224,7 @@ func (m *Message) readEnvelope(o *envelopeMembers, s *connectSchema) error {
 		m.Skip = "message"
 		return nil
 	}
-	if err := m.setOp(o.op); err != nil {
+	if err := cmp.Or(m.refuseImages(), m.setOp(o.op)); err != nil {
 		return err
 	}
 	switch {
@@ -255,28 +271,4 @@ func (m *Message) skipSignal() {
 	case m.row.value.Get("data").Kind() != jsontape.Missing && snapshotSignal.Match(m.row.value.Get("type").Text()):
 		m.Skip = "signal"
 	}
-}
-
-// RawKey returns the Kafka key without its schema, or nil.
-func (m *Message) RawKey() []byte {
-	if m.key.value.Absent() {
-		return nil
-	}
-	return m.key.value.Raw()
-}
-
-// namedKey returns the key columns that the message names, if it names any.
-func (m *Message) namedKey() (names []string) {
-	if m.fromFeed {
-		for item := range m.source.key.All() {
-			names = append(names, string(item.Text()))
-		}
-	} else if m.key.value.Kind() == jsontape.Object {
-		for member := range m.key.value.All() {
-			if name := string(member.Name()); name != routedFrom {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
 }

@@ -8,6 +8,8 @@ import (
 const (
 	connectPrefix = "org.apache.kafka.connect.data."
 	timePrefix    = "io.debezium.time."
+	// structuredPrefix starts the names of time.precision.mode=structured.
+	structuredPrefix = timePrefix + "Structured"
 
 	decimalName         = connectPrefix + "Decimal"
 	variableDecimalName = "io.debezium.data.VariableScaleDecimal"
@@ -56,6 +58,13 @@ var semanticTypes = map[string]codec.Codec{
 	timePrefix + "NanoTimestamp":  of(schema.Timestamp, codec.Nanos),
 	timePrefix + "IsoTimestamp":   of(schema.Timestamp, codec.Text),
 	timePrefix + "ZonedTimestamp": {Type: schema.Type{Kind: schema.Timestamp, Zoned: true}, Encoding: codec.Text},
+
+	structuredPrefix + "Date":           of(schema.Date, codec.Text),
+	structuredPrefix + "Time":           of(schema.Time, codec.Text),
+	structuredPrefix + "Timestamp":      of(schema.Timestamp, codec.Text),
+	structuredPrefix + "ZonedTimestamp": {Type: schema.Type{Kind: schema.Timestamp, Zoned: true}, Encoding: codec.Text},
+	structuredPrefix + "ZonedTime":      of(schema.String, codec.ZonedTime),
+	structuredPrefix + "Duration":       of(schema.String, codec.Duration),
 }
 
 // storedField returns how to read a table's column from input that has no schema.

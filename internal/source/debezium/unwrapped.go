@@ -11,7 +11,11 @@ import (
 func (m *Message) readUnwrapped(value datum) error {
 	m.form, m.row = unwrapped, value
 	for member := range value.value.All() {
-		switch name := addedField(member.Name()); string(name) {
+		name := addedField(member.Name())
+		if name != nil && isUnion(member) {
+			return errUnions
+		}
+		switch string(name) {
 		case "", "ts_ms": // ts_ms alone is the connector's clock, not the source's.
 		case "deleted":
 			if isTrue(member) {
@@ -29,7 +33,7 @@ func (m *Message) readUnwrapped(value datum) error {
 		m.Kind = lakefmt.Delete
 	}
 	m.skipSignal()
-	return nil
+	return refuseCells(value.value)
 }
 
 // deletedColumn is Hudi's mark on a row that deletes its key.

@@ -37,19 +37,25 @@ var logicalTypes = map[string]string{
 	"local-timestamp-micros": "io.debezium.time.MicroTimestamp",
 }
 
-// parse reads a schema that may be hostile. The result has no recursive type, so a walk of a datum ends.
-func parse(text []byte) (avro.Schema, error) {
-	v, err := new(jsontape.Tape).Parse(text) // It bounds the depth and the number of values.
-	if err != nil {
-		return nil, err
+// parse reads a schema that may be hostile: the last text, which may name the types of those before it.
+// The result has no recursive type, so a walk of a datum ends.
+func parse(texts [][]byte) (root avro.Schema, err error) {
+	s, named := simplifier{complete: map[string]bool{}}, &avro.SchemaCache{}
+	for _, text := range texts {
+		v, err := new(jsontape.Tape).Parse(text) // It bounds the depth and the number of values.
+		if err != nil {
+			return nil, err
+		}
+		simple := s.simplify(v, rootNamespace)
+		if s.err != nil {
+			return nil, s.err
+		}
+		text, _ = json.Marshal(simple) // Plain data always marshals.
+		if root, err = avro.ParseBytesWithCache(text, rootNamespace, named); err != nil {
+			return nil, err
+		}
 	}
-	s := simplifier{complete: map[string]bool{}}
-	simple := s.simplify(v, rootNamespace)
-	if s.err != nil {
-		return nil, s.err
-	}
-	text, _ = json.Marshal(simple) // Plain data always marshals.
-	return avro.ParseBytesWithCache(text, rootNamespace, &avro.SchemaCache{})
+	return root, nil
 }
 
 // simplifier leaves of a schema only what reading a datum needs. Above all it drops the values of defaults:

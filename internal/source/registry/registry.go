@@ -91,11 +91,11 @@ func (c *Client) plan(ctx context.Context, path string) (*plan, error) {
 	}
 	fetched, err, _ := c.fetches.Do(path, func() (any, error) {
 		// Other requests may be waiting for this one's answer.
-		text, err := c.fetch(context.WithoutCancel(ctx), path)
+		texts, err := c.fetchWithReferences(context.WithoutCancel(ctx), path)
 		if err != nil {
 			return nil, err
 		}
-		p, err := compile([]byte(text))
+		p, err := compile(texts...)
 		if err != nil {
 			return nil, lakefmt.Errorf(ErrNoSchema, "the registry's %s is not an Avro schema that Kafka Connect writes: %w", path, err)
 		}
@@ -112,24 +112,24 @@ func (c *Client) plan(ctx context.Context, path string) (*plan, error) {
 	return p, err
 }
 
-func (c *Client) fetch(ctx context.Context, path string) (string, error) {
+func (c *Client) fetch(ctx context.Context, path string) (*document, error) {
 	if c.base == nil {
-		return "", lakefmt.Errorf(ErrSetting, "the records are Avro: name their schema registry in LAKE_SCHEMA_REGISTRY_URL")
+		return nil, lakefmt.Errorf(ErrSetting, "the records are Avro: name their schema registry in LAKE_SCHEMA_REGISTRY_URL")
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	address := c.base.JoinPath(path)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return "", lakefmt.Errorf(lakefmt.ErrRetry, "reach the schema registry in LAKE_SCHEMA_REGISTRY_URL: %w", err)
+		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "reach the schema registry in LAKE_SCHEMA_REGISTRY_URL: %w", err)
 	}
 	defer response.Body.Close()
 	var answer struct {
-		Schema     string `json:"schema"`
+		document
 		SchemaType string `json:"schemaType"`
 		ErrorCode  int    `json:"error_code"`
 	}
@@ -137,13 +137,13 @@ func (c *Client) fetch(ctx context.Context, path string) (string, error) {
 	const schemaNotFound = 40403
 	switch status := response.StatusCode; {
 	case err != nil || status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
-		return "", lakefmt.Errorf(lakefmt.ErrRetry, "the schema registry failed to answer for %s (%s): send the records again", path, response.Status)
+		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "the schema registry failed to answer for %s (%s): send the records again", path, response.Status)
 	case json.Unmarshal(body, &answer) == nil && answer.ErrorCode == schemaNotFound:
-		return "", lakefmt.Errorf(ErrNoSchema, "the schema registry has no %s: check that it is the one that the connector uses", path)
+		return nil, lakefmt.Errorf(ErrNoSchema, "the schema registry has no %s: check that it is the one that the connector uses", path)
 	case status != http.StatusOK || answer.Schema == "":
-		return "", lakefmt.Errorf(ErrSetting, "%s gave no schema (%s): check the URL, user and password in LAKE_SCHEMA_REGISTRY_URL", address.Redacted(), response.Status)
+		return nil, lakefmt.Errorf(ErrSetting, "%s gave no schema (%s): check the URL, user and password in LAKE_SCHEMA_REGISTRY_URL", address.Redacted(), response.Status)
 	case answer.SchemaType != "" && answer.SchemaType != "AVRO":
-		return "", lakefmt.Errorf(ErrSetting, "the records are %.20s: set the connector's converters to Avro or to JsonConverter", answer.SchemaType)
+		return nil, lakefmt.Errorf(ErrSetting, "the records are %.20s: set the connector's converters to Avro or to JsonConverter", answer.SchemaType)
 	}
-	return answer.Schema, nil
+	return &answer.document, nil
 }

@@ -21,8 +21,8 @@ var connectTypes = map[avro.Type]string{
 	avro.Record: "struct", avro.Array: "array", avro.Map: "map", avro.Union: "map",
 }
 
-func compile(text []byte) (*plan, error) {
-	root, err := parse(text)
+func compile(texts ...[]byte) (*plan, error) {
+	root, err := parse(texts)
 	if err != nil {
 		return nil, err
 	}

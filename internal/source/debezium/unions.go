@@ -1,0 +1,74 @@
+package debezium
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+// Avro's JSON encoding, which its console consumer prints, wraps each nullable value in an object that names its type.
+var errUnions = Unreadable(`Avro printed as JSON, with values wrapped in unions as in {"string":"a"}`,
+	"send the topic's bytes with cdclake connect; if the columns do hold such JSON, declare them as json in the setting columns")
+
+// onlyMember returns the member of an object that has exactly one.
+func onlyMember(v jsontape.Value) (only jsontape.Value, ok bool) {
+	if v.Kind() != jsontape.Object {
+		return only, false
+	}
+	for member := range v.All() {
+		if ok {
+			return only, false
+		}
+		only, ok = member, true
+	}
+	return only, ok
+}
+
+// isWrappedRecord recognises a struct in a union, as in {"shop.public.orders.Value":{"id":1}}.
+func isWrappedRecord(v jsontape.Value) bool {
+	record, ok := onlyMember(v)
+	return ok && record.Kind() == jsontape.Object &&
+		(string(record.Name()) == "Value" || bytes.HasSuffix(record.Name(), []byte(".Value")) || bytes.HasPrefix(record.Name(), []byte("io.debezium.")))
+}
+
+func isUnion(v jsontape.Value) bool {
+	branch, ok := onlyMember(v)
+	if !ok {
+		return false
+	}
+	switch string(branch.Name()) {
+	case "string", "bytes":
+		return branch.Kind() == jsontape.String
+	case "int", "long", "float", "double":
+		return branch.Kind() == jsontape.Number
+	case "boolean":
+		return branch.Kind() == jsontape.Bool
+	case "array":
+		return branch.Kind() == jsontape.Array
+	}
+	return isWrappedRecord(v)
+}
+
+// refuseUnions looks at a row with no schema that does not fit the types known so far. A union is certain in a key,
+// or in a column of another type. One new column may well hold such JSON, so it takes a second to refuse the records.
+func (b *Builder) refuseUnions(l *layout, m *Message) error {
+	if m.form == plain || m.fromFeed {
+		return nil
+	}
+	for i, v := range b.values {
+		f := &l.fields[i]
+		if f.codec.Type.Kind == schema.Object || !isUnion(v) {
+			continue
+		}
+		if f.codec.Type.Kind != schema.Unknown || slices.Contains(l.key, i) || b.wrappedColumn != "" && b.wrappedColumn != f.name {
+			return errUnions
+		}
+		b.wrappedColumn = f.name
+		b.notice("avro-union", f.name, fmt.Sprintf("column %q is kept as JSON, but looks like a value that Avro's console consumer has wrapped in a union. "+
+			"If it is, send the topic's bytes with cdclake connect, to a new table", f.name))
+	}
+	return nil
+}
