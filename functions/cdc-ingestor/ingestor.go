@@ -30,13 +30,13 @@ var Function = server.Function{
 
 type handler struct {
 	app *app.App
-	// large admits the single records that outgrow smallRecord.
-	large *intake.Budget
+	// large bounds a single record.
+	large intake.Limit
 }
 
 // New returns the handler. Spooled records are committed only while the app's spool runs.
 func New(a *app.App) http.Handler {
-	h := &handler{app: a, large: largeBudget(a.Settings.Memory)}
+	h := &handler{app: a, large: recordLimit(a.Settings.Memory)}
 	return httpapi.HandlerFunc(h.serve)
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // The headers of OpenFaaS's Kafka connector. Any other with the prefix is a header of the record.
@@ -34,12 +35,8 @@ const (
 )
 
 // The watchdog hides a body's length. So every record may take smallRecord bytes,
-// and may go on to a share of the memory budget. Together they hold largeRecords such shares.
-const (
-	smallRecord  = 32 << 10
-	largeRecords = 2
-	largeShare   = 32
-)
+// and one that is longer draws on the account, up to the budget divided by largeShare.
+const smallRecord, largeShare = 32 << 10, 32
 
 func isRecord(r *http.Request) bool {
 	return r.Header.Get(partitionHeader) != "" || r.Header.Get(offsetHeader) != ""
@@ -53,11 +50,13 @@ func (h *handler) serveRecord(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	ctx, leave := h.app.Lake.Account().Enter(r.Context(), account.Receiving)
+	defer leave()
 	if entry.Value, err = io.ReadAll(io.LimitReader(r.Body, smallRecord)); err != nil {
 		return framing.Unreadable(err)
 	}
 	if encoding := r.Header.Get("Content-Encoding"); len(entry.Value) == smallRecord || encoding != "" {
-		value, release, err := h.large.Read(r.Context(), intake.Source{
+		value, release, err := h.large.Read(ctx, intake.Source{
 			Reader: io.MultiReader(bytes.NewReader(entry.Value), r.Body), Encoding: encoding,
 			Binary: encoding == "", // It may be Avro, whose first bytes can look like a byte order mark.
 		})
@@ -65,9 +64,13 @@ func (h *handler) serveRecord(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		defer release()
+		// The spool's object is the value in base64, which the encoder holds twice.
+		if _, err := intake.Hold(ctx, 3*int64(len(value))); err != nil {
+			return err
+		}
 		entry.Value = value
 	}
-	if err := h.app.Spool.Put(r.Context(), entry); err != nil {
+	if err := h.app.Spool.Put(ctx, entry); err != nil {
 		if h.app.Settings.Tokens.Access(r) == httpapi.Anonymous && !errors.Is(err, lakefmt.ErrInvalid) {
 			h.app.Log.Error("record lost", "error", err.Error())
 			return lakefmt.Errorf(lakefmt.ErrRetry, "the record was not spooled, and the log says why: send it again")
@@ -137,8 +140,8 @@ func recordHeaders(all http.Header) map[string]string {
 	return headers
 }
 
-func largeBudget(memory int64) *intake.Budget {
+func recordLimit(memory int64) intake.Limit {
 	limit := memory / largeShare
 	tooLarge := lakefmt.Errorf(lakefmt.ErrTooLarge, "the record is over the limit of %s: raise LAKE_MEMORY", humanize.IBytes(uint64(limit)))
-	return intake.New(largeRecords*limit, limit, tooLarge)
+	return intake.Limit{Bytes: limit, Passed: tooLarge}
 }

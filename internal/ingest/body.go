@@ -11,6 +11,7 @@ import (
 	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // Body ingests a body. Tables commit independently, so an error may come with commits.
@@ -19,7 +20,9 @@ func (s *Service) Body(ctx context.Context, req Request, body Body) (Answer, err
 	if err != nil {
 		return newAnswer(), err
 	}
-	text, release, err := s.bodies.Read(ctx, intake.Source{Reader: body.Reader, Length: body.Length, Encoding: body.Encoding})
+	ctx, leave := s.lake.Account().Enter(ctx, account.Receiving)
+	defer leave()
+	text, release, err := s.body.Read(ctx, intake.Source{Reader: body.Reader, Length: body.Length, Encoding: body.Encoding})
 	if err != nil {
 		return newAnswer(), err
 	}
@@ -57,6 +60,12 @@ type chunk struct {
 
 // text ingests the records of a chunk as one batch, and returns the text that is left.
 func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answer, rest []byte, err error) {
+	const sliceSize, shortRecord = 24, 8
+	drop, err := intake.Hold(ctx, sliceSize*int64(min(len(p.text)/shortRecord, s.maxRecords)))
+	if err != nil {
+		return newAnswer(), nil, err
+	}
+	defer drop()
 	records, rest, byLines := p.splitter.Lines(p.text, p.final, s.maxRecords)
 	for ; ; byLines = false {
 		if !byLines {
@@ -68,6 +77,9 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 			return newAnswer(), nil, tooLarge("there are more than %d records for one commit: send them in parts, or raise LAKE_MEMORY", s.maxRecords)
 		}
 		in := input{count: len(records), byLines: byLines, divisible: !p.whole}
+		for _, record := range records {
+			in.largest = max(in.largest, len(record))
+		}
 		in.read = func(d *decoder, i int) { d.text(records[i], p.form, lakefmt.Place{Record: p.before + i + 1}) }
 		if req.IdempotencyKey != "" {
 			in.digest = xxhash.Sum64(p.text[:len(p.text)-len(rest)])

@@ -8,6 +8,7 @@ import (
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/internal/source/jsontape"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // decoder turns a run of a request's records into events, on one goroutine.
@@ -30,6 +31,8 @@ type decoder struct {
 	key, value recordPart
 	reader     *debezium.Reader
 	arena      debezium.Arena
+	// counted is how much of arena.Size the account knows of.
+	counted int64
 	// letter is the dead letter that is being replayed, if any.
 	letter *lakefmt.DeadLetter
 
@@ -60,7 +63,7 @@ type partialBatch struct {
 
 func newDecoder(j *job, byLines bool, buffer []lakefmt.Event) *decoder {
 	d := &decoder{
-		job: j, byLines: byLines, buffer: buffer, key: recordPart{isKey: true}, arena: debezium.Arena{Loan: &j.loan},
+		job: j, byLines: byLines, buffer: buffer, key: recordPart{isKey: true}, arena: debezium.Arena{Keeper: account.Keeper{Arena: j.arena}},
 		batches: map[*target]*partialBatch{}, skipped: map[string]int{}, routes: map[string]*partialBatch{}, unknownSchemas: map[string]error{},
 	}
 	d.reader = debezium.NewReader(&d.outer, &d.key.tape, &d.value.tape)

@@ -9,14 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/internal/source/registry"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
@@ -47,11 +46,9 @@ type Service struct {
 	unavailable     *debezium.Unavailable
 	unchangedHeader string
 	observe         func(string, lakefmt.Result)
-	// maxBody and maxRecords bound one request. bodies and recordSlots bound all requests in flight.
-	maxBody     int64
-	maxRecords  int
-	bodies      *intake.Budget
-	recordSlots *semaphore.Weighted
+	// body and maxRecords bound one request. The lake's account bounds all requests in flight.
+	body       intake.Limit
+	maxRecords int
 }
 
 // The limits of one request, beside those that follow from the memory budget.
@@ -73,8 +70,7 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
 		unchangedHeader: cmp.Or(opts.UnchangedHeader, debezium.DefaultUnchangedHeader),
 		unavailable:     debezium.NewUnavailable(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
-		maxBody:         memory / 4, bodies: intake.New(memory/4, memory/4, errBodyTooLarge(memory/4)),
-		maxRecords: int(memory / budgetPerRecord), recordSlots: semaphore.NewWeighted(memory / budgetPerRecord),
+		body:            intake.Limit{Bytes: memory / 4, Passed: errBodyTooLarge(memory / 4)}, maxRecords: int(memory / budgetPerRecord),
 	}, nil
 }
 
@@ -171,7 +167,13 @@ func (s *Service) Records(ctx context.Context, req Request, records []Record) (A
 	req.IdempotencyKey = "" // Offsets identify the records.
 	f := formOf(req, "")
 	f.as = asValue
-	return s.run(ctx, req, input{count: len(records), read: func(d *decoder, i int) {
+	ctx, leave := s.lake.Account().Enter(ctx, account.Receiving)
+	defer leave()
+	largest := 0
+	for i := range records {
+		largest = max(largest, len(records[i].Value))
+	}
+	return s.run(ctx, req, input{count: len(records), largest: largest, read: func(d *decoder, i int) {
 		d.record(&records[i], f, lakefmt.Place{Record: i + 1})
 	}})
 }

@@ -3,20 +3,22 @@ package ingest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // input is a request's records, in any form.
 type input struct {
-	count int
+	// largest is the length of the longest of them.
+	count, largest int
 	// read gives record i to a decoder.
 	read func(d *decoder, i int)
 	// byLines means that the records were found by Splitter.Lines, and may prove not to be records.
@@ -56,8 +58,10 @@ type job struct {
 	decoders []*decoder
 	// events has one element for each record. Each decoder fills its own range, so that joining them needs no copy.
 	events []lakefmt.Event
-	// loan holds the pooled memory of the events and their rows.
-	loan spare.Loan
+	// loan holds the pooled memory of the events, and arena their rows. held is what else the account has lent.
+	loan  spare.Loan
+	arena *account.Arena
+	held  atomic.Int64
 
 	mu      sync.Mutex
 	targets []*target
@@ -73,31 +77,41 @@ func (s *Service) run(ctx context.Context, req Request, in input) (Answer, error
 	if req.operation() == lakefmt.OpDeletePartition && in.count > 0 {
 		return newAnswer(), invalid("op delete_partition takes no records: send an empty body")
 	}
-	recordSlots := int64(min(in.count, s.maxRecords))
-	if s.recordSlots.Acquire(ctx, recordSlots) != nil {
-		return newAnswer(), fmt.Errorf("%w (%w)", intake.ErrFull, ctx.Err())
-	}
-	defer s.recordSlots.Release(recordSlots)
 	j, err := s.decode(ctx, req, in)
 	if err != nil {
 		return newAnswer(), err
 	}
-	defer returnLater(&j.loan)
+	defer j.free()
 	return j.commit(ctx, in)
 }
 
+// decode returns a job that the caller frees.
 func (s *Service) decode(ctx context.Context, req Request, in input) (*job, error) {
-	workers := min(runtime.GOMAXPROCS(0), in.count/minPerWorker)
-	if workers > 1 && !in.sequential {
-		if j, err := s.attempt(ctx, req, in, workers); !errors.Is(err, errNeedsOrder) {
-			return j, err
-		}
+	workers := max(min(runtime.GOMAXPROCS(0), in.count/minPerWorker), 1)
+	if in.sequential {
+		workers = 1
 	}
-	return s.attempt(ctx, req, in, 1)
+	events, buffers := int64(in.count)*bytesPerEvent, buffersPerDecoder*int64(in.largest)
+	drop, err := intake.Hold(ctx, events+buffers)
+	if err != nil {
+		return nil, err
+	}
+	defer drop()
+	j, err := s.attempt(ctx, req, in, workers)
+	if errors.Is(err, errNeedsOrder) {
+		j.free()
+		j, err = s.attempt(ctx, req, in, 1)
+	}
+	if err != nil {
+		j.free()
+		return nil, err
+	}
+	j.count(events)
+	return j, nil
 }
 
 func (s *Service) attempt(ctx context.Context, req Request, in input, workers int) (*job, error) {
-	j := &job{Service: s, req: req, byName: map[string]*target{}}
+	j := &job{Service: s, req: req, byName: map[string]*target{}, arena: account.NewArena(account.From(ctx))}
 	if in.count >= minPooledEvents {
 		j.events = eventPool.Make(&j.loan, in.count)
 	} else {
@@ -128,14 +142,24 @@ func (s *Service) attempt(ctx context.Context, req Request, in input, workers in
 	if req.Table != "" && in.count == 0 && (req.overwrites() || req.operation() == lakefmt.OpDeletePartition) {
 		j.decoders[0].batchOf(j.resolve("", ""))
 	}
+	for _, d := range j.decoders {
+		d.dropBuffers()
+	}
+	if err := j.arena.Err(); err != nil {
+		return j, lakefmt.Errorf(lakefmt.ErrRetry, "%w", err)
+	}
 	return j, context.Cause(j.ctx)
 }
 
 func (d *decoder) run(in input, from, to, workers int) {
 	for i := from; i < to && d.job.ctx.Err() == nil; i++ {
 		in.read(d, i)
+		if d.arena.Size > d.counted {
+			d.job.count(d.arena.Size - d.counted)
+			d.counted = d.arena.Size
+		}
 		switch {
-		case d.arena.Size <= 2*d.job.maxBody/int64(workers):
+		case d.arena.Stored+d.arena.Size <= 2*d.job.body.Bytes/int64(workers):
 		case workers > 1:
 			d.job.stop(errNeedsOrder) // The other decoders may need less, so try again with one limit for all.
 		default:

@@ -53,7 +53,7 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 	in := newReadAhead(ctx, r, req.IdempotencyKey == "")
 	p := chunk{form: formOf(req, "")}
 	for batch := req; !p.final || len(p.text) > 0; {
-		if p.text, p.final, err = in.more(ctx, p.text, int(min(loadBatch, s.maxBody/4))); err != nil {
+		if p.text, p.final, err = in.more(ctx, p.text, int(min(loadBatch, s.body.Bytes/4))); err != nil {
 			return err
 		}
 		if req.IdempotencyKey != "" {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
@@ -47,10 +48,17 @@ func (s *Service) replayInHalves(ctx context.Context, table string, letters []la
 
 func (s *Service) replayBatch(ctx context.Context, table string, letters []lakefmt.DeadLetter, total *Replayed) error {
 	in := input{count: len(letters), sequential: true, read: func(d *decoder, i int) { d.replay(&letters[i]) }}
+	ctx, leave := s.lake.Account().Enter(ctx, account.Receiving)
+	defer leave()
+	for i := range letters {
+		in.largest = max(in.largest, len(letters[i].Raw))
+		account.From(ctx).Count(int64(len(letters[i].Raw)))
+	}
 	j, err := s.decode(ctx, Request{Table: table, Acknowledged: true}, in)
 	if err != nil {
 		return err
 	}
+	defer j.free()
 	answer, err := j.commit(ctx, in)
 	if err != nil {
 		return err
@@ -109,7 +117,7 @@ func (s *Service) eachLetterBatch(ctx context.Context, table string, ids []strin
 		unseen = slices.DeleteFunc(unseen, func(id string) bool { return id == letter.ID })
 		letters = append(letters, letter)
 		size += int64(len(letter.Raw))
-		if size >= s.maxBody/4 || len(letters) == s.maxRecords {
+		if size >= s.body.Bytes/8 || len(letters) == s.maxRecords {
 			if err := visit(handle, letters); err != nil {
 				return err
 			}

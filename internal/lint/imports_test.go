@@ -29,10 +29,10 @@ var layers = [][]string{
 	{"internal/index", "internal/changeset", "internal/basefile", "internal/keys", "internal/rowtest", "export"},
 	{"internal/groupfile", "internal/columnar", "internal/blob", "internal/tuning", "internal/publish/view"},
 	{"internal/cache", "internal/stream"},
-	{"internal/frame", "internal/background", "internal/tempfile"},
+	{"internal/frame", "internal/background"},
 	{"."},
-	{"schema", "storage", "spare", "account"},
-	{"internal/varint"},
+	{"schema", "storage", "account"},
+	{"spare", "internal/tempfile", "internal/varint"},
 }
 
 // bans lists what the packages below a folder must not import, though the layers would allow it.

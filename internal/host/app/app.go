@@ -84,6 +84,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	a.Catalog = catalog.NewReader(opts.Store)
 	count := countBatches(a.Metrics)
 	a.Lake = lake.Open(opts.Store, lakeOptions)
+	watchMemory(a.Metrics, a.Lake.Account())
 	a.Ingest, err = ingest.New(a.Lake, ingest.Options{
 		Tables: a.Tables, Memory: s.Memory, Registry: string(s.Registry), Placeholder: s.Placeholder, UnchangedHeader: s.UnchangedHeader,
 		Observe: func(table string, result lakefmt.Result) {
@@ -96,7 +97,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	}
 	a.Spool = spool.New(opts.Store, a.Ingest, spool.Options{
 		BatchBytes: s.Memory / 16 / spool.Topics, Configured: s.Tables != "" || s.Shorthand.Name != "", Drained: a.drained,
-		PublishLater: !s.PublishNow,
+		PublishLater: !s.PublishNow, Account: a.Lake.Account(),
 	})
 	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Sources: []status.LagSource{stream.Lags(a.Lake, a.Catalog, a.Now)}}
 	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -22,6 +23,23 @@ func countBatches(registry prometheus.Registerer) func(string, lakefmt.Result) {
 		add("dead_letter", int64(r.DeadLettered))
 		add("skipped", int64(r.Unchanged+r.Absent+r.Tombstones+r.Truncated))
 	}
+}
+
+// watchMemory shows the account: what each stage of work and the caches hold, and how much there is.
+func watchMemory(registry prometheus.Registerer, memory *account.Memory) {
+	holder := func(name string, held func() int64) {
+		promauto.With(registry).NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "cdclake_memory_held_bytes", Help: "What a stage of work, or the caches, hold of this process's account.",
+			ConstLabels: prometheus.Labels{"holder": name},
+		}, func() float64 { return float64(held()) })
+	}
+	for stage := range account.Stages {
+		holder(stage.String(), func() int64 { return memory.Held(stage) })
+	}
+	holder("caches", func() int64 { return memory.Cache(0) })
+	promauto.With(registry).NewGauge(prometheus.GaugeOpts{
+		Name: "cdclake_memory_account_bytes", Help: "The part of LAKE_MEMORY that work and caches share.",
+	}).Set(float64(memory.Total()))
 }
 
 // requestCounter implements [storage.Counter].

@@ -7,70 +7,76 @@ import (
 	"io"
 
 	"github.com/cdclake/cdclake/internal/source/framing"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
-// decode returns the UTF-8 text of a body that has arrived.
-func (s *share) decode(ctx context.Context, sent []byte, encoding string) ([]byte, error) {
-	compression, err := framing.Compression(sent, encoding)
-	switch {
-	case err != nil:
-		return nil, err
-	case framing.IsPlain(sent):
+// inflating is about what a reader of gzip or UTF-16 holds.
+const inflating = 256 << 10
+
+// decode returns the UTF-8 text of a body that has arrived, and releases that body unless it is the text.
+func (l Limit) decode(ctx context.Context, sent body, encoding string) (body, error) {
+	compression, err := framing.Compression(sent.bytes, encoding)
+	if err == nil && framing.IsPlain(sent.bytes) {
 		return sent, nil
-	case compression == framing.Zstd:
-		text, err := s.unzstd(ctx, sent)
-		if err != nil || !framing.IsMarked(text) {
-			return text, err
-		}
-		return s.readAll(ctx, framing.Text(bytes.NewReader(text)))
 	}
-	reader, err := framing.Open(bytes.NewReader(sent), "")
+	defer sent.release()
 	if err != nil {
-		return nil, err
+		return body{}, err
 	}
-	return s.readAll(ctx, reader)
+	if compression == framing.Zstd {
+		return l.unzstd(ctx, sent.bytes)
+	}
+	drop, err := Hold(ctx, inflating)
+	if err != nil {
+		return body{}, err
+	}
+	defer drop()
+	reader, err := framing.Open(bytes.NewReader(sent.bytes), "")
+	if err != nil {
+		return body{}, err
+	}
+	return l.readAll(ctx, reader)
 }
 
 // unzstd tries ever larger buffers, since few streams state their size. A streaming decoder
 // would take all of the window that the stream names, up to 128 MiB, however short its text.
-func (s *share) unzstd(ctx context.Context, sent []byte) ([]byte, error) {
+func (l Limit) unzstd(ctx context.Context, sent []byte) (body, error) {
 	const firstRatio, growth = 8, 3
-	held := int64(len(sent))
-	for size := min(max(firstRatio*held, smallestBlock), s.limit); ; {
-		if err := s.grow(ctx, held+size); err != nil {
-			return nil, err
+	for size := min(max(firstRatio*int64(len(sent)), smallestBlock), l.Bytes); ; {
+		drop, err := Hold(ctx, size)
+		if err != nil {
+			return body{}, err
 		}
 		text, err := framing.Unzstd(sent, size)
+		if err == nil {
+			return l.settle(ctx, body{text, drop})
+		}
+		drop()
 		switch {
 		case !errors.Is(err, io.ErrShortBuffer):
-			return text, err
-		case size < s.limit:
-			size = min(growth*size, s.limit)
-		case size == s.limit && (len(text) == 0 || framing.IsMarked(text)):
-			size = s.most(sent) // It may be UTF-16.
+			return body{}, err
+		case size < l.Bytes:
+			size = min(growth*size, l.Bytes)
+		case size == l.Bytes && (len(text) == 0 || framing.IsMarked(text)):
+			size = l.most(sent) // It may be UTF-16.
 		default:
-			return nil, s.tooLarge
+			return body{}, l.Passed
 		}
 	}
 }
 
-func (s *share) readAll(ctx context.Context, reader io.Reader) ([]byte, error) {
-	var blocks [][]byte
-	held, total := s.size, int64(0)
-	for size := int64(smallestBlock); ; size = min(total, largestBlock) {
-		size = min(size, s.limit+1-total)
-		if err := s.grow(ctx, held+total+size); err != nil {
-			return nil, err
-		}
-		block, err := framing.Fill(reader, make([]byte, 0, size), int(size))
-		blocks, total = append(blocks, block), total+int64(len(block))
-		switch {
-		case total > s.limit:
-			return nil, s.tooLarge
-		case errors.Is(err, io.EOF):
-			return join(blocks, total), nil
-		case err != nil:
-			return nil, framing.Unreadable(err)
-		}
+// settle keeps a small buffer of UTF-8. A large one would leave no room for its events, so its text is collected anew.
+func (l Limit) settle(ctx context.Context, buffer body) (body, error) {
+	if !framing.IsMarked(buffer.bytes) && int64(cap(buffer.bytes)) <= 2*account.From(ctx).Window() {
+		return buffer, nil
 	}
+	defer buffer.release()
+	return l.readAll(ctx, framing.Text(bytes.NewReader(buffer.bytes)))
+}
+
+func (l Limit) readAll(ctx context.Context, reader io.Reader) (body, error) {
+	buffer, _ := chunks.Get().(*chunk)
+	defer chunks.Put(buffer)
+	c := &collector{share: account.From(ctx)}
+	return c.finish(l.copy(c, reader, buffer, l.Bytes))
 }

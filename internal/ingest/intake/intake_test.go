@@ -2,6 +2,7 @@ package intake_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,11 +17,29 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/cdclake/cdclake/internal/ingest/intake"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 const limit = 1 << 20
 
 var errTooLarge = errors.New("too large")
+
+// budget has the memory for one body of the largest size.
+type budget struct{ memory *account.Memory }
+
+func newBudget(t *testing.T) budget {
+	memory := account.New(account.Options{Total: 4 * limit, Window: limit / 4})
+	t.Cleanup(func() {
+		if held := memory.Held(account.Receiving); held != 0 {
+			t.Errorf("%d bytes stay held", held)
+		}
+	})
+	return budget{memory}
+}
+
+func (b budget) read(ctx context.Context, source intake.Source) ([]byte, func(), error) {
+	return intake.Limit{Bytes: limit, Passed: errTooLarge}.Read(account.With(ctx, b.memory.Open(account.Receiving)), source)
+}
 
 func numbers(size int) []byte {
 	var text []byte
@@ -30,9 +49,9 @@ func numbers(size int) []byte {
 	return text[:size]
 }
 
-func expect(t *testing.T, b *intake.Budget, source intake.Source, want []byte) {
+func expect(t *testing.T, b budget, source intake.Source, want []byte) {
 	t.Helper()
-	text, release, err := b.Read(t.Context(), source)
+	text, release, err := b.read(t.Context(), source)
 	if err != nil {
 		t.Error(err)
 		return
@@ -56,7 +75,7 @@ func (r slowReader) Read(p []byte) (int, error) {
 
 func TestSlowClientsGetThroughAndHoldNobodyUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		budget, text := intake.New(limit, limit, errTooLarge), numbers(limit)
+		budget, text := newBudget(t), numbers(limit)
 		var clients sync.WaitGroup
 		for i := range 24 {
 			clients.Go(func() {
@@ -69,8 +88,7 @@ func TestSlowClientsGetThroughAndHoldNobodyUp(t *testing.T) {
 			synctest.Wait()
 			start := time.Now()
 			expect(t, budget, intake.Source{Reader: bytes.NewReader(text), Length: limit}, text)
-			// It may queue twice: while it arrives, and again once it is on the disk.
-			if waited := time.Since(start); waited > 4*time.Second {
+			if waited := time.Since(start); waited > 0 {
 				t.Errorf("a prompt client waits %v", waited)
 			}
 			time.Sleep(time.Second)
@@ -82,8 +100,8 @@ func TestSlowClientsGetThroughAndHoldNobodyUp(t *testing.T) {
 func TestADiskThatFailsIsNamed(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
 	synctest.Test(t, func(t *testing.T) {
-		budget, text := intake.New(limit, limit, errTooLarge), numbers(limit)
-		_, _, err := budget.Read(t.Context(), intake.Source{Reader: slowReader{bytes.NewReader(text), time.Second}, Length: limit})
+		budget, text := newBudget(t), numbers(limit)
+		_, _, err := budget.read(t.Context(), intake.Source{Reader: slowReader{bytes.NewReader(text), time.Second}, Length: limit})
 		if err == nil || !strings.Contains(err.Error(), "TMPDIR") {
 			t.Errorf("got %v", err)
 		}
@@ -104,7 +122,7 @@ func wideWindow(text []byte) []byte {
 }
 
 func TestZstdTakesNoMemoryForItsWindow(t *testing.T) {
-	budget, text := intake.New(limit, limit, errTooLarge), numbers(limit)
+	budget, text := newBudget(t), numbers(limit)
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text)
 	for _, sent := range [][]byte{wideWindow(text), append(wideWindow(text[:10]), wideWindow(text[10:])...), wideWindow(utf16), utf16} {
 		var before, after runtime.MemStats
@@ -115,12 +133,12 @@ func TestZstdTakesNoMemoryForItsWindow(t *testing.T) {
 			t.Errorf("%d bytes of text take %d", limit, allocated)
 		}
 	}
-	if _, _, err := budget.Read(t.Context(), intake.Source{Reader: bytes.NewReader(wideWindow(numbers(limit + 1)))}); !errors.Is(err, errTooLarge) {
+	if _, _, err := budget.read(t.Context(), intake.Source{Reader: bytes.NewReader(wideWindow(numbers(limit + 1)))}); !errors.Is(err, errTooLarge) {
 		t.Errorf("a byte past the limit gives %v", err)
 	}
 	whole := wideWindow(text)
 	for _, size := range []int{4, 5, 6, 8, len(whole) / 2, len(whole) - 4, len(whole) - 1} {
-		if _, _, err := budget.Read(t.Context(), intake.Source{Reader: bytes.NewReader(whole[:size])}); err == nil || !strings.Contains(err.Error(), "cut short") {
+		if _, _, err := budget.read(t.Context(), intake.Source{Reader: bytes.NewReader(whole[:size])}); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Errorf("%d of %d bytes give %v", size, len(whole), err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -20,6 +21,8 @@ const (
 	Topics = 4
 	// transfers is how many objects of one topic are read or deleted at once.
 	transfers = 32
+	// bytesPerEntry is what a record takes beside its key and value.
+	bytesPerEntry = 512
 )
 
 var errUnconfigured = lakefmt.Errorf(lakefmt.ErrConflict,
@@ -68,6 +71,15 @@ func (s *Spool) drain(ctx context.Context, topics []string, refuseConfigured boo
 func (s *Spool) drainBatch(ctx context.Context, topic string, refuseConfigured bool) (drained int, full bool, err error) {
 	objects, full, err := s.settled(ctx, topic)
 	if err != nil {
+		return 0, false, err
+	}
+	ctx, leave := s.opts.Account.Enter(ctx, account.Receiving)
+	defer leave()
+	var size int64
+	for _, object := range objects {
+		size += 2*object.Size + bytesPerEntry // An object and its entry.
+	}
+	if err := account.From(ctx).Hold(ctx, size); err != nil {
 		return 0, false, err
 	}
 	entries, err := s.read(ctx, objects)

@@ -22,6 +22,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/cdclake/cdclake/internal/ingest"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -36,6 +37,8 @@ type Ingester interface {
 type Options struct {
 	// BatchBytes bounds what a drain holds of one topic, beyond its first record.
 	BatchBytes int64
+	// Account, if set, lends a drain that memory.
+	Account *account.Memory
 	// Configured says that this process has settings for tables.
 	Configured bool
 	// PublishLater lets the commits wait for their table's publish.every.

@@ -180,6 +180,9 @@ func (b *Builder) changesKey(m *Message) bool {
 	return changed && !slices.Equal(m.namedKey(), b.table.Config.Key)
 }
 
+// largestBuffer is the most that a builder keeps for its next row, since it lives until the commit ends.
+const largestBuffer = 1 << 20
+
 // encode gives an event its shape and row.
 func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) error {
 	l, err := b.collect(m, p, scope)
@@ -209,6 +212,9 @@ func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) err
 	}
 	b.addNotices(l, m)
 	e.Shape, e.Row = l.shape, b.arena.store(b.row)
+	if cap(b.row) > largestBuffer {
+		b.row = nil
+	}
 	return nil
 }
 

@@ -3,7 +3,6 @@ package lake_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,27 +95,6 @@ func TestRequestsThatShareACommitAreJudgedApart(t *testing.T) {
 			})
 		}
 		writers.Wait()
-	})
-}
-
-func TestLargeImagesOfManyTablesTakeTurns(t *testing.T) {
-	bubble(t, func(f *fixture) {
-		f.options.Tuning.ImageBytes = imageBytes
-		replica, took := lake.Open(f.store, f.options), make([]time.Duration, 8)
-		var writers sync.WaitGroup
-		for i := range took {
-			writers.Go(func() {
-				table, _ := replica.Table(fmt.Sprint("t", i))
-				f.write(table, put(0, largeNote, 1))
-				start := time.Now()
-				f.write(table, touches(0, 9, 10)...)
-				took[i] = time.Since(start)
-			})
-		}
-		writers.Wait()
-		if slices.Max(took) < time.Duration(len(took)-1)*slices.Min(took) {
-			f.Errorf("commits that each need most of the memory overlap: they take %v", took)
-		}
 	})
 }
 

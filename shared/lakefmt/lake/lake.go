@@ -15,8 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
@@ -83,9 +81,8 @@ func Open(store storage.Store, opts Options) *Lake {
 		// Under pressure, caches give way in the order in which they are made.
 		Rows:       cache.NewRows(held, rows, opts.DiskCache, opts.Scratch),
 		Caches:     blob.Caches{Sections: cache.NewObjects(held, memory/16), Objects: cache.NewObjects(held, memory/6)},
-		Background: background.New(opts.Background, memory/8), Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		Background: background.New(opts.Background, held), Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 	}
-	replica.Images = semaphore.NewWeighted(replica.Limits.ImageBytes)
 	if replica.Now == nil {
 		replica.Now = time.Now
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // Group is safe for concurrent use. One that is closed starts nothing, so its callers do the work themselves.
@@ -13,9 +15,9 @@ type Group struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	closing chan struct{}
-	// memory admits work by the bytes that it will hold.
-	memory *semaphore.Weighted
-	budget int64
+	memory  *account.Memory
+	// publications has a place for each that may run.
+	publications *semaphore.Weighted
 	// chores has a place for each that may run. They can take minutes, so they must not hold up other work.
 	chores *semaphore.Weighted
 
@@ -25,13 +27,13 @@ type Group struct {
 	running sync.WaitGroup
 }
 
-// maxAtOnce is how many small pieces of work run at once, and maxChores how many chores.
+// maxAtOnce is how many publications run at once, and maxChores how many chores.
 const maxAtOnce, maxChores = 16, 4
 
-// New returns a group whose work holds about budget bytes at most. Unless it is enabled, it is closed already.
-func New(enabled bool, budget int64) *Group {
-	g := &Group{closing: make(chan struct{}), memory: semaphore.NewWeighted(budget), budget: budget, closed: !enabled}
-	g.chores = semaphore.NewWeighted(maxChores)
+// New returns a group whose publications draw on an account. Unless it is enabled, it is closed already.
+func New(enabled bool, memory *account.Memory) *Group {
+	g := &Group{closing: make(chan struct{}), memory: memory, closed: !enabled}
+	g.publications, g.chores = semaphore.NewWeighted(maxAtOnce), semaphore.NewWeighted(maxChores)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	return g
 }
@@ -46,15 +48,18 @@ func (g *Group) Go(work func(context.Context)) bool {
 	return !g.closed
 }
 
-func (g *Group) weight(bytes int64) int64 { return min(max(bytes, g.budget/maxAtOnce), g.budget) }
-
-// Admit runs work, in the caller's goroutine, once the group can spare so many bytes.
-func (g *Group) Admit(ctx context.Context, bytes int64, work func() error) error {
-	if err := g.memory.Acquire(ctx, g.weight(bytes)); err != nil {
+// Admit runs a publication, in the caller's goroutine, once it has a place and the account can spare so many bytes.
+func (g *Group) Admit(ctx context.Context, bytes int64, work func(context.Context) error) error {
+	if err := g.publications.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer g.memory.Release(g.weight(bytes))
-	return work()
+	defer g.publications.Release(1)
+	ctx, leave := g.memory.Enter(ctx, account.Publishing)
+	defer leave()
+	if err := account.From(ctx).Reserve(ctx, bytes); err != nil {
+		return err
+	}
+	return work(ctx)
 }
 
 // Chore runs work that nobody waits for, in the caller's goroutine, once few enough others are running.
@@ -66,17 +71,19 @@ func (g *Group) Chore(ctx context.Context, work func() error) error {
 	return work()
 }
 
-// TryGo is Go for work that holds its bytes already, and so must not queue.
-func (g *Group) TryGo(bytes int64, work func(context.Context)) bool {
-	if bytes > g.budget || !g.memory.TryAcquire(g.weight(bytes)) {
+// TryGo is Go for a publication that holds its content already, and so must not queue.
+func (g *Group) TryGo(work func(context.Context)) bool {
+	if !g.publications.TryAcquire(1) {
 		return false
 	}
 	started := g.Go(func(ctx context.Context) {
-		defer g.memory.Release(g.weight(bytes))
+		defer g.publications.Release(1)
+		ctx, leave := g.memory.Enter(ctx, account.Publishing)
+		defer leave()
 		work(ctx)
 	})
 	if !started {
-		g.memory.Release(g.weight(bytes))
+		g.publications.Release(1)
 	}
 	return started
 }

@@ -6,10 +6,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"golang.org/x/sync/semaphore"
+	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
@@ -38,34 +38,35 @@ func WantAt(g *state.Group, moment, changed lakefmt.Instant, key []byte, into *s
 
 // Fetch reads rows that must exist. It reorders wants, in which no row may be twice.
 func (r Reader) Fetch(ctx context.Context, wants []Want) error {
-	return r.FetchMetered(ctx, wants, Meter{Count: func(int) error { return nil }})
-}
-
-// Meter bounds the memory of a fetch.
-type Meter struct {
-	// Count hears of a row's bytes before they are kept, from many goroutines. Its error ends the fetch.
-	Count func(size int) error
-	// Sparing reads large files one at a time.
-	Sparing bool
+	return r.FetchInto(ctx, wants, func(row []byte) ([]byte, error) { return bytes.Clone(row), nil })
 }
 
 // fetcher is the reader of one fetch.
 type fetcher struct {
 	Reader
-	Meter
+	copy func(row []byte) ([]byte, error)
+	// converter takes the rows of one file to the reader's schema.
+	converter *schema.Converter
+	// converting guards it, since a base file's row groups are read side by side.
+	converting *sync.Mutex
 }
 
-// keep copies a row for its want.
-func (r fetcher) keep(want Want, row []byte) error {
-	if err := r.Count(len(row)); err != nil {
-		return err
+// keep gives a want its row, which is in the schema of the file.
+func (r fetcher) keep(want Want, row []byte) (err error) {
+	if row == nil {
+		return nil // The file has the key's delete.
 	}
-	*want.Into = bytes.Clone(row)
-	return nil
+	r.converting.Lock()
+	defer r.converting.Unlock()
+	if row, err = r.converter.Convert(row); err != nil {
+		return blob.Damaged(r.fileOf(want).StoredKey(), err)
+	}
+	*want.Into, err = r.copy(row)
+	return err
 }
 
-// FetchMetered is Fetch under a meter.
-func (r Reader) FetchMetered(ctx context.Context, wants []Want, meter Meter) error {
+// FetchInto is Fetch with rows that keep has copied. That is called from many goroutines, and its error ends the fetch.
+func (r Reader) FetchInto(ctx context.Context, wants []Want, keep func(row []byte) ([]byte, error)) error {
 	slices.SortFunc(wants, func(a, b Want) int {
 		switch {
 		case a.File != b.File:
@@ -82,26 +83,24 @@ func (r Reader) FetchMetered(ctx context.Context, wants []Want, meter Meter) err
 			byFile, start = append(byFile, wants[start:end]), end
 		}
 	}
-	window := semaphore.NewWeighted(fetchWindow)
-	return stream.Parallel(ctx, len(byFile), blob.Requests, func(ctx context.Context, i int) error {
-		wants := byFile[i]
-		weight := min(wants[0].Group.Bytes/2, int64(len(wants))*bytesPerWant, fetchWindow/4)
-		if meter.Sparing {
-			weight *= 4
-		}
-		if err := window.Acquire(ctx, weight); err != nil {
-			return err
-		}
-		defer window.Release(weight)
-		return fetcher{r, meter}.fetchFile(ctx, wants)
+	var heaviest int64
+	for _, wants := range byFile {
+		heaviest = max(heaviest, min(wants[0].Group.Bytes/2, int64(len(wants))*bytesPerWant, mostPerFile))
+	}
+	// One file is read in any case, and others beside it while the account can spare them.
+	share, width := account.From(ctx), 1
+	for width < min(len(byFile), blob.Requests) && share.TryHold(heaviest) {
+		width++
+	}
+	defer share.Drop(int64(width-1) * heaviest)
+	return stream.Parallel(ctx, len(byFile), width, func(ctx context.Context, i int) error {
+		converter := r.State.Converter(r.State.SchemaIndex(byFile[i][0].File), r.Schema)
+		return fetcher{r, keep, converter, new(sync.Mutex)}.fetchFile(ctx, byFile[i])
 	})
 }
 
-// A fetch holds about fetchWindow bytes of files at once. One row costs a compressed row group.
-const (
-	fetchWindow  = 48 << 20
-	bytesPerWant = 256 << 10
-)
+// One row costs a compressed row group, and a file up to mostPerFile at a time.
+const bytesPerWant, mostPerFile = 256 << 10, 12 << 20
 
 func (r fetcher) fetchFile(ctx context.Context, wants []Want) error {
 	object, err := r.fetchStored(ctx, wants)
@@ -111,19 +110,9 @@ func (r fetcher) fetchFile(ctx context.Context, wants []Want) error {
 	if err != nil {
 		return err
 	}
-	converter := r.State.Converter(r.State.SchemaIndex(wants[0].File), r.Schema)
 	for _, want := range wants {
 		if *want.Into == nil {
 			return blob.Damaged(object, fmt.Errorf("it lacks the row of key %.80q", want.Key))
-		}
-		stored := len(*want.Into)
-		if *want.Into, err = converter.Convert(*want.Into); err != nil {
-			return blob.Damaged(object, err)
-		}
-		if widened := len(*want.Into) - stored; widened > 0 {
-			if err := r.Count(widened); err != nil {
-				return err
-			}
 		}
 	}
 	return nil

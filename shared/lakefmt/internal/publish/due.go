@@ -74,7 +74,7 @@ func (p *Publisher) Flush(ctx context.Context) error {
 	owed := p.owed
 	p.mu.Unlock()
 	if backlog := p.table.Journal.Known().Backlog(); !backlog.Empty() && backlog.Version <= owed {
-		return p.table.Background.Admit(ctx, Footprint(backlog.Size), func() error { return p.Through(ctx, owed) })
+		return p.table.Background.Admit(ctx, Footprint(backlog.Size), func(ctx context.Context) error { return p.Through(ctx, owed) })
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (p *Publisher) watch(ctx context.Context, wake <-chan struct{}) {
 			}
 			continue
 		}
-		if err := p.table.Background.Admit(ctx, Footprint(backlog.Size), func() error { return p.Through(ctx, oldest) }); err != nil {
+		if err := p.table.Background.Admit(ctx, Footprint(backlog.Size), func(ctx context.Context) error { return p.Through(ctx, oldest) }); err != nil {
 			p.table.Warn(ctx, "commits are stored, and could not be published: this is tried again", err)
 			retryAt = time.Now().Add(p.table.Lease / 6)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
@@ -41,24 +42,16 @@ func (r *resolver) loadRows(ctx context.Context) (err error) {
 	for i := 0; err == nil && evolved != nil && i < len(r.keys.all); i++ {
 		s := r.keys.all[i]
 		stored := len(s.Row)
-		if s.Row, err = evolved.Convert(s.Row); err == nil {
-			err = r.budget.load(len(s.Row) - stored)
+		if s.Row, err = evolved.Convert(s.Row); err == nil && s.Row != nil {
+			s.Row, err = r.budget.keeper.Keep(s.Row), r.budget.load(len(s.Row)-stored)
 		}
 	}
 	return err
 }
 
-// fetch makes room for rows of their groups' average size before it opens a file, and then counts them as they come.
+// fetch reads files side by side only while the account can spare that.
 func (r *resolver) fetch(ctx context.Context, wants []datafile.Want) error {
-	var expected int64
-	for _, want := range wants {
-		expected += want.Group.Bytes / max(want.Group.Rows, 1)
-	}
-	if err := r.budget.expect(expected); err != nil {
-		return err
-	}
-	meter := datafile.Meter{Count: r.budget.load, Sparing: expected > max(r.budget.free, r.table.Limits.ImageBytes/8)}
-	return datafile.Current(r.table.Blobs, r.state).FetchMetered(ctx, wants, meter)
+	return datafile.Current(r.table.Blobs, r.state).FetchInto(ctx, wants, r.budget.keep)
 }
 
 // The cache may have to wait for a disk, so it is asked from up to maxCacheReaders goroutines, for keysPerCacheRead keys at a time.
@@ -70,7 +63,8 @@ func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
 	wants := make([][]datafile.Want, len(shares))
 	err := stream.Parallel(ctx, len(shares), maxCacheReaders, func(_ context.Context, i int) (err error) {
 		converters := r.state.Converters(len(r.state.Schemas) - 1)
-		uncounted := 0
+		// A row of the cache is copied, or it would keep all of its commit in memory after the cache had let go.
+		keeper, uncounted := account.Keeper{Arena: r.budget.arena}, 0
 		for _, s := range shares[i] {
 			if !s.needsRow {
 				continue
@@ -78,9 +72,12 @@ func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
 			row, version := r.table.Rows.Get(cache.Commit{Table: r.state.Table.ID, Instant: int64(s.Changed)}, s.Hash, s.Key)
 			if row == nil {
 				wants[i] = append(wants[i], datafile.WantAt(s.group.Stored, lakefmt.Latest, s.Changed, s.Key, &s.Row))
-			} else if s.Row, err = converters(version).Convert(row); err != nil {
+				continue
+			}
+			if row, err = converters(version).Convert(row); err != nil {
 				return err
 			}
+			s.Row = keeper.Keep(row)
 			uncounted += len(s.Row)
 			if uncounted >= countEvery {
 				if err := r.budget.load(uncounted); err != nil {

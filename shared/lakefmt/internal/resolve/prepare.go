@@ -88,7 +88,7 @@ func (r *resolver) admit(count int, begin func(e *event, i int)) ([]event, error
 }
 
 func (r *resolver) newBuilder() *rows.Builder {
-	return rows.NewBuilder(r.schema, r.config, r.placer, &r.draft.Loan)
+	return rows.NewBuilder(r.schema, r.config, r.placer, r.budget.arena)
 }
 
 // build is the one step in which events do not depend on each other, so it uses every core.

@@ -123,14 +123,17 @@ func (r *resolver) deletedRow(ctx context.Context, deleted *keyState) (schema.Ro
 func (r *resolver) readChangeSet(ctx context.Context, commit *state.Commit) ([]changeset.Change, error) {
 	if r.changeSetBytes > r.table.Limits.ImageBytes {
 		clear(r.changeSets)
+		r.budget.share.Drop(r.changeSetBytes)
 		r.changeSetBytes = 0
 	}
 	changes, err := r.table.History(r.state).Stored(ctx, commit)
 	if err != nil {
 		return nil, err
 	}
-	r.changeSetBytes += int64(changeset.Size(changes, changeset.Images{}))
-	return changes, r.budget.expect(r.changeSetBytes)
+	size := int64(changeset.Size(changes, changeset.Images{}))
+	r.changeSetBytes += size
+	r.budget.share.Count(size)
+	return changes, nil
 }
 
 // block queues an event behind its key's others, unless it is a resend of one of them.

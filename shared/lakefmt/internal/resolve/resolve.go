@@ -15,6 +15,7 @@ import (
 	"fmt"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/evolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
@@ -124,11 +125,11 @@ type resolver struct {
 var eventPool spare.Pool[event]
 
 // Resolve applies requests, in order, to a state. They must be Joinable.
-// The caller releases the grant, once it is done with the draft.
-func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request, grant *Grant) (*Draft, error) {
+// The draft's rows lie in the arena, and the rest is held of the context's share. The caller closes both once it is done with the draft.
+func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Request, arena *account.Arena) (*Draft, error) {
 	r := &resolver{
 		table: t, state: s, op: operation(requests[0].Batch),
-		budget: budget{grant: grant},
+		budget: budget{share: account.From(ctx), arena: arena, keeper: account.Keeper{Arena: arena}},
 		draft:  &Draft{Basis: s, checked: s}, awaited: map[uint64]bool{}, changeSets: map[lakefmt.Instant][]changeset.Change{},
 	}
 	for i, q := range requests {
@@ -142,7 +143,6 @@ func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Req
 			return nil, err
 		}
 	}
-	r.budget.settle()
 	return r.finish(), nil
 }
 

@@ -50,7 +50,7 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 }
 
 func (r *resolver) loadTable(ctx context.Context) error {
-	if err := r.budget.expect(r.state.Bytes()); err != nil {
+	if err := r.budget.hold(ctx, r.state.Rows()*bytesPerEvent+r.state.Bytes()); err != nil {
 		return err
 	}
 	for g := range r.state.Live() {
@@ -79,7 +79,7 @@ func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64, time int
 			q.NextGroup = g.ID
 			return nil
 		}
-		if err := r.budget.expect(size + g.Bytes); err != nil {
+		if err := r.budget.hold(ctx, g.Rows*bytesPerEvent+g.Bytes); err != nil {
 			return err
 		}
 		records, err := r.readGroup(ctx, g)

@@ -24,8 +24,9 @@ func (r *resolver) loadWaiting(ctx context.Context) (err error) {
 		return err
 	}
 	for i := range held.Events {
-		size := inputMultiple * int64(len(held.Events[i].Row))
-		r.budget.free, r.budget.limit = r.budget.free+size, r.budget.limit+size
+		size := int64(len(held.Events[i].Row) + len(held.Events[i].Raw))
+		r.budget.limit += inputMultiple * size
+		r.budget.share.Count(size)
 	}
 	r.held, err = r.admit(len(held.Events), func(e *event, i int) {
 		e.Event.Event, e.since = held.Event(i)

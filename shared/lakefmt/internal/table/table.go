@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
@@ -34,8 +32,6 @@ type Replica struct {
 	Limits  tuning.Limits
 	Caches  blob.Caches
 	Rows    *cache.Rows
-	// Images admits commits whose rows far outweigh their input, up to Limits.ImageBytes.
-	Images *semaphore.Weighted
 	// Background does work that no caller waits for, and Log hears when that fails.
 	Background *background.Group
 	Log        *slog.Logger

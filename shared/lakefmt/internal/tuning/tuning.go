@@ -27,8 +27,7 @@ type Limits struct {
 	// RangeWrites and RangeBytes close the open range early, since readers hold it in memory.
 	// Writers are refused once twice as much is unpublished.
 	RangeWrites, RangeBytes int
-	// ImageBytes bounds the rows, before and after, of the commits in which those far outweigh the input: of each, and of all at once.
-	// Through its publication a commit holds them about five times: as rows, and as a change set and data files, plain and compressed.
+	// ImageBytes bounds the rows, before and after, of a commit in which those far outweigh the input.
 	ImageBytes int64
 	// Format is the one to write. The simulation sets it to 1, to have tables to upgrade.
 	Format int

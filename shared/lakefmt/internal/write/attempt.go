@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
@@ -79,8 +80,8 @@ func (a *attempt) try(ctx context.Context) error {
 	if err != nil {
 		return a.refuse(ctx, err)
 	}
-	draft := c.Draft
 	defer a.free(c)
+	draft, ctx := c.Draft, account.With(ctx, c.share)
 	switch {
 	case draft.Empty():
 		return a.answerUnchanged(ctx, draft)
@@ -100,26 +101,21 @@ func (a *attempt) try(ctx context.Context) error {
 	return err
 }
 
-// resolve waits for memory if it must, and has then dropped all that it had read.
+// resolve gives the commit a share of its own, which may outlive the calls.
 func (a *attempt) resolve(ctx context.Context, requests []resolve.Request) (c *commit, _ error) {
-	grant := resolve.NewGrant(a.table.Replica)
+	share := a.table.Account.Open(account.Committing)
+	arena := account.NewArena(share)
 	defer func() {
 		if c == nil {
-			grant.Release()
+			arena.Close()
+			share.Close()
 		}
 	}()
-	for {
-		draft, err := resolve.Resolve(ctx, a.table, a.head, requests, grant)
-		if err == nil {
-			return newCommit(draft, grant), nil
-		}
-		if errors.Is(err, resolve.ErrCrowded) {
-			err = grant.Wait(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
+	draft, err := resolve.Resolve(account.With(ctx, share), a.table, a.head, requests, arena)
+	if err != nil {
+		return nil, err
 	}
+	return newCommit(draft, share, arena), nil
 }
 
 // again is errAgain unless err is another.

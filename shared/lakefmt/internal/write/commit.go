@@ -3,9 +3,11 @@ package write
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
@@ -16,16 +18,18 @@ import (
 // commit is a draft on its way into the journal, and from there to other engines.
 type commit struct {
 	*resolve.Draft
-	grant   *resolve.Grant
+	// share and arena hold the draft.
+	share   *account.Share
+	arena   *account.Arena
 	entry   state.Entry
 	content publish.Content
 	// users counts who still reads the draft's memory.
 	users sync.WaitGroup
 }
 
-func newCommit(d *resolve.Draft, grant *resolve.Grant) *commit {
+func newCommit(d *resolve.Draft, share *account.Share, arena *account.Arena) *commit {
 	return &commit{
-		Draft: d, grant: grant, entry: state.Entry{Body: &d.Ingest},
+		Draft: d, share: share, arena: arena, entry: state.Entry{Body: &d.Ingest},
 		content: publish.Content{Commits: [][]changeset.Change{d.Changes}, Files: d.Files},
 	}
 }
@@ -36,7 +40,8 @@ func (a *attempt) free(c *commit) {
 		c.users.Wait()
 		c.content.DropEarly()
 		c.Loan.Return()
-		c.grant.Release()
+		c.arena.Close()
+		c.share.Close()
 	}
 	if !a.table.Background.Go(free) {
 		free(context.Background())
@@ -140,14 +145,7 @@ func (a *attempt) publishNow(ctx context.Context, c *commit) error {
 func (a *attempt) publishLater(ctx context.Context, c *commit) {
 	version := c.entry.Version
 	defer a.publisher.Owe(version)
-	var size int64
-	decided := false
-	for _, p := range a.head.Pending {
-		if p.Version == version {
-			size, decided = size+p.Range.Size, true
-		}
-	}
-	if !decided {
+	if !slices.ContainsFunc(a.head.Pending, func(p *state.Publication) bool { return p.Version == version }) {
 		return
 	}
 	c.users.Add(1)
@@ -155,7 +153,7 @@ func (a *attempt) publishLater(ctx context.Context, c *commit) {
 		defer c.users.Done()
 		a.table.Warn(ctx, "commits are stored, and could not be published: this is tried again", a.publisher.Finish(ctx, version, &c.content))
 	}
-	if !a.table.Background.TryGo(publish.Footprint(size), finish) {
+	if !a.table.Background.TryGo(finish) {
 		finish(ctx)
 	}
 }

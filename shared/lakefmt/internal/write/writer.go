@@ -16,8 +16,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
 )
 
-// maxJoined is the number of events past which a commit takes no further request.
-const maxJoined = 50_000
+// A commit takes no further request past maxJoined events, or one for each memoryPerJoined bytes of the budget.
+const maxJoined, memoryPerJoined = 50_000, 4 << 10
 
 // Writer is one replica's way into one table. It is safe for concurrent use, and has
 // no goroutine: the caller whose turn it is commits for all who wait, without delay.
@@ -130,10 +130,10 @@ func (w *Writer) take(own *call, join bool) []*call {
 		return nil
 	}
 	var calls []*call
-	events := len(own.Events)
+	events, most := len(own.Events), int(min(maxJoined, w.table.Memory/memoryPerJoined))
 	w.queue = slices.DeleteFunc(w.queue, func(c *call) bool {
 		if c != own {
-			if !join || c.alone || events+len(c.Events) > maxJoined || !resolve.Joinable(own.Batch, c.Batch) {
+			if !join || c.alone || events+len(c.Events) > most || !resolve.Joinable(own.Batch, c.Batch) {
 				return false
 			}
 			events += len(c.Events)

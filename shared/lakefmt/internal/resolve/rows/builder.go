@@ -7,12 +7,12 @@ import (
 	"fmt"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/evolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
-	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Built is what an event comes to. A delete has no Row and no Partition.
@@ -24,7 +24,7 @@ type Built struct {
 	Precombine []byte
 }
 
-// Builder builds the rows of one goroutine. What it returns stays valid as long as its loan.
+// Builder builds the rows of one goroutine. What it returns stays valid as long as its arena.
 type Builder struct {
 	// BeyondDouble marks the columns in which it has seen an integer that a double would round.
 	BeyondDouble []bool
@@ -38,8 +38,7 @@ type Builder struct {
 	// partitions finds a partition by its encoded values, so that a path is spelled once.
 	partitions map[string]*placement.Partition
 
-	loan          *spare.Loan
-	arena         []byte
+	keeper        account.Keeper
 	input, values []schema.Value
 	scratch, text []byte
 	// Neighbouring events mostly share these, which spares the maps.
@@ -50,9 +49,9 @@ type Builder struct {
 }
 
 // NewBuilder takes a schema to which all shapes have been added.
-func NewBuilder(v *evolve.Evolution, config *lakefmt.Config, p *placement.Placer, loan *spare.Loan) *Builder {
+func NewBuilder(v *evolve.Evolution, config *lakefmt.Config, p *placement.Placer, arena *account.Arena) *Builder {
 	b := &Builder{
-		schema: v, config: config, placer: p, loan: loan, speller: keys.NewSpeller(config.Key),
+		schema: v, config: config, placer: p, keeper: account.Keeper{Arena: arena}, speller: keys.NewSpeller(config.Key),
 		values: make([]schema.Value, len(v.Columns)), BeyondDouble: make([]bool, len(v.Columns)),
 		plans: map[*lakefmt.Shape]*plan{}, partitions: map[string]*placement.Partition{},
 	}
@@ -77,7 +76,7 @@ func (b *Builder) Build(e *lakefmt.Event, kind lakefmt.EventKind, out *Built) (e
 		return err
 	}
 	if v, err := p.precombine.value(b.input); err == nil && v != nil {
-		out.Precombine = b.keep(replay.AppendPrecombine(b.text[:0], &p.precombine.typ, v))
+		out.Precombine = b.keeper.Keep(replay.AppendPrecombine(b.text[:0], &p.precombine.typ, v))
 	}
 	if kind != lakefmt.Put {
 		return nil
@@ -98,16 +97,6 @@ func (b *Builder) Build(e *lakefmt.Event, kind lakefmt.EventKind, out *Built) (e
 		}
 	}
 	return b.assemble(e, p, out)
-}
-
-// keep copies bytes into the arena.
-func (b *Builder) keep(data []byte) []byte {
-	if len(data) > cap(b.arena)-len(b.arena) {
-		b.arena = spare.Bytes.Make(b.loan, max(len(data), min(4*cap(b.arena)+1024, 256<<10)))[:0]
-	}
-	start := len(b.arena)
-	b.arena = append(b.arena, data...)
-	return b.arena[start:len(b.arena):len(b.arena)]
 }
 
 func (b *Builder) plan(shape *lakefmt.Shape) *plan {
@@ -136,7 +125,7 @@ func (b *Builder) key(p *plan) ([]byte, error) {
 	if len(b.scratch) > keys.MaxKey || len(b.scratch) == 0 || b.scratch[0] == keys.Reserved {
 		return nil, fmt.Errorf("the key has %d bytes, and must be UTF-8 of 1 to %d: choose shorter key columns", len(b.scratch), keys.MaxKey)
 	}
-	return b.keep(b.scratch), nil
+	return b.keeper.Keep(b.scratch), nil
 }
 
 // assemble encodes b.values, with the derived columns, as out's row. p is nil if they come from a row of the table.
@@ -162,13 +151,14 @@ func (b *Builder) assemble(e *lakefmt.Event, p *plan, out *Built) (err error) {
 	if out.Partition, err = b.partition(identity); err != nil {
 		return err
 	}
+	var verbatim []byte
 	row, from := schema.Row(b.scratch[:0]), 0
 	if p != nil && p.verbatim {
-		row, from = append(row, e.Row...), len(e.Shape.Columns)
+		verbatim, from = e.Row, len(e.Shape.Columns)
 	}
 	for i := from; i < len(columns); i++ {
 		row = row.AppendValue(columns[i].Type.Kind, b.values[i])
 	}
-	b.scratch, out.Row = row, b.keep(row)
+	b.scratch, out.Row = row, b.keeper.Keep(verbatim, row)
 	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
-	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 var orders = &lakefmt.Shape{Schema: *rowtest.Schema("id bigint", "region string", "at timestamp")}
@@ -27,7 +26,7 @@ func newBuilder(t *testing.T) *rows.Builder {
 	if err := cmp.Or(v.Add(orders, 0), v.CheckSettings()); err != nil {
 		t.Fatal(err)
 	}
-	return rows.NewBuilder(v, config, placement.New(empty, placement.Limits{MaxPath: 500}, 0), &spare.Loan{})
+	return rows.NewBuilder(v, config, placement.New(empty, placement.Limits{MaxPath: 500}, 0), nil)
 }
 
 // order is a row of the last microsecond of 1969.

@@ -1,0 +1,193 @@
+package account
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
+)
+
+// Arena keeps bytes that one piece of work needs all at once, such as the rows of a commit. They lie in memory
+// while the share can spare that, and then in a temporary file that is mapped for reading, so they are slices either way.
+// Nobody may change them, or use them once the arena is closed. It is safe for concurrent use.
+type Arena struct {
+	share *Share
+	loan  spare.Loan
+
+	mu   sync.Mutex
+	held int64
+	// file is nil until the first spill. Its next bytes go to offset, where unused begins.
+	file   *os.File
+	offset int64
+	unused []byte
+	// mappings has spilled bytes in all.
+	mappings [][]byte
+	spilled  int64
+	err      error
+
+	// closing ends the goroutine that evicts, if there is one.
+	closing  chan struct{}
+	evicting sync.WaitGroup
+}
+
+const (
+	// An arena of up to smallArena, or a value of up to smallValue, is never worth a write to the disk.
+	smallArena, smallValue = 128 << 10, 128
+	largestBlock           = 256 << 10
+	// segment is how much of the file one mapping covers, at least.
+	segment = 64 << 20
+	// evictEvery is how long a page of the file that was read counts as the process's memory.
+	evictEvery = time.Millisecond
+)
+
+// NewArena returns an empty arena. The caller closes it.
+func NewArena(share *Share) *Arena { return &Arena{share: share} }
+
+// Keeper copies values into an arena for one goroutine, and takes its lock only once for many.
+// The zero value keeps them on the heap.
+type Keeper struct {
+	Arena *Arena
+	block []byte
+}
+
+// Keep returns a copy of the parts, joined. If the disk fails the copy is on the heap, and [Arena.Err] says so.
+func (k *Keeper) Keep(parts ...[]byte) []byte {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	if size > cap(k.block)-len(k.block) {
+		block := k.Arena.block(max(size, min(4*cap(k.block)+1024, largestBlock)), size <= smallValue)
+		if block == nil {
+			return k.Arena.spill(parts, size)
+		}
+		k.block = block
+	}
+	start := len(k.block)
+	for _, part := range parts {
+		k.block = append(k.block, part...)
+	}
+	return slices.Clip(k.block[start:])
+}
+
+// block returns empty memory, or nil if it is not needed and cannot be spared.
+func (a *Arena) block(size int, needed bool) []byte {
+	if a == nil {
+		return make([]byte, 0, size)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch bytes := int64(size); {
+	case needed || a.held+bytes <= smallArena:
+		a.share.Count(bytes)
+	case a.file != nil || bytes > max(a.share.Window(), largestBlock) || !a.share.TryHold(bytes):
+		return nil
+	}
+	a.held += int64(size)
+	if size == largestBlock {
+		return spare.Bytes.Make(&a.loan, size)[:0]
+	}
+	return make([]byte, 0, size)
+}
+
+func (a *Arena) spill(parts [][]byte, size int) []byte {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.err == nil && size > len(a.unused) {
+		a.err = a.addSegment(size)
+	}
+	kept := a.unused
+	for i := 0; a.err == nil && i < len(parts); i++ {
+		a.err = writeMapped(a.file, a.offset, a.unused, parts[i])
+		a.offset, a.unused = a.offset+int64(len(parts[i])), a.unused[len(parts[i]):]
+	}
+	if a.err != nil {
+		return slices.Concat(parts...)
+	}
+	a.count(int64(size))
+	return kept[:size:size]
+}
+
+// addSegment leaves the rest of the last one as a hole in the file.
+func (a *Arena) addSegment(size int) (err error) {
+	if a.file == nil {
+		if a.file, err = tempfile.Create(a.share.Scratch(), "cdclake-rows-"); err != nil {
+			return err
+		}
+	}
+	a.offset += int64(len(a.unused))
+	if a.unused, err = mapFile(a.file, a.offset, (size+segment-1)/segment*segment); err == nil {
+		a.mappings = append(a.mappings, a.unused)
+	}
+	return err
+}
+
+// Map returns the first bytes of a file, of which there must be some. The caller may close the file, but not change it.
+func (a *Arena) Map(file *os.File, size int64) ([]byte, error) {
+	mapping, err := mapFile(file, 0, int(size))
+	if err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.mappings = append(a.mappings, mapping)
+	a.count(size)
+	return mapping, nil
+}
+
+func (a *Arena) count(spilled int64) {
+	a.spilled += spilled
+	if a.closing == nil && a.spilled > 4*largestBlock {
+		a.closing = make(chan struct{})
+		a.evicting.Go(a.evict)
+	}
+}
+
+// evict hands the pages that were read back to the system's file cache. The system would take them only once it ran short.
+func (a *Arena) evict() {
+	ticker := time.NewTicker(evictEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-a.closing:
+			return
+		case <-ticker.C:
+		}
+		a.mu.Lock()
+		mappings := a.mappings
+		a.mu.Unlock()
+		for _, mapping := range mappings {
+			evictPages(mapping)
+		}
+	}
+}
+
+// Err is the disk's first failure. Work that has one must end, since its bytes no longer keep to the account.
+func (a *Arena) Err() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.err == nil {
+		return nil
+	}
+	return fmt.Errorf("spill to disk: %w: give the temporary folder (TMPDIR) more space, or raise LAKE_MEMORY", a.err)
+}
+
+// Close frees the memory and the file. It must be the last call.
+func (a *Arena) Close() {
+	if a.closing != nil {
+		close(a.closing)
+		a.evicting.Wait()
+	}
+	for _, mapping := range a.mappings {
+		unmap(mapping)
+	}
+	if a.file != nil {
+		tempfile.Discard(a.file)
+	}
+	a.loan.Return()
+	a.share.Drop(a.held)
+}
