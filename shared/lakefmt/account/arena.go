@@ -36,8 +36,8 @@ type Arena struct {
 
 const (
 	// An arena of up to smallArena, or a value of up to smallValue, is never worth a write to the disk.
-	smallArena, smallValue = 128 << 10, 128
-	largestBlock           = 256 << 10
+	smallArena, smallValue   = 128 << 10, 128
+	scrapBlock, largestBlock = 8 << 10, 256 << 10
 	// segment is how much of the file one mapping covers, at least.
 	segment = 64 << 20
 	// evictEvery is how long a page of the file that was read counts as the process's memory.
@@ -51,7 +51,8 @@ func NewArena(share *Share) *Arena { return &Arena{share: share} }
 // The zero value keeps them on the heap.
 type Keeper struct {
 	Arena *Arena
-	block []byte
+	// block takes any value, and scraps the small ones that come once no more blocks can be spared.
+	block, scraps []byte
 }
 
 // Keep returns a copy of the parts, joined. If the disk fails the copy is on the heap, and [Arena.Err] says so.
@@ -60,18 +61,34 @@ func (k *Keeper) Keep(parts ...[]byte) []byte {
 	for _, part := range parts {
 		size += len(part)
 	}
-	if size > cap(k.block)-len(k.block) {
-		block := k.Arena.block(max(size, min(4*cap(k.block)+1024, largestBlock)), size <= smallValue)
-		if block == nil {
-			return k.Arena.spill(parts, size)
-		}
-		k.block = block
+	into := k.room(size)
+	if into == nil {
+		return k.Arena.spill(parts, size)
 	}
-	start := len(k.block)
+	start := len(*into)
 	for _, part := range parts {
-		k.block = append(k.block, part...)
+		*into = append(*into, part...)
 	}
-	return slices.Clip(k.block[start:])
+	return slices.Clip((*into)[start:])
+}
+
+// room returns a block that has space for a value, or nil if that must spill.
+func (k *Keeper) room(size int) *[]byte {
+	switch {
+	case size <= cap(k.block)-len(k.block):
+		return &k.block
+	case size <= smallValue && size <= cap(k.scraps)-len(k.scraps):
+		return &k.scraps
+	}
+	if block := k.Arena.block(max(size, min(4*cap(k.block)+1024, largestBlock)), false); block != nil {
+		k.block = block
+		return &k.block
+	}
+	if size > smallValue {
+		return nil
+	}
+	k.scraps = k.Arena.block(scrapBlock, true)
+	return &k.scraps
 }
 
 // block returns empty memory, or nil if it is not needed and cannot be spared.

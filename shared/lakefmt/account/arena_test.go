@@ -36,7 +36,7 @@ func TestArenaKeepsValuesWithinAnyAccount(t *testing.T) {
 			})
 		}
 		keepers.Wait()
-		if peak := memory.Peak(); peak == 0 || peak > total/2+1<<20 || arena.Err() != nil {
+		if peak := memory.Peak(); peak == 0 || peak > total/2+256<<10 || arena.Err() != nil {
 			t.Errorf("of %d bytes: it held %d, with error %v", total, peak, arena.Err())
 		}
 		arena.Close()
