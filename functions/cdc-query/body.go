@@ -77,10 +77,10 @@ func (b *body) send(flush bool) error {
 }
 
 // finish sends the rest, for as long as the client takes some of it within maxStall.
-func (b *body) finish(flush bool) {
+func (b *body) finish(flush bool) error {
 	b.start()
-	_ = b.await() // a caller that has gone cannot be told, and the next write fails too
-	_ = b.write(b.buf, flush)
+	_ = b.await() // the next write fails too
+	return b.write(b.buf, flush)
 }
 
 // await returns once no write is under way.

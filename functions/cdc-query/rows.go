@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/klauspost/compress/gzhttp"
+
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/read/query"
 )
@@ -59,11 +61,23 @@ func (w interruptible) Write(p []byte) (int, error) {
 func export(c *call, scan *query.Scan, format string, page *query.Page) error {
 	ctx, stop := context.WithCancelCause(c.r.Context())
 	defer stop(nil)
-	out := c.newBody(http.Header{
+	header := http.Header{
 		"Content-Type":        {exportTypes[format]},
 		"Content-Disposition": {fmt.Sprintf(`attachment; filename="%s-%s.%s"`, scan.Name(), scan.Instant(), format)},
 		"X-Cdclake-Instant":   {scan.Instant().String()},
-	}, exportStall, func() { stop(errStalled) })
+	}
+	if format == query.CSV {
+		// CSV has no end mark, and a proxy that cuts it ends the answer cleanly. Only a length known beforehand shows that.
+		size, err := scan.CSVSize(ctx, page.Limit)
+		if err != nil {
+			return err
+		}
+		header.Set("Content-Length", fmt.Sprint(size))
+		header.Set("X-Cdclake-Bytes", fmt.Sprint(size))
+		// A proxy that asks for gzip by itself would unpack the answer, and drop its length.
+		header.Set(gzhttp.HeaderNoCompression, "true")
+	}
+	out := c.newBody(header, exportStall, func() { stop(errStalled) })
 	page.Spent = nil // the request's own deadline ends it, as an error
 	failure := scan.Export(ctx, interruptible{ctx, out}, format, page)
 	if failure != nil && errors.Is(context.Cause(ctx), errStalled) {
@@ -73,7 +87,9 @@ func export(c *call, scan *query.Scan, format string, page *query.Page) error {
 		return failure
 	}
 	if failure == nil {
-		out.finish(false)
+		if err := out.finish(false); err != nil {
+			httpapi.LogError(c.r, httpapi.Classify(err))
+		}
 		return nil
 	}
 	// The gateway hides a broken connection, so the file must fail to parse: Parquet
@@ -81,6 +97,6 @@ func export(c *call, scan *query.Scan, format string, page *query.Page) error {
 	e := httpapi.Classify(failure)
 	httpapi.LogError(c.r, e)
 	out.buf = fmt.Appendf(out.buf, `"ERROR: this export is incomplete (%s): narrow it by partition, or use cdclake rows`, e.Code)
-	out.finish(true)
+	_ = out.finish(true) // the log has the first failure
 	panic(http.ErrAbortHandler)
 }

@@ -120,8 +120,8 @@ func (s *stream) end(failure error, tail string) error {
 	default:
 		s.appendError(failure)
 	}
-	s.reader = nil // a stalled client must not keep it in memory
-	s.finish(false)
+	s.reader = nil      // a stalled client must not keep it in memory
+	_ = s.finish(false) // a caller that has gone cannot be told
 	return nil
 }
 

@@ -2,7 +2,6 @@ package cdcquery_test
 
 import (
 	"bufio"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -191,13 +190,7 @@ func TestAFailureNeverLooksLikeAnEnd(t *testing.T) {
 	broken.refuses("?cursor="+part.Cursor, http.StatusServiceUnavailable, "again")
 	r.equal("with the rest", len(part.Changes)+len(r.page("?cursor="+part.Cursor).Changes), commits*each)
 
-	response := r.failing("/rows?table=t&partition=p=2").open(http.MethodGet, "/function/cdc-query/rows?table=t&format=csv", "")
-	defer response.Body.Close()
-	file, cut := io.ReadAll(response.Body)
-	_, malformed := csv.NewReader(strings.NewReader(string(file))).ReadAll()
-	if response.StatusCode != http.StatusOK || cut == nil || malformed == nil {
-		t.Errorf("an export: status %d, read with %v, parsed with %v", response.StatusCode, cut, malformed)
-	}
+	r.failing("/rows?table=t&partition=p=2").refuses("/rows?table=t&format=csv", http.StatusServiceUnavailable, "again")
 }
 
 func TestCompression(t *testing.T) {

@@ -99,7 +99,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 		BatchBytes: s.Memory / 16 / spool.Topics, Configured: s.Tables != "" || s.Shorthand.Name != "", Drained: a.drained,
 		PublishLater: !s.PublishNow, Account: a.Lake.Account(),
 	})
-	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Sources: []status.LagSource{stream.Lags(a.Lake, a.Catalog, a.Now)}}
+	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Route: a.Tables.Route, Sources: []status.LagSource{stream.Lags(a.Lake, a.Catalog, a.Now)}}
 	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return a, nil
 }
@@ -120,6 +120,9 @@ func (a *App) drained(topic string, err error) {
 	lag := status.Lag{Kind: status.SpoolLag, Name: topic}
 	if err != nil {
 		lag.Error = err.Error()
+		if named, ok := errors.AsType[*spool.TableError](err); ok {
+			lag.Table = named.Table
+		}
 		a.Log.Error("spooled records cannot be committed: cdclake status says why", "topic", topic)
 	}
 	a.Status.SetLags(lag)

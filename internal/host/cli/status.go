@@ -21,7 +21,8 @@ func (c *console) statusVerb() *cobra.Command {
 		Use:   "status [TABLE]",
 		Short: "Show the health of the tables and of what feeds them",
 		Long: `Show the health of the tables and of what feeds them. Each warning says what to do.
-It exits with 1 if there is a warning, so it can serve as a health check.`,
+It exits with 1 if there is a warning, so it can serve as a health check.
+With TABLE, only that table and what feeds it count.`,
 		Example: `  cdclake status
   cdclake status orders | jq '.tables[].freshness_seconds'`,
 	}

@@ -43,6 +43,7 @@ var kinds = []struct {
 	code, remedy string
 }{
 	{storage.ErrFull, http.StatusServiceUnavailable, "store_full", "free some space or raise the quota, then send the request again"},
+	{s3.ErrSetup, http.StatusServiceUnavailable, "store_denied", ""},
 	{storage.ErrDenied, http.StatusServiceUnavailable, "store_denied", "check the store's credentials and permissions, then send the request again"},
 	{storage.ErrUnconditional, http.StatusServiceUnavailable, "store_unsafe", ""},
 	{s3.ErrNoBucket, http.StatusServiceUnavailable, "no_bucket", ""},

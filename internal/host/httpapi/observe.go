@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/felixge/httpsnoop"
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,10 +14,10 @@ import (
 
 // Observer logs one line for each request, and counts it.
 type Observer struct {
-	log      *slog.Logger
-	requests *prometheus.CounterVec
-	seconds  *prometheus.HistogramVec
-	inFlight *prometheus.GaugeVec
+	log           *slog.Logger
+	requests, cut *prometheus.CounterVec
+	seconds       *prometheus.HistogramVec
+	inFlight      *prometheus.GaugeVec
 }
 
 // NewObserver registers the metrics of requests.
@@ -27,6 +28,9 @@ func NewObserver(log *slog.Logger, registry prometheus.Registerer) *Observer {
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "cdclake_requests_total", Help: "Requests answered, by status.",
 		}, []string{"function", "code"}),
+		cut: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "cdclake_answers_cut_total", Help: "Answers that failed after their status was sent, by the error's code.",
+		}, []string{"function", "error"}),
 		seconds: metrics.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "cdclake_request_duration_seconds", Help: "Time to the end of the answer.",
 			Buckets: prometheus.ExponentialBuckets(0.002, 2, 16),
@@ -54,10 +58,20 @@ func (o *Observer) Wrap(function string, next http.Handler) http.Handler {
 		inFlight.Inc()
 		defer inFlight.Dec()
 		var failure *Error
-		answer := httpsnoop.CaptureMetrics(next, w, r.WithContext(context.WithValue(r.Context(), failureKey{}, &failure)))
-		seconds.Observe(answer.Duration.Seconds())
-		o.requests.WithLabelValues(function, strconv.Itoa(answer.Code)).Inc()
-		o.logRequest(function, r, answer, failure)
+		answer, began := httpsnoop.Metrics{Code: http.StatusOK}, time.Now()
+		// A handler breaks its connection by panicking, and that request counts too.
+		defer func() {
+			answer.Duration = time.Since(began)
+			seconds.Observe(answer.Duration.Seconds())
+			o.requests.WithLabelValues(function, strconv.Itoa(answer.Code)).Inc()
+			if failure != nil && answer.Code < http.StatusBadRequest {
+				o.cut.WithLabelValues(function, failure.Code).Inc()
+			}
+			o.logRequest(function, r, answer, failure)
+		}()
+		answer.CaptureMetrics(w, func(w http.ResponseWriter) {
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), failureKey{}, &failure)))
+		})
 	})
 }
 

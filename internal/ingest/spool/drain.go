@@ -183,11 +183,19 @@ func (s *Spool) commit(ctx context.Context, entries []*Entry) error {
 			records, entries = append(records, entries[0].Record), entries[1:]
 		}
 		if _, err := s.ingester.Records(ctx, request, records); err != nil {
-			return err
+			return &TableError{err, request.Table}
 		}
 	}
 	return nil
 }
+
+// TableError is a failure to commit records. Table is the one that their request named, if any.
+type TableError struct {
+	error
+	Table string
+}
+
+func (e *TableError) Unwrap() error { return e.error }
 
 func each(ctx context.Context, objects []storage.Object, do func(ctx context.Context, i int, key string) error) error {
 	group, ctx := errgroup.WithContext(ctx)

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"bytes"
 	"context"
 	"io"
 
@@ -24,6 +25,22 @@ func (s *Scan) Export(ctx context.Context, out io.Writer, format string, page *P
 	default:
 		return invalid("format is %.100q: use json, %s or %s", format, CSV, Parquet)
 	}
+}
+
+// CSVSize reads the rows once to count the bytes that Export will write for a page with this limit. It leaves the scan where it is.
+func (s *Scan) CSVSize(ctx context.Context, limit int) (int64, error) {
+	trial := *s
+	trial.at.Row.Key = bytes.Clone(s.at.Row.Key)
+	var size byteCount
+	err := trial.exportCSV(ctx, &size, &Page{Limit: limit})
+	return int64(size), err
+}
+
+type byteCount int64
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
 }
 
 func (s *Scan) exportCSV(ctx context.Context, out io.Writer, page *Page) error {

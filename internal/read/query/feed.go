@@ -59,11 +59,8 @@ type Feed struct {
 // OpenFeed checks a query and ends its range at an existing commit, so that no later one can fall inside it.
 func OpenFeed(ctx context.Context, l *lake.Lake, q FeedQuery) (*Feed, error) {
 	f := &Feed{format: cmp.Or(q.Format, render.Native)}
-	name, err := decodeCursor(q.Cursor, feedKind, q.Table, &f.at)
-	if err != nil {
-		return nil, err
-	}
-	if f.table, f.view, err = open(ctx, l, name); err != nil {
+	var err error
+	if f.table, f.view, err = openAt(ctx, l, q.Cursor, feedKind, q.Table, &f.at, &f.at.After); err != nil {
 		return nil, err
 	}
 	if err := f.locate(ctx, q); err != nil {
@@ -97,7 +94,7 @@ func (f *Feed) To() lakefmt.Instant { return f.to }
 func (f *Feed) More() bool { return f.at.Through != lakefmt.Beginning }
 
 // Cursor resumes the range or, once that is complete, starts a new one over newer commits.
-func (f *Feed) Cursor() string { return encodeCursor(feedKind, f.Name(), &f.at) }
+func (f *Feed) Cursor() string { return encodeCursor(feedKind, f.Name(), f.view.ID(), &f.at) }
 
 // ReadJSON implements [JSONReader], in the query's format.
 func (f *Feed) ReadJSON(ctx context.Context, page *Page, separator string, emit func([]byte) error) (err error) {
@@ -189,6 +186,9 @@ func (f *Feed) Await(ctx context.Context, watcher *Watcher, stop <-chan struct{}
 		}
 		if view.Instant() < f.view.Instant() {
 			continue // the poll began before this feed took its own view
+		}
+		if view.ID() != f.view.ID() {
+			return false, errRebuilt(f.Name())
 		}
 		f.view = view
 		if err := f.openRange(ctx); err != nil {

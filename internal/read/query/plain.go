@@ -14,11 +14,11 @@ type plain struct {
 	more bool
 }
 
-func (p *plain) open(ctx context.Context, l *lake.Lake, kind, table, cursor string, state any) (err error) {
-	if p.name, err = decodeCursor(cursor, kind, table, state); err != nil {
-		return err
+func (p *plain) open(ctx context.Context, l *lake.Lake, kind, name, cursor string, state any) error {
+	table, view, err := openAt(ctx, l, cursor, kind, name, state, nil)
+	if err == nil {
+		p.name, p.view = table.Name(), view
 	}
-	_, p.view, err = open(ctx, l, p.name)
 	return err
 }
 

@@ -57,9 +57,9 @@ func TestKeysTakeTheirTextForm(t *testing.T) {
 
 func TestACursorNoticesAnyChangedCharacter(t *testing.T) {
 	state := feedState{From: "2h", Net: true, Key: new(""), After: 5, Through: 9, Instant: 7, Seq: 3, Row: &lakefmt.RowPlace{Group: 2, Key: []byte{0xff}}}
-	cursor := encodeCursor(feedKind, "orders", &state)
+	cursor := encodeCursor(feedKind, "orders", 1, &state)
 	var read feedState
-	if table, err := decodeCursor(cursor, feedKind, "", &read); err != nil || table != "orders" || !reflect.DeepEqual(read, state) {
+	if table, err := decodeCursor(cursor, feedKind, "", &read); err != nil || table.Table != "orders" || !reflect.DeepEqual(read, state) {
 		t.Fatalf("got %q, %+v and %v", table, read, err)
 	}
 	for i := range len(cursor) {
@@ -90,7 +90,7 @@ func TestASpentPageStillMakesProgress(t *testing.T) {
 func FuzzUsersText(f *testing.F) {
 	f.Add("1d2h")
 	f.Add(`{"a":"1.5","b":"2026-12-01T09:30:00Z"}`)
-	f.Add(encodeCursor(feedKind, "t", feedState{}))
+	f.Add(encodeCursor(feedKind, "t", 1, feedState{}))
 	s := &schema.Schema{Columns: []schema.Column{
 		{Name: "a", Type: schema.Type{Kind: schema.Decimal, Precision: 38, Scale: 2}}, {Name: "b", Type: schema.Type{Kind: schema.Timestamp}},
 	}}

@@ -53,13 +53,11 @@ type Scan struct {
 // OpenScan checks a query and fixes its commit.
 func OpenScan(ctx context.Context, l *lake.Lake, q ScanQuery) (*Scan, error) {
 	s := &Scan{more: true}
-	var err error
-	if s.name, err = decodeCursor(q.Cursor, scanKind, q.Table, &s.at); err != nil {
+	table, view, err := openAt(ctx, l, q.Cursor, scanKind, q.Table, &s.at, &s.at.Instant)
+	if err != nil {
 		return nil, err
 	}
-	if _, s.view, err = open(ctx, l, s.name); err != nil {
-		return nil, err
-	}
+	s.name, s.view = table.Name(), view
 	if q.Cursor != "" {
 		err = s.resume(q)
 	} else {
@@ -114,7 +112,7 @@ func (s *Scan) Plan() *render.Rows { return s.plan }
 func (s *Scan) More() bool { return s.more }
 
 // Cursor resumes the scan as of the same commit.
-func (s *Scan) Cursor() string { return encodeCursor(scanKind, s.name, &s.at) }
+func (s *Scan) Cursor() string { return encodeCursor(scanKind, s.name, s.view.ID(), &s.at) }
 
 // ReadJSON implements [JSONReader].
 func (s *Scan) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]byte) error) error {

@@ -46,7 +46,7 @@ func OpenTimeline(ctx context.Context, l *lake.Lake, q TimelineQuery) (*Timeline
 }
 
 // Cursor leads on to the instants that have not been read, newer ones included.
-func (t *Timeline) Cursor() string { return encodeCursor(timelineKind, t.name, &t.at) }
+func (t *Timeline) Cursor() string { return encodeCursor(timelineKind, t.name, t.view.ID(), &t.at) }
 
 // Read passes on instants, as far as the page takes them.
 func (t *Timeline) Read(ctx context.Context, page *Page, emit func(lakefmt.TimelineEntry) error) (err error) {

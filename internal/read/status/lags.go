@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -46,6 +47,10 @@ func (m *Monitor) SetLags(lags ...Lag) {
 	for _, lag := range lags {
 		if !lag.caughtUp() {
 			m.backlog.forget()
+		}
+		if lag.Table == "" && lag.Kind != StreamLag {
+			// The process that reports on the lag may lack the settings that route its topic.
+			lag.Table = cmp.Or(m.route(lag), tables.NameAfter(lag.topic()))
 		}
 		if _, known := m.unsaved[lag.id()]; known || len(m.unsaved) < maxLags {
 			lag.Reported = m.Now().UTC()

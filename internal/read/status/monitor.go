@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,6 +30,8 @@ type Monitor struct {
 	Spool   *spool.Spool
 	Sources []LagSource
 	Now     func() time.Time
+	// Route returns the table that this process's settings give a topic, or "".
+	Route func(topic string) string
 
 	mu      sync.Mutex
 	unsaved map[lagID]Lag
@@ -89,7 +92,7 @@ func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Repor
 		report.Warnings = append(report.Warnings, Warning{Code: "lag_unknown", Message: fmt.Sprintf("Lag cannot be measured: %v. Check the store and its permissions.", lagErr)})
 	}
 	if table != "" {
-		report.Lags = slices.DeleteFunc(report.Lags, func(lag Lag) bool { return lag.Table != "" && lag.Table != table })
+		report.Lags = slices.DeleteFunc(report.Lags, func(lag Lag) bool { return !m.mayFeed(lag, &tables[0]) })
 	}
 	for _, lag := range report.Lags {
 		report.Warnings = append(report.Warnings, lagWarnings(lag, m.Now())...)
@@ -138,6 +141,7 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 	}
 	now := m.Now()
 	t := Table{Table: name, Status: view.Status(), PublishEverySeconds: view.Config().Publish.Interval().Seconds()}
+	t.topic, _, _ = strings.Cut(view.Config().Source, " (")
 	for _, format := range t.Status.Publishing {
 		p := Publishing{PublishStatus: format}
 		if p.Behind > 0 {
@@ -171,10 +175,10 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 // measureBacklog returns what it can, whatever else fails.
 func (m *Monitor) measureBacklog(ctx context.Context) (left backlog, _ error) {
 	stored, _, failures := m.readLags(ctx)
-	spoolErrors := map[string]string{}
+	spoolErrors := map[string]Lag{}
 	for _, lag := range m.merge(stored, m.pending()) {
 		if lag.Kind == SpoolLag {
-			spoolErrors[lag.Name] = lag.Error
+			spoolErrors[lag.Name] = lag
 		} else {
 			left.lags = append(left.lags, lag)
 		}
@@ -184,7 +188,10 @@ func (m *Monitor) measureBacklog(ctx context.Context) (left backlog, _ error) {
 	for _, topic := range topics {
 		age := secondsSince(topic.Oldest, m.Now())
 		left.spool = Spool{Depth: left.spool.Depth + topic.Records, OldestSeconds: max(left.spool.OldestSeconds, age)}
-		left.lags = append(left.lags, Lag{Kind: SpoolLag, Name: topic.Topic, Records: int64(topic.Records), Seconds: age, Error: spoolErrors[topic.Topic]})
+		failed := spoolErrors[topic.Topic]
+		left.lags = append(left.lags, Lag{
+			Kind: SpoolLag, Name: topic.Topic, Table: failed.Table, Records: int64(topic.Records), Seconds: age, Error: failed.Error,
+		})
 	}
 	for _, source := range m.Sources {
 		lags, err := source(ctx)

@@ -39,6 +39,8 @@ type Table struct {
 
 	// recentCommits counts those of the last minute that changed rows.
 	recentCommits int
+	// topic is set if the table is named after it.
+	topic string
 }
 
 // Publishing says how far one format is behind its table.

@@ -28,6 +28,8 @@ const (
 
 // cursor is what a stream has applied.
 type cursor struct {
+	// Source is the ID of the table that it reads. The first release kept none.
+	Source uint64 `json:"source,omitempty"`
 	// After is the last commit that has been applied in full.
 	After lakefmt.Instant `json:"after"`
 	// Snapshot is set until the rows as of After have been applied.
@@ -64,6 +66,14 @@ func startAt(source *lake.View) *cursor {
 	return &cursor{After: source.Instant(), Snapshot: &snapshot{Version: status.Version, Rows: status.Rows}}
 }
 
+// isOfEarlier reports a cursor in an earlier table of the source's name.
+func (c *cursor) isOfEarlier(source *lake.View) bool {
+	if c.Source == 0 {
+		return source.Predates(c.After)
+	}
+	return c.Source != source.ID()
+}
+
 type mark struct {
 	Format  int                `json:"format"`
 	Cursors map[string]*cursor `json:"cursors"`
@@ -88,6 +98,10 @@ func Load(ctx context.Context, l *lake.Lake, def *catalog.Stream) (*State, error
 	s, err := load(ctx, l, def)
 	if err == nil && s.cursor() == nil {
 		return nil, errDropped
+	}
+	if err == nil && s.cursor().isOfEarlier(s.Source) {
+		return nil, lakefmt.Errorf(lakefmt.ErrConflict, "table %s has been rebuilt under its name, so its rows would count twice: "+
+			"drop the stream, empty %s and create the stream again", def.Feed.Table, def.Target)
 	}
 	return s, err
 }
@@ -130,6 +144,8 @@ func (s *State) commit(ctx context.Context, batch *lakefmt.Batch, next *cursor) 
 	m.Cursors[s.def.ID] = next
 	if next == nil {
 		delete(m.Cursors, s.def.ID)
+	} else {
+		next.Source = s.Source.ID()
 	}
 	text, err := json.Marshal(m)
 	if err != nil {

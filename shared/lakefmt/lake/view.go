@@ -43,6 +43,15 @@ func (v *View) Schemas() []lakefmt.SchemaVersion {
 // Instant is the newest commit that changed rows, or Beginning. No later commit can fall at or before it.
 func (v *View) Instant() lakefmt.Instant { return v.reader.State.LastWrite }
 
+// ID tells the table from any other, also from an earlier one of the same name.
+func (v *View) ID() uint64 { return v.reader.State.Table.ID }
+
+// Predates reports a commit that was made before the table had columns, and so belongs to another table. Beginning belongs to all.
+func (v *View) Predates(commit lakefmt.Instant) bool {
+	schemas := v.reader.State.Schemas
+	return commit != lakefmt.Beginning && len(schemas) > 0 && commit < schemas[0].Instant
+}
+
 // Earliest returns the lowest ChangeQuery.After and the lowest RowQuery.AsOf that are accepted.
 // Both are Beginning until history is cleaned.
 func (v *View) Earliest() (changes, snapshots lakefmt.Instant) {

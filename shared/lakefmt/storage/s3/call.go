@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -19,6 +20,9 @@ import (
 // ErrNoBucket means that the bucket does not exist. It is not a [storage.ErrNotFound],
 // so that a mistyped bucket never passes for an empty lake.
 var ErrNoBucket = errors.New("no such bucket")
+
+// ErrSetup means that the region or this machine's clock is wrong. It is a [storage.ErrDenied] too, though the keys may be right.
+var ErrSetup = fmt.Errorf("%w", storage.ErrDenied)
 
 var errPastEnd = errors.New("range starts past the end")
 
@@ -90,7 +94,7 @@ func (s *Store) explain(err error) error {
 		return fmt.Errorf("%w: name the authority's certificate in SSL_CERT_FILE", err)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("%w: start the endpoint with http://", err)
-	case errors.Is(err, errCredentials) && !network:
+	case errors.Is(err, errCredentials) && !network && !isBusySTS(err):
 		return fmt.Errorf("%w: %w", storage.ErrDenied, err)
 	}
 	if cause, ok := errors.AsType[*net.OpError](err); ok && !errors.Is(err, errCredentials) {
@@ -99,9 +103,44 @@ func (s *Store) explain(err error) error {
 	return fmt.Errorf("%w: %w", storage.ErrUnavailable, err)
 }
 
+// hasDocument reports an answer with S3's error document. For any other, the client makes up a code from the status.
+func hasDocument(answer minio.ErrorResponse) bool { return answer.XMLName.Local == "Error" }
+
+func isWrongRegion(answer minio.ErrorResponse) bool {
+	switch answer.Code {
+	case "PermanentRedirect", "TemporaryRedirect", "InvalidRegion", "IllegalLocationConstraintException":
+		return true
+	case "AuthorizationHeaderMalformed":
+		return answer.Region != ""
+	}
+	return answer.StatusCode == http.StatusMovedPermanently && answer.Region != ""
+}
+
+// isUnexplained reports a failed HEAD that a GET would explain, since only that has an error document.
+// Not every store marks its own 404 with a request ID.
+func isUnexplained(err error) bool {
+	answer, _ := errors.AsType[minio.ErrorResponse](err)
+	switch answer.StatusCode {
+	case http.StatusNotFound:
+		return answer.RequestID == ""
+	case http.StatusMovedPermanently, http.StatusBadRequest, http.StatusForbidden:
+		return true
+	}
+	return false
+}
+
 func (s *Store) explainAnswer(answer minio.ErrorResponse) error {
 	said := fmt.Errorf("%d %s: %w", answer.StatusCode, answer.Code, answer)
+	if answer.StatusCode == http.StatusNotFound && !hasDocument(answer) && answer.RequestID == "" {
+		return fmt.Errorf("%w: %s answered 404 without S3's error document, as a proxy does that has lost its route: check the endpoint and what stands before it",
+			storage.ErrUnavailable, s.client.EndpointURL())
+	}
+	if isWrongRegion(answer) {
+		return fmt.Errorf("%w: the bucket is in %s: set that as the region (S3_REGION): %w", ErrSetup, cmp.Or(answer.Region, "another region"), said)
+	}
 	switch answer.Code {
+	case "RequestTimeTooSkewed":
+		return fmt.Errorf("%w: this machine's clock and the store's are too far apart: synchronise them: %w", ErrSetup, said)
 	case "NoSuchKey":
 		return storage.ErrNotFound
 	case "NoSuchBucket":

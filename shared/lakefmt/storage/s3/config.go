@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
@@ -95,9 +97,11 @@ func (c Config) provider(endpoint *url.URL) (credentials.Provider, error) {
 }
 
 func (c Config) defaultSTS(endpoint *url.URL) string {
-	switch {
-	case !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com"):
+	switch region := cmp.Or(c.Region, s3utils.GetRegionFromURL(*endpoint)); {
+	case !strings.HasSuffix(strings.TrimSuffix(endpoint.Hostname(), ".cn"), ".amazonaws.com"):
 		return endpoint.String()
+	case strings.HasPrefix(region, "cn-"):
+		return fmt.Sprintf("https://sts.%s.amazonaws.com.cn", region)
 	case c.Region == "":
 		return credentials.DefaultSTSRoleEndpoint
 	}
@@ -116,7 +120,7 @@ type markedProvider struct {
 func (p markedProvider) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
 	if cc != nil && cc.Client != nil {
 		uncounted, client := *cc, *cc.Client
-		client.Transport = p.transport
+		client.Transport = busyAsFailure{p.transport}
 		uncounted.Client = &client
 		cc = &uncounted
 	}
@@ -125,4 +129,23 @@ func (p markedProvider) RetrieveWithCredContext(cc *credentials.CredContext) (cr
 		return value, fmt.Errorf("%w: %w", errCredentials, err)
 	}
 	return value, nil
+}
+
+// busyAsFailure turns the answer of an overloaded service into a network's error, so that the call is retried.
+// The client's own error would not keep the status.
+type busyAsFailure struct{ next http.RoundTripper }
+
+func (t busyAsFailure) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(r)
+	if err != nil || response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusTooManyRequests {
+		return response, err
+	}
+	_ = response.Body.Close()
+	return nil, fmt.Errorf("the answer is %s", response.Status)
+}
+
+// isBusySTS reports the passing failures that STS answers with a 400.
+func isBusySTS(err error) bool {
+	answer, _ := errors.AsType[credentials.ErrorResponse](err)
+	return slices.Contains([]string{"Throttling", "ThrottlingException", "RequestLimitExceeded", "IDPCommunicationError"}, answer.STSError.Code)
 }

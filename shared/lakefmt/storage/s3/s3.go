@@ -132,8 +132,20 @@ func (s *Store) Stat(ctx context.Context, key string) (storage.Object, error) {
 	}
 	return call(ctx, s, "stat", key, func(ctx context.Context, _ func(int64)) (storage.Object, error) {
 		info, err := s.client.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
+		if isUnexplained(err) {
+			info, err = s.statByGet(ctx, key)
+		}
 		return storage.Object{Key: key, Size: info.Size, Modified: info.LastModified}, err
 	})
+}
+
+// statByGet reads only the answer's header.
+func (s *Store) statByGet(ctx context.Context, key string) (minio.ObjectInfo, error) {
+	body, info, _, err := s.client.GetObject(ctx, s.bucket, s.prefix+key, minio.GetObjectOptions{})
+	if err == nil {
+		_ = body.Close()
+	}
+	return info, err
 }
 
 // Create implements [storage.Store].
