@@ -177,6 +177,9 @@ func (c *Config) Clone() *Config {
 	if c.Publish.Every != nil {
 		clone.Publish.Every = new(*c.Publish.Every)
 	}
+	if c.Publish.DeltaFeed != nil {
+		clone.Publish.DeltaFeed = new(*c.Publish.DeltaFeed)
+	}
 	return &clone
 }
 

@@ -21,11 +21,13 @@ const (
 const DefaultPublishEvery = time.Minute
 
 // PublishPolicy says in which formats a table is published, and how soon.
-// A nil member keeps the stored value, or gives a new table the default. A stored policy has both.
+// A nil member keeps the stored value, or gives a new table the default. A stored policy has Every and Formats.
 type PublishPolicy struct {
 	// Every is how long a batch with PublishLater may stay unpublished. With zero, every batch is published at once.
 	Every   *time.Duration `json:"every,omitempty"`
 	Formats []Format       `json:"formats,omitempty"`
+	// DeltaFeed adds Delta's change data feed, which is a second copy of every change. A stored policy may lack it: it is then off.
+	DeltaFeed *bool `json:"delta_feed,omitempty"`
 }
 
 // Or fills in the members that are nil from stored, and then from the defaults.
@@ -38,8 +40,15 @@ func (p PublishPolicy) Or(stored PublishPolicy) PublishPolicy {
 			p.Formats = fallback.Formats
 		}
 	}
+	// A stored feed goes with its format.
+	if p.DeltaFeed == nil && slices.Contains(p.Formats, Delta) {
+		p.DeltaFeed = stored.DeltaFeed
+	}
 	return p
 }
+
+// HasDeltaFeed reports whether Delta's change data feed is on.
+func (p PublishPolicy) HasDeltaFeed() bool { return p.DeltaFeed != nil && *p.DeltaFeed }
 
 // Interval is Every, or the default if that is nil.
 func (p PublishPolicy) Interval() time.Duration {
@@ -50,11 +59,17 @@ func (p PublishPolicy) Interval() time.Duration {
 }
 
 func (p PublishPolicy) validate() error {
+	unknown := func(f Format) bool { return f != Hudi && f != Iceberg && f != Delta }
 	switch {
 	case p.Interval() < 0:
 		return Errorf(ErrInvalid, "setting publish.every must be a duration of zero or more")
-	case p.Formats != nil && !slices.Equal(p.Formats, []Format{Hudi}):
-		return Errorf(ErrInvalid, "setting publish.formats is %v, and must be [hudi]: this release publishes no other format, and Hudi cannot be turned off", p.Formats)
+	case p.Formats == nil:
+	case slices.ContainsFunc(p.Formats, unknown) || len(slices.Compact(slices.Sorted(slices.Values(p.Formats)))) < len(p.Formats):
+		return Errorf(ErrInvalid, "setting publish.formats is %.80v: name each of hudi, iceberg and delta at most once", p.Formats)
+	case !slices.Contains(p.Formats, Hudi):
+		return Errorf(ErrInvalid, "setting publish.formats is %v: add hudi, which cannot be turned off, since all formats share its files", p.Formats)
+	case p.HasDeltaFeed() && !slices.Contains(p.Formats, Delta):
+		return Errorf(ErrInvalid, "setting publish.delta_feed is true, and publish.formats is %v: add delta, or set delta_feed to false", p.Formats)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ type Report struct {
 
 // Step is one piece of a service's work.
 type Step struct {
-	// Task is publish, compact, pack, merge-index, cluster, expire-waiting or merge-dead-letters;
+	// Task is publish, publish-views, compact, pack, merge-index, cluster, expire-waiting or merge-dead-letters;
 	// or clean, sweep, trim, archive or fence.
 	Task string `json:"task"`
 	// Subject names the file group or partition, if there is one.

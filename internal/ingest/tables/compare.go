@@ -54,6 +54,8 @@ func flatten(texts map[string]string, prefix string, group reflect.Value) {
 			if v != nil {
 				texts[name] = durationText(*v)
 			}
+		case *bool:
+			texts[name] = fmt.Sprint(v != nil && *v)
 		case int64:
 			texts[name] = humanize.IBytes(uint64(v))
 			if v%(1<<20) != 0 || v >= 1<<30 {

@@ -28,25 +28,26 @@ func formats(node *yaml.Node) ([]lakefmt.Format, error) {
 	if len(names) == 0 {
 		return nil, errors.New("the list is empty, and Hudi cannot be turned off: write [hudi]")
 	}
-	for _, name := range names {
-		switch strings.ToLower(name) {
-		case string(lakefmt.Hudi):
-		case "iceberg", "delta":
-			return nil, fmt.Errorf("this release cannot publish %s: write [hudi]", name)
-		default:
-			return nil, fmt.Errorf("unknown format %q%s: write [hudi]", name, nearmatch.Hint(name, []string{string(lakefmt.Hudi)}))
+	known := []string{string(lakefmt.Hudi), string(lakefmt.Iceberg), string(lakefmt.Delta)}
+	for i, name := range names {
+		if names[i] = strings.ToLower(name); !slices.Contains(known, names[i]) {
+			return nil, fmt.Errorf("unknown format %q%s: use some of %s", name, nearmatch.Hint(name, known), strings.Join(known, ", "))
 		}
 	}
-	return []lakefmt.Format{lakefmt.Hudi}, nil
+	// One order for all spellings, so that none looks like a change of settings.
+	var chosen []lakefmt.Format
+	for _, name := range known {
+		if slices.Contains(names, name) {
+			chosen = append(chosen, lakefmt.Format(name))
+		}
+	}
+	return chosen, nil
 }
 
-func deltaFeed(node *yaml.Node) (func(*config), error) {
+func toggle(node *yaml.Node) (*bool, error) {
 	var on bool
 	if node.Decode(&on) != nil {
 		return nil, fmt.Errorf("%q is neither true nor false", node.Value)
 	}
-	if on {
-		return nil, errors.New("this release cannot publish Delta, and so no feed of it: write false, or leave it out")
-	}
-	return func(*config) {}, nil
+	return &on, nil
 }

@@ -50,7 +50,7 @@ var settings = map[string]setting{
 	"clean.archive_batch":    field(count, func(c *config) *int { return &c.Clean.ArchiveBatch }),
 	"publish.every":          field(interval, func(c *config) **time.Duration { return &c.Publish.Every }),
 	"publish.formats":        field(formats, func(c *config) *[]lakefmt.Format { return &c.Publish.Formats }),
-	"publish.delta_feed":     deltaFeed,
+	"publish.delta_feed":     field(toggle, func(c *config) **bool { return &c.Publish.DeltaFeed }),
 }
 
 func field[T any](read func(*yaml.Node) (T, error), locate func(*config) *T) setting {

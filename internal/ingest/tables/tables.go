@@ -93,10 +93,14 @@ func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 		}
 		config.Key, config.Partition, config.Source = stored.Key, stored.Partition, stored.Source
 		config.Columns, config.Publish = maps.Clone(stored.Columns), stored.Publish
+		config.Publish.DeltaFeed = nil
 	}
 	s.defaults.apply(&config)
 	entry.apply(&config)
 	s.overrides[name].apply(&config)
+	if stored != nil && config.Publish.DeltaFeed == nil && slices.Contains(config.Publish.Formats, lakefmt.Delta) {
+		config.Publish.DeltaFeed = stored.Publish.DeltaFeed
+	}
 	return config
 }
 

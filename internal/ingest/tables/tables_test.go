@@ -35,7 +35,7 @@ tables:
     max_wait: 90s
     compact: {max_logs: 1, max_log_share: 25%, max_log_age: 3m, group_size: 4MiB, quiet_for: 5s, max_index_runs: 6, pack_after: 7s, pack_commits: 8}
     clean: {expired_share: 0.9, max_delay: 10s, archive_batch: 11}
-    publish: {every: 5m, formats: [Hudi], delta_feed: false}
+    publish: {every: 5m, formats: [delta, Hudi], delta_feed: true}
   rest:
     topics: "shard*, shard1.orders"
     retain.changes: 1h
@@ -54,7 +54,7 @@ var orders = lakefmt.Config{
 		QuietFor: 5 * time.Second, MaxIndexRuns: 6, PackAfter: 7 * time.Second, PackCommits: 8,
 	},
 	Clean:   lakefmt.CleanPolicy{ExpiredShare: 0.9, MaxDelay: 10 * time.Second, ArchiveBatch: 11},
-	Publish: lakefmt.PublishPolicy{Every: new(5 * time.Minute), Formats: []lakefmt.Format{lakefmt.Hudi}},
+	Publish: lakefmt.PublishPolicy{Every: new(5 * time.Minute), Formats: []lakefmt.Format{lakefmt.Hudi, lakefmt.Delta}, DeltaFeed: new(true)},
 }
 
 func load(t *testing.T, source string) *tables.Set {
@@ -150,15 +150,14 @@ func TestAnIntervalOfZeroIsAChange(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	"defaults: {publish: later}":                      "publish is a group",
-	"defaults: {publish: {every: 60}}":                `publish.every: "60" is not a duration`,
-	"defaults: {publish: {every: -1s}}":               "publish.every must be",
-	"defaults: {publish: {formats: [hudi, iceberg]}}": "cannot publish iceberg",
-	"tables: {t: {publish: {formats: delta}}}":        "cannot publish delta",
-	"defaults: {publish: {formats: [hudy]}}":          `unknown format "hudy"`,
-	"defaults: {publish: {formats: []}}":              "cannot be turned off",
-	"defaults: {publish: {delta_feed: true}}":         "cannot publish Delta",
-	"defaults: {publish: {delta_feed: maybe}}":        "neither true nor false",
+	"defaults: {publish: later}":                             "publish is a group",
+	"defaults: {publish: {every: 60}}":                       `publish.every: "60" is not a duration`,
+	"defaults: {publish: {every: -1s}}":                      "publish.every must be",
+	"tables: {t: {publish: {formats: delta}}}":               "add hudi",
+	"defaults: {publish: {formats: [hudy]}}":                 `unknown format "hudy"`,
+	"defaults: {publish: {formats: []}}":                     "cannot be turned off",
+	"defaults: {publish: {formats: hudi, delta_feed: true}}": "add delta",
+	"defaults: {publish: {delta_feed: maybe}}":               "neither true nor false",
 	"tabels: {}":                                                   `line 1: unknown setting "tabels" (did you mean "tables"?)`,
 	"tables:\n  t:\n    partiton: [a]":                             `line 3: unknown setting "partiton" (did you mean "partition"?)`,
 	"defaults: {retain: {change: 1d}}":                             `unknown setting "retain.change" (did you mean "changes"?)`,

@@ -111,7 +111,7 @@ func (l *Lake) Close(ctx context.Context) error {
 		// One table's failure must not keep the others unpublished.
 		failures := make([]error, len(tables))
 		err := stream.Parallel(ctx, len(tables), blob.Requests, func(ctx context.Context, i int) error {
-			if err := tables[i].publisher.Flush(ctx); err != nil {
+			if err := errors.Join(tables[i].publisher.Flush(ctx), tables[i].publisher.Views.Flush(ctx)); err != nil {
 				failures[i] = fmt.Errorf("table %s: %w", tables[i].Name(), tables[i].table.Explain(ctx, err))
 			}
 			return nil

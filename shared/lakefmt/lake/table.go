@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -33,6 +34,7 @@ func openTable(r *table.Replica, name string, folder storage.Store, clock *upkee
 	format := hudi.Format{Store: folder}
 	t := &Table{table: table.Open(r, name, folder, format.PublishedAfter)}
 	t.publisher = publish.New(t.table, format)
+	t.joinViews()
 	t.services = upkeep.New(t.table, t.publisher, clock)
 	t.writer = write.New(t.table, t.publisher, t.services)
 	return t
@@ -63,12 +65,13 @@ func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result
 	if err != nil {
 		return lakefmt.Result{}, t.table.Explain(ctx, err)
 	}
+	t.followWrite(ctx)
 	return result, nil
 }
 
 // Configure replaces the settings of an existing table, shorter retentions included,
 // and says what the cleaner would then remove. A dry run changes nothing.
-// If it shortens the interval of publishing, it publishes the commits that were waiting.
+// If it shortens the interval of publishing, or adds a format, it publishes the commits that were waiting.
 func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bool) (expiry lakefmt.Expiry, _ error) {
 	var sooner bool
 	err := t.commit(ctx, func(head *state.State) (state.Body, error) {
@@ -79,7 +82,9 @@ func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bo
 		if err != nil || dryRun || resolve.SameConfig(next, head.Config) {
 			return nil, err
 		}
-		sooner = next.Publish.Interval() < head.Config.Publish.Interval()
+		was, is := head.Config.Publish, next.Publish
+		sooner = is.Interval() < was.Interval() || is.HasDeltaFeed() != was.HasDeltaFeed() ||
+			slices.ContainsFunc(is.Formats, func(f lakefmt.Format) bool { return !slices.Contains(was.Formats, f) })
 		return &state.Ingest{Config: next}, nil
 	})
 	if err == nil && sooner {
@@ -119,10 +124,18 @@ func (t *Table) Publish(ctx context.Context) (commits int, _ error) {
 	if err == nil {
 		err = t.publisher.Through(ctx, head.Version)
 	}
+	views := t.publisher.Views
+	if err == nil && views.Due(t.table.Journal.Known(), views.LackingOrMoved) {
+		err = views.Publish(ctx, views.LackingOrMoved)
+	}
 	if err != nil {
 		return 0, t.table.Explain(ctx, err)
 	}
-	return head.Backlog().Writes, nil
+	commits = head.Backlog().Writes
+	for _, status := range views.Status(head) {
+		commits = max(commits, status.Behind)
+	}
+	return commits, nil
 }
 
 // Compact runs the compactor's tasks on the table.
@@ -156,5 +169,5 @@ func (t *Table) View(ctx context.Context) (*View, error) {
 	if err != nil {
 		return nil, t.table.Explain(ctx, err)
 	}
-	return &View{reader: read.Reader{Table: t.table, State: head.Visible()}, head: head}, nil
+	return &View{reader: read.Reader{Table: t.table, State: head.Visible()}, head: head, views: t.publisher.Views}, nil
 }

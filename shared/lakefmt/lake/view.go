@@ -19,7 +19,8 @@ import (
 type View struct {
 	reader read.Reader
 	// head is ahead of the reader's state only in a table of format 1.
-	head *state.State
+	head  *state.State
+	views *publish.Views
 	// gaveBeginning means that Resolve has returned Beginning, so a zero query may be a question about that instant.
 	gaveBeginning atomic.Bool
 }
@@ -113,6 +114,7 @@ func (v *View) Mark(name string) string { return v.reader.State.Marks[name] }
 func (v *View) Status() lakefmt.Status {
 	status := upkeep.Status(v.reader.State, v.reader.Table.Now())
 	status.Publishing, status.Unpublished = publish.Status(v.reader.Table, v.head), len(v.head.Pending)
+	status.Publishing = append(status.Publishing, v.views.Status(v.head)...)
 	return status
 }
 

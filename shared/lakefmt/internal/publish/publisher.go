@@ -18,6 +18,7 @@ import (
 // Publisher is one replica's way to publish one table. It is safe for concurrent use.
 type Publisher struct {
 	Format Format
+	Views  *Views
 	table  *table.Table
 
 	mu sync.Mutex
@@ -30,7 +31,9 @@ type Publisher struct {
 
 // New makes no request.
 func New(t *table.Table, format Format) *Publisher {
-	return &Publisher{Format: format, table: t, working: map[lakefmt.Version]chan struct{}{}}
+	p := &Publisher{Format: format, table: t, working: map[lakefmt.Version]chan struct{}{}}
+	p.Views = &Views{table: t, primary: p, turn: make(chan struct{}, 1)}
+	return p
 }
 
 // Observe returns the head, with all that is published by now. It writes nothing.
@@ -43,6 +46,7 @@ func (p *Publisher) Observe(ctx context.Context) (*state.State, error) {
 	if _, err := p.probe(ctx, head.Version); err != nil && head.Format == 1 {
 		return nil, err
 	}
+	p.Views.probe(ctx)
 	return p.table.Existing(p.table.Journal.Known(), nil)
 }
 
@@ -119,6 +123,7 @@ func (p *Publisher) Finish(ctx context.Context, version lakefmt.Version, own *Co
 		return &failure{decided[0].Instant, err}
 	}
 	p.table.Journal.Advance(head.Table, state.Primary, version)
+	p.Views.oweFinished(version)
 	staged := decided[len(decided)-1].Staged.Object
 	if _, uploaded := blob.ParseUpload(staged); uploaded {
 		_ = p.table.Blobs.Delete(ctx, staged) // The cleaner sweeps it if this fails.

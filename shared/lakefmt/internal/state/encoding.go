@@ -18,6 +18,7 @@ type storedEntry struct {
 	Holds     Holds          `json:"holds,omitempty"`
 	Reserve   *Reservation   `json:"reserve,omitempty"`
 	Publish   *Publish       `json:"publish,omitempty"`
+	Snapshot  *NewSnapshot   `json:"snapshot,omitempty"`
 	Plan      CompactionPlan `json:"plan,omitempty"`
 	Compacted *Compacted     `json:"compacted,omitempty"`
 	Cluster   *Cluster       `json:"cluster,omitempty"`
@@ -43,6 +44,8 @@ func (e *Entry) Encode() ([]byte, error) {
 		stored.Reserve = body
 	case *Publish:
 		stored.Publish = body
+	case *NewSnapshot:
+		stored.Snapshot = body
 	case CompactionPlan:
 		stored.Plan = body
 	case *Compacted:
@@ -71,6 +74,8 @@ func (e *storedEntry) body() Body {
 		return e.Reserve
 	case e.Publish != nil:
 		return e.Publish
+	case e.Snapshot != nil:
+		return e.Snapshot
 	case e.Plan != nil:
 		return e.Plan
 	case e.Compacted != nil:

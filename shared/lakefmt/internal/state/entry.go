@@ -33,7 +33,7 @@ type Header struct {
 // Body is what an entry does. It is one of these kinds:
 //
 //   - From writers and readers: [*Ingest], [Holds], [*Reservation].
-//   - From whoever finds the open range due: [*Publish].
+//   - From whoever finds the open range due: [*Publish]. From whoever finds the views due: [*NewSnapshot].
 //   - From the compactor: [CompactionPlan], [*Compacted], [*Cluster], [*Merge], [*Pack].
 //   - From the cleaner: [*Clean], [*Archive], [Fence].
 type Body interface {
@@ -81,6 +81,9 @@ func (e *Entry) Refs() (refs []*blob.Ref) {
 	}
 	if ok && ingest.Write != nil {
 		refs = append(refs, &ingest.Write.Changes, &ingest.Write.Staged)
+	}
+	if snapshot, ok := e.Body.(*NewSnapshot); ok {
+		refs = append(refs, &snapshot.Details)
 	}
 	return refs
 }

@@ -117,6 +117,7 @@ func (in *Ingest) applySettings(s *State) {
 		s.Table = *in.Create
 	}
 	if in.Config != nil {
+		s.configureViews(in.Config.Publish)
 		// New settings are the remedy that notices ask for. Those that still hold come back.
 		s.Config, s.Notices, s.Reshaped = in.Config, nil, s.Version
 	}

@@ -121,6 +121,7 @@ func (s *State) Needs() map[string]bool {
 	for _, p := range s.Pending {
 		needed[p.Staged.Object] = true
 	}
+	s.addViewNeeds(needed)
 	delete(needed, "")
 	return needed
 }

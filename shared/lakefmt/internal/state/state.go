@@ -51,6 +51,7 @@ type State struct {
 	Open    Range          `json:"open,omitzero"`
 	Pending []*Publication `json:"pending,omitempty"`
 	Cursors Cursors        `json:"cursors,omitempty"`
+	Views   Views          `json:"views,omitzero"`
 
 	// Timeline is the active instants, in the order of completion. History holds older ones, and Manifest counts its versions.
 	Timeline []*Action `json:"timeline,omitempty"`

@@ -60,10 +60,13 @@ type garbage struct {
 	archivable []*state.Action
 	// spotless means that there is nothing to do, and that every object is too old for waiting to change that.
 	spotless bool
+	// versions are Iceberg's and Delta's, and go in order. viewFailure says why those of a format could not be found.
+	versions    []storage.Object
+	viewFailure error
 }
 
 func (g *garbage) objects() int {
-	return len(g.instants) + len(g.files) + len(g.checkpoints) + len(g.entries)
+	return len(g.instants) + len(g.versions) + len(g.files) + len(g.checkpoints) + len(g.entries)
 }
 
 // sweeper sorts objects by two states: the head, and the settled one at the horizon.

@@ -26,8 +26,9 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 		changes = min(changes, max(hold, longest))
 	}
 	b := s.Bounds
+	allowed := s.LimitForViews(state.Bounds{Changes: changes, Timeline: before(now, timelineWindow(config))})
 	// An unpublished commit's change set is the only copy of its rows.
-	b.Changes = max(b.Changes, min(changes, s.PublishedThrough()))
+	b.Changes = max(b.Changes, min(allowed.Changes, s.PublishedThrough()))
 	b.Snapshots = max(b.Snapshots, min(before(now, config.Retain.Snapshots), s.PublishedThrough()))
 	for _, g := range s.Groups {
 		if g.Retired <= b.Snapshots {
@@ -35,7 +36,7 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 		}
 	}
 	// A pending compaction and a lean change set both read slices that the timeline's bound would free.
-	window := before(now, timelineWindow(config))
+	window := allowed.Timeline
 	if s.Plan != nil {
 		window = min(window, s.Plan.Instant-1)
 	}

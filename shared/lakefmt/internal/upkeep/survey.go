@@ -60,5 +60,8 @@ func (s *survey) planAt(ctx context.Context, listed time.Time) (_ garbage, err e
 	if s.settled.Version > 0 && s.settled.Table != s.head.Table {
 		return garbage{}, lakefmt.Errorf(lakefmt.ErrRetry, "table %s was made anew during the run: try again", r.Name)
 	}
-	return planSweep(s.objects, h, s.head, s.settled, r.publisher.Format, listed.Add(-abandonedGraces*r.grace())), nil
+	g := planSweep(s.objects, h, s.head, s.settled, r.publisher.Format, listed.Add(-abandonedGraces*r.grace()))
+	unlisted, err := r.publisher.Views.Garbage(ctx, s.head, s.settled, s.objects)
+	g.versions, g.files, g.viewFailure = unlisted.InOrder, append(g.files, unlisted.Others...), err
+	return g, nil
 }

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,7 +58,7 @@ func (r *run) sweep(ctx context.Context, head *state.State) error {
 	if err != nil {
 		return err
 	}
-	err = r.collect(ctx, head, g)
+	err = cmp.Or(r.collect(ctx, head, g), g.viewFailure)
 	if err == nil && !r.DryRun {
 		r.swept.Store(&lastSweep{at: start, entryID: head.EntryID, spotless: g.spotless})
 	}
@@ -89,6 +90,7 @@ func (r *run) deleteGarbage(ctx context.Context, g garbage) error {
 		atOnce       int
 	}{
 		{"archive", "their instants are in the history", g.instants, 1},
+		{"sweep", unneeded, g.versions, 1},
 		{"sweep", unneeded, g.files, blob.Requests},
 		// This raises the floor, which must happen first: see package journal.
 		{"trim", "a later checkpoint has replaced them, and " + unneeded, g.checkpoints, blob.Requests},

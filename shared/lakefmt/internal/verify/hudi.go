@@ -128,7 +128,7 @@ func (c *checker) checkStrangers(context.Context) {
 			if !active[key] && file.Completed != 0 && s.Archived() < file.Requested && file.Completed <= s.Instant {
 				c.problem(key, "the journal has no such instant: only cdclake may write this table")
 			}
-		} else if !strings.HasPrefix(key, ".hoodie/") && (strings.Contains(name, ".parquet") || strings.Contains(name, ".log.")) {
+		} else if !strings.HasPrefix(key, ".hoodie/") && !c.views.Owns(key) && (strings.Contains(name, ".parquet") || strings.Contains(name, ".log.")) {
 			if file, ok := groupfile.ParseDataFile(key); !ok || !s.Table.Owns(file) {
 				c.problem(key, "it is not this table's file, yet Hudi's readers may read it: move it away")
 			}

@@ -23,6 +23,7 @@ const maxProblems = 100
 type checker struct {
 	*table.Table
 	state   *state.State
+	views   *publish.Views
 	sizes   map[string]int64
 	verdict lakefmt.Verdict
 	// failure is the first error that is not damage.
@@ -31,7 +32,7 @@ type checker struct {
 
 // Table checks a table. t must have nothing cached.
 func Table(ctx context.Context, t *table.Table, p *publish.Publisher) (lakefmt.Verdict, error) {
-	c := &checker{Table: t, sizes: map[string]int64{}, verdict: lakefmt.Verdict{Problems: []lakefmt.Problem{}}}
+	c := &checker{Table: t, views: p.Views, sizes: map[string]int64{}, verdict: lakefmt.Verdict{Problems: []lakefmt.Problem{}}}
 	head, err := p.Observe(ctx)
 	if err == nil {
 		c.state, err = t.Existing(head.Visible(), nil)
@@ -56,6 +57,7 @@ func Table(ctx context.Context, t *table.Table, p *publish.Publisher) (lakefmt.V
 	if len(c.verdict.Problems) == 0 {
 		c.note(ctx, c.checkIndex(ctx))
 		c.note(ctx, c.checkFeed(ctx))
+		c.checkViews(ctx)
 	}
 	return c.verdict, c.failure
 }

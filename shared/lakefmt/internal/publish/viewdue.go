@@ -1,0 +1,181 @@
+package publish
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+)
+
+// behindSince returns since when a format has lacked something, other than the open range.
+func behindSince(s *state.State, format lakefmt.Format) (state.Lack, bool) {
+	if s.Unfinished(format) {
+		// Its entry was due by then already.
+		return state.Lack{Since: s.Newest(format).Time - lakefmt.Instant(patienceOf(s).Milliseconds())}, true
+	}
+	return s.Lacks(format)
+}
+
+// Overdue reports whether some format has been behind for longer than the table's interval and a margin.
+func (v *Views) Overdue(s *state.State, margin time.Duration) bool {
+	return slices.ContainsFunc(v.on(s), func(f lakefmt.Format) bool {
+		lack, behind := behindSince(s, f)
+		return behind && v.table.Now().Sub(lack.Since.Time()).Abs() >= s.Config.Publish.Interval()+margin
+	})
+}
+
+// Owe sees to it that the views take in the entries through a version in time, once their ranges are closed.
+func (v *Views) Owe(version lakefmt.Version) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.owed = max(v.owed, version)
+	if v.wake != nil {
+		select {
+		case v.wake <- struct{}{}:
+		default:
+		}
+		return
+	}
+	if _, owes := v.debtLocked(v.table.Journal.Known()); !owes {
+		return
+	}
+	if wake := make(chan struct{}, 1); v.table.Background.Go(func(ctx context.Context) { v.watch(ctx, wake) }) {
+		v.wake = wake
+	}
+}
+
+// oweFinished is Owe for an entry whose publications this replica has written.
+func (v *Views) oweFinished(version lakefmt.Version) {
+	// Without background work nothing empties the list. One that is cut short only delays a snapshot a little.
+	const remembered = 1 << 14
+	v.mu.Lock()
+	if len(v.finished) < remembered && len(v.on(v.table.Journal.Known())) > 0 {
+		v.finished = append(v.finished, version)
+	}
+	v.mu.Unlock()
+	v.Owe(version)
+}
+
+// debtLocked returns the oldest thing that a format lacks, of those that this replica owes.
+func (v *Views) debtLocked(s *state.State) (oldest state.Lack, owes bool) {
+	for _, format := range v.on(s) {
+		lack, behind := behindSince(s, format)
+		if shown := s.Shown(format); !behind || v.owed == 0 || shown != nil && shown.Basis >= v.owed {
+			continue
+		}
+		if !owes || lack.Since < oldest.Since {
+			oldest, owes = lack, true
+		}
+	}
+	return oldest, owes
+}
+
+// Flush publishes what this replica owes.
+func (v *Views) Flush(ctx context.Context) error {
+	v.mu.Lock()
+	_, owes := v.debtLocked(v.table.Journal.Known())
+	v.mu.Unlock()
+	if !owes {
+		return nil
+	}
+	return v.Publish(ctx, Lacking)
+}
+
+// watch publishes the views when they fall due, for as long as this replica owes anything.
+func (v *Views) watch(ctx context.Context, wake <-chan struct{}) {
+	var (
+		oldest         state.Lack
+		since, retryAt time.Time
+		pause          time.Duration
+	)
+	for {
+		lack, patience, owes := v.owing()
+		if !owes {
+			return
+		}
+		if lack != oldest {
+			oldest, since = lack, time.Now()
+		}
+		// The table's clock may be ahead of ours, so the lack is at least as old as our knowledge of it.
+		age := max(v.table.Now().Sub(lack.Since.Time()), time.Since(since))
+		if wait := max(patience-age, time.Until(retryAt)); wait > 0 {
+			if !v.primary.sleep(wait, wake) {
+				return
+			}
+			continue
+		}
+		err := v.publishOwed(ctx, lack)
+		if v.table.Warn(ctx, "commits are stored, and could not be published as Iceberg or Delta: this is tried again", err); err == nil {
+			pause = 0
+			continue
+		}
+		// A format that keeps failing must not make the others publish more often than they would.
+		pause = min(max(2*pause, v.table.Lease/6), max(patience, v.table.Lease/6))
+		retryAt = time.Now().Add(pause)
+	}
+}
+
+// publishOwed does nothing if another replica turns out to have seen to the lack.
+func (v *Views) publishOwed(ctx context.Context, lack state.Lack) error {
+	return v.Publish(ctx, func(s *state.State, format lakefmt.Format) bool {
+		present, lacks := s.Lacks(format)
+		return lacks && (present.Since <= lack.Since || v.table.Now().Sub(present.Since.Time()) >= patienceOf(s))
+	})
+}
+
+// owing returns the debt, and how old that may get. If there is none, it ends the watch.
+func (v *Views) owing() (_ state.Lack, patience time.Duration, owes bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	head := v.table.Journal.Known()
+	lack, owes := v.debtLocked(head)
+	if !owes {
+		v.wake, v.finished = nil, nil
+		return lack, 0, false
+	}
+	v.finished = slices.DeleteFunc(v.finished, func(version lakefmt.Version) bool { return version < lack.Write })
+	patience = patienceOf(head)
+	// Whoever published the oldest range goes first, so that several writers do not all build one snapshot.
+	if !slices.Contains(v.finished, lack.Write) {
+		patience += min(v.table.Lease/6, patience)
+	}
+	return lack, patience, true
+}
+
+// Status says how far each view is behind.
+func (v *Views) Status(s *state.State) (all []lakefmt.PublishStatus) {
+	for _, format := range v.on(s) {
+		status := lakefmt.PublishStatus{Format: format}
+		if shown := s.Shown(format); shown != nil {
+			status.Instant = shown.Instant
+		}
+		if status.Behind, status.Oldest = commitsAfter(s, status.Instant); status.Behind > 0 && s.Shown(format) == nil {
+			status.Oldest = max(status.Oldest, s.Views.Series[format].Configured)
+		}
+		lack, behind := behindSince(s, format)
+		status.Failing = behind && v.table.Now().Sub(lack.Since.Time()) > s.Config.Publish.Interval()+journal.GraceLeases*v.table.Lease &&
+			(status.Behind > 0 || s.Unfinished(format))
+		all = append(all, status)
+	}
+	return all
+}
+
+// commitsAfter counts a pack whole, and cleaned commits as one.
+func commitsAfter(s *state.State, instant lakefmt.Instant) (n int, oldest lakefmt.Instant) {
+	if instant >= s.LastWrite {
+		return 0, 0
+	}
+	commits := s.CommitsIn(instant+1, lakefmt.Latest)
+	if n, oldest = len(commits), s.LastWrite; n > 0 {
+		oldest = commits[0].Instant
+	}
+	for _, pack := range s.Packs {
+		if pack.Last > instant {
+			n, oldest = n+pack.Commits, min(oldest, max(pack.First, instant+1))
+		}
+	}
+	return max(n, 1), oldest
+}
