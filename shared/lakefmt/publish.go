@@ -32,7 +32,7 @@ type PublishPolicy struct {
 
 // Or fills in the members that are nil from stored, and then from the defaults.
 func (p PublishPolicy) Or(stored PublishPolicy) PublishPolicy {
-	for _, fallback := range []PublishPolicy{stored, {Every: new(DefaultPublishEvery), Formats: []Format{Hudi}}} {
+	for _, fallback := range []PublishPolicy{stored, {Every: new(DefaultPublishEvery), Formats: []Format{Hudi, Iceberg, Delta}}} {
 		if p.Every == nil {
 			p.Every = fallback.Every
 		}

@@ -122,8 +122,8 @@ func (p *Publisher) Finish(ctx context.Context, version lakefmt.Version, own *Co
 	if err != nil && !errors.Is(err, errFinished) {
 		return &failure{decided[0].Instant, err}
 	}
-	p.table.Journal.Advance(head.Table, state.Primary, version)
 	p.Views.oweFinished(version)
+	p.table.Journal.Advance(head.Table, state.Primary, version)
 	staged := decided[len(decided)-1].Staged.Object
 	if _, uploaded := blob.ParseUpload(staged); uploaded {
 		_ = p.table.Blobs.Delete(ctx, staged) // The cleaner sweeps it if this fails.

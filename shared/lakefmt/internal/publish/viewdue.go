@@ -89,7 +89,6 @@ func (v *Views) watch(ctx context.Context, wake <-chan struct{}) {
 	var (
 		oldest         state.Lack
 		since, retryAt time.Time
-		pause          time.Duration
 	)
 	for {
 		lack, patience, owes := v.owing()
@@ -107,14 +106,12 @@ func (v *Views) watch(ctx context.Context, wake <-chan struct{}) {
 			}
 			continue
 		}
-		err := v.publishOwed(ctx, lack)
-		if v.table.Warn(ctx, "commits are stored, and could not be published as Iceberg or Delta: this is tried again", err); err == nil {
-			pause = 0
-			continue
+		start := time.Now()
+		if err := v.publishOwed(ctx, lack); err != nil {
+			v.table.Warn(ctx, "commits are stored, and could not be published as Iceberg or Delta: this is tried again", err)
+			// Work that keeps failing gets a fifth of the time at most.
+			retryAt = time.Now().Add(max(v.table.Lease/6, 4*time.Since(start)))
 		}
-		// A format that keeps failing must not make the others publish more often than they would.
-		pause = min(max(2*pause, v.table.Lease/6), max(patience, v.table.Lease/6))
-		retryAt = time.Now().Add(pause)
 	}
 }
 
