@@ -127,8 +127,13 @@ func (s *Store) Put(ctx context.Context, key string, body []byte) error {
 	return s.put(ctx, key, func(ctx context.Context) error { return s.Create(ctx, key, body) })
 }
 
+// WithLease returns the context for a write.
+func (s *Store) WithLease(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, s.lease)
+}
+
 func (s *Store) put(ctx context.Context, key string, create func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, s.lease)
+	ctx, cancel := s.WithLease(ctx)
 	defer cancel()
 	if err := create(ctx); err != nil && !errors.Is(err, storage.ErrExists) {
 		return fmt.Errorf("write %s: %w", key, err)

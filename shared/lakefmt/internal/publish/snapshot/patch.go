@@ -105,7 +105,9 @@ func (r Reader) writePatch(ctx context.Context, c *change, rows records) (*view.
 	if err != nil || summary.Rows == 0 {
 		return nil, err
 	}
-	switch err := r.Blobs.Create(ctx, key, body); {
+	timed, cancel := r.Blobs.WithLease(ctx)
+	defer cancel()
+	switch err := r.Blobs.Create(timed, key, body); {
 	case errors.Is(err, storage.ErrExists):
 		// Another publisher may have encoded it differently.
 		return r.Describe(ctx, key, c.part.Schema, c.part.From)
