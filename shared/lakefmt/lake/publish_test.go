@@ -61,6 +61,7 @@ func TestALaterCommitIsOneWriteWhateverItTouches(t *testing.T) {
 
 func TestARangeIsOneDeltacommit(t *testing.T) {
 	bubble(t, func(f *fixture) {
+		f.config.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}
 		warm := f.replica()
 		f.write(warm, put(1, "a", 1))
 		first, second := f.later(warm, put(1, "b", 2)), f.later(warm, put(1, "c", 3), put(2, "c", 3))
@@ -227,6 +228,7 @@ func TestWritesStopOnlyOnceAFailingPublisherHasFilledTheOverlay(t *testing.T) {
 func TestChoresDelayNoAnswerAndTheirFailuresAreLogged(t *testing.T) {
 	bubble(t, func(f *fixture) {
 		f.options.Tuning.CheckpointEvery, f.config.Compact.MaxLogs = 4, 1
+		f.config.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}
 		f.write(f.replica(), put(1, "first", 1))
 		log := f.captureLog()
 		l, table := f.process(refusing{f.store, ".parquet"})

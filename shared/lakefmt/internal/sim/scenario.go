@@ -77,6 +77,7 @@ func drawConfig(rng *rand.Rand) lakefmt.Config {
 	const month = 30 * 24 * time.Hour
 	c := lakefmt.DefaultConfig()
 	c.Key, c.Logging = []string{"id"}, pick(rng, loggingModes...)
+	c.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}
 	if rng.IntN(4) > 0 {
 		c.Partition = []lakefmt.PartitionField{{Name: "p"}}
 	}

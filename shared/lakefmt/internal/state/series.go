@@ -113,10 +113,11 @@ type Lack struct {
 }
 
 // Lacks reports whether a snapshot would give a format anything new. The open range is in none.
+// While every file is rewritten for a new schema, it would only copy them all once more.
 func (s *State) Lacks(format lakefmt.Format) (Lack, bool) {
 	series, newest := s.Views.Series[format], s.Newest(format)
 	through, _ := s.Closed()
-	if !series.On() || len(s.Schemas) == 0 || s.Schemas[0].Instant > through {
+	if !series.On() || len(s.Schemas) == 0 || s.Schemas[0].Instant > through || s.Recoding() {
 		return Lack{}, false
 	}
 	if newest == nil {
