@@ -35,6 +35,8 @@ type Base struct {
 	Instant lakefmt.Instant `json:"instant"`
 	Done    lakefmt.Instant `json:"done"`
 	Bytes   int64           `json:"bytes"`
+	// Light means that a commit waited for it, and so compressed it less than a compaction would.
+	Light bool `json:"light,omitempty"`
 }
 
 // Log is a log file: the net effect on a group of the commits from First through Instant.

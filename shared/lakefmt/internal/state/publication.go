@@ -104,7 +104,7 @@ func (s *State) closeRange(completed lakefmt.Instant, last *Write) {
 	s.Open, s.Groups = Range{}, slices.Clone(s.Groups)
 	for _, g := range s.Groups {
 		if g.Open.First != 0 {
-			p.Files = append(p.Files, s.edit(g.ID).closeLog(r.Last, last.Bulk))
+			p.Files = append(p.Files, s.edit(g.ID).closeLog(r.Last, last.Bulk, s.Format > 1))
 		}
 	}
 	action := s.complete(p, len(p.Files))
@@ -118,11 +118,11 @@ func (s *State) closeRange(completed lakefmt.Instant, last *Write) {
 }
 
 // closeLog turns the group's share of the open range into a file of the given instant.
-func (g *Group) closeLog(instant lakefmt.Instant, bulk bool) PublishedFile {
+func (g *Group) closeLog(instant lakefmt.Instant, bulk, light bool) PublishedFile {
 	log := g.Open
 	g.Open, log.Instant = Log{}, instant
 	if len(g.Bases) == 0 {
-		g.Bases, g.Bulk = []Base{{Instant: instant, Done: instant, Bytes: g.Bytes}}, bulk
+		g.Bases, g.Bulk = []Base{{Instant: instant, Done: instant, Bytes: g.Bytes, Light: light}}, bulk
 		return PublishedFile{Group: g.ID}
 	}
 	if log.First == instant {

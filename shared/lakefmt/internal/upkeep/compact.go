@@ -23,7 +23,10 @@ import (
 // planGroups is the most file groups in one plan.
 const planGroups = 32
 
-// debt is a slice with logs. Its urgency is by what factor it passes the worst of its thresholds.
+// minRecompressed is the size of rows below which a base file is mostly its footer, and gains nothing from being compressed harder.
+const minRecompressed = 64 << 10
+
+// debt is a slice with logs, or with a base file that could be smaller. Its urgency is by what factor it passes the worst of its thresholds.
 type debt struct {
 	state.Slice
 	urgency float64
@@ -44,6 +47,10 @@ func debts(s *state.State, now time.Time) (all []debt) {
 			d.share, d.age = float64(d.LogBytes())/float64(max(d.Base.Bytes, 1)), age(now, d.Logs[0].Instant)
 			d.urgency = max(float64(len(d.Logs))/float64(policy.MaxLogs), d.share/policy.MaxLogShare, float64(d.age)/float64(policy.MaxLogAge))
 			all = append(all, d)
+		} else if d.Base.Light && d.Base.Bytes >= minRecompressed {
+			d.age = age(now, d.Base.Instant)
+			d.urgency = float64(d.age) / float64(policy.MaxLogAge)
+			all = append(all, d)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b debt) int { return cmp.Compare(b.urgency, a.urgency) })
@@ -54,8 +61,19 @@ func (d debt) figures(policy lakefmt.CompactPolicy) string {
 	if d.outdated {
 		return "a column has changed its type"
 	}
+	if len(d.Logs) == 0 {
+		return fmt.Sprintf("a lightly compressed base file, %s old (max_log_age %s)", d.age, policy.MaxLogAge)
+	}
 	return fmt.Sprintf("%d logs (max_logs %d), %.2f of the base's size (max_log_share %g), the oldest %s old (max_log_age %s)",
 		len(d.Logs), policy.MaxLogs, d.share, policy.MaxLogShare, d.age, policy.MaxLogAge)
+}
+
+// since is the instant of the oldest file that a compaction would be for.
+func (d debt) since() lakefmt.Instant {
+	if len(d.Logs) == 0 {
+		return d.Base.Instant
+	}
+	return d.Logs[0].Instant
 }
 
 func subject(s *state.State, g *state.Group) string {
@@ -65,7 +83,7 @@ func subject(s *state.State, g *state.Group) string {
 func (r *run) compactDue(ctx context.Context, s *state.State) error {
 	// Logs that come later are left to the next run, or this one would never end.
 	start := s.Instant
-	due := func(d debt) bool { return d.outdated || d.Logs[0].Instant <= start && (r.Force || d.urgency >= 1) }
+	due := func(d debt) bool { return d.outdated || d.since() <= start && (r.Force || d.urgency >= 1) }
 	switch all := debts(s, r.Now()); {
 	case s.Plan != nil || slices.ContainsFunc(all, due):
 		return r.compact(ctx, s, due)
