@@ -575,7 +575,7 @@ components:
             type: object
             required: [format, behind, behind_seconds]
             properties:
-              format: {type: string, enum: [hudi]}
+              format: {type: string, enum: [hudi, iceberg, delta]}
               instant: {$ref: "#/components/schemas/Instant"}
               behind: {type: integer, description: The commits that the format's readers do not see yet.}
               oldest: {$ref: "#/components/schemas/Instant"}

@@ -100,7 +100,7 @@ func TestIdleAndDryRunsWriteNothing(t *testing.T) {
 		t.Errorf("the store went from %s to %s: %v", before, objects(), err)
 	}
 	apptest.Call(t, compactor, "POST /?force=true&table=ordres", "", writer).Expect(404, `did you mean \"orders\"`)
-	apptest.Call(t, compactor, "POST /?force=true&table=orders", "", writer).Expect(200, `"steps":[{"task":"pack"`, `"steps":3,`)
+	apptest.Call(t, compactor, "POST /?force=true&table=orders", "", writer).Expect(200, `"steps":[{"task":"pack"`, `"steps":4,`)
 	if objects() == before {
 		t.Error("a forced run wrote nothing")
 	}

@@ -22,7 +22,7 @@ import (
 func TestAThousandTablesAreMeasuredAndTendedThoughFiftyHang(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := memory.New(nil)
-		loader := apptest.With(t, app.Options{Store: store}, "LAKE_TABLES=defaults: {key: [id]}")
+		loader := apptest.With(t, app.Options{Store: store}, "LAKE_TABLES=defaults: {key: [id], publish: {formats: [hudi]}}")
 		for i := range 1000 {
 			name := fmt.Sprintf("t%03d", i)
 			apptest.Write(t, loader, name, `{"id":1,"n":1}`)

@@ -15,23 +15,27 @@ func TestADeadWritersCommitsWaitAndThenWarn(t *testing.T) {
 	w := newWorld(t)
 	a := w.replica("LAKE_TABLES=defaults: {key: [id], publish: {every: 10m}}")
 	apptest.Write(t, a, "things", `{"id":1}`)
+	if err := a.Close(); err != nil {
+		t.Fatal(err)
+	}
 	w.now = w.now.Add(time.Second)
 	apptest.WriteLater(t, a, "things", `{"id":2}`)
 	apptest.WriteLater(t, a, "things", `{"id":3}`)
 
 	w.now = w.now.Add(12 * time.Minute)
-	if got := w.expect("true").Tables[0].Publishing; len(got) != 1 || got[0].Behind != 2 || got[0].BehindSeconds != 720 {
+	if got := w.expect("true").Tables[0].Publishing; len(got) != 3 || got[0].Behind != 2 || got[2].Behind != 2 || got[1].BehindSeconds != 720 {
 		t.Errorf("publishing is %+v", got)
 	}
 	w.now = w.now.Add(4 * time.Minute)
-	w.expect("false publish_behind")
+	w.expect("false publish_behind publish_behind publish_behind")
+	w.scrape(a, 0, `behind_commits{format="iceberg",table="things"} 2`, `behind_seconds{format="delta",table="things"} 960`)
 	w.scrape(a, 0, `behind_commits{format="hudi",table="things"} 2`, `behind_seconds{format="hudi",table="things"} 960`, `every_seconds{table="things"} 600`)
 
 	if _, err := cron.Compactor.Run(t.Context(), w.replica(), cron.Options{}); err != nil {
 		t.Fatal(err)
 	}
 	w.expect("true")
-	w.scrape(a, 0, `behind_commits{format="hudi",table="things"} 0`, `behind_seconds{format="hudi",table="things"} 0`)
+	w.scrape(a, 0, `behind_commits{format="hudi",table="things"} 0`, `behind_seconds{format="delta",table="things"} 0`)
 }
 
 func TestAPublicationIsNoChange(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
-const keyed = "LAKE_TABLES=defaults: {key: [id]}"
+const keyed = "LAKE_TABLES=defaults: {key: [id], publish: {formats: [hudi]}}"
 
 func (w *world) scrape(a *app.App, after time.Duration, texts ...string) {
 	w.Helper()

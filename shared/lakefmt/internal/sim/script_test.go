@@ -27,6 +27,7 @@ func perform(t *testing.T, mode lakefmt.LoggingMode, steps func(script)) {
 		s := &scenario{config: lakefmt.DefaultConfig(), slots: make([]*replica, 1)}
 		s.config.Key, s.config.Partition, s.config.Logging = []string{"id"}, []lakefmt.PartitionField{{Name: "p"}}, mode
 		s.config.Retain.Timeline, s.config.Compact.GroupSize = 0, 200
+		s.config.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}
 		s.world = newWorld(1, lake.Options{Memory: 64 << 20, Tuning: tuning.Limits{CheckpointEvery: 4, InlineBytes: 250}})
 		s.source = &source{rng: s.rng, keys: 8, partitions: []string{"a", "b"}, partitioned: true}
 		s.narrate(t)

@@ -17,7 +17,7 @@ import (
 // Clean runs the cleaner's tasks. Raising the bounds deletes nothing: the sweep of a later run does.
 func (sv *Services) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
 	r := sv.newRun(opts)
-	report, err := r.perform(ctx, r.publishResults, r.expireViews, r.raiseBounds, r.sweep)
+	report, err := r.perform(ctx, r.forceViews, r.expireViews, r.raiseBounds, r.sweep)
 	if err == nil || r.DryRun || ctx.Err() != nil || r.Journal.Known().Version == 0 {
 		return report, err
 	}
@@ -29,7 +29,7 @@ func (sv *Services) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt
 		r.Warn(ctx, "the cleaner failed, and could not delete what is garbage already either", roomErr)
 	case len(r.report.Steps) > len(report.Steps):
 		r.report.Idle, r.report.More = []lakefmt.Step{}, false
-		return r.perform(ctx, r.publishResults, r.expireViews, r.raiseBounds, r.sweep)
+		return r.perform(ctx, r.forceViews, r.expireViews, r.raiseBounds, r.sweep)
 	}
 	return r.report, err
 }

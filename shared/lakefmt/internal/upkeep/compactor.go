@@ -26,7 +26,7 @@ func (sv *Services) Compact(
 		})
 	}
 	// Whole file groups come last. One may be too large for the process, which then dies in every run.
-	return r.perform(ctx, expireWaiting, r.publishDue, r.publishViews, r.pack, r.mergeIndex, r.mergeLetters, r.compactDue, r.cluster, r.publishResults)
+	return r.perform(ctx, expireWaiting, r.publishDue, r.pack, r.mergeIndex, r.mergeLetters, r.compactDue, r.cluster, r.publishViews)
 }
 
 // CompactAll leaves no current slice with a log, or a share of the open range, that it had at the start.

@@ -32,10 +32,9 @@ func (r *run) publishViews(ctx context.Context, s *state.State) error {
 	return r.addVersion(ctx, fmt.Sprintf("Iceberg or Delta is behind (publish.every %s)", every), need)
 }
 
-// publishResults is publishViews for what the services themselves have changed. Only a forced run does not leave that for later.
-func (r *run) publishResults(ctx context.Context, s *state.State) error {
-	reported := slices.ContainsFunc(r.report.Steps, func(step lakefmt.Step) bool { return step.Task == "publish-views" })
-	if !r.Force || r.DryRun && reported {
+// forceViews lets a forced cleaner free what only the views' last versions still list. Otherwise that is the compactor's job.
+func (r *run) forceViews(ctx context.Context, s *state.State) error {
+	if !r.Force {
 		return nil
 	}
 	return r.publishViews(ctx, s)

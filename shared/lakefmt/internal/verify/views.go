@@ -33,7 +33,8 @@ func (c *checker) checkViews(ctx context.Context) {
 			continue
 		}
 		job, err := c.views.Job(ctx, s, name)
-		if c.note(ctx, err); err != nil {
+		if err != nil {
+			c.note(ctx, err)
 			continue
 		}
 		problems, err := format.Verify(ctx, job)
@@ -104,7 +105,8 @@ func unmasked(rows iter.Seq2[*groupfile.Record, error], positions []int64) iter.
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
 		position := int64(-1)
 		return stream.Each(rows, func(record *groupfile.Record) error {
-			if position++; len(positions) > 0 && positions[0] == position {
+			position++
+			if len(positions) > 0 && positions[0] == position {
 				positions = positions[1:]
 				return nil
 			}
