@@ -89,7 +89,7 @@ func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
 	if x.statement.Kind == syntax.Write && x.target == nil {
 		return nil, invalid("WITH hides the table %s: give its query another name", x.statement.Name.Text)
 	}
-	return p, nil
+	return p, locate(x.statement, text, p.CheckNumerics())
 }
 
 // locate gives an error from DuckDB or the planner its line and column in the user's script.

@@ -56,6 +56,7 @@ func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
 		src = source.Of(src.Schema, nil)
 	}
 	schemaName, err := x.db.Mount(ctx, ref.Name, src)
+	ref.Schema = src.Schema
 	ref.Mounted(schemaName)
 	in.mounted = schemaName + "." + syntax.Quote(ref.Name)
 	if in == x.target {

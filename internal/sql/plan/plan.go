@@ -43,6 +43,7 @@ type Plan struct {
 	Refs []*Ref
 	// named holds the *Ref or *cte that each table name stands for, by its offset.
 	named map[int]any
+	root  node
 }
 
 // cte is one entry of a WITH clause, and outer links to those in its scope. Within its own recursion, entry is nil.
@@ -74,7 +75,7 @@ func Analyze(tree []byte) (*Plan, error) {
 	if len(root.list("statements")) != 1 {
 		return nil, refuse(root, "expected one statement")
 	}
-	p := &Plan{named: map[int]any{}}
+	p := &Plan{named: map[int]any{}, root: root}
 	err = p.walk(root, scope{})
 	slices.SortFunc(p.Refs, func(a, b *Ref) int { return cmp.Compare(a.Offset, b.Offset) })
 	return p, err

@@ -18,6 +18,8 @@ type Ref struct {
 	Feed bool
 	// Table is set by the caller, if the ref stands for a table's rows.
 	Table *Table
+	// Schema is set by the caller, to the columns that the query sees.
+	Schema *schema.Schema
 
 	node       node
 	arguments  []node

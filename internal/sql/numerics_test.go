@@ -1,0 +1,94 @@
+//go:build sql
+
+package sql_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+func TestANumericWithNoPrecisionIsNeverComparedAsText(t *testing.T) {
+	r, config := newRig(t), lakefmt.DefaultConfig()
+	config.Key = []string{"k"}
+	shape := &lakefmt.Shape{Schema: schema.Schema{Columns: []schema.Column{
+		{Name: "k", Type: schema.Type{Kind: schema.Int32}},
+		{Name: "n", Type: schema.Type{Kind: schema.String}, Semantic: "io.debezium.data.VariableScaleDecimal"},
+	}}}
+	_, err := r.table("t").Write(t.Context(), &lakefmt.Batch{Config: &config, Events: []lakefmt.Event{
+		{Shape: shape, Row: schema.Row{}.AppendInt(1).AppendString("99")}, {Shape: shape, Row: schema.Row{}.AppendInt(2).AppendString("300")},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.exec("CREATE TABLE u (k INT PRIMARY KEY, n VARCHAR); INSERT INTO u VALUES (1, 'a')")
+	for _, query := range []string{
+		"SELECT max(n) FROM t",
+		"SELECT k FROM t ORDER BY N DESC",
+		"SELECT k, n FROM t ORDER BY 2",
+		"FROM t ORDER BY ALL",
+		"SELECT n AS m FROM t ORDER BY m",
+		"FROM t WHERE n > '100'",
+		"FROM t WHERE n BETWEEN '1' AND '500'",
+		"FROM t a JOIN t b ON a.n <= b.n",
+		"SELECT arg_max(k, n) FROM t",
+		"SELECT list(k ORDER BY n) FROM t",
+		"SELECT rank() OVER (ORDER BY n) FROM t",
+		"SELECT min(m) FROM (SELECT coalesce(n, '0') FROM t) s(m)",
+		"SELECT greatest(CASE WHEN k = 1 THEN n END, '5') FROM t",
+		"WITH w(a, b) AS (FROM t) SELECT median(b) FROM w",
+		"SELECT n FROM u UNION ALL SELECT n FROM t ORDER BY n",
+		"SELECT (SELECT max(t.n) FROM t) FROM u",
+		"SELECT k FROM t GROUP BY k HAVING min(n) = '1'",
+		"SELECT max(n) FROM table_changes('t', 'earliest')",
+		"DELETE FROM t WHERE n < '100'",
+		"SUMMARIZE t",
+		"FROM t WHERE n = 99.4",
+		"FROM t WHERE n IN (99, 5)",
+	} {
+		if _, err := r.try(query); !errors.Is(err, lakefmt.ErrInvalid) || !strings.Contains(err.Error(), "n::DECIMAL") {
+			t.Errorf("%s gives %v", query, err)
+		}
+	}
+	for query, want := range map[string]string{
+		"SELECT max(n::DECIMAL(38,1)) AS n FROM t ORDER BY n":                `{"n":"300.0"}`,
+		"SELECT n::INT AS n FROM t ORDER BY n LIMIT 1":                       `{"n":99}`,
+		"SELECT n FROM t ORDER BY n::INT LIMIT 1":                            `{"n":"99"}`,
+		"SELECT max(n) AS n FROM (SELECT * REPLACE (n::INT AS n) FROM t)":    `{"n":300}`,
+		"SELECT * EXCLUDE (n) FROM t ORDER BY ALL LIMIT 1":                   `{"k":1}`,
+		"SELECT max(u.n) AS n FROM t JOIN u USING (k)":                       `{"n":"a"}`,
+		"SELECT arg_max(n, k) AS n, count(DISTINCT n) AS c FROM t":           `{"n":"300","c":2}`,
+		"SELECT max(CASE WHEN n = '99' THEN k END) AS k FROM t":              `{"k":1}`,
+		"UPDATE t SET n = '7' WHERE n::INT > 100; SELECT n FROM t WHERE k=2": `{"n":"7"}`,
+	} {
+		r.expect(query, want)
+		r.exec("UPDATE t SET n = '300' WHERE k = 2")
+	}
+}
+
+func TestAStreamStopsWhenItsSourceIsRebuilt(t *testing.T) {
+	r := newRig(t)
+	r.exec(tally + "; INSERT INTO src VALUES (1, 5); RUN STREAMS")
+	before := r.exec("FROM steps")
+	store := r.app.Lake.Store()
+	objects, err := store.List(t.Context(), storage.Listing{Folder: "src/"})
+	for _, object := range objects {
+		err = errors.Join(err, store.Delete(t.Context(), object.Key))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.clock.advance(time.Minute)
+	r = r.replica(store)
+	r.exec("CREATE TABLE src (k INT PRIMARY KEY, n INT); INSERT INTO src VALUES (1, 5)")
+	if run := r.exec("RUN STREAMS"); !strings.Contains(run, "rebuilt") || !strings.Contains(r.exec("SHOW STREAMS"), "rebuilt") {
+		t.Errorf("the run gives %s", run)
+	}
+	r.expect("FROM steps", before)
+	r.exec("DROP STREAM tally")
+}
