@@ -126,7 +126,7 @@ func TestAStuckSpoolShowsUntilItIsMended(t *testing.T) {
 
 func TestATableFallsBehindAndRecovers(t *testing.T) {
 	w := newWorld(t)
-	a := w.replica("LAKE_TABLES=defaults: {key: [id]}")
+	a := w.replica(keyed)
 	apptest.Write(t, a, "things", `{"id":1,"n":1} {"id":2,"n":1}`)
 	apptest.Write(t, a, "things", `{"id":1,"n":2}`)
 	if got := w.expect("true").Tables[0]; got.Files != 2 || got.ChangesPerSecond != 3.0/60 || got.FreshnessSeconds != nil {
