@@ -79,7 +79,7 @@ const (
 	Delete
 	// Tombstone removes a row unless it only follows a Delete of the same key.
 	Tombstone
-	// Truncate removes all rows that are older than its position. It has no row.
+	// Truncate removes the rows of its source table that are older than its position. It has no row.
 	Truncate
 )
 
@@ -139,6 +139,11 @@ type Position struct {
 	Snapshot bool `json:"snapshot,omitempty"`
 	// Time is the database's clock in milliseconds since 1970, or zero.
 	Time int64 `json:"time,omitempty"`
+	// Transaction, if not zero, numbers the change's transaction on its server, as a GTID does. It outranks
+	// Log, which may then differ between the server's replicas. It needs an Origin with a Server, and a Digest.
+	Transaction uint64 `json:"transaction,omitempty"`
+	// Origin says whose position this is. Events with none are taken to share one log and one source table.
+	Origin *Origin `json:"origin,omitempty"`
 }
 
 // NewDigest returns a Position's Digest from hashes of the row before a change, the row after it, and the whole change.
@@ -160,6 +165,10 @@ type Place struct {
 	Topic     string `json:"topic,omitempty"`
 	Partition int32  `json:"partition"`
 	Offset    int64  `json:"offset"`
+	// Time is the record's timestamp in milliseconds since 1970, and TopicID tells its topic from an
+	// earlier one of the same name. Either shows that offsets have started again, and may be zero.
+	Time    int64  `json:"timestamp,omitempty"`
+	TopicID string `json:"topic_id,omitempty"`
 }
 
 // MarshalJSON leaves out the partition and offset of a record that has none, since zero is a real one.
@@ -197,6 +206,8 @@ type Notice struct {
 	Subject string  `json:"subject,omitempty"`
 	Message string  `json:"message"`
 	Instant Instant `json:"instant"`
+	// Urgent means that the table may differ from its source. Any other notice is advice.
+	Urgent bool `json:"urgent,omitempty"`
 }
 
 // Result says what a batch did.

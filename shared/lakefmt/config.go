@@ -23,7 +23,7 @@ type Config struct {
 	Source string `json:"source,omitempty"`
 	// Columns is kept for whoever decodes input that has no schema. The table does not read it.
 	Columns map[string]Declaration `json:"columns,omitempty"`
-	// RestoreGap is how much later a lower position must be to mean a restored database.
+	// RestoreGap is how much later a lower position must be to mean a restored database, where nothing else shows one.
 	RestoreGap time.Duration `json:"restore_gap"`
 	// MaxWait is how long a changed key waits for its old row before it becomes a dead letter.
 	MaxWait time.Duration `json:"max_wait"`

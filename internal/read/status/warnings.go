@@ -83,7 +83,7 @@ func tableWarnings(t *Table, config *lakefmt.Config, now time.Time) []Warning {
 		humanize.IBytes(uint64(t.ExpiredBytes)), t.Table)
 
 	for _, notice := range t.Notices {
-		warnings = append(warnings, Warning{Code: notice.Code, Subject: notice.Subject, Message: notice.Message, Advice: true})
+		warnings = append(warnings, Warning{Code: notice.Code, Subject: notice.Subject, Message: notice.Message, Advice: !notice.Urgent})
 	}
 	return warnings
 }

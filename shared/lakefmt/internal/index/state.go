@@ -33,6 +33,16 @@ const (
 	// Buried means that a tombstone deleted the row. Revived means that the key was once written again after a tombstone.
 	Buried
 	Revived
+	// Numbered means that Commit is a transaction's number, and Digests covers all of that transaction.
+	Numbered
+	// Copied means that the row was inserted while it may still have been in the Prior source table.
+	Copied
+	// Forgot means that the key has been in a log which is neither its own nor its Prior.
+	Forgot
+	// Remade means that the key was seen in two topics of one name.
+	Remade
+	// Edited means that the row was last written by something other than the record at Offset.
+	Edited
 )
 
 // State is what the index knows of a key. The zero State is a key never seen.
@@ -44,17 +54,27 @@ type State struct {
 	Touched, Changed lakefmt.Instant
 	// Commit and Log are the highest of each seen in streamed events; Snapshot is the last snapshot row's Log.
 	Commit, Log, Snapshot uint64
-	// Time is the latest database time.
-	Time int64
+	// Time is the latest database time of a change, and Read that of a snapshot row.
+	Time, Read int64
+	// Origin is whose positions those are. Prior is the key's origin before that, up to PriorPosition.
+	Origin, Prior Origin
+	PriorPosition uint64
 	// Stream is a hash of the topic partition in which the key was last seen, at Offset.
 	Stream uint64
 	Offset int64
+	// Left is the Stream before that. Sent is the latest time of a record, and Life a hash of the topic's ID.
+	Left uint64
+	Sent int64
+	Life uint32
 	// Digests holds eight bytes for each change at Log. Resent counts those that a resend has matched.
 	Digests []byte
 	Resent  int
 	// Extra is the row's precombine value, or the content of a reserved key.
 	Extra []byte
 }
+
+// Origin holds hashes of the names of a source table and of a server. Zero is unknown.
+type Origin struct{ Table, Server uint32 }
 
 // Item is a key with its state.
 type Item struct {
@@ -76,18 +96,17 @@ func Compare(a, b []byte) int {
 	return bytes.Compare(a, b)
 }
 
-// numbers holds a State's integers in stored order.
-type numbers [11]uint64
+// numbers holds a State's integers, each at its bit of the mask. Two bits stand for bytes, and their numbers are zero.
+type numbers [22]uint64
 
-const (
-	hasDigests = 1 << (len(numbers{}) + iota)
-	hasExtra
-)
+const hasDigests, hasExtra = 1 << 11, 1 << 12
 
 func (s *State) numbers() numbers {
 	return numbers{
 		s.Group, uint64(s.Touched), uint64(s.Changed), s.Commit, s.Log, uint64(s.Time), uint64(s.Offset),
-		uint64(s.Flags), s.Snapshot, s.Stream, uint64(s.Resent),
+		uint64(s.Flags), s.Snapshot, s.Stream, uint64(s.Resent), 0, 0,
+		uint64(s.Sent), uint64(s.Read), uint64(s.Origin.Table), uint64(s.Origin.Server), uint64(s.Life),
+		s.Left, uint64(s.Prior.Table), uint64(s.Prior.Server), s.PriorPosition,
 	}
 }
 
@@ -123,12 +142,14 @@ func appendState(dst []byte, s *State, base *numbers) []byte {
 
 func readState(f *frame.Fields, n numbers, s *State) {
 	mask := f.Uint()
-	for differing := mask & (hasDigests - 1); differing != 0; differing &= differing - 1 {
+	for differing := mask & (1<<len(n) - 1) &^ (hasDigests | hasExtra); differing != 0; differing &= differing - 1 {
 		n[bits.TrailingZeros64(differing)] += uint64(f.Int())
 	}
 	*s = State{
 		Group: n[0], Touched: lakefmt.Instant(n[1]), Changed: lakefmt.Instant(n[2]), Commit: n[3], Log: n[4],
 		Time: int64(n[5]), Offset: int64(n[6]), Flags: Flags(n[7]), Snapshot: n[8], Stream: n[9], Resent: int(n[10]),
+		Sent: int64(n[13]), Read: int64(n[14]), Origin: Origin{uint32(n[15]), uint32(n[16])}, Life: uint32(n[17]),
+		Left: n[18], Prior: Origin{uint32(n[19]), uint32(n[20])}, PriorPosition: n[21],
 	}
 	if mask&hasDigests != 0 {
 		s.Digests = f.Bytes()

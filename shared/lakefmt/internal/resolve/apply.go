@@ -29,7 +29,7 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 		q.Postponed = true
 		r.block(e)
 		return nil
-	case e.Action == lakefmt.Tombstone && (s.group == nil || s.Flags&index.AfterDelete != 0 || e.SeenOffset()):
+	case e.Action == lakefmt.Tombstone && e.IsStaleTombstone():
 		q.Tombstones++
 		return nil
 	}

@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -58,7 +59,7 @@ func (r *resolver) finish() *Draft {
 	for _, notice := range r.schema.Notices {
 		r.notify(notice)
 	}
-	entry.Tally = r.judge.Tally
+	entry.Tally, entry.Sources = r.judge.Tally, r.judge.Sources()
 	d.Keys = make([]*index.Item, 0, len(r.keys.sorted))
 	for _, item := range r.keys.sorted {
 		if item.Touched == index.Now {
@@ -127,7 +128,7 @@ func (r *resolver) describeFile(g *placement.Group, file *changeset.File) state.
 // Empty reports whether there is nothing to commit. Settings and notices alone create no table.
 func (d *Draft) Empty() bool {
 	e := &d.Ingest
-	if e.Write != nil || e.Watermark != nil || e.Letters != nil || e.Waiting != nil || e.Marks != nil {
+	if e.Write != nil || e.Watermark != nil || d.Basis.IsReshapedBy(e.Sources) || e.Letters != nil || e.Waiting != nil || e.Marks != nil {
 		return false
 	}
 	if d.Basis.Version == 0 {
@@ -144,7 +145,7 @@ func (d *Draft) HoldsFor(ctx context.Context, blobs *blob.Store, head *state.Sta
 	case head.EntryID == d.checked.EntryID:
 		return true, nil
 	case head.Table != basis.Table, head.Reshaped > basis.Version, head.Fence > basis.Version,
-		d.exclusive && (head.LastWrite != basis.LastWrite || head.Figures.Log != basis.Figures.Log),
+		d.exclusive && (head.LastWrite != basis.LastWrite || head.Figures.Log != basis.Figures.Log || !reflect.DeepEqual(head.Sources, basis.Sources)),
 		d.mark != nil && head.Marks[d.mark.Name] != d.mark.From,
 		d.newGroupsClash(head):
 		return false, nil

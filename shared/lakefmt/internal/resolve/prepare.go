@@ -27,7 +27,7 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 	r.keys, r.rows = newKeySet(&r.draft.Loan, r.eventCount()), r.newBuilder()
 	r.judge = replay.Judge{
 		Overwrites: r.overwrites(), Deletes: r.op == lakefmt.OpDelete, RestoreGap: r.config.RestoreGap,
-		Notify: r.notify, Watermark: r.state.Watermark,
+		Notify: r.notify, Watermark: r.state.Watermark, Stored: r.state.Sources, Untracked: r.state.HasUntracked(),
 	}
 	if err := r.loadWaiting(ctx); err != nil {
 		return err
@@ -100,12 +100,12 @@ func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool, 
 		builders = append(builders, r.newBuilder())
 	}
 	share := func(w int) {
-		var streams replay.Streams
+		var names replay.Names
 		uncounted := 0
 		for i := len(events) * w / workers; i < len(events)*(w+1)/workers; i++ {
 			e := &events[i]
 			begin(e, i)
-			e.Stream = streams.Of(&e.Place)
+			names.Fill(&e.Event)
 			if e.bad = e.build(builders[w]); e.bad != nil {
 				bad[w] = true
 			}

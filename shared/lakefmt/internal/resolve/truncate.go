@@ -10,6 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -26,27 +27,36 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 		return nil
 	}
 	q := r.requests[0]
-	at := slices.IndexFunc(q.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate && r.judge.Cutoff(&e) != 0 })
-	if at < 0 || q.repeated {
+	first := slices.IndexFunc(q.events, func(e event) bool { return e.Action == lakefmt.Truncate && r.judge.IsNewTruncate(&e.Event) })
+	if first < 0 || q.repeated {
 		return nil
 	}
+	e := &q.events[first]
 	if r.overwrites() {
-		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s: op %s cannot take a truncate: send it with op=upsert", q.Events[at].Place, r.op)
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s: op %s cannot take a truncate: send it with op=upsert", e.Place, r.op)
 	}
 	r.draft.exclusive = true
 	var err error
-	switch e := &q.Events[at]; {
+	switch {
 	case !r.tooLarge(r.state.Rows(), r.state.Bytes()):
 		err = r.loadTable(ctx)
 	case !q.Step:
-		err = &SplitError{At: at}
+		err = &SplitError{At: q.indexOf(e)}
 	default:
-		err = r.loadTruncateStep(ctx, r.judge.Cutoff(e), e.Position.Time)
+		err = r.loadTruncateStep(ctx, &e.Event)
 	}
 	if err != nil {
 		return err
 	}
 	return r.loadKeys(ctx)
+}
+
+// indexOf returns an event's place in its batch, which also holds those that were set aside.
+func (q *request) indexOf(e *event) (at int) {
+	for &q.Events[at] != e.source() {
+		at++
+	}
+	return at
 }
 
 func (r *resolver) loadTable(ctx context.Context) error {
@@ -64,15 +74,17 @@ func (r *resolver) loadTable(ctx context.Context) error {
 }
 
 // loadTruncateStep drops the groups in which no row survives, and reads the others, up to a step's worth.
-func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64, time int64) error {
+func (r *resolver) loadTruncateStep(ctx context.Context, truncate *replay.Event) error {
 	var rows, size int64
 	q := r.requests[0]
 	r.images = changeset.Images{}
+	r.judge.Observe(truncate)
+	sparesNone := r.judge.SparesNone(truncate, r.state.Figures.Log)
 	for g := range r.state.Live() {
 		switch {
 		case g.ID < q.FromGroup:
 			continue
-		case r.state.Figures.Log < cutoff:
+		case sparesNone:
 			r.drop(g)
 			continue
 		case r.tooLarge(rows, size):
@@ -86,7 +98,7 @@ func (r *resolver) loadTruncateStep(ctx context.Context, cutoff uint64, time int
 		if err != nil {
 			return err
 		}
-		survivor, err := r.hasSurvivor(ctx, records, cutoff, time)
+		survivor, err := r.hasSurvivor(ctx, records, truncate)
 		if err != nil {
 			return err
 		}
@@ -114,24 +126,24 @@ func (r *resolver) addRows(records []groupfile.Record) {
 	}
 }
 
-func (r *resolver) hasSurvivor(ctx context.Context, records []groupfile.Record, cutoff uint64, time int64) (bool, error) {
+func (r *resolver) hasSurvivor(ctx context.Context, records []groupfile.Record, truncate *replay.Event) (bool, error) {
 	keys := make([][]byte, len(records))
 	for i := range records {
 		keys[i] = records[i].Key
 	}
 	items, err := index.Find(ctx, r.table.Blobs, r.state.Runs, keys)
-	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return r.judge.Survives(&item.State, cutoff, time) }), err
+	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return r.judge.Survives(&item.State, truncate) }), err
 }
 
-// truncate deletes the older rows, and leaves a watermark that refuses older events and its own replay.
+// truncate deletes the older rows of its source table, and leaves a watermark that refuses older events and its own replay.
 func (r *resolver) truncate(e *event) error {
-	cutoff := r.judge.Cutoff(e.source())
-	if cutoff == 0 {
+	if !r.judge.IsNewTruncate(&e.Event) {
 		e.request.Replays++
 		return nil
 	}
+	r.judge.Observe(&e.Event)
 	for _, s := range r.keys.all {
-		if s.group != nil && !r.judge.Survives(&s.State, cutoff, e.Position.Time) {
+		if s.group != nil && !r.judge.Survives(&s.State, &e.Event) {
 			s.Extra = nil
 			if err := r.change(e, s, nil, nil); err != nil {
 				return err

@@ -27,6 +27,8 @@ type Ingest struct {
 	Keys      *index.Shard `json:"keys,omitempty"`
 	Tally     Tally        `json:"tally,omitzero"`
 	Watermark *Watermark   `json:"watermark,omitempty"`
+	// Sources holds those that the batches had events of.
+	Sources []Source `json:"sources,omitempty"`
 
 	Letters *LetterEdit       `json:"letters,omitempty"`
 	Waiting *SideFile         `json:"waiting,omitempty"`
@@ -47,16 +49,6 @@ type Tally struct {
 	// SourceTime and Log are the highest of the applied events.
 	SourceTime int64  `json:"source_time,omitempty"`
 	Log        uint64 `json:"log,omitempty"`
-}
-
-// Watermark is the source position of the last truncate.
-type Watermark struct {
-	Log    uint64 `json:"log,omitempty"`
-	Time   int64  `json:"time,omitempty"`
-	Stream uint64 `json:"stream,omitempty"`
-	Offset int64  `json:"offset,omitempty"`
-	// Unfinished marks a truncate that takes several commits, and whose replay must carry on.
-	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // SideFile is an upload of records that are not in the table: Count dead letters, or waiting events.
@@ -103,6 +95,7 @@ func (in *Ingest) apply(s *State) {
 	for name, value := range in.Marks {
 		s.Marks = with(s.Marks, name, value, value != "")
 	}
+	s.mergeSources(in.Sources)
 	in.Tally.apply(s)
 	if in.Relocate != nil {
 		in.Relocate.apply(s)

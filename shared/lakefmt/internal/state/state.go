@@ -67,6 +67,11 @@ type State struct {
 	Fence       lakefmt.Version `json:"fence,omitempty"`
 	Reservation *Reservation    `json:"reservation,omitempty"`
 
+	// Sources is sorted by ID. Untracked means that some rows may be from a source which it lacks.
+	Sources   []Source `json:"sources,omitempty"`
+	Untracked bool     `json:"untracked,omitempty"`
+
+	// Watermark is that of the truncates which name no source table.
 	Watermark Watermark                  `json:"watermark,omitzero"`
 	Letters   []SideFile                 `json:"letters,omitempty"`
 	Waiting   SideFile                   `json:"waiting,omitzero"`

@@ -1,10 +1,16 @@
-// Package replay tells new events from those that were applied before. It judges each key by itself: a log
-// position goes backwards between interleaved transactions, so no high-water mark would do. It does no I/O.
+// Package replay tells new events from those that were applied before. It does no I/O.
+//
+// It judges each key by itself: a log position goes backwards between interleaved transactions, so no
+// high-water mark would do. A position holds only in its own log, and the rules rest on two facts:
+//
+//   - A resend repeats old database times. So a lower position with a later time is of a new log (position.go, source.go).
+//   - Logs have only their clocks in common. So a key that goes from one to another is ordered by time (across.go).
+//
+// An event that is dropped though it does not look like a resend raises an urgent notice (notices.go).
 package replay
 
 import (
 	"bytes"
-	"encoding/binary"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -20,7 +26,7 @@ type Verdict uint8
 const (
 	// New applies.
 	New Verdict = iota
-	// Restored applies though its position is lower, since its time shows that the source was restored from a backup.
+	// Restored applies though its position is lower, since its time shows that the log has started again.
 	Restored
 	// Overwritten applies though its position is lower, since the operation replaces rows.
 	Overwritten
@@ -45,19 +51,28 @@ type KeyState struct {
 	extended bool
 }
 
+func (k *KeyState) is(flag index.Flags) bool { return k.Flags&flag != 0 }
+
+// latest is the key's latest database time, of a change or a snapshot row.
+func (k *KeyState) latest() int64 { return max(k.Time, k.Read) }
+
 // Event is a source event with what judging it takes.
 type Event struct {
 	*lakefmt.Event
 	// Action is the event's Kind under the batch's operation.
 	Action lakefmt.EventKind
+	// superseded marks a row that lost to one of another source table.
+	superseded bool
+	// Life, Origin and Stream are set by [Names.Fill].
+	Life   uint32
+	Origin index.Origin
+	Stream uint64
 	Key    *KeyState
 	// Next is the commit's next event of the same key.
 	Next *Event
 	// NewRow is in the table's schema, and Precombine is from [AppendPrecombine].
 	NewRow     schema.Row
 	Precombine []byte
-	// Stream is from [Streams.Of].
-	Stream uint64
 }
 
 // Judge judges the events of one commit, in order.
@@ -67,111 +82,80 @@ type Judge struct {
 	RestoreGap          time.Duration
 	// Notify hears of what the operator should know.
 	Notify func(lakefmt.Notice)
+	// Stored and Untracked are the state's sources, and whether they leave some rows out.
+	Stored    []state.Source
+	Untracked bool
 
-	// Watermark is the position of the last truncate. Tally holds the highest time and position that were applied.
+	// Watermark is the position of the last truncate that named no source table.
 	Watermark state.Watermark
-	Tally     state.Tally
+	// Tally holds the highest time and position that were applied.
+	Tally state.Tally
+
+	// sources holds those that the commit has met, and last the latest of them.
+	sources map[uint32]*source
+	last    *source
 }
 
 // Verdict judges an event. unconditional is for a batch that was computed from the table's own rows.
 func (j *Judge) Verdict(e *Event, unconditional bool) Verdict {
 	p, k := &e.Position, e.Key
+	j.Observe(e)
+	v := New
 	switch first := k.LastChange == 0; {
-	case first && j.Overwrites && p.Log != 0 && p.Log < max(k.Log, k.Snapshot, j.Watermark.Log):
-		return Overwritten
+	case first && j.Overwrites && p.Log != 0 && p.Log < max(k.Log, k.Snapshot, j.markOver(e).Log):
+		v = Overwritten
 	case first && (j.Overwrites || j.Deletes), unconditional:
-		return New
-	case p.Log == 0:
-		return judgeWithoutPosition(e)
-	}
-	v := j.judgePosition(e)
-	if v == New && p.Log < j.Watermark.Log {
-		if j.longAfter(p.Time, j.Watermark.Time) {
-			return Restored
+	default:
+		v = j.judgeByKey(e)
+		if v != Replayed && j.isTruncated(e) {
+			v = Truncated
 		}
-		return Truncated
 	}
+	j.lowerFloors(e)
 	return v
 }
 
-func (j *Judge) judgePosition(e *Event) Verdict {
-	p, k := &e.Position, e.Key
-	last := max(k.Log, k.Snapshot)
+func (j *Judge) judgeByKey(e *Event) Verdict {
 	switch {
-	case e.SeenOffset() && j.longAfter(k.Time, p.Time):
-		// This is a record from before a restore, sent again. Its position is higher only because positions started over.
-		return Replayed
-	case p.Log < last && j.longAfter(p.Time, k.Time) && (p.Snapshot || p.Commit <= k.Commit && p.Log < k.Log):
-		return Restored
-	case p.Snapshot && p.Log > last:
-		return New
-	case p.Snapshot:
-		return Replayed
-	case p.Log > k.Log || p.Commit > k.Commit:
-		return New
-	case p.Log == k.Log && e.Action == lakefmt.Put && k.Flags&index.Buried != 0 && k.Flags&index.Revived != 0 && !e.SeenOffset():
-		// The tombstone that deleted this row has no position, and may itself have been a resend. So the row
-		// is written again. If that tombstone was new after all, the source resends it next and deletes the row.
-		return New
-	case p.Log == k.Log && p.Digest != 0 && !e.SeenOffset() && !isResent(e):
-		return New
+	case e.isOtherTable() || e.isOtherServer():
+		return j.judgeAcross(e)
+	case e.Position.Log == 0:
+		return j.judgeWithoutPosition(e)
 	}
-	return Replayed
+	return j.judgePosition(e)
 }
+
+// skew is, in milliseconds, how far the times of one log may be out of order: a clock is stepped, or a statement
+// that is stamped at its start waits for a lock. A change of server or of topic takes longer.
+const skew = 5000
+
+// wellAfter reports whether two times are known, and disorder does not explain why the first is later.
+func wellAfter(time, last int64) bool { return last != 0 && time > last+skew }
 
 // longAfter reports whether a database time is so much later than another that no replay explains a lower position.
 func (j *Judge) longAfter(time, last int64) bool {
 	return last != 0 && time > last+j.RestoreGap.Milliseconds()
 }
 
-// SeenOffset reports whether the key has had this record, or a later one of the same topic partition.
-func (e *Event) SeenOffset() bool {
-	return e.Stream != 0 && e.Stream == e.Key.Stream && e.Place.Offset <= e.Key.Offset
-}
+// older reports whether two times are known, and the first is earlier.
+func older(time, other int64) bool { return time != 0 && time < other }
 
-const digestSize = 8
-
-// isResent reports whether a change that shares its key's last position begins or continues a resend
-// of the changes that were applied there. A row that goes back and forth between two values repeats
-// a digest too, so the commit's next events of the key have to match as well.
-func isResent(e *Event) bool {
+// judgeWithoutPosition orders an event with no position by its offset, or else by precombine, or else by time.
+func (j *Judge) judgeWithoutPosition(e *Event) Verdict {
 	k := e.Key
-	count := len(k.Digests) / digestSize
-	// A change that starts from the row as it stands could be new, so then only a resend of all counts.
-	// That does not hold for a request without offsets that begins here, which may be a retry.
-	couldBeNew := count > 0 && (k.extended || e.Stream != 0) && e.Position.Follows(digestAt(k, count-1))
-	for start := range count {
-		at, next := start, e
-		for ; at < count && next != nil && next.Position.Log == k.Log && next.Position.Digest == digestAt(k, at); next = next.Next {
-			at++
-		}
-		cutShort := at > start && next == nil && !k.extended && (start == 0 || start == k.Resent)
-		underWay := k.Resent != 0 && start == k.Resent
-		if (at == count || cutShort) && (!couldBeNew || underWay || at-start == count) {
-			if resent := (start + 1) % count; resent != k.Resent {
-				k.Resent, k.Touched = resent, index.Now
-			}
-			return true
-		}
-	}
-	return false
-}
-
-func digestAt(k *KeyState, i int) uint64 { return binary.LittleEndian.Uint64(k.Digests[i*digestSize:]) }
-
-// judgeWithoutPosition orders an event with no position by its offset, or else by precombine.
-func judgeWithoutPosition(e *Event) Verdict {
-	k := e.Key
-	sameStream := e.Stream != 0 && e.Stream == k.Stream
 	switch {
 	case e.SeenOffset():
+		j.checkSeenOffset(e)
 		return Replayed
-	case sameStream:
+	case e.Stream != 0 && e.Stream == k.Stream:
 		return New
 	case e.SetAside != 0 && (k.Previous > e.SetAside || k.Previous == e.SetAside && k.Offset > int64(e.Place.Record)):
 		return Replayed
 	case len(e.Precombine) == 0 || len(k.Extra) == 0 || e.Action != lakefmt.Put && e.Stream != 0:
 		// The value in a source's delete may be filler.
+		if e.isLateFromOtherPartition() {
+			return Replayed
+		}
 		return New
 	}
 	if order := comparePrecombine(e.Precombine, k.Extra); order < 0 || order == 0 && k.Live && bytes.Equal(e.NewRow, k.Row) && e.Action == lakefmt.Put {

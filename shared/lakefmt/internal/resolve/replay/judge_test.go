@@ -30,7 +30,8 @@ func TestVerdicts(t *testing.T) {
 		judge, key := replay.Judge{RestoreGap: time.Hour, Notify: func(lakefmt.Notice) {}}, &replay.KeyState{}
 		var got verdicts
 		for _, source := range c.events {
-			e := &replay.Event{Event: &source, Key: key, Stream: new(replay.Streams).Of(&source.Place)}
+			e := &replay.Event{Event: &source, Key: key}
+			new(replay.Names).Fill(e)
 			if source.Kind == lakefmt.Truncate {
 				judge.Truncate(e, false)
 				continue

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -8,25 +9,44 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
-// RecordReplay remembers that a live key's delete was resent, so that the tombstone after it deletes nothing.
+// RecordReplay remembers what a dropped event says about the deletes and tombstones that may follow it.
 // If that changes the key, it records the offset too, so that a retry of the request does not change it again.
 func RecordReplay(e *Event) {
-	k := e.Key
-	if e.Position.Log == 0 || e.SeenOffset() {
+	p, k := &e.Position, e.Key
+	if e.SeenOffset() {
 		return
 	}
-	if k.Live && (e.Action == lakefmt.Delete) != (k.Flags&index.AfterDelete != 0) {
+	if e.superseded {
+		e.noteSuperseded()
+	}
+	// The tombstone after a resent delete must delete nothing.
+	if p.Log != 0 && k.Live && (e.Action == lakefmt.Delete) != k.is(index.AfterDelete) {
 		k.Flags, k.Touched = k.Flags^index.AfterDelete, index.Now
 	}
-	if k.Touched == index.Now {
+	switch elsewhere := e.Stream != 0 && k.Stream != 0 && e.Stream != k.Stream; {
+	case !elsewhere:
+		if p.Log != 0 && k.Touched == index.Now {
+			noteOffset(e)
+		}
+	case !k.Live:
+	case p.Log != 0 && p.Log == k.Log && !e.isOtherTable() && e.Place.Time >= k.Sent:
+		// The key's last change was sent again to another partition, where its next will be.
 		noteOffset(e)
+		k.Touched = index.Now
+	case k.Left != e.Stream:
+		k.Left, k.Touched = e.Stream, index.Now
 	}
 }
 
 func noteOffset(e *Event) {
 	switch k := e.Key; {
 	case e.Stream != 0:
-		k.Stream, k.Offset = e.Stream, e.Place.Offset
+		if e.Stream != k.Stream {
+			k.Left, k.Life = k.Stream, 0
+		} else if e.topicOrder() > 0 {
+			k.Flags, k.Life = k.Flags|index.Remade, 0
+		}
+		k.Stream, k.Offset, k.Sent, k.Life = e.Stream, e.Place.Offset, max(k.Sent, e.Place.Time), cmp.Or(e.Life, k.Life)
 	case k.Stream == 0 && e.Position.Log == 0:
 		// This orders the event against a dead letter of the same request.
 		k.Offset = int64(e.Place.Record)
@@ -35,7 +55,10 @@ func noteOffset(e *Event) {
 
 // flagsAfter returns a key's flags once an event is applied.
 func flagsAfter(e *Event, old index.Flags) index.Flags {
-	flags := old & (index.Large | index.Revived)
+	flags := old &^ (index.AfterDelete | index.Snapshotted | index.Buried | index.Edited)
+	if e.Stream == 0 && e.Key.Stream != 0 {
+		flags |= index.Edited
+	}
 	if e.Position.Snapshot {
 		flags |= index.Snapshotted
 	}
@@ -48,15 +71,27 @@ func flagsAfter(e *Event, old index.Flags) index.Flags {
 	return flags
 }
 
+func (k *KeyState) forgetPositions() {
+	k.Commit, k.Log, k.Snapshot, k.Digests, k.Resent = 0, 0, 0, nil, 0
+	k.Flags &^= index.Numbered
+}
+
 // Record remembers an applied event, for judging the key's next ones.
 func (j *Judge) Record(e *Event, v Verdict) {
 	p, k := &e.Position, e.Key
-	if v != New {
-		k.Commit, k.Log, k.Snapshot, k.Time, j.Watermark = 0, 0, 0, 0, state.Watermark{}
+	if e.Stream != 0 && e.Stream == k.Stream && e.topicOrder() > 0 {
+		j.advise(e, topicRemade)
 	}
-	if v == Restored {
-		j.Notify(lakefmt.Notice{Code: "source-restored", Message: "the source's log positions fell back, as after a restore, and its changes " +
-			"are applied from there: rows that the restore removed remain until a snapshot is loaded with op=insert_overwrite_table"})
+	if !e.isOtherTable() && e.isOtherServer() {
+		j.advise(e, sourceChanged)
+	}
+	e.follow()
+	noteOffset(e)
+	if v != New {
+		k.forgetPositions()
+	}
+	if v == Overwritten {
+		k.Time, k.Read, j.Watermark, j.sourceOf(e).Watermark = 0, 0, state.Watermark{}, state.Watermark{}
 	}
 	switch {
 	case p.Log == 0:
@@ -67,20 +102,38 @@ func (j *Judge) Record(e *Event, v Verdict) {
 		}
 		k.Snapshot = p.Log
 	default:
-		if p.Log > k.Log {
-			k.Digests = nil
-		}
-		if p.Digest != 0 {
-			k.Digests, k.Resent, k.extended = binary.LittleEndian.AppendUint64(k.Digests, p.Digest), 0, true
-		}
-		k.Commit, k.Log = max(k.Commit, p.Commit), max(k.Log, p.Log)
+		recordChange(e)
 	}
 	k.Flags = flagsAfter(e, k.Flags)
 	if e.Precombine != nil && (e.Action == lakefmt.Put || p.Log == 0 && e.Stream == 0) {
 		k.Extra = e.Precombine
 	}
-	noteOffset(e)
-	k.Time, k.Touched = max(k.Time, p.Time), index.Now
+	if p.Snapshot {
+		k.Read = max(k.Read, p.Time)
+	} else {
+		k.Time = max(k.Time, p.Time)
+	}
+	k.Touched = index.Now
 	tally := &j.Tally
 	tally.SourceTime, tally.Log = max(tally.SourceTime, p.Time), max(tally.Log, p.Log)
+}
+
+// recordChange raises a key's positions to those of a streamed event.
+func recordChange(e *Event) {
+	p, k := &e.Position, e.Key
+	if p.Transaction != 0 {
+		if !e.sharesPosition() {
+			k.Digests = nil
+		}
+		k.Commit, k.Log, k.Flags = p.Transaction, p.Log, k.Flags|index.Numbered
+	} else {
+		if p.Log > k.Log {
+			k.Digests = nil
+		}
+		k.Commit, k.Log, k.Flags = max(k.Commit, p.Commit), max(k.Log, p.Log), k.Flags&^index.Numbered
+	}
+	k.Resent = 0
+	if p.Digest != 0 {
+		k.Digests, k.extended = binary.LittleEndian.AppendUint64(k.Digests, p.Digest), true
+	}
 }

@@ -1,0 +1,139 @@
+package replay
+
+import (
+	"cmp"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+)
+
+// differ reports whether two hashes are known, and not the same.
+func differ(a, b uint32) bool { return a != 0 && b != 0 && a != b }
+
+// isOtherTable reports an event of another source table than its key's, as when a row moves between shards.
+// Where the key names none, its topic stands in.
+func (e *Event) isOtherTable() bool {
+	k := e.Key
+	return differ(e.Origin.Table, k.Origin.Table) || e.Origin.Table != 0 && k.Origin.Table == 0 && topicsDiffer(e.Stream, k.Stream)
+}
+
+func (e *Event) isOtherServer() bool { return differ(e.Origin.Server, e.Key.Origin.Server) }
+
+// isPriorTable reports an event of the source table that its key was in before.
+func (e *Event) isPriorTable() bool {
+	k := e.Key
+	if k.Prior.Table == 0 {
+		return sameTopic(e.Stream, k.Left)
+	}
+	return e.Origin.Table == k.Prior.Table
+}
+
+// ordinal is an event's place in its own log, as a key keeps it of its prior one.
+func (e *Event) ordinal() uint64 {
+	return cmp.Or(e.Position.Transaction, e.Position.Log, uint64(e.Place.Offset))
+}
+
+func (k *KeyState) ordinal() uint64 {
+	if k.is(index.Numbered) {
+		return k.Commit
+	}
+	return cmp.Or(max(k.Log, k.Snapshot), uint64(k.Offset))
+}
+
+// judgeAcross judges an event of another server or source table than its key's.
+func (j *Judge) judgeAcross(e *Event) Verdict {
+	p, k := &e.Position, e.Key
+	otherTable := e.isOtherTable()
+	priorTable := otherTable && e.isPriorTable()
+	inPrior := e.Origin.Server == k.Prior.Server && (priorTable || !otherTable) && (p.Log != 0 || e.Stream != 0 && e.Stream == k.Left)
+	switch {
+	case inPrior && e.ordinal() <= k.PriorPosition && p.Time <= k.latest(), e.SeenOffset() && p.Time <= k.latest():
+		return Replayed
+	case priorTable && e.Action == lakefmt.Delete && k.is(index.Copied):
+		// This is the other half of a move, which may come before the insert or after it.
+		return Replayed
+	}
+	if v := j.orderAcross(e, otherTable); v != Replayed {
+		return v
+	}
+	// An event that was never applied is no resend. It may yet be the newer one, since clocks differ.
+	unseen := inPrior && !p.Snapshot || !priorTable && !k.is(index.Forgot)
+	switch {
+	case !unseen:
+	case otherTable && e.Action == lakefmt.Put && !k.Live && e.mayInsert():
+		// The row was copied to this table, and then deleted from the other.
+		return New
+	case otherTable && e.Action == lakefmt.Put && (!p.Snapshot || !e.isSameServer()):
+		e.superseded = true
+		j.advise(e, outOfOrder)
+	case otherTable || e.Stream != k.Stream:
+	case e.followsKey():
+		return New
+	case e.Stream != 0 && e.SetAside == 0:
+		j.doubt(e, earlierOnOtherServer)
+	}
+	return Replayed
+}
+
+func (e *Event) isSameServer() bool {
+	return e.Origin.Server != 0 && e.Origin.Server == e.Key.Origin.Server
+}
+
+// orderAcross orders an event against its key's last: by position within a log, else by time and then by arrival.
+func (j *Judge) orderAcross(e *Event, otherTable bool) Verdict {
+	p, k := &e.Position, e.Key
+	last := k.latest()
+	if !otherTable {
+		// A change beats an earlier snapshot row of its own table.
+		last = k.Time
+	}
+	timed := p.Time != 0 && last != 0
+	switch {
+	case p.Log == 0 && (!timed || e.Precombine != nil || e.Stream != 0 && e.Stream == k.Stream):
+		return j.judgeWithoutPosition(e)
+	case p.Log != 0 && !e.isOtherServer() && (e.isSameServer() || !timed || p.Time == last):
+		return j.judgePosition(e)
+	case !timed || p.Time > last:
+		return New
+	case p.Time < last, otherTable && e.Action == lakefmt.Delete:
+		// A delete in one table and a row in another at the same moment are a move.
+		return Replayed
+	}
+	return New
+}
+
+// mayInsert reports a row that its source table may not have had before. Rows with no position or time may not say so.
+// A snapshot row of the same server is no insert: a partitioned table gives each row for the parent and for a leaf.
+func (e *Event) mayInsert() bool {
+	p := &e.Position
+	return e.Fresh || p.Log == 0 || p.Time == 0 || p.Snapshot && !e.isSameServer()
+}
+
+// follow gives a key the origin of an event that applies. If that is another, the key's positions start again.
+func (e *Event) follow() {
+	k, otherTable := e.Key, e.isOtherTable()
+	if !otherTable && !e.isOtherServer() {
+		if k.Origin.Server == 0 && e.Origin.Server != 0 && k.Log != 0 {
+			k.Flags |= index.Forgot
+		}
+		k.Origin = index.Origin{Table: cmp.Or(e.Origin.Table, k.Origin.Table), Server: cmp.Or(e.Origin.Server, k.Origin.Server)}
+		return
+	}
+	if k.Prior != (index.Origin{}) && k.Prior != e.Origin {
+		k.Flags |= index.Forgot
+	}
+	k.Flags &^= index.Copied
+	if otherTable && e.Action == lakefmt.Put && e.mayInsert() {
+		k.Flags |= index.Copied
+	}
+	k.Prior, k.PriorPosition, k.Origin = k.Origin, k.ordinal(), e.Origin
+	k.forgetPositions()
+}
+
+// noteSuperseded remembers that another source table has a live key's row too, so that its delete removes nothing.
+func (e *Event) noteSuperseded() {
+	if k := e.Key; k.Live && (k.Prior == index.Origin{} || k.Prior == e.Origin) {
+		k.Prior, k.PriorPosition = e.Origin, max(k.PriorPosition, e.ordinal())
+		k.Flags, k.Touched = k.Flags|index.Copied, index.Now
+	}
+}

@@ -1,0 +1,107 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+)
+
+// source is a source table as the commit has left it so far.
+type source struct {
+	state.Source
+	// told holds the notices that the commit has raised about it.
+	told [notices]bool
+}
+
+func (j *Judge) sourceOf(e *Event) *source {
+	id := e.Origin.Table
+	if j.last != nil && j.last.ID == id {
+		return j.last
+	}
+	if j.sources == nil {
+		j.sources = map[uint32]*source{}
+	}
+	if j.sources[id] == nil {
+		j.sources[id] = &source{Source: state.Source{ID: id}}
+		if at, found := state.FindSource(j.Stored, id); found {
+			j.sources[id].Source = j.Stored[at]
+		}
+	}
+	j.last = j.sources[id]
+	return j.last
+}
+
+// Sources returns what the commit knows of the source tables that it had events of.
+func (j *Judge) Sources() (sources []state.Source) {
+	for _, s := range j.sources {
+		if s.ID != 0 || s.Floor != 0 || s.OffsetFloor != 0 || s.Head != (state.Head{}) {
+			sources = append(sources, s.Source)
+		}
+	}
+	slices.SortFunc(sources, func(a, b state.Source) int { return cmp.Compare(a.ID, b.ID) })
+	return sources
+}
+
+// Observe looks for a change of log in an event that is the latest of its source table.
+func (j *Judge) Observe(e *Event) {
+	p, s := &e.Position, j.sourceOf(e)
+	old := s.Head
+	head := state.Head{Time: p.Time, Server: cmp.Or(e.Origin.Server, old.Server), Commit: cmp.Or(p.Transaction, p.Commit), Log: p.Log}
+	if p.Time == 0 || e.SetAside != 0 || !head.After(&old) {
+		return
+	}
+	s.Head = head
+	fell := p.Log != 0 && p.Log < old.Log
+	switch {
+	case differ(head.Server, old.Server), fell && p.Transaction > old.Commit:
+		j.advise(e, sourceChanged)
+		if fell {
+			s.addBreak(old.Time)
+		}
+	case !fell || p.Time == old.Time:
+	case head.Commit != 0 && old.Commit != 0 && p.Transaction == 0 && !farBelow(head.Commit, old.Commit) && e.Action != lakefmt.Truncate:
+		// A change lies far below its neighbours if its transaction was open for long. Its commit does not.
+	case farBelow(p.Log, old.Log), e.Action == lakefmt.Truncate && wellAfter(p.Time, old.Time):
+		// A truncate waits for all that write to its table, so in one log nothing older lies above it.
+		j.restart(e, old.Time)
+	}
+}
+
+// farBelow reports a fall of positions that the transactions of one log do not make by interleaving.
+func farBelow(position, other uint64) bool {
+	const far = 1 << 30
+	return position < other && other-position > far || halved(position, other)
+}
+
+// halved reports a position that is less than half of another, in a log that is past its first megabyte.
+func halved(position, other uint64) bool { return position < other/2 && other-position > 1<<20 }
+
+// restart records that an event's log has started again, after the given time of the old one.
+func (j *Judge) restart(e *Event, after int64) {
+	j.sourceOf(e).addBreak(after)
+	j.advise(e, sourceRestored)
+}
+
+const maxBreaks = 8
+
+func (s *source) addBreak(time int64) {
+	if at, found := slices.BinarySearch(s.Breaks, time); !found {
+		breaks := slices.Insert(slices.Clone(s.Breaks), at, time)
+		s.Breaks = breaks[max(len(breaks)-maxBreaks, 0):]
+	}
+}
+
+// breaksBetween reports whether the positions fell between two database times.
+func (s *source) breaksBetween(earlier, later int64) bool {
+	return slices.ContainsFunc(s.Breaks, func(last int64) bool { return earlier <= last && last < later })
+}
+
+func (j *Judge) lowerFloors(e *Event) {
+	s := j.sourceOf(e)
+	s.Floor = state.Lowest(s.Floor, e.Position.Log)
+	if e.Stream != 0 && e.Position.Log == 0 {
+		s.OffsetFloor = state.Lowest(s.OffsetFloor, uint64(e.Place.Offset)+1)
+	}
+}
