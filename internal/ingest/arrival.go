@@ -28,6 +28,7 @@ type arrival struct {
 // record reads a Kafka record whose key, value and headers arrived apart.
 func (d *decoder) record(r *Record, f form, place lakefmt.Place) {
 	place.Topic, place.Partition, place.Offset = r.Topic, r.Partition, r.Offset
+	place.Time, place.TopicID = max(r.Time, 0), r.TopicID
 	a := d.begin(r.Value, f, place)
 	a.record, a.topic = r, append(a.topic, r.Topic...)
 	for name, value := range r.Headers {
@@ -81,7 +82,7 @@ func isKafkaRecord(v jsontape.Value) bool {
 			coordinates++
 		case "value", "payload":
 			valued = true
-		case "key", "headers", "headers_base64", "ts", "tstype", "timestamp", "timestampType", "broker", "key_schema_id", "value_schema_id":
+		case "key", "headers", "headers_base64", "ts", "tstype", "timestamp", "timestampType", "topic_id", "broker", "key_schema_id", "value_schema_id":
 		default:
 			return false
 		}
@@ -91,7 +92,7 @@ func isKafkaRecord(v jsontape.Value) bool {
 
 func (d *decoder) kafkaRecord(v jsontape.Value) error {
 	a := &d.arrival
-	var partition, offset, key, value jsontape.Value
+	var partition, offset, time, topicID, key, value jsontape.Value
 	for member := range v.All() {
 		switch string(member.Name()) {
 		case "topic":
@@ -100,6 +101,10 @@ func (d *decoder) kafkaRecord(v jsontape.Value) error {
 			partition = member
 		case "offset":
 			offset = member
+		case "timestamp", "ts":
+			time = member
+		case "topic_id":
+			topicID = member
 		case "key":
 			key = member
 		case "value", "payload":
@@ -117,6 +122,7 @@ func (d *decoder) kafkaRecord(v jsontape.Value) error {
 	if err := d.setOffset(partition, offset); err != nil {
 		return err
 	}
+	d.setTopicLife(time, topicID)
 	if value.Kind() == jsontape.Missing {
 		return errors.New(`a Kafka record is an object with topic, partition, offset, key and value; a tombstone has "value":null`)
 	}
@@ -140,4 +146,15 @@ func (d *decoder) setOffset(partition, offset jsontape.Value) error {
 		a.place.Topic, a.place.Partition, a.place.Offset = d.topic, int32(p), o
 	}
 	return nil
+}
+
+// setTopicLife reads what tells a record's topic from an earlier one of the same name. Kafka's time for none is -1.
+func (d *decoder) setTopicLife(time, topicID jsontape.Value) {
+	place := &d.arrival.place
+	if d.topicID != string(topicID.Text()) {
+		d.topicID = string(topicID.Text())
+	}
+	if millis, _ := time.Int(); place.Topic != "" {
+		place.Time, place.TopicID = max(millis, 0), d.topicID
+	}
 }

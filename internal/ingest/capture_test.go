@@ -118,6 +118,11 @@ func TestCapturesSentTwiceChangeNothing(t *testing.T) {
 				}
 			}
 			c.compare(t, "sent again", f.rows(c.table))
+			for _, n := range f.view(c.table).Status().Notices {
+				if slices.Contains([]string{"events-dropped", "source-changed", "source-restored", "topic-remade"}, n.Code) {
+					t.Errorf("one healthy log raises %s: %s", n.Code, n.Message)
+				}
+			}
 		})
 	}
 }

@@ -37,14 +37,14 @@ type decoder struct {
 	letter *lakefmt.DeadLetter
 
 	// These cache results, since a record is usually like the one before it.
-	routes         map[string]*partialBatch
-	route          []byte
-	latest         *partialBatch
-	latestFrom     debezium.Origin
-	topic, format  string
-	formatted      form
-	deletedKey     []byte
-	unknownSchemas map[string]error
+	routes                 map[string]*partialBatch
+	route                  []byte
+	latest                 *partialBatch
+	latestFrom             debezium.Origin
+	topic, topicID, format string
+	formatted              form
+	deletedKey             []byte
+	unknownSchemas         map[string]error
 }
 
 // partialBatch is one decoder's part of a table's batch.
@@ -80,6 +80,7 @@ func (d *decoder) finish(err error) {
 	a := &d.arrival
 	a.input.NewKey, a.input.OldKey, a.input.Plain, a.input.Delete = a.headers.newKey, a.headers.oldKey, a.form.rows, a.form.deletes
 	a.input.Unchanged = a.headers.unchanged
+	a.input.Topic = a.topic
 	if err != nil {
 		a.input.Value = jsontape.Value{}
 	}
@@ -133,7 +134,7 @@ func (d *decoder) batchFor(m *debezium.Message) *partialBatch {
 	d.route = append(append(append(d.route[:0], topic...), 0), m.Origin.Table...)
 	s, ok := d.routes[string(d.route)]
 	if !ok {
-		s = d.batchOf(d.job.resolve(string(topic), string(m.Origin.Table)))
+		s = d.batchOf(d.job.resolve(d.job.topicOf(d.arrival.topic, &m.Origin), string(m.Origin.Table)))
 		d.routes[string(d.route)] = s
 	}
 	if s != nil {

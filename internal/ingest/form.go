@@ -55,7 +55,7 @@ func parseFormat(letter *lakefmt.DeadLetter) (form, *Record) {
 	as, text, _ := strings.Cut(letter.Format, "?")
 	query, _ := url.ParseQuery(text) // We wrote it.
 	r := &Record{
-		Topic: letter.Place.Topic, Partition: letter.Place.Partition, Offset: letter.Place.Offset,
+		Topic: letter.Place.Topic, Partition: letter.Place.Partition, Offset: letter.Place.Offset, Time: letter.Place.Time, TopicID: letter.Place.TopicID,
 		Key: []byte(query.Get("key")), Value: letter.Raw, Headers: map[string]string{},
 	}
 	for name := range query {

@@ -155,6 +155,9 @@ type Record struct {
 	Offset     int64
 	Key, Value []byte
 	Headers    map[string]string
+	// Time, in milliseconds since 1970, and TopicID tell a topic that was made anew. Either may be zero.
+	Time    int64  `json:",omitempty"`
+	TopicID string `json:",omitempty"`
 }
 
 // Records ingests Kafka records, which must be in offset order within each partition.

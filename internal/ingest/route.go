@@ -61,6 +61,33 @@ func (s source) sameTable(other source) bool {
 	return s.table == "" || other.table == "" || strings.HasSuffix(a, b) || strings.HasSuffix(b, a)
 }
 
+// topicOf returns the topic by which a record is routed: its own, or else its source table's default one.
+// A shorter name that a setting or a table already has for that source table stays in use.
+func (j *job) topicOf(own []byte, origin *debezium.Origin) string {
+	topic, short := cmp.Or(string(own), string(origin.Topic)), string(origin.ShortTopic)
+	if len(own) > 0 || short == "" || j.req.Table != "" || j.tables.Route(topic) != "" {
+		return topic
+	}
+	if j.tables.Route(short) != "" {
+		return short
+	}
+	handle, err := j.lake.Table(tables.NameAfter(short))
+	if err != nil {
+		return topic
+	}
+	stored, _, err := handle.Describe(j.ctx)
+	if err != nil {
+		if !errors.Is(err, lakefmt.ErrNoTable) {
+			j.stop(err)
+		}
+		return topic
+	}
+	if held := parseSource(stored.Source); held.topic == short && held.sameTable(source{short, string(origin.Table)}) {
+		return short
+	}
+	return topic
+}
+
 // resolve returns the table for records of a topic and source table. It returns nil
 // if they name none, or if the job has had to stop.
 func (j *job) resolve(topic, table string) *target {

@@ -99,6 +99,7 @@ func (c *consumer) poll(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
+	labelRecords(fetches)
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		if errors.Is(fetched.Err, kerr.OffsetOutOfRange) {
 			c.outOfRange(ctx, fetched.Topic, fetched.Partition)

@@ -25,7 +25,7 @@ type Local struct {
 func (l Local) Send(ctx context.Context, records []*kgo.Record) (Receipt, error) {
 	batch := make([]ingest.Record, len(records))
 	for i, r := range records {
-		batch[i] = ingest.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
+		batch[i] = ingest.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value, Time: timeOf(r), TopicID: topicIDOf(r)}
 		if len(r.Headers) > 0 {
 			batch[i].Headers = make(map[string]string, len(r.Headers))
 		}

@@ -51,6 +51,11 @@ type Builder struct {
 	known        map[string]field
 	layouts      layouts
 	arrangements jsontape.Memo[arrangement]
+	origins      origins
+	// borrowed holds, for each shape that lacks a key column, the shape with it.
+	borrowed map[*lakefmt.Shape]*lakefmt.Shape
+	// cutsTimes means that the message's times may lose their digits below a microsecond.
+	cutsTimes bool
 	// wrappedColumn is the new column that looked like one of Avro's unions, if any.
 	wrappedColumn string
 
@@ -72,6 +77,7 @@ func (b *Builder) Checkpoint() InferredTypes {
 // NewBuilder returns a builder that keeps its events' bytes in the arena.
 func NewBuilder(table Table, inherited InferredTypes, unavailable *Unavailable, arena *Arena) (*Builder, error) {
 	b := &Builder{table: table, unavailable: unavailable, arena: arena, declared: map[string]codec.Codec{}, known: map[string]field{}}
+	b.origins.byName, b.borrowed = map[lakefmt.Origin]*lakefmt.Origin{}, map[*lakefmt.Shape]*lakefmt.Shape{}
 	if table.Schema != nil {
 		for i := range table.Schema.Columns {
 			b.known[table.Schema.Columns[i].Name] = storedField(&table.Schema.Columns[i])
@@ -96,6 +102,9 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 	}
 	e := lakefmt.Event{Kind: m.Kind}
 	e.Position, b.scratch = m.position(b.scratch)
+	e.Position.Origin = b.originOf(m, e.Position.Snapshot)
+	// An unwrapped row may be of any connector.
+	b.cutsTimes = m.source.adapter != nil && (m.source.adapter.fineTimes || m.form == unwrapped && m.source.connector.Absent() && e.Position.Log == 0)
 	b.scratch = m.source.appendForFeed(b.scratch[:0])
 	e.Source = b.arena.store(b.scratch)
 	b.encoder.Plain = m.form == plain || m.fromFeed && m.row.schema == nil
@@ -133,7 +142,7 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 func (b *Builder) checkKey(m *Message) error {
 	config := b.table.Config
 	if len(config.Key) == 0 {
-		if config.Key = m.newTableKey(); len(config.Key) > 0 {
+		if config.Key = b.withRouterField(m.newTableKey(), m); len(config.Key) > 0 {
 			b.layouts = layouts{}
 		}
 		return nil
@@ -192,7 +201,7 @@ func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) err
 	if err != nil {
 		return err
 	}
-	if err := b.check(l); err != nil {
+	if err := b.check(l, m); err != nil {
 		return err
 	}
 	if scope == wholeRow && m.form != plain && !m.fromFeed && !m.source.read {
@@ -211,7 +220,8 @@ func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) err
 		return err
 	}
 	b.addNotices(l, m)
-	e.Shape, e.Row = l.shape, b.arena.store(b.row)
+	e.Shape = b.borrowKey(l, m)
+	e.Row = b.arena.store(b.row)
 	if cap(b.row) > largestBuffer {
 		b.row = nil
 	}
@@ -219,9 +229,10 @@ func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) err
 }
 
 // check finds what suggests a wrong setting: a missing key column, or a partition's time in the wrong unit.
-func (b *Builder) check(l *layout) error {
+func (b *Builder) check(l *layout, m *Message) error {
 	for n, i := range l.key {
 		switch name := b.table.Config.Key[n]; {
+		case i < 0 && m.lends(name):
 		case i < 0 && !l.shape.Inferred:
 			return lakefmt.Errorf(ErrSetting, "setting key names %q, but the records have no such column%s", name, l.nearMatch(name))
 		case i < 0 || b.values[i].Kind() == jsontape.Missing:
@@ -246,15 +257,22 @@ func (b *Builder) fill(l *layout) (err error) {
 	b.row = b.row[:0]
 	for i, v := range b.values {
 		f := &l.fields[i]
-		if b.row, err = b.encoder.Append(b.row, &f.codec, v); err != nil {
+		var row schema.Row
+		if row, err = b.encoder.Append(b.row, &f.codec, v); err == nil {
+			b.row = row
+		} else if !b.cutTime(f, v) {
 			return fmt.Errorf("column %q: %w; mend the record, or give the column its type in the setting columns", f.name, err)
 		}
 	}
 	return nil
 }
 
+func (b *Builder) noticed(code, subject string) bool {
+	return slices.ContainsFunc(b.Notices, func(n lakefmt.Notice) bool { return n.Code == code && n.Subject == subject })
+}
+
 func (b *Builder) notice(code, subject, message string) {
-	if !slices.ContainsFunc(b.Notices, func(n lakefmt.Notice) bool { return n.Code == code && n.Subject == subject }) {
+	if !b.noticed(code, subject) {
 		b.Notices = append(b.Notices, lakefmt.Notice{Code: code, Subject: subject, Message: message})
 	}
 }

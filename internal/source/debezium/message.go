@@ -18,6 +18,8 @@ import (
 // Input is one Kafka record. Its key may be missing, and its value null.
 type Input struct {
 	Key, Value jsontape.Value
+	// Topic may be empty.
+	Topic []byte
 	// NewKey and OldKey are the headers on the delete and on the insert that make up a change of key.
 	NewKey, OldKey bool
 	// Plain means that the value is a plain row, and Delete that any row is a delete of its key.
@@ -42,7 +44,7 @@ type Message struct {
 	fromFeed         bool
 	row, before, key datum
 	source           source
-	opaqueKey        []byte
+	topic, opaqueKey []byte
 	unchanged        string
 }
 
@@ -82,7 +84,7 @@ func NewReader(tapes ...*jsontape.Tape) *Reader {
 // Read returns the message in a record. With an error, the message holds what could be read of its key and origin.
 func (r *Reader) Read(in *Input) (m *Message, err error) {
 	m = &r.message
-	*m = Message{rekey: in.NewKey, inserted: in.OldKey, opaqueKey: in.OpaqueKey}
+	*m = Message{topic: in.Topic, rekey: in.NewKey, inserted: in.OldKey, opaqueKey: in.OpaqueKey}
 	if m.key, err = r.unwrap(in.Key); err != nil {
 		return m, fmt.Errorf("key: %w", err)
 	}
@@ -197,6 +199,7 @@ func (r *Reader) read(value datum) error {
 		return refuseDDL(value.value)
 	}
 	err := m.readUnwrapped(value)
+	m.source.adapter = m.source.chooseAdapter()
 	r.origin.setFrom(&m.source)
 	m.Origin = r.origin
 	return err
@@ -218,7 +221,7 @@ func (o *envelopeMembers) skipReason(v jsontape.Value) string {
 }
 
 func (m *Message) readEnvelope(o *envelopeMembers, s *connectSchema) error {
-	m.fromFeed = string(m.source.connector.Text()) == "cdclake"
+	m.fromFeed = m.source.adapter == ownFeed
 	m.row, m.before = datum{o.after, s}, datum{o.before, s}
 	if string(o.op.Text()) == "m" {
 		m.Skip = "message"

@@ -1,8 +1,6 @@
 package debezium
 
 import (
-	"bytes"
-
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cdclake/cdclake/internal/source/jsontape"
@@ -11,12 +9,16 @@ import (
 
 // source holds the members of an event's source that we read.
 type source struct {
-	connector, name, db, schema, table jsontape.Value
-	time, snapshot                     jsontape.Value
-	// PostgreSQL's, MySQL's, and those of our own feed.
-	lsn, sequence, txID  jsontape.Value
-	file, pos, row, gtid jsontape.Value
-	version, seq, key    jsontape.Value
+	connector, name, db, keyspace, schema, table jsontape.Value
+	time, snapshot                               jsontape.Value
+	// PostgreSQL's, MySQL's, SQL Server's, Oracle's, and those of our own feed. row also holds the others' number within a position.
+	lsn, sequence, txID            jsontape.Value
+	file, pos, row, gtid, serverID jsontape.Value
+	changeLSN, commitLSN           jsontape.Value
+	scn, commitSCN, redoRecord     jsontape.Value
+	version, seq, key              jsontape.Value
+	// adapter is nil for a plain row and for a tombstone.
+	adapter *adapter
 	// read means that the op is that of a snapshot row.
 	hasOp, read bool
 }
@@ -54,7 +56,21 @@ func (s *source) set(name []byte, v jsontape.Value) {
 		s.file = v
 	case "pos":
 		s.pos = v
-	case "row":
+	case "keyspace":
+		s.keyspace = v
+	case "server_id":
+		s.serverID = v
+	case "change_lsn":
+		s.changeLSN = v
+	case "commit_lsn":
+		s.commitLSN = v
+	case "scn":
+		s.scn = v
+	case "commit_scn":
+		s.commitSCN = v
+	case "rs_id":
+		s.redoRecord = v
+	case "row", "event_serial_no", "ssn":
 		s.row = v
 	case "gtid":
 		s.gtid = v
@@ -87,27 +103,15 @@ func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 		Time:     int64(unsigned(s.time)),
 		Snapshot: s.read || !s.snapshot.Absent() && string(snapshot) != `"false"` && string(snapshot) != "false",
 	}
-	switch {
-	case m.fromFeed:
-		p.Commit = unsigned(s.version)
-		p.Log = p.Commit<<32 + unsigned(s.seq) + 1
-	case !s.file.Absent() && !s.pos.Absent():
-		// A binlog is cut at 1 GiB, but never within a transaction, so pos may pass 32 bits.
-		const posBits = 33
-		file := s.file.Text()
-		number, _ := jsontape.ParseInt(file[len(bytes.TrimRight(file, "0123456789")):])
-		p.Log = uint64(number)<<posBits | unsigned(s.pos)
+	if s.adapter == nil || s.adapter.locate == nil {
+		return p, scratch
+	}
+	if shared := s.adapter.locate(m, &p); shared && p.Log != 0 {
 		p.Digest, scratch = m.digest(scratch)
-	default:
-		p.Commit, p.Log = parseSequence(s.sequence.Raw())
-		// An incremental snapshot's rows have no lsn, only the sequence at which the stream stood.
-		if !s.lsn.Absent() {
-			p.Log = unsigned(s.lsn)
-		}
-		// With no op, the row may be from a snapshot, and the first change after a snapshot can have the same lsn.
-		if m.form == unwrapped && !s.hasOp && s.snapshot.Absent() && p.Log != 0 && m.Kind == lakefmt.Put && !m.inserted {
-			p.Digest, scratch = m.digest(scratch)
-		}
+	}
+	if p.Transaction != 0 && m.form == unwrapped && m.Kind == lakefmt.Put && !m.inserted {
+		// The row before is unknown, not absent.
+		p.Digest = p.Digest << 16 >> 16
 	}
 	return p, scratch
 }
@@ -123,6 +127,7 @@ func (m *Message) digest(scratch []byte) (uint64, []byte) {
 	scratch = m.appendImage(scratch, after)
 	beforeHash, afterHash := xxhash.Sum64(scratch[:split]), xxhash.Sum64(scratch[split:])
 	scratch = append(append(scratch, byte(m.Kind)), m.source.row.Raw()...)
+	scratch = append(scratch, m.source.redoRecord.Raw()...)
 	return lakefmt.NewDigest(beforeHash, afterHash, xxhash.Sum64(scratch)), scratch
 }
 
@@ -140,18 +145,6 @@ func (m *Message) appendImage(dst []byte, image jsontape.Value) []byte {
 	return dst
 }
 
-// parseSequence reads the two numbers in a string such as "[null,\"5120\"]". Null is zero.
-func parseSequence(raw []byte) (commit, log uint64) {
-	for _, c := range raw {
-		if c-'0' <= 9 {
-			log = log*10 + uint64(c-'0')
-		} else if c == ',' {
-			commit, log = log, 0
-		}
-	}
-	return commit, log
-}
-
 // appendForFeed writes, as JSON, the members that the feed keeps with a change. If there are none, it writes nothing.
 func (s *source) appendForFeed(dst []byte) []byte {
 	separator := byte('{')
@@ -167,7 +160,13 @@ func (s *source) appendForFeed(dst []byte) []byte {
 	keep(`"gtid":`, s.gtid)
 	keep(`"file":`, s.file)
 	keep(`"pos":`, s.pos)
-	keep(`"row":`, s.row)
+	if s.adapter != sqlServer && s.adapter != oracle {
+		keep(`"row":`, s.row)
+	}
+	keep(`"change_lsn":`, s.changeLSN)
+	keep(`"commit_lsn":`, s.commitLSN)
+	keep(`"scn":`, s.scn)
+	keep(`"commit_scn":`, s.commitSCN)
 	if separator == '{' {
 		return dst
 	}

@@ -16,7 +16,9 @@ func (m *Message) readUnwrapped(value datum) error {
 			return errUnions
 		}
 		switch string(name) {
-		case "", "ts_ms": // ts_ms alone is the connector's clock, not the source's.
+		case "":
+			m.source.setFromColumn(member)
+		case "ts_ms": // ts_ms alone is the connector's clock, not the source's.
 		case "deleted":
 			if isTrue(member) {
 				m.Kind = lakefmt.Delete
@@ -34,6 +36,18 @@ func (m *Message) readUnwrapped(value datum) error {
 	}
 	m.skipSignal()
 	return refuseCells(value.value)
+}
+
+// setFromColumn reads the added fields of SQL Server and Oracle. They stay columns too, as tables have them already.
+func (s *source) setFromColumn(v jsontape.Value) {
+	name, added := bytes.CutPrefix(v.Name(), []byte("__"))
+	if !added {
+		return
+	}
+	switch name = bytes.TrimPrefix(name, []byte("source_")); string(name) {
+	case "change_lsn", "commit_lsn", "event_serial_no", "scn", "commit_scn", "rs_id", "ssn":
+		s.set(name, v)
+	}
 }
 
 // deletedColumn is Hudi's mark on a row that deletes its key.

@@ -37,6 +37,8 @@ const (
 	Numbered
 	// Copied means that the row was inserted while it may still have been in the Prior source table.
 	Copied
+	// Shadowed means that the Prior table's row was left out as the older, and that its delete has not come.
+	Shadowed
 	// Forgot means that the key has been in a log which is neither its own nor its Prior.
 	Forgot
 	// Remade means that the key was seen in two topics of one name.

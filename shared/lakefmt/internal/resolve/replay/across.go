@@ -122,7 +122,7 @@ func (e *Event) follow() {
 	if k.Prior != (index.Origin{}) && k.Prior != e.Origin {
 		k.Flags |= index.Forgot
 	}
-	k.Flags &^= index.Copied
+	k.Flags &^= index.Copied | index.Shadowed
 	if otherTable && e.Action == lakefmt.Put && e.mayInsert() {
 		k.Flags |= index.Copied
 	}
@@ -134,6 +134,6 @@ func (e *Event) follow() {
 func (e *Event) noteSuperseded() {
 	if k := e.Key; k.Live && (k.Prior == index.Origin{} || k.Prior == e.Origin) {
 		k.Prior, k.PriorPosition = e.Origin, max(k.PriorPosition, e.ordinal())
-		k.Flags, k.Touched = k.Flags|index.Copied, index.Now
+		k.Flags, k.Touched = k.Flags|index.Copied|index.Shadowed, index.Now
 	}
 }

@@ -18,6 +18,7 @@ const (
 	belowFloor
 	earlierOnOtherServer
 	offsetsRestarted
+	deletedWhileShadowed
 	notices
 )
 
@@ -42,6 +43,8 @@ var noticeTexts = [notices]struct{ code, message string }{
 	belowFloor:    {droppedCode, dropped + "their log positions are far below those applied, as in a new log, and no later source.ts_ms confirms that" + reload},
 	earlierOnOtherServer: {droppedCode, dropped + "they are from another server, with earlier times than the changes before them, " +
 		"as when its clock is behind" + reload},
+	deletedWhileShadowed: {droppedCode, dropped + "they put a row into another source table, at an earlier time than this one's last change of it. " +
+		"This one has deleted the row since, and the other may still have it" + reload},
 	offsetsRestarted: {droppedCode, dropped + "their offsets have started again, as in a topic that was made anew, and no timestamp or topic_id " +
 		"of the records confirms that" + reload},
 }

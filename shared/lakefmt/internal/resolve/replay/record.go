@@ -19,6 +19,9 @@ func RecordReplay(e *Event) {
 	if e.superseded {
 		e.noteSuperseded()
 	}
+	if e.Action == lakefmt.Delete && k.is(index.Shadowed) && e.isOtherTable() && e.isPriorTable() {
+		k.Flags, k.Touched = k.Flags&^index.Shadowed, index.Now
+	}
 	// The tombstone after a resent delete must delete nothing.
 	if p.Log != 0 && k.Live && (e.Action == lakefmt.Delete) != k.is(index.AfterDelete) {
 		k.Flags, k.Touched = k.Flags^index.AfterDelete, index.Now
@@ -84,6 +87,9 @@ func (j *Judge) Record(e *Event, v Verdict) {
 	}
 	if !e.isOtherTable() && e.isOtherServer() {
 		j.advise(e, sourceChanged)
+	}
+	if e.Action == lakefmt.Delete && e.Origin.Table != 0 && k.is(index.Shadowed) && !e.isOtherTable() {
+		j.doubt(e, deletedWhileShadowed)
 	}
 	e.follow()
 	noteOffset(e)

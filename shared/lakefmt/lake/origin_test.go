@@ -1,0 +1,70 @@
+package lake_test
+
+import (
+	"testing"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// onShard places events in a shard's own table, log and topic, from an offset on.
+func onShard(shard string, offset int64, events ...lakefmt.Event) []lakefmt.Event {
+	origin := &lakefmt.Origin{Table: shard + ".notes", Server: shard}
+	for i := range events {
+		events[i].Position.Origin, events[i].Place = origin, lakefmt.Place{Topic: shard, Offset: offset + int64(i)}
+	}
+	return events
+}
+
+// unnamed takes the origins off events, as format 1 kept none.
+func unnamed(events []lakefmt.Event) []lakefmt.Event {
+	for i := range events {
+		events[i].Position.Origin = nil
+	}
+	return events
+}
+
+func TestATruncateInStepsSparesOtherShards(t *testing.T) {
+	for name, stored := range map[string]func([]lakefmt.Event) []lakefmt.Event{
+		"named": func(events []lakefmt.Event) []lakefmt.Event { return events }, "unnamed": unnamed,
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(f *fixture) {
+				f.options.Tuning.TruncateRows, f.config.Compact.GroupSize = 1, 1
+				table := f.replica()
+				f.write(table, stored(onShard("east", 0, put(1, "east", 10), put(2, "east", 20)))...)
+				f.write(table, stored(onShard("west", 0, put(3, "west", 5)))...)
+				f.write(table, onShard("east", 2, truncate(100))...)
+				f.write(table, onShard("west", 1, put(4, "west", 6))...)
+				f.expectRows("3:west", "4:west")
+			})
+		})
+	}
+}
+
+func TestKeysWithNoOriginKnowTheirReplays(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		sent := func(offset int64) []lakefmt.Event {
+			return onShard("east", offset, put(1, "a", 10), truncate(20), put(2, "a", 30), put(2, "b", 40), put(3, "a", 50), remove(3, 60))
+		}
+		f.write(f.replica(), unnamed(sent(0))...)
+		for _, offset := range []int64{0, 100} {
+			if again := f.write(f.replica(), sent(offset)...); again.Total() != 0 {
+				f.Errorf("from offset %d, a replay gives %+v", offset, again)
+			}
+		}
+		f.expectRows("2:b")
+		if notices := f.view().Status().Notices; len(notices) > 0 {
+			f.Errorf("got %+v", notices)
+		}
+	})
+}
+
+func TestKeysWithNoPositionKnowTheirReplays(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.write(f.replica(), unnamed(onShard("east", 0, onDay(1, put(1, "a", 0)), onDay(2, put(1, "b", 0))))...)
+		f.write(f.replica(), onShard("east", 1, onDay(2, put(1, "b", 20)), onDay(1, put(1, "a", 10)))...)
+		if got := f.view().Status().Totals.Counts; got != (lakefmt.Counts{Inserted: 1, Updated: 1}) {
+			f.Errorf("got %+v", got)
+		}
+	})
+}
