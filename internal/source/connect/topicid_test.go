@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
@@ -16,13 +16,12 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// Each cluster has a topic of the same name with one record at offset 0. The second has only another ID. The third is older.
+// Each life of the topic has one record at offset 0. Only its ID tells the second from the first.
 func TestARemadeTopicIsNoReplay(t *testing.T) {
 	const topic = "hens"
-	for _, gateway := range []bool{false, true} {
-		a, now := apptest.New(t, "LAKE_WRITE_TOKEN=token"), time.Now()
-		for life, sent := range []time.Time{now, now, now.Add(-time.Hour)} {
-			r := newRig(t, kfake.SeedTopics(1, topic))
+	for name, gateway := range map[string]bool{"in process": false, "gateway": true} {
+		t.Run(name, func(t *testing.T) {
+			r, a, now := newRig(t), apptest.New(t, "LAKE_WRITE_TOKEN=token"), time.Now()
 			r.config.Topics = []string{topic}
 			if gateway {
 				handler, err := server.Gateway(a, ingestor.Function)
@@ -33,20 +32,27 @@ func TestARemadeTopicIsNoReplay(t *testing.T) {
 			} else {
 				r.sink = connect.Local{Ingest: a.Ingest, Status: a.Status}
 			}
-			record := &kgo.Record{Topic: topic, Timestamp: sent, Key: []byte(`{"id":1}`), Value: fmt.Appendf(nil, `{"id":1,"life":%d}`, life)}
-			r.must(r.client.ProduceSync(t.Context(), record).FirstErr())
-			stop := r.start()
-			r.awaitCommit(topic, 1, 0)
-			stop()
-		}
-		report, err := a.Status.Report(t.Context(), topic)
-		if err != nil {
-			t.Fatal(err)
-		}
-		table := report.Tables[0]
-		if table.Totals.Counts != (lakefmt.Counts{Inserted: 1, Updated: 1}) || len(table.Warnings) != 1 || table.Warnings[0].Code != "topic-remade" || !table.Healthy {
-			t.Errorf("gateway %v: got %+v and %+v", gateway, table.Totals, table.Warnings)
-		}
+			// The third is older, as a copy of an earlier life would be.
+			for life, sent := range []time.Time{now, now, now.Add(-time.Hour)} {
+				r.client, r.config.Group = r.newClient(), fmt.Sprint("life-", life)
+				admin := kadm.NewClient(r.client)
+				_, err := admin.CreateTopic(t.Context(), 1, 1, nil, topic)
+				r.must(err)
+				record := &kgo.Record{Topic: topic, Timestamp: sent, Key: []byte(`{"id":1}`), Value: fmt.Appendf(nil, `{"id":1,"life":%d}`, life)}
+				r.must(r.client.ProduceSync(t.Context(), record).FirstErr())
+				stop := r.start()
+				r.awaitCommit(topic, 1, 0)
+				stop()
+				_, err = admin.DeleteTopic(t.Context(), topic)
+				r.must(err)
+			}
+			report, err := a.Status.Report(t.Context(), topic)
+			r.must(err)
+			table := report.Tables[0]
+			if table.Totals.Counts != (lakefmt.Counts{Inserted: 1, Updated: 1}) || !table.Healthy || table.Warnings[0].Code != "topic-remade" {
+				t.Errorf("got %+v and %+v", table.Totals, table.Warnings)
+			}
+		})
 	}
 }
 

@@ -44,6 +44,8 @@ type Message struct {
 	fromFeed         bool
 	row, before, key datum
 	source           source
+	// located is what position fills in. An adapter would move a local one to the heap.
+	located          lakefmt.Position
 	topic, opaqueKey []byte
 	unchanged        string
 }

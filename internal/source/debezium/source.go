@@ -99,21 +99,22 @@ func unsigned(v jsontape.Value) uint64 {
 func (m *Message) position(scratch []byte) (lakefmt.Position, []byte) {
 	s := &m.source
 	snapshot := s.snapshot.Raw()
-	p := lakefmt.Position{
+	p := &m.located
+	*p = lakefmt.Position{
 		Time:     int64(unsigned(s.time)),
 		Snapshot: s.read || !s.snapshot.Absent() && string(snapshot) != `"false"` && string(snapshot) != "false",
 	}
 	if s.adapter == nil || s.adapter.locate == nil {
-		return p, scratch
+		return *p, scratch
 	}
-	if shared := s.adapter.locate(m, &p); shared && p.Log != 0 {
+	if shared := s.adapter.locate(m, p); shared && p.Log != 0 {
 		p.Digest, scratch = m.digest(scratch)
 	}
 	if p.Transaction != 0 && m.form == unwrapped && m.Kind == lakefmt.Put && !m.inserted {
 		// The row before is unknown, not absent.
 		p.Digest = p.Digest << 16 >> 16
 	}
-	return p, scratch
+	return *p, scratch
 }
 
 // digest tells apart changes that share a position, as those of a compressed transaction do.

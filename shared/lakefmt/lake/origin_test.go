@@ -68,3 +68,20 @@ func TestKeysWithNoPositionKnowTheirReplays(t *testing.T) {
 		}
 	})
 }
+
+func TestAChangedKeyTakesNoValuesFromAnotherShard(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.write(f.replica(), onShard("east", 0, put(1, "east", 10), remove(1, 20))...)
+		f.write(f.replica(), onShard("west", 0, put(2, "west", 10), rekeyed(3, 20), remove(2, 20))...)
+		f.expectRows("3:west")
+	})
+}
+
+func TestTheTombstoneOfATruncatedDeleteSparesALaterRow(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		read := put(1, "read", 30)
+		read.Position.Snapshot = true
+		f.write(f.replica(), truncate(20), read, remove(1, 10), tombstone(1))
+		f.expectRows("1:read")
+	})
+}

@@ -39,6 +39,7 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 		replay.RecordReplay(&e.Event)
 	case v == replay.Truncated:
 		q.Truncated++
+		replay.RecordReplay(&e.Event)
 	case e.Action == lakefmt.Put:
 		return r.put(ctx, e, v)
 	default:

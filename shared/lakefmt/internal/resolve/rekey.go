@@ -43,6 +43,7 @@ func (r *resolver) recordDelete(ctx context.Context, e *event, row schema.Row) e
 		r.changes[change-1].Pinned = true
 	}
 	deleted.Touched, deleted.Extra, deleted.Row = index.Now, binary.AppendUvarint(nil, uint64(change)), row
+	deleted.Origin.Server = e.Origin.Server
 	waiters := deleted.blocked
 	deleted.blocked = nil
 	for _, first := range waiters {
@@ -62,13 +63,18 @@ func (r *resolver) complete(ctx context.Context, e *event) (done bool, err error
 	old := e.state.Row
 	if awaitsOldRow(e) {
 		deleted := r.deleteAt(e)
-		if deleted.Touched == 0 && !r.mustNotWait(e) {
+		// Another shard's log may have a delete at the same position.
+		arrived := deleted.Touched != 0 && (deleted.Origin.Server == 0 || deleted.Origin.Server == e.Origin.Server)
+		if !arrived && !r.mustNotWait(e) {
 			deleted.blocked = append(deleted.blocked, e)
 			r.block(e)
 			return false, nil
 		}
-		if old, err = r.deletedRow(ctx, deleted); err != nil {
-			return false, err
+		old = nil
+		if arrived {
+			if old, err = r.deletedRow(ctx, deleted); err != nil {
+				return false, err
+			}
 		}
 	}
 	if old == nil {

@@ -164,30 +164,30 @@ func (s *search) moves(p position, a *attempt, stage byte) iter.Seq2[byte, posit
 
 // truncateSteps takes the next commit's deletes of older rows as one step of a truncate, or else none of them.
 func (s *search) truncateSteps(p position, e *event, yield func(byte, position) bool) {
-	if e.number < p.truncated {
+	if e.number < p.truncated[e.shard] {
 		yield(pastTruncate, p)
 		return
 	}
 	run := 0
 	for _, c := range s.feed[p.at:] {
-		if c.place.Instant != s.feed[p.at].place.Instant || c.source != "" && c.source != e.source() || !p.olderThan(c.key, e.number) {
+		if c.place.Instant != s.feed[p.at].place.Instant || c.source != "" && c.source != e.source() || !p.olderThan(c.key, e) {
 			break
 		}
 		run++
 	}
 	for _, count := range slices.Compact([]int{run, 0}) {
 		m := p.clone()
-		m.truncated = e.number
+		m.truncated[e.shard] = e.number
 		for _, c := range s.feed[p.at:][:count] {
 			delete(m.rows, c.key)
 		}
 		next := byte(pastTruncate)
 		for id := range m.rows {
-			if m.olderThan(id, e.number) {
+			if m.olderThan(id, e) {
 				next = truncating
 			}
 		}
-		if (next == pastTruncate || count > 0 || p.truncated < e.number) && !yield(next, position{m, p.at + count}) {
+		if (next == pastTruncate || count > 0 || p.truncated[e.shard] < e.number) && !yield(next, position{m, p.at + count}) {
 			return
 		}
 	}

@@ -12,8 +12,8 @@ type model struct {
 	partitioned bool
 	rows        map[string]record
 	keys        map[string]keyState
-	// truncated is the number of the last truncate that had a position or an offset.
-	truncated int
+	// truncated is the number of each shard's last truncate that had a position or an offset.
+	truncated [maxShards]int
 	mark      string
 	// requests holds the Idempotency-Keys that were used, and letters the events that were set aside.
 	requests, letters map[string]bool
@@ -22,6 +22,7 @@ type model struct {
 // keyState holds the highest numbers of a key's applied events, whether or not it still has a row.
 type keyState struct {
 	streamed, snapshot int
+	shard              int
 	lastWasSnapshot    bool
 }
 
@@ -61,7 +62,9 @@ func (m *model) apply(r *request) (e effect) {
 	}
 	m.removeWhere(&e, func(row record) bool { return m.replaces(r, row) })
 	for i := 0; i < len(r.events) && e.refusal == nil; i++ {
-		m.applyEvent(r, &r.events[i], &e)
+		for _, part := range r.events[i].parts() {
+			m.applyEvent(r, &part, &e)
+		}
 	}
 	return e
 }
@@ -81,19 +84,23 @@ func (m *model) applyEvent(r *request, in *event, e *effect) {
 	old, exists := m.rows[in.id]
 	row := in.record
 	switch {
+	case in.kind == lakefmt.Tombstone && (r.ordering == byPosition || !exists || m.isReplay(r.ordering, in)):
+		// Where there are positions, each follows its delete.
+		e.result.Tombstones++
+		return
 	case m.isReplay(r.ordering, in):
 		e.result.Replays++
 		return
 	case in.kind == lakefmt.Truncate:
-		m.removeWhere(e, func(row record) bool { return r.ordering != byPosition || m.olderThan(row.id, in.number) })
+		m.removeWhere(e, func(row record) bool { return r.ordering != byPosition || m.olderThan(row.id, in) })
 		if r.ordering != byRequestKey {
-			m.truncated = in.number
+			m.truncated[in.shard] = in.number
 		}
 		return
-	case r.ordering == byPosition && in.number < m.truncated:
+	case r.ordering == byPosition && in.number < m.truncated[in.shard]:
 		e.result.Truncated++
 		return
-	case in.kind == lakefmt.Delete || r.op == lakefmt.OpDelete:
+	case in.kind == lakefmt.Delete || in.kind == lakefmt.Tombstone || r.op == lakefmt.OpDelete:
 		row = record{}
 	case exists && (r.op == lakefmt.OpInsert || r.op == lakefmt.OpBulkInsert):
 		e.refusal = lakefmt.ErrConflict
@@ -121,7 +128,11 @@ func (m *model) isReplay(by ordering, e *event) bool {
 	case by == byRequestKey:
 		return false
 	case e.kind == lakefmt.Truncate:
-		return e.number <= m.truncated
+		return e.number <= m.truncated[e.shard]
+	case e.oldKey && e.kind == lakefmt.Delete:
+		// It has the number of the insert before it.
+		_, exists := m.rows[e.id]
+		return !exists && seen.streamed != 0
 	case e.snapshot:
 		return e.number <= max(seen.streamed, seen.snapshot)
 	case by == byPrecombine && e.kind == lakefmt.Delete:
@@ -133,7 +144,7 @@ func (m *model) isReplay(by ordering, e *event) bool {
 
 func (m *model) remember(by ordering, e *event) {
 	seen := m.keys[e.id]
-	seen.lastWasSnapshot = e.snapshot
+	seen.lastWasSnapshot, seen.shard = e.snapshot, e.shard
 	if e.snapshot {
 		seen.snapshot = e.number
 	} else if by != byRequestKey {
@@ -142,12 +153,14 @@ func (m *model) remember(by ordering, e *event) {
 	m.keys[e.id] = seen
 }
 
-// olderThan reports whether a key was last written before a position.
-func (m *model) olderThan(id string, position int) bool {
-	if seen := m.keys[id]; seen.lastWasSnapshot {
-		return seen.snapshot < position
+// olderThan reports whether a key was last written before a truncate, and on its shard.
+func (m *model) olderThan(id string, truncate *event) bool {
+	seen := m.keys[id]
+	written := seen.streamed
+	if seen.lastWasSnapshot {
+		written = seen.snapshot
 	}
-	return m.keys[id].streamed < position
+	return seen.shard == truncate.shard && written < truncate.number
 }
 
 func (m *model) removeWhere(e *effect, gone func(record) bool) {

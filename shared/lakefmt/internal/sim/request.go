@@ -33,6 +33,8 @@ type request struct {
 	mark *lakefmt.Mark
 	// later lets it be published later.
 	later bool
+	// logs is nil if the source has one.
+	logs *logs
 }
 
 // event has a number that no other has. That is its position, its offset or its precombine value.
@@ -44,6 +46,11 @@ type event struct {
 	toast bool
 	shape int
 	record
+	shard int
+	binlog
+	// buried means that a tombstone follows. rekeyed means that the row had another key, whose
+	// events are marked oldKey. insertFirst means that the insert arrives before that key's delete.
+	buried, rekeyed, oldKey, insertFirst bool
 }
 
 // record is a row as text. A null is empty.
@@ -93,14 +100,28 @@ func (r *request) batch(config *lakefmt.Config) *lakefmt.Batch {
 	if r.op == lakefmt.OpDeletePartition {
 		b.Partitions = []string{"p=" + r.partition}
 	}
-	for i := range r.events {
-		e := &r.events[i]
+	var events []event
+	for _, e := range r.events {
+		parts := e.parts()
+		if e.insertFirst {
+			parts[1], parts[2] = parts[2], parts[1]
+		}
+		events = append(events, parts...)
+	}
+	for i := range events {
+		e := &events[i]
 		out := lakefmt.Event{Kind: e.kind, Source: []byte(e.source()), Raw: []byte(e.source()), Place: lakefmt.Place{Record: i + 1}}
 		switch r.ordering {
 		case byPosition:
 			out.Position = lakefmt.Position{Log: uint64(e.number), Snapshot: e.snapshot}
+			if r.logs != nil {
+				r.logs.locate(&out, e)
+			}
 		case byOffset:
 			out.Place.Topic, out.Place.Offset = "topic", int64(e.number)
+		}
+		if e.rekeyed {
+			out.Fresh, e.toast, e.v = true, true, ""
 		}
 		if e.kind != lakefmt.Truncate {
 			out.Shape, out.Row = shapes[e.shape], e.encode(shapes[e.shape])

@@ -19,6 +19,8 @@ type scenario struct {
 	*world
 	config lakefmt.Config
 	source *source
+	// logs is what the source has in a simulation. A script has one log.
+	logs *logs
 	// stepwise means that the table counts as large when it is truncated.
 	stepwise bool
 	// deadline, if not zero, is how long a writer waits for an answer.
@@ -62,6 +64,7 @@ func newScenario(seed uint64) *scenario {
 	}
 	s.world, s.slots = newWorld(seed, options), make([]*replica, 1+rng.IntN(3))
 	s.source.rng, s.source.partitioned = s.rng, s.config.Partition != nil
+	s.logs = drawLogs(seed, s.source)
 	s.drawPublishing()
 	if seed%fullEvery == 1 {
 		s.quota = &quota{}
@@ -136,6 +139,11 @@ func (s *scenario) finish() {
 		s.check(describe(err, "the last compaction"))
 		s.check(s.judge())
 	})
+	if s.source.logs != nil {
+		for name := range s.source.logs.counts {
+			s.count(name)
+		}
+	}
 	if s.ledger.upgraded {
 		s.count("upgrade: done")
 	}
@@ -171,6 +179,7 @@ func (s *scenario) explain(letters map[string]bool) error {
 
 // simulate plays a seed's scenario to its end.
 func (s *scenario) simulate() {
+	s.source.logs = s.logs
 	if s.ambush || s.quota != nil {
 		s.schedule(4)
 	} else {

@@ -19,6 +19,8 @@ type source struct {
 	partitioned bool
 	// operations allows others than upsert.
 	operations bool
+	// logs is nil for a source with one.
+	logs *logs
 
 	events, shape, marks int
 	sent                 []*request
@@ -48,6 +50,9 @@ func (s *source) next() *request {
 	if r.ordering == byRequestKey {
 		r.key = fmt.Sprint("request ", len(s.sent))
 	}
+	if s.logs != nil {
+		s.logs.vary(r)
+	}
 	s.sent = append(s.sent, r)
 	return r
 }
@@ -60,6 +65,9 @@ func (s *source) resend(r *request) *request {
 	mixed := *r
 	mixed.events = append([]event{}, r.events[s.rng.IntN(len(r.events)):]...)
 	mixed.events = append(mixed.events, s.event(lakefmt.Put, s.rng.IntN(s.keys)))
+	if s.logs != nil {
+		s.logs.reread(mixed.events)
+	}
 	return &mixed
 }
 
@@ -73,7 +81,7 @@ func (s *source) fillStream(r *request) {
 	}
 	if s.ordering != byPrecombine && s.oneIn(12) {
 		e := pick(s.rng, &r.events[0], &r.events[len(r.events)/2])
-		*e = event{number: e.number, kind: lakefmt.Truncate}
+		*e = event{number: e.number, kind: lakefmt.Truncate, shard: e.shard, binlog: e.binlog}
 	}
 }
 
@@ -112,6 +120,9 @@ func (s *source) fillOperation(r *request) {
 func (s *source) event(kind lakefmt.EventKind, id int) event {
 	s.events++
 	e := event{number: s.events, kind: kind, shape: max(s.shape-s.rng.IntN(2), 0), record: record{id: strconv.Itoa(3 * id)}}
+	if s.logs != nil {
+		s.logs.place(&e, id)
+	}
 	if s.ordering == byPrecombine {
 		e.at = strconv.Itoa(e.number)
 	}
