@@ -23,7 +23,7 @@ import (
 	"github.com/cdclake/cdclake/internal/testbed"
 )
 
-const topic = "postgres.public.orders"
+const ordersTopic = "postgres.public.orders"
 
 // world holds the test's processes. Its methods fail the test, so only the test's own goroutine calls them.
 type world struct {
@@ -75,8 +75,8 @@ func (w world) write(name, text string) string {
 // shipped returns the path of a file that users deploy, so that the test runs the very same.
 func shipped(name string) string { return filepath.Join(testbed.Root(), "deploy", name) }
 
-// startPostgres returns the address of a server with the Compose file's orders table.
-func (w world) startPostgres() string {
+// startPostgres returns the address of a server with the orders table that a script makes.
+func (w world) startPostgres(script string) string {
 	const nobody = 65534
 	bin := must(filepath.EvalSymlinks(filepath.Join(must(testbed.Part("postgres"))(w), "bin")))(w)
 	data := must(os.MkdirTemp("", "cdclake-postgres-"))(w) // Another user cannot enter the test's own folder.
@@ -100,7 +100,7 @@ func (w world) startPostgres() string {
 		return err == nil && conn.Close(w.Context()) == nil
 	}))
 	w.run(testbed.Command(nil, filepath.Join(bin, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1",
-		"--file="+shipped("compose/orders.sql"), postgresURL(address)))
+		"--file="+script, postgresURL(address)))
 	w.run(testbed.Command(nil, filepath.Join(bin, "pgbench"), "--no-vacuum", "--transactions=50",
 		"--file="+shipped("compose/traffic.sql"), postgresURL(address)))
 	return address
@@ -125,7 +125,7 @@ func logs(p *testbed.Process, text string) func() bool {
 }
 
 // startKafka returns the address of a broker on which the topic has three partitions, and a client of it.
-func (w world) startKafka() (string, *kadm.Client) {
+func (w world) startKafka(topic string) (string, *kadm.Client) {
 	address := must(testbed.FreeAddress())(w)
 	config := w.write("kafka.properties", fmt.Sprintf(`process.roles=broker,controller
 node.id=1
@@ -147,22 +147,26 @@ broker.session.timeout.ms=120000`, address, must(testbed.FreeAddress())(w), w.di
 	return address, admin
 }
 
-// debezium is Kafka Connect with the Compose file's connector. It saves its place only when asked to,
+// debezium is Kafka Connect with one connector. It saves its place only when asked to,
 // so that after a kill it sends everything since then again.
 type debezium struct {
 	world
 	*testbed.Process
-	url   string
-	files []string
+	url, worker string
+	config      map[string]string
 }
 
-func (w world) startDebezium(kafka, postgres string) *debezium {
-	var config map[string]string
+// postgresConnector returns the Compose file's settings, for another server.
+func (w world) postgresConnector(postgres string) (config map[string]string) {
 	w.check(json.Unmarshal(must(os.ReadFile(shipped("compose/debezium.json")))(w), &config))
 	host, port, _ := net.SplitHostPort(postgres)
 	maps.Copy(config, map[string]string{"name": "shop", "database.hostname": host, "database.port": port, "database.dbname": "postgres"})
-	d := &debezium{world: w, url: "http://" + must(testbed.FreeAddress())(w)}
-	d.files = []string{w.write("worker.properties", fmt.Sprintf(`bootstrap.servers=%s
+	return config
+}
+
+func (w world) startDebezium(kafka string, config map[string]string) *debezium {
+	d := &debezium{world: w, config: config, url: "http://" + must(testbed.FreeAddress())(w)}
+	d.worker = w.write("worker.properties", fmt.Sprintf(`bootstrap.servers=%s
 listeners=%s
 plugin.path=%s
 plugin.discovery=service_load
@@ -171,17 +175,21 @@ offset.flush.interval.ms=3600000
 offset.flush.timeout.ms=60000
 task.shutdown.graceful.timeout.ms=60000
 key.converter=org.apache.kafka.connect.json.JsonConverter
-value.converter=org.apache.kafka.connect.json.JsonConverter`, kafka, d.url, must(testbed.Part("debezium"))(w), w.dir)),
-		w.write("connector.json", string(must(json.Marshal(config))(w)))}
+value.converter=org.apache.kafka.connect.json.JsonConverter`, kafka, d.url, must(testbed.Part("debezium"))(w), w.dir))
 	d.restart()
 	return d
 }
 
-const streaming = "Processing messages"
+// streams counts the times that the connector has begun to stream.
+func (d *debezium) streams() int {
+	log := d.Log()
+	return strings.Count(log, "Processing messages") + strings.Count(log, "Keepalive thread is running")
+}
 
 func (d *debezium) restart() {
-	d.Process = d.start(d.java("org.apache.kafka.connect.cli.ConnectStandalone", d.files...))
-	d.check(d.Await(logs(d.Process, streaming)))
+	connector := d.write("connector.json", string(must(json.Marshal(d.config))(d.world)))
+	d.Process = d.start(d.java("org.apache.kafka.connect.cli.ConnectStandalone", d.worker, connector))
+	d.check(d.Await(func() bool { return d.streams() > 0 }))
 }
 
 // savePlace stops and resumes the connector. A kill before its first save would repeat the snapshot, and lose changes at the source.
@@ -193,7 +201,7 @@ func (d *debezium) savePlace() {
 		return string(must(io.ReadAll(response.Body))(d.world))
 	}
 	call(http.MethodPut, "stop")
-	d.check(d.Await(func() bool { return strings.Contains(call(http.MethodGet, "offsets"), "lsn") }))
+	d.check(d.Await(func() bool { return strings.Contains(call(http.MethodGet, "offsets"), `"offset"`) }))
 	call(http.MethodPut, "resume")
-	d.check(d.Await(func() bool { return strings.Count(d.Log(), streaming) > 1 }))
+	d.check(d.Await(func() bool { return d.streams() > 1 }))
 }

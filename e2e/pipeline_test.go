@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e runs the whole pipeline as real processes: PostgreSQL, Debezium, Kafka,
+// Package e2e runs the whole pipeline as real processes: PostgreSQL, MySQL, Debezium, Kafka,
 // the connector, the functions and MinIO. Run it with make e2e.
 package e2e
 
@@ -23,13 +23,13 @@ import (
 // pipeline is every part, running. Its steps wait for progress, never for time, so busy cores only slow it down.
 type pipeline struct {
 	world
-	source    *source
-	kafka     string
-	admin     *kadm.Client
-	debezium  *debezium
-	functions *deployment
-	connector *testbed.Process
-	feed      *follower
+	source       *source
+	kafka, topic string
+	admin        *kadm.Client
+	debezium     *debezium
+	functions    *deployment
+	connector    *testbed.Process
+	feed         *follower
 
 	// running ends at the first failure of anything in the background.
 	running context.Context
@@ -73,14 +73,20 @@ func TestPipeline(t *testing.T) {
 	t.Log("database commit to feed, with kills:", p.feed.latency(calmTo, p.feed.seen()))
 }
 
-func startPipeline(t *testing.T) *pipeline {
-	p := &pipeline{world: world{t, t.TempDir()}}
+// newPipeline has only Kafka running.
+func newPipeline(t *testing.T, topic string) *pipeline {
+	p := &pipeline{world: world{t, t.TempDir()}, topic: topic}
 	p.running, p.fail = context.WithCancelCause(t.Context())
+	p.kafka, p.admin = p.startKafka(topic)
+	return p
+}
+
+func startPipeline(t *testing.T) *pipeline {
+	p := newPipeline(t, ordersTopic)
 	p.functions = p.deploy()
-	postgres := p.startPostgres()
+	postgres := p.startPostgres(shipped("compose/orders.sql"))
 	p.source = p.openSource(postgres)
-	p.kafka, p.admin = p.startKafka()
-	p.debezium = p.startDebezium(p.kafka, postgres)
+	p.debezium = p.startDebezium(p.kafka, p.postgresConnector(postgres))
 	p.connector = p.functions.connect(p.kafka)
 	p.feed = newFollower(p.functions)
 	return p
@@ -159,8 +165,8 @@ func (p *pipeline) catchUp(what string) {
 
 // drained reports whether the connector has committed the end of each of the three partitions.
 func (p *pipeline) drained() bool {
-	ends := must(p.admin.ListEndOffsets(p.Context(), topic))(p.world)[topic]
-	commits := must(p.admin.FetchOffsets(p.Context(), "cdclake"))(p.world)[topic]
+	ends := must(p.admin.ListEndOffsets(p.Context(), p.topic))(p.world)[p.topic]
+	commits := must(p.admin.FetchOffsets(p.Context(), "cdclake"))(p.world)[p.topic]
 	for id := range int32(3) {
 		if ends[id].Offset <= 0 || commits[id].At != ends[id].Offset {
 			return false

@@ -145,7 +145,7 @@ func (s *source) statement(random *rand.Rand) string {
 }
 
 var (
-	decodedChange = regexp.MustCompile(`^table public\.orders: (\w+): (?:old-key: order_id\[bigint\]:(\d+) new-tuple: )?(.*)`)
+	decodedChange = regexp.MustCompile(`^table public\.orders\w*: (\w+): (?:old-key: order_id\[bigint\]:(\d+) new-tuple: )?(.*)`)
 	decodedColumn = regexp.MustCompile(`(\w+)\[[^\]]+\]:('[^']*'|\S+)`)
 )
 
