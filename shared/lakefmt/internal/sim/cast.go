@@ -56,6 +56,9 @@ func (s *scenario) castAll() {
 	})
 	s.cast("publisher", 0.15, func(*actor) { _ = s.publish(s.replica()) }) // The next one carries on.
 	s.cast("operator", 0.1, func(*actor) { s.exit(s.replica()) })
+	if s.switching {
+		s.cast("switcher", 0.7, s.switchFormats)
+	}
 	if s.format1Share > 0 {
 		s.mixed = true
 		s.spawn("upgrade", s.upgrade)

@@ -8,12 +8,13 @@
 // Some writes are published at once and some later, by goroutines of the replica's own or by whoever
 // comes next. Some tables begin in format 1, and are upgraded while replicas of both kinds run.
 //
-// Three judges watch a world:
+// Four judges watch a world:
 //
 //   - The ledger takes down each commit's changes as it is made. Every answer to a
 //     reader, however much later, must follow from the ledger.
 //   - After each write or delete, package hudiread must see the rows of some commit, never an
 //     older one than before, and at least the newest that any caller was told is published.
+//   - So must the readers of package viewread, which know only Iceberg's rules or only Delta's.
 //   - At the end, the model must explain the ledger and the answer to every request, by applying
 //     the requests one at a time in some order that their timing allows.
 //

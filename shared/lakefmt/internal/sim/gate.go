@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,6 +107,7 @@ func (g gate) Create(ctx context.Context, key string, body []byte) error {
 		if err == nil {
 			w.check(w.checkFloor(name))
 			w.check(w.ledger.created(name, body))
+			w.check(w.ledger.followViews(name, body))
 		}
 		return err
 	})
@@ -121,13 +124,18 @@ func (g gate) Delete(ctx context.Context, key string) error {
 			}
 			g.w.check(g.w.checkFloor(inTable(key)))
 			g.w.check(g.w.ledger.removed(inTable(key)))
+			g.w.check(g.w.ledger.followViews(inTable(key), nil))
 		}
 		return err
 	})
 }
 
 func (g gate) write(ctx context.Context, op, key string, body []byte, effect func(context.Context) error) error {
-	_, err := pass(ctx, g, op, key, int64(crc32.ChecksumIEEE(body)), func(ctx context.Context) (struct{}, error) {
+	detail := int64(crc32.ChecksumIEEE(body))
+	if strings.HasSuffix(key, ".avro") {
+		detail = int64(len(body)) // The header of Iceberg's manifests is a map, which is encoded in any order.
+	}
+	_, err := pass(ctx, g, op, key, detail, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, effect(ctx)
 	})
 	return err
@@ -159,4 +167,39 @@ func revival(key string) string {
 		return hazardRevival
 	}
 	return ""
+}
+
+var errOvertaken = errors.New("another update came between")
+
+// Update is a read and a conditional write, as it is on S3.
+func (g gate) Update(ctx context.Context, key string, change func([]byte) []byte) error {
+	for {
+		read, err := g.Get(ctx, key)
+		if err != nil && !errors.Is(err, storage.ErrNotFound) {
+			return err
+		}
+		body := change(read)
+		if body == nil {
+			return nil
+		}
+		err = g.write(ctx, opCreate, key, body, func(ctx context.Context) error { return g.swap(ctx, key, read, body) })
+		if !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
+}
+
+func (g gate) swap(ctx context.Context, key string, read, body []byte) error {
+	outcome := errOvertaken
+	err := g.w.bucket.Update(ctx, key, func(present []byte) []byte {
+		if !bytes.Equal(present, read) && !g.r.blindUpdates {
+			return nil
+		}
+		outcome = nil
+		return body
+	})
+	if err == nil && outcome == nil {
+		g.w.check(g.w.ledger.followViews(inTable(key), body))
+	}
+	return cmp.Or(err, outcome)
 }

@@ -58,6 +58,7 @@ type ledger struct {
 	// total counts the changes.
 	total int
 	hudi  *hudiread.Table
+	views *viewJudge
 	// published and completed are the highest times of a write on Hudi's timeline.
 	published, completed lakefmt.Instant
 	// format is the table's, and upgraded means that it was once lower.
@@ -66,7 +67,7 @@ type ledger struct {
 }
 
 func newLedger(auditor *lake.Table) *ledger {
-	return &ledger{auditor: auditor, commits: []commit{{rows: rows{}}}, hudi: hudiread.New()}
+	return &ledger{auditor: auditor, commits: []commit{{rows: rows{}}}, hudi: hudiread.New(), views: newViewJudge()}
 }
 
 func (l *ledger) newest() *commit { return &l.commits[len(l.commits)-1] }

@@ -66,7 +66,7 @@ const (
 func newLongRun() *longRun {
 	r := &longRun{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), config: lakefmt.DefaultConfig()}
 	r.config.Key, r.config.Partition = []string{"id"}, []lakefmt.PartitionField{{Name: "p"}}
-	r.config.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}
+	r.config.Publish.Formats = onlyHudi
 	r.source = source{rng: rand.New(rand.NewPCG(1, 1)), keys: 1000, partitions: []string{"a", "b"}}
 	r.bucket = memory.New(r.clock)
 	r.ingest, r.writer = r.replica()

@@ -30,8 +30,10 @@ func (w *world) expectPublished(through lakefmt.Instant, after string) {
 // publish asks a replica to publish all, which may race with the writers' own publishers.
 func (w *world) publish(r *replica) error {
 	newest := w.ledger.newest().instant
+	expectViews := w.promiseViews(newest, "a call of Publish")
 	commits, err := r.table.Publish(r.ctx)
 	if err == nil {
+		expectViews()
 		w.expectPublished(newest, "a call of Publish")
 	}
 	if commits > 1 {
@@ -44,8 +46,12 @@ func (w *world) publish(r *replica) error {
 // exit ends a replica cleanly, so it must first publish all that it has acknowledged.
 func (w *world) exit(r *replica) {
 	acknowledged := r.newestAcknowledged()
+	expectViews := w.promiseViews(acknowledged, "a clean exit")
 	err := r.lake.Close(r.ctx)
 	if err == nil && !r.dead() {
+		if w.ledger.views.switches == 0 && !w.mixed {
+			expectViews()
+		}
 		w.expectPublished(acknowledged, "a clean exit")
 		w.count("publish: clean exit")
 	}

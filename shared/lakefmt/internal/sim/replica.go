@@ -26,6 +26,8 @@ type replica struct {
 	unconditional func(key string) bool
 	// ignoresDeadlines makes its store carry out a create however late.
 	ignoresDeadlines bool
+	// blindUpdates makes its store replace a hint whatever has come between.
+	blindUpdates bool
 
 	mu   sync.Mutex
 	skew time.Duration

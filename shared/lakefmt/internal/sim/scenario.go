@@ -33,6 +33,8 @@ type scenario struct {
 	quota *quota
 	// laterShare is that of the requests which may be published later, and format1Share that of the new replicas which write format 1.
 	laterShare, format1Share float64
+	// switching means that an operator turns formats on and off.
+	switching bool
 	// slots holds the running replicas.
 	slots []*replica
 	// tamper, if set, spoils each new replica.
@@ -66,6 +68,7 @@ func newScenario(seed uint64) *scenario {
 	s.source.rng, s.source.partitioned = s.rng, s.config.Partition != nil
 	s.logs = drawLogs(seed, s.source)
 	s.drawPublishing()
+	s.drawFormats(seed)
 	if seed%fullEvery == 1 {
 		s.quota = &quota{}
 	}
@@ -80,7 +83,6 @@ func drawConfig(rng *rand.Rand) lakefmt.Config {
 	const month = 30 * 24 * time.Hour
 	c := lakefmt.DefaultConfig()
 	c.Key, c.Logging = []string{"id"}, pick(rng, loggingModes...)
-	c.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}
 	if rng.IntN(4) > 0 {
 		c.Partition = []lakefmt.PartitionField{{Name: "p"}}
 	}
@@ -128,6 +130,7 @@ func (s *scenario) finish() {
 		if view, err := s.ledger.auditor.View(r.ctx); err == nil && view.Status().Publishing[0].Behind > 0 {
 			s.check(s.ledger.checkAll(r.ctx, view, 2))
 		}
+		expectViews := s.promiseViews(s.ledger.newest().instant, "the last publication")
 		_, err := r.table.Publish(r.ctx)
 		if errors.Is(err, lakefmt.ErrNoTable) {
 			s.check(s.explain(nil))
@@ -135,6 +138,7 @@ func (s *scenario) finish() {
 		}
 		s.check(describe(err, "the last publication"))
 		s.expectPublished(s.ledger.newest().instant, "the last publication")
+		expectViews()
 		_, err = r.table.Compact(r.ctx, lakefmt.RunOptions{})
 		s.check(describe(err, "the last compaction"))
 		s.check(s.judge())
@@ -164,7 +168,8 @@ func (s *scenario) judge() error {
 		}
 		letters[string(letter.Raw)] = true
 	}
-	return errors.Join(s.explain(letters), s.ledger.checkAll(ctx, view, 2), s.ledger.checkTimeline(ctx, view), s.ledger.checkHudi(len(s.ledger.commits)), s.verify(ctx, table))
+	return errors.Join(s.explain(letters), s.ledger.checkAll(ctx, view, 2), s.ledger.checkTimeline(ctx, view), s.ledger.checkHudi(len(s.ledger.commits)),
+		s.ledger.checkTimeTravel(view.Config()), s.verify(ctx, table))
 }
 
 func (s *scenario) explain(letters map[string]bool) error {

@@ -20,16 +20,22 @@ type script struct {
 	r *replica
 }
 
-// perform plays steps on a partitioned table with small file groups, and then calls the judges.
+// newScript returns a partitioned table with small file groups, which is published as Hudi alone.
+func newScript(mode lakefmt.LoggingMode) *scenario {
+	s := &scenario{config: lakefmt.DefaultConfig(), slots: make([]*replica, 1)}
+	s.config.Key, s.config.Partition, s.config.Logging = []string{"id"}, []lakefmt.PartitionField{{Name: "p"}}, mode
+	s.config.Retain.Timeline, s.config.Compact.GroupSize = 0, 200
+	s.config.Publish.Formats = onlyHudi
+	s.world = newWorld(1, lake.Options{Memory: 64 << 20, Tuning: tuning.Limits{CheckpointEvery: 4, InlineBytes: 250}})
+	s.source = &source{rng: s.rng, keys: 8, partitions: []string{"a", "b"}, partitioned: true}
+	return s
+}
+
+// perform plays steps on such a table, and then calls the judges.
 func perform(t *testing.T, mode lakefmt.LoggingMode, steps func(script)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		s := &scenario{config: lakefmt.DefaultConfig(), slots: make([]*replica, 1)}
-		s.config.Key, s.config.Partition, s.config.Logging = []string{"id"}, []lakefmt.PartitionField{{Name: "p"}}, mode
-		s.config.Retain.Timeline, s.config.Compact.GroupSize = 0, 200
-		s.config.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}
-		s.world = newWorld(1, lake.Options{Memory: 64 << 20, Tuning: tuning.Limits{CheckpointEvery: 4, InlineBytes: 250}})
-		s.source = &source{rng: s.rng, keys: 8, partitions: []string{"a", "b"}, partitioned: true}
+		s := newScript(mode)
 		s.narrate(t)
 		s.alone(func(r *replica) { steps(script{s, r}) })
 		s.finish()

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"strings"
@@ -20,24 +21,65 @@ import (
 // to the next. So this file walks the pages itself, with that library's encodings and this decoder.
 var zstdDecoder, _ = zstd.NewReader(nil) // Only a bad option fails.
 
-func decodeBase(body []byte) (map[string]Row, error) {
+// Parquet is a data file's rows in their order, and its columns other than Hudi's by name.
+type Parquet struct {
+	Keys    []string
+	Rows    []Row
+	Columns map[string]Column
+}
+
+// Column has a field id, and a type as Iceberg spells it.
+type Column struct {
+	ID   int
+	Type string
+}
+
+// DecodeParquet reads a file with Hudi's meta columns.
+func DecodeParquet(body []byte) (*Parquet, error) {
 	file, err := parquet.OpenFile(bytes.NewReader(body), int64(len(body)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, err
 	}
-	builders := make([]rowBuilder, file.NumRows())
+	content, builders := &Parquet{Columns: map[string]Column{}}, make([]rowBuilder, file.NumRows())
 	for _, column := range file.Root().Columns() {
-		if len(builders) > 0 && (column.Name() == keyColumn || !strings.HasPrefix(column.Name(), metaPrefix)) {
+		meta := strings.HasPrefix(column.Name(), metaPrefix)
+		if !meta {
+			content.Columns[column.Name()] = Column{column.ID(), typeName(column.Type())}
+		}
+		if len(builders) > 0 && (column.Name() == keyColumn || !meta) {
 			if err := readColumn(body, file.Metadata(), column, builders); err != nil {
 				return nil, err
 			}
 		}
 	}
-	rows := make(map[string]Row, len(builders))
 	for i := range builders {
-		rows[builders[i].key] = builders[i].finish()
+		content.Keys, content.Rows = append(content.Keys, builders[i].key), append(content.Rows, builders[i].finish())
 	}
-	if len(rows) < len(builders) {
+	return content, nil
+}
+
+var typeNames = map[parquet.Kind]string{
+	parquet.Boolean: "boolean", parquet.Int32: "int", parquet.Int64: "long", parquet.Float: "float", parquet.Double: "double", parquet.ByteArray: "string",
+}
+
+func typeName(t parquet.Type) string {
+	if t.Kind() == parquet.FixedLenByteArray {
+		decimal := t.LogicalType().Value.(*format.DecimalType)
+		return fmt.Sprintf("decimal(%d,%d)", decimal.Precision, decimal.Scale)
+	}
+	return typeNames[t.Kind()]
+}
+
+func decodeBase(body []byte) (map[string]Row, error) {
+	content, err := DecodeParquet(body)
+	if err != nil {
+		return nil, err
+	}
+	rows := make(map[string]Row, len(content.Keys))
+	for i, key := range content.Keys {
+		rows[key] = content.Rows[i]
+	}
+	if len(rows) < len(content.Keys) {
 		return nil, errors.New("a key is there twice")
 	}
 	return rows, nil
