@@ -60,6 +60,9 @@ const (
 	hudiData     = "Hudi's data files"
 	hudiCDC      = "Hudi's cdc files"
 	hudiTimeline = "Hudi's timeline"
+	patchFiles   = "patch files"
+	icebergFiles = "Iceberg's files"
+	deltaFiles   = "Delta's files"
 )
 
 // objectOf names the kind of an object or folder by its key.
@@ -75,6 +78,12 @@ func objectOf(key string) string {
 		return folder
 	case folder == "cdc":
 		return hudiCDC
+	case folder == "patches":
+		return patchFiles
+	case folder == "iceberg":
+		return icebergFiles
+	case folder == "delta", strings.Contains(key, "/_delta_log/"), strings.Contains(key, "/dv/"):
+		return deltaFiles
 	case isPrivate:
 		return folder
 	case strings.Contains(key, ".hoodie/"):
@@ -136,6 +145,17 @@ func (m metered) Stat(ctx context.Context, key string) (storage.Object, error) {
 func (m metered) Create(ctx context.Context, key string, body []byte) error {
 	m.add("PUT", key, 1)
 	return m.Store.Create(ctx, key, body)
+}
+
+func (m metered) Update(ctx context.Context, key string, change func([]byte) []byte) error {
+	return storage.Update(ctx, m.Store, key, func(present []byte) []byte {
+		m.add("GET", key, 1)
+		next := change(present)
+		if next != nil {
+			m.add("PUT", key, 1)
+		}
+		return next
+	})
 }
 
 func (m metered) List(ctx context.Context, q storage.Listing) ([]storage.Object, error) {

@@ -182,7 +182,7 @@ func (d *deployment) status(name string) lakefmt.Status {
 	return view.Status()
 }
 
-// settle waits for as long as a change may take to reach Hudi's readers.
+// settle waits for as long as a change may take to reach the readers of every format.
 func settle() { time.Sleep(30*time.Second + lakefmt.DefaultPublishEvery + time.Second) }
 
 // verify fails the run unless a table has as many rows as its source, all published.
@@ -190,6 +190,9 @@ func (d *deployment) verify(table string, source *workload.Source) {
 	status := d.status(table)
 	if want := source.Digest().Rows; status.Rows != want || status.DeadLetters > 0 {
 		d.Errorf("table %s has %d rows and %d dead letters, want %d and none", table, status.Rows, status.DeadLetters, want)
+	}
+	if len(status.Publishing) != 3 {
+		d.Errorf("table %s lacks a format: %+v", table, status.Publishing)
 	}
 	for _, format := range status.Publishing {
 		if format.Behind > 0 {

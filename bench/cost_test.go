@@ -44,17 +44,18 @@ func TestCostOfOneTable(t *testing.T) {
 		writes := all.only(item.isWrite)
 		writer := writes.only(func(i item) bool { return i.process == ingestor.Function.Name })
 		// The journal entries that decide publications stay in, since a key does not tell them from commits.
-		unpublished := writer.only(func(i item) bool { return !slices.Contains([]string{hudiData, hudiCDC, hudiTimeline}, i.object) })
+		published := []string{hudiData, hudiCDC, hudiTimeline, patchFiles, icebergFiles, deltaFiles}
+		unpublished := writer.only(func(i item) bool { return !slices.Contains(published, i.object) })
 		// This is a ceiling: it keeps all growth for as long as the feed, though old base files go sooner.
 		kept := (before + growth*float64(lakefmt.DefaultConfig().Retain.Changes)/float64(period)) / gib * gibMonthPrice
 		return append([]figure{
-			{Name: fmt.Sprintf("PUT and LIST requests for a commit of %d changes, without Hudi's files", smallBatch), Value: unpublished.count() / commits, Goal: &goal{AtMost: 1.4}},
-			{Name: "the same with Hudi's files", Value: writer.count() / commits},
+			{Name: fmt.Sprintf("PUT and LIST requests for a commit of %d changes, without the three formats' files", smallBatch), Value: unpublished.count() / commits, Goal: &goal{AtMost: 1.4}},
+			{Name: "the same with those files", Value: writer.count() / commits},
 			{Name: "the same with the table services too", Value: writes.count() / commits},
 			{Name: "GET and HEAD requests for a commit, with the table services", Value: (all.count() - writes.count()) / commits},
 			{Name: "stored for a million changes", Value: growth / millions / (1 << 20), Unit: mebibytes},
 			{Name: "a month's storage, with a week of history", Value: kept, Unit: dollars},
-			{Name: "a month's requests at one commit a second", Value: all.monthly(), Unit: dollars, Goal: &goal{AtMost: 35}},
+			{Name: "a month's requests at one commit a second", Value: all.monthly(), Unit: dollars, Goal: &goal{AtMost: 55}},
 		}, all.itemized()...)
 	})
 }
@@ -88,7 +89,7 @@ func TestCostOfFiftyTables(t *testing.T) {
 			}
 		}
 		return append([]figure{
-			{Name: "a month's requests for 50 tables and 200 changes a second", Value: all.monthly(), Unit: dollars, Goal: &goal{AtMost: 130}},
+			{Name: "a month's requests for 50 tables and 200 changes a second", Value: all.monthly(), Unit: dollars, Goal: &goal{AtMost: 250}},
 		}, all.itemized()...)
 	})
 }

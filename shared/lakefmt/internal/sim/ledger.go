@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -203,7 +204,7 @@ func spell(s *schema.Schema, row schema.Row) (key string, text hudiread.Row, _ e
 	for i, v := range values {
 		if c := &s.Columns[i]; v != nil {
 			value := string(c.Type.AppendText(nil, v))
-			columns = append(columns, c.Name+"="+value)
+			columns = append(columns, cmp.Or(c.Was, c.Name)+"="+value)
 			if c.Name == "id" {
 				key = value
 			}

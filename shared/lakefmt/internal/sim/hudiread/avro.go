@@ -190,6 +190,7 @@ func (b *rowBuilder) add(name, text string) {
 	if name == keyColumn {
 		b.key = text
 	} else if !strings.HasPrefix(name, metaPrefix) {
+		name, _, _ = strings.Cut(name, "__") // A superseded column keeps its values under a numbered name.
 		b.columns = append(b.columns, name+"="+text)
 	}
 }
