@@ -31,14 +31,22 @@ func TestAnExportThatAProxyCutsBetweenTwoRowsFails(t *testing.T) {
 	r.post("cdc-ingestor?table=t&input=rows", wideRows(1000))
 	through := func(query string, lines int) ([]byte, error) {
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			upstream := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, r.url+"/function/cdc-query/rows?table=t&format=csv"+query, nil))))
+			request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, r.url+"/function/cdc-query/rows?table=t&format=csv"+query, nil))
+			upstream, err := http.DefaultClient.Do(request)
+			if err != nil {
+				t.Error(err)
+				return
+			}
 			defer upstream.Body.Close()
 			maps.Copy(w.Header(), upstream.Header)
 			all := strings.SplitAfter(string(must(io.ReadAll(upstream.Body))), "\n")
 			fmt.Fprint(w, strings.Join(all[:min(lines, len(all))], ""))
 		}))
 		defer proxy.Close()
-		response := must(client.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, proxy.URL, nil))))
+		response, err := client.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, proxy.URL, nil)))
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer response.Body.Close()
 		return io.ReadAll(response.Body)
 	}

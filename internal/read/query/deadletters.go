@@ -26,7 +26,9 @@ func OpenDeadLetters(ctx context.Context, l *lake.Lake, table, cursor string) (*
 }
 
 // Cursor leads on to the dead letters that have not been read, newer ones included.
-func (d *DeadLetters) Cursor() string { return encodeCursor(deadLettersKind, d.name, d.view.ID(), &d.at) }
+func (d *DeadLetters) Cursor() string {
+	return encodeCursor(deadLettersKind, d.name, d.view.ID(), &d.at)
+}
 
 // Read passes on dead letters, as far as the page takes them. If the one that the cursor
 // names has been replayed since, the others of its commit come again, so that none is missed.

@@ -59,8 +59,8 @@ func TestACursorNoticesAnyChangedCharacter(t *testing.T) {
 	state := feedState{From: "2h", Net: true, Key: new(""), After: 5, Through: 9, Instant: 7, Seq: 3, Row: &lakefmt.RowPlace{Group: 2, Key: []byte{0xff}}}
 	cursor := encodeCursor(feedKind, "orders", 1, &state)
 	var read feedState
-	if table, err := decodeCursor(cursor, feedKind, "", &read); err != nil || table.Table != "orders" || !reflect.DeepEqual(read, state) {
-		t.Fatalf("got %q, %+v and %v", table, read, err)
+	if e, err := decodeCursor(cursor, feedKind, "", &read); err != nil || e.Table != "orders" || e.ID != 1 || !reflect.DeepEqual(read, state) {
+		t.Fatalf("got %+v, %+v and %v", e, read, err)
 	}
 	for i := range len(cursor) {
 		changed := []byte(cursor)
