@@ -1,7 +1,6 @@
 package lakefmt
 
 import (
-	"context"
 	"time"
 )
 
@@ -15,9 +14,6 @@ type RunOptions struct {
 	Budget time.Duration
 	// Progress, if set, hears of each step as it ends.
 	Progress func(Step)
-	// Reserve, if set, lets runs on several tables share memory. A task that has work calls it with about the
-	// bytes that it will hold, and calls release when it ends. If it is refused, the run ends with More.
-	Reserve func(ctx context.Context, bytes int64) (release func(), ok bool)
 }
 
 // Report says what a run did, or would do.

@@ -18,8 +18,6 @@ type handler struct {
 	app     *app.App
 	// turn keeps one replica's runs apart: cron's calls overlap, and two runs would do the same work.
 	turn chan struct{}
-	// failedTables is from the last run over the whole lake. It belongs to whoever has the turn.
-	failedTables map[string]bool
 
 	lastRun, failed prometheus.Gauge
 	steps           *prometheus.CounterVec
@@ -109,15 +107,12 @@ func (h *handler) run(ctx context.Context, opts Options) (*Report, error) {
 		h.steps.WithLabelValues(table, step.Task).Inc()
 		log.Info("step", "table", table, "task", step.Task, "reason", step.Reason, "files", step.Files, "bytes", step.Bytes)
 	}
-	opts.failed = h.failedTables
 	report, err := h.service.Run(ctx, h.app, opts)
 	if err != nil {
 		return nil, err
 	}
-	failed := map[string]bool{}
 	for _, table := range report.Tables {
 		if table.err != nil {
-			failed[table.Table] = true
 			log.Error("table failed", "table", table.Table, "error", table.Error)
 		}
 	}
@@ -125,7 +120,6 @@ func (h *handler) run(ctx context.Context, opts Options) (*Report, error) {
 		log.Error("the spool cannot be drained: call with a token to see why")
 	}
 	if opts.Table == "" {
-		h.failedTables = failed
 		h.lastRun.Set(float64(h.app.Now().Unix()))
 		h.failed.Set(float64(report.Failed))
 	}

@@ -36,9 +36,6 @@ type Options struct {
 	Until time.Time
 	// Progress, if set, hears of each step as it ends, one at a time.
 	Progress func(table string, step lakefmt.Step)
-
-	// failed holds the tables that failed in the last run.
-	failed map[string]bool
 }
 
 // Summary is the part of a report that names nothing.

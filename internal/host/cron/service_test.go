@@ -40,17 +40,12 @@ func handler(t *testing.T, s cron.Service, a *app.App) http.Handler {
 	return h
 }
 
-// backlog is a service with so many large steps of a second to take on each table. It fails on any other.
+// backlog is a service with so many steps of a second to take on each table. It fails on any other.
 func backlog(steps map[string]*int) cron.Service {
-	return cron.Service{Name: "test", Tend: func(table *lake.Table, ctx context.Context, opts lakefmt.RunOptions) (report lakefmt.Report, _ error) {
+	return cron.Service{Name: "test", Tend: func(table *lake.Table, _ context.Context, opts lakefmt.RunOptions) (report lakefmt.Report, _ error) {
 		if steps[table.Name()] == nil {
 			return report, fmt.Errorf("%s: %w", table.Name(), lakefmt.ErrCorrupt)
 		}
-		release, ok := opts.Reserve(ctx, 1<<30)
-		if !ok {
-			return lakefmt.Report{More: true}, nil
-		}
-		defer release()
 		left := steps[table.Name()]
 		for began := time.Now(); *left > 0 && time.Since(began) < opts.Budget; *left-- {
 			time.Sleep(time.Second)
@@ -66,11 +61,11 @@ func TestTablesShareTheTimeAndABrokenOneStopsNoOther(t *testing.T) {
 		a := withTables(t, "big", "broken", "huge", "small")
 		left := map[string]*int{"big": new(1000), "huge": new(1000), "small": new(2)}
 		report, err := backlog(left).Run(t.Context(), a, cron.Options{Until: time.Now().Add(40 * time.Second)})
-		if err != nil || report.Steps < 40 || report.Steps > 50 || report.Failed != 1 || !report.More {
-			t.Fatalf("got %+v, %v; want one step at a time, and one failure", report, err)
+		if err != nil || report.Steps != 82 || report.Failed != 1 || !report.More {
+			t.Fatalf("got %+v, %v; want all of the time used, and one failure", report, err)
 		}
-		if *left["small"] > 0 || *left["big"] > 990 || *left["huge"] > 990 {
-			t.Errorf("a table got less than its quarter: %+v", report)
+		if *left["small"] > 0 || *left["big"] != *left["huge"] {
+			t.Errorf("a table got less than its share: %+v", report)
 		}
 	})
 }

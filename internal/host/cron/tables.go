@@ -44,20 +44,10 @@ func (s Service) tendAll(ctx context.Context, a *app.App, names []string, opts O
 }
 
 func (s Service) tendEach(ctx context.Context, a *app.App, reports []*TableReport, opts Options) {
-	sound := 0
-	for _, report := range reports {
-		if !opts.failed[report.Table] {
-			sound++
-		}
-	}
-	memory := newMemory(ctx, a.Settings.Memory, len(reports), sound, opts.Until)
-	defer memory.close()
 	turn := time.Until(opts.Until) / time.Duration(min(max(len(reports), 1), turns))
 	fanout.Each(len(reports), tablesAtOnce, func(i int) {
 		report := reports[i]
-		reserve, leave := memory.enter(opts.failed[report.Table])
-		defer leave()
-		run := lakefmt.RunOptions{DryRun: opts.DryRun, Force: opts.Force, Reserve: reserve}
+		run := lakefmt.RunOptions{DryRun: opts.DryRun, Force: opts.Force}
 		if opts.Progress != nil {
 			run.Progress = func(step lakefmt.Step) { opts.Progress(report.Table, step) }
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/cdclake/cdclake/internal/host/cron"
 	"github.com/cdclake/cdclake/internal/host/server"
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )
@@ -109,44 +108,6 @@ func TestOneTablesGarbageMakesRoomForAnother(t *testing.T) {
 		store.full.Store(true)
 		if report := run(cron.Cleaner, ""); report.Failed > 0 || len(report.Tables[1].Steps) == 0 || store.full.Load() {
 			t.Errorf("got %+v", report)
-		}
-	})
-}
-
-func TestLargeTasksGoOneByOneAfterTheSmallAndAHangingOneLast(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var small, large, held atomic.Int64
-		service := cron.Service{Name: "test", Tend: func(table *lake.Table, ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
-			for _, bytes := range []int64{60 << 20, 1 << 30} {
-				release, ok := opts.Reserve(ctx, bytes)
-				if !ok {
-					return lakefmt.Report{More: true}, nil
-				}
-				if now := held.Add(bytes); now > 1<<30 || bytes < 1<<30 && now > 128<<20 || bytes == 1<<30 && small.Load()%5 != 0 {
-					t.Errorf("%d bytes are held after %d small tasks", now, small.Load())
-				}
-				time.Sleep(time.Second)
-				switch {
-				case bytes < 1<<30:
-					small.Add(1)
-				case table.Name() == "hangs":
-					<-ctx.Done()
-				default:
-					large.Add(1)
-				}
-				held.Add(-bytes)
-				release()
-			}
-			return lakefmt.Report{}, ctx.Err()
-		}}
-		h := handler(t, service, withTables(t, "a", "b", "c", "d", "hangs"))
-		apptest.Call(t, h, "POST /", "").Expect(200, `"failed":1`)
-		for range 5 {
-			large.Store(0)
-			apptest.Call(t, h, "POST /", "").Expect(200, `"failed":1`)
-			if large.Load() != 4 {
-				t.Errorf("%d of 4 large tasks got past the table that hangs", large.Load())
-			}
 		}
 	})
 }

@@ -17,8 +17,8 @@ const (
 	tolerance = 5 * time.Minute
 	// overdue is the multiple of a service's threshold at which a table gets a warning.
 	overdue = 3
-	// oversized is the multiple of group_size at which a file group is a warning, and compactionMemory what its compaction needs.
-	oversized, compactionMemory = 4, 8
+	// oversized is the multiple of group_size at which a file group is a warning.
+	oversized = 4
 	// maxRecords is the lag that is a warning however fast it moves.
 	maxRecords = 100_000
 	// minExpired is the size below which expired history is never a warning.
@@ -69,15 +69,14 @@ func tableWarnings(t *Table, config *lakefmt.Config, now time.Time) []Warning {
 			largest = g
 		}
 	}
-	size, memory := humanize.IBytes(uint64(largest.Bytes)), humanize.IBytes(uint64(compactionMemory*largest.Bytes))
 	warn(t.PendingCompaction != 0 && age(t.PendingCompaction) > overdue*tolerance, "compaction_stuck",
 		"A compaction was planned %s ago and has not finished, and no other can begin. The compactor has stopped, or fails or is killed at it: read its log. "+
-			"The largest file group holds %s, which takes up to %s of LAKE_MEMORY. To finish it with no time limit, run: cdclake compact %s",
-		age(t.PendingCompaction).Truncate(time.Minute), size, memory, t.Table)
+			"To finish it with no time limit, run: cdclake compact %s",
+		age(t.PendingCompaction).Truncate(time.Minute), t.Table)
 	warn(largest.Rows > 1 && largest.Bytes/oversized > config.Compact.GroupSize, "group_oversized",
-		"File group %s holds %s, far past compact.group_size (%s), because its rows have grown. It is never split, and may exhaust the memory of the compactor "+
-			"and of readers. Load the rows into a new table; or give those %s of LAKE_MEMORY, and raise compact.group_size with: cdclake apply %s",
-		path.Join(largest.Partition, largest.FileID), size, humanize.IBytes(uint64(config.Compact.GroupSize)), memory, t.Table)
+		"File group %s holds %s, far past compact.group_size (%s), because its rows have grown. The compactor splits it. "+
+			"If this stays, check that the compactor is scheduled and read its log, or run: cdclake compact %s",
+		path.Join(largest.Partition, largest.FileID), humanize.IBytes(uint64(largest.Bytes)), humanize.IBytes(uint64(config.Compact.GroupSize)), t.Table)
 	warn(t.ExpiredBytes > max(minExpired, liveBytes(t)) && (age(t.LastClean)-tolerance)/overdue > config.Clean.MaxDelay, "cleaning_behind",
 		"%s of history has expired, and no clean is recent. Check that the cleaner is scheduled, or run: cdclake clean %s",
 		humanize.IBytes(uint64(t.ExpiredBytes)), t.Table)

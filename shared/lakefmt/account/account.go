@@ -46,7 +46,7 @@ type Options struct {
 	Scratch string
 }
 
-// Memory is the account. It is safe for concurrent use. A nil one may be entered and given caches, and counts nothing.
+// Memory is the account. It is safe for concurrent use. A nil one may be entered, opened and given caches, and counts nothing.
 type Memory struct {
 	options Options
 	// held and cached change without mu, so that a cache may ask for Excess under a lock of its own.

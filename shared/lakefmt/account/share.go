@@ -17,7 +17,12 @@ type Share struct {
 }
 
 // Open returns a share that holds nothing. The caller closes it.
-func (m *Memory) Open(s Stage) *Share { return &Share{memory: m, stage: s} }
+func (m *Memory) Open(s Stage) *Share {
+	if m == nil {
+		return nil
+	}
+	return &Share{memory: m, stage: s}
+}
 
 type shareKey struct{}
 

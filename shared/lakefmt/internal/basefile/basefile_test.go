@@ -15,6 +15,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
@@ -42,13 +43,16 @@ func sample(s *schema.Schema, count int) (records []groupfile.Record) {
 
 func write(tb testing.TB, s *schema.Schema, records []groupfile.Record) []byte {
 	tb.Helper()
-	w := basefile.NewWriter(groupfile.NewLayout("orders", s), "day=1", "file.parquet")
+	out := stream.NewBuffer(tb.Context())
+	defer out.Close()
+	w := basefile.NewWriter(out, groupfile.NewLayout("orders", s), "day=1", "file.parquet")
 	for i := range records {
 		if err := w.Add(&records[i]); err != nil {
 			tb.Fatal(err)
 		}
 	}
-	data, err := w.Finish()
+	must(tb, w.Finish())
+	data, err := out.Bytes()
 	must(tb, err)
 	return data
 }
@@ -64,7 +68,10 @@ type writeFunc func(testing.TB, *schema.Schema, []groupfile.Record) []byte
 
 func encode(tb testing.TB, s *schema.Schema, records []groupfile.Record) []byte {
 	tb.Helper()
-	data, err := basefile.Encode(groupfile.NewLayout("orders", s), "day=1", "file.parquet", records)
+	out := stream.NewBuffer(tb.Context())
+	defer out.Close()
+	must(tb, basefile.Encode(tb.Context(), out, groupfile.NewLayout("orders", s), "day=1", "file.parquet", records))
+	data, err := out.Bytes()
 	must(tb, err)
 	return data
 }
@@ -233,7 +240,7 @@ func TestDamageToAnyByteIsNoticed(t *testing.T) {
 func TestMisuseIsRefused(t *testing.T) {
 	s := rowtest.Schema("a bigint")
 	records := sample(s, 2)
-	w := basefile.NewWriter(groupfile.NewLayout("t", s), "", "f")
+	w := basefile.NewWriter(stream.NewBuffer(t.Context()), groupfile.NewLayout("t", s), "", "f")
 	must(t, w.Add(&records[1]))
 	for name, record := range map[string]groupfile.Record{"lower key": records[0], "same key": records[1]} {
 		if w.Add(&record) == nil {
@@ -242,7 +249,7 @@ func TestMisuseIsRefused(t *testing.T) {
 	}
 	for _, row := range []string{"", "\x02", "\x02\x80", "\x02\x01\x00", "\x01\x01"} {
 		malformed := []groupfile.Record{{Key: keyOf(0), Row: []byte(row)}, records[1]}
-		if _, err := basefile.Encode(groupfile.NewLayout("t", s), "", "f", malformed); !errors.Is(err, schema.ErrMalformed) {
+		if err := basefile.Encode(t.Context(), stream.NewBuffer(t.Context()), groupfile.NewLayout("t", s), "", "f", malformed); !errors.Is(err, schema.ErrMalformed) {
 			t.Errorf("row %q gives %v", row, err)
 		}
 	}

@@ -3,34 +3,41 @@ package basefile
 import (
 	"cmp"
 	"context"
-	"runtime"
+	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
-// Encode returns a lightly compressed file of records, and encodes its row groups on all cores.
-func Encode(layout *groupfile.Layout, partition, name string, records []groupfile.Record) ([]byte, error) {
-	groups := cutRowGroups(records)
-	writers := make([]*Writer, len(groups))
-	err := stream.Parallel(context.Background(), len(groups), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		w := newWriter(light, layout, partition, name)
-		for r := range groups[i] {
-			if err := w.Add(&groups[i][r]); err != nil {
-				return err
+// Encode writes a lightly compressed file of records to an empty buffer, and finishes that. It encodes row groups on all cores.
+func Encode(ctx context.Context, out *stream.Buffer, layout *groupfile.Layout, partition, name string, records []groupfile.Record) error {
+	weight := func(group []groupfile.Record) (size int64) {
+		for i := range group {
+			size += int64(len(group[i].Row))
+		}
+		return 2 * size
+	}
+	encoded := stream.Abreast(ctx, cutRowGroups(records), weight, func(_ context.Context, group []groupfile.Record) (*Writer, error) {
+		w := newWriter(nil, light, layout, partition, name)
+		buffer, _ := rowGroupBuffers.Get().(*[]byte)
+		w.encoded = (*buffer)[:0]
+		for i := range group {
+			if err := w.Add(&group[i]); err != nil {
+				return nil, err
 			}
 		}
-		writers[i] = w
-		return w.close()
+		return w, w.close()
 	})
-	whole := newWriter(light, layout, partition, name)
-	for i := 0; i < len(writers) && err == nil; i++ {
-		err = whole.checkOrder(groups[i][0].Key)
-		whole.join(writers[i])
-	}
-	file, finishErr := whole.Finish()
-	return file, cmp.Or(err, finishErr)
+	whole := newWriter(out, light, layout, partition, name)
+	err := stream.Each(encoded, func(w *Writer) error {
+		defer rowGroupBuffers.Put(new(w.encoded))
+		defer whole.join(w)
+		return whole.checkOrder(w.index.groups[0].blocks[0].firstKey)
+	})
+	return cmp.Or(err, whole.Finish())
 }
+
+var rowGroupBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // cutRowGroups cuts where Add would.
 func cutRowGroups(records []groupfile.Record) (groups [][]groupfile.Record) {

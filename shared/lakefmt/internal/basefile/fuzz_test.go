@@ -10,6 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )
@@ -17,7 +18,8 @@ import (
 // FuzzIndex mends the head's checksum, so that mutations reach the decoder behind it.
 func FuzzIndex(f *testing.F) {
 	s, rng := rowtest.Schema("a bigint", "b array<string>"), rand.New(rand.NewPCG(1, 1))
-	w := NewWriter(groupfile.NewLayout("t", s), "", "f")
+	out := stream.NewBuffer(f.Context())
+	w := NewWriter(out, groupfile.NewLayout("t", s), "", "f")
 	var keys [][]byte
 	rows := []schema.Row{rowtest.Random(rng, s), rowtest.Random(rng, s), rowtest.Random(rng, s)}
 	for i := range byte(40) { // Enough repeats for dictionaries.
@@ -27,7 +29,10 @@ func FuzzIndex(f *testing.F) {
 			f.Fatal(err)
 		}
 	}
-	file, err := w.Finish()
+	if err := w.Finish(); err != nil {
+		f.Fatal(err)
+	}
+	file, err := out.Bytes()
 	if err != nil {
 		f.Fatal(err)
 	}

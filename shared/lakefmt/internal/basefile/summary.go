@@ -38,13 +38,10 @@ func (x *Index) ReadSummary(ctx context.Context, store storage.Store, key string
 	return summary, nameDamage(key, err)
 }
 
-// Summarize describes a whole file that s wrote.
-func Summarize(data []byte, s *schema.Schema) (Summary, error) {
-	x, err := decodeIndex(data, s)
-	if err != nil {
-		return Summary{}, err
-	}
-	return x.summarize(data[min(x.footerAt, int64(len(data))):])
+// Summary describes the file that Finish has written.
+func (w *Writer) Summary() (Summary, error) {
+	w.index.footerAt, w.index.footerSum = w.out.Size()-int64(len(w.footer)), checksum(w.footer)
+	return w.index.summarize(w.footer)
 }
 
 func (x *Index) summarize(footer []byte) (Summary, error) {

@@ -11,46 +11,42 @@ package basefile
 import (
 	"bytes"
 	"fmt"
-	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// Writer builds one file in memory, holding at most one row group unencoded.
+// Writer writes one file to a buffer. It holds one row group, and the index.
 type Writer struct {
 	profile profile
 	layout  *groupfile.Layout
 	encoder *columnar.Encoder
 	stamper groupfile.Stamper
 	index   Index
-	// group is the open row group, and body holds those that are closed.
-	group rowGroup
-	body  *[]byte
-	// joined holds the bodies of other writers, which follow it.
-	joined []*[]byte
+	// group is the open row group. Those that are closed go to out, or with none stay in encoded.
+	group   rowGroup
+	out     *stream.Buffer
+	encoded []byte
 	// malformed is set once a row has proved malformed.
 	malformed error
-	// rowGroups holds the footer's entries for body, once the writer is closed.
+	// rowGroups holds the footer's entries, once the writer is closed.
 	rowGroups []format.RowGroup
+	footer    []byte
 }
 
-var bodies = sync.Pool{New: func() any { return new([]byte) }}
-
-// NewWriter starts a densely compressed file. name is what its _hoodie_file_name column holds.
-func NewWriter(layout *groupfile.Layout, partition, name string) *Writer {
-	return newWriter(dense, layout, partition, name)
+// NewWriter starts a densely compressed file in an empty buffer. name is what its _hoodie_file_name column holds.
+func NewWriter(out *stream.Buffer, layout *groupfile.Layout, partition, name string) *Writer {
+	return newWriter(out, dense, layout, partition, name)
 }
 
-func newWriter(p profile, layout *groupfile.Layout, partition, name string) *Writer {
-	body, _ := bodies.Get().(*[]byte)
-	*body = (*body)[:0]
+func newWriter(out *stream.Buffer, p profile, layout *groupfile.Layout, partition, name string) *Writer {
 	return &Writer{
 		profile: p, layout: layout, encoder: p.codec.NewEncoder(fields(layout.Schema, partition, name)),
-		index: Index{schema: layout.Schema, codec: p.codec}, body: body,
+		index: Index{schema: layout.Schema, codec: p.codec}, out: out,
 	}
 }
 
@@ -116,8 +112,8 @@ func (w *Writer) endRowGroup() {
 	for i := range group.blocks {
 		group.blocks[i].pages = spans[i*width : i*width : (i+1)*width]
 	}
-	start := len(*w.body)
-	*w.body = w.encoder.AppendRowGroup(*w.body, func(column int, pages []columnar.Span) {
+	start := len(w.encoded)
+	w.encoded = w.encoder.AppendRowGroup(w.encoded, func(column int, pages []columnar.Span) {
 		if column == commitTimeColumn || len(pages) == 0 { // The seqno repeats the first, and constants have no pages to list.
 			return
 		}
@@ -127,8 +123,12 @@ func (w *Writer) endRowGroup() {
 			group.blocks[i].pages = append(group.blocks[i].pages, page)
 		}
 	})
-	group.size, group.sum = int64(len(*w.body)-start), checksum((*w.body)[start:])
+	group.size, group.sum = int64(len(w.encoded)-start), checksum(w.encoded[start:])
 	w.index.groups, w.group = append(w.index.groups, group), rowGroup{}
+	if w.out != nil {
+		w.out.Add(w.encoded)
+		w.encoded = w.encoded[:0]
+	}
 }
 
 // close ends the last row group. All that may follow is for another writer to join this one.
@@ -142,16 +142,16 @@ func (w *Writer) close() error {
 
 // join adds the row groups of a closed writer. No row may be added after it.
 func (w *Writer) join(later *Writer) {
-	w.joined = append(w.joined, later.body)
+	w.out.Add(later.encoded)
 	w.encoder.Adopt(later.rowGroups)
 	w.index.groups, w.index.lastKey = append(w.index.groups, later.index.groups...), later.index.lastKey
 }
 
-// Finish returns the file, which may have no rows. It ends the writer's use.
-func (w *Writer) Finish() ([]byte, error) {
+// Finish finishes the buffer, whose file may have no rows. It ends the writer's use.
+func (w *Writer) Finish() error {
 	defer w.encoder.Release()
 	if err := w.endBlock(); err != nil {
-		return nil, err
+		return err
 	}
 	w.endRowGroup()
 	properties := []format.KeyValue{
@@ -166,13 +166,10 @@ func (w *Writer) Finish() ([]byte, error) {
 	head := w.index.encode()
 	footer, err := w.encoder.AppendFooter(nil, int64(len(head)), "record", properties...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	seal(head, footer)
-	parts := [][]byte{head}
-	for _, body := range append([]*[]byte{w.body}, w.joined...) {
-		defer bodies.Put(body)
-		parts = append(parts, *body)
-	}
-	return bytes.Join(append(parts, footer), nil), nil
+	w.footer = footer
+	w.out.Adopt(footer)
+	return w.out.Finish(head)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
-	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -95,21 +94,18 @@ func (s *Store) Read(ctx context.Context, ref Ref) ([]byte, error) {
 	}
 	b, err := s.GetRange(ctx, ref.Object, ref.Offset, ref.Length)
 	if err == nil && int64(len(b)) != ref.Length {
-		return nil, Damaged(ref.Object, errors.New("it is cut short"))
+		return nil, Damaged(ref.Object, errCutShort)
 	}
 	return b, ReadFailure(ref.Object, err)
 }
 
 // Open returns the payload of a range that is one frame.
-func (s *Store) Open(ctx context.Context, ref Ref) ([]byte, error) { return s.Borrow(ctx, ref, nil) }
-
-// Borrow is Open with a payload that may be part of a loan.
-func (s *Store) Borrow(ctx context.Context, ref Ref, loan *spare.Loan) ([]byte, error) {
+func (s *Store) Open(ctx context.Context, ref Ref) ([]byte, error) {
 	b, err := s.Read(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	payload, err := frame.Borrow(b, loan)
+	payload, err := frame.Open(b)
 	return payload, Damaged(ref.Object, err)
 }
 
@@ -153,20 +149,20 @@ func (s *Store) PutFrom(ctx context.Context, key string, body storage.Body) erro
 
 // UploadFrom is Upload for such content.
 func (s *Store) UploadFrom(ctx context.Context, basis lakefmt.Version, body storage.Body) (Ref, error) {
-	ref := Ref{Object: uploadKey(basis, s.random()), Length: body.Size()}
+	ref := s.Name(basis, body.Size())
 	return ref, s.PutFrom(ctx, ref.Object, body)
 }
 
 // Upload stores body under a new name. basis is the journal version that the caller has seen:
 // the cleaner removes an upload only after it has barred entries with so old a basis.
 func (s *Store) Upload(ctx context.Context, basis lakefmt.Version, body []byte) (Ref, error) {
-	ref := s.Name(basis, body)
+	ref := s.Name(basis, int64(len(body)))
 	return ref, s.Put(ctx, ref.Object, body)
 }
 
 // Name is the first half of Upload, for callers that name several uploads and Put them at once.
-func (s *Store) Name(basis lakefmt.Version, body []byte) Ref {
-	return Ref{Object: uploadKey(basis, s.random()), Length: int64(len(body))}
+func (s *Store) Name(basis lakefmt.Version, size int64) Ref {
+	return Ref{Object: uploadKey(basis, s.random()), Length: size}
 }
 
 // UploadJSON uploads v as one frame.

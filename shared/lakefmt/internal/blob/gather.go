@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -33,7 +34,7 @@ func (s *Store) Gather(ctx context.Context, object string, ranges []storage.Rang
 	return err
 }
 
-// Sections makes up to maxFetches requests at once, each of up to fetchBytes or one range.
+// Sections makes up to maxFetches requests at once, each of up to fetchBytes or one range, and in all of about a window.
 const (
 	maxFetches = 8
 	fetchBytes = 2 << 20
@@ -54,7 +55,7 @@ func (s *Store) Sections(ctx context.Context, object string, ranges []storage.Ra
 	}
 	key := func(i int) cache.Key { return cache.Key{Space: s.space.Load(), Object: object, Part: ranges[i].Offset} }
 	for next := 0; next < len(ranges); {
-		fetches := s.planFetches(ranges, next, key)
+		fetches := s.planFetches(ranges, next, account.From(ctx).Window(), key)
 		err := stream.Parallel(ctx, len(fetches), len(fetches), func(ctx context.Context, i int) (err error) {
 			if f := &fetches[i]; !f.cached {
 				f.data, err = s.GetRange(ctx, object, ranges[f.first].Offset, extent(ranges[f.first:f.end]))
@@ -82,8 +83,9 @@ func (s *Store) Sections(ctx context.Context, object string, ranges []storage.Ra
 }
 
 // planFetches returns one round of fetches, from a range on.
-func (s *Store) planFetches(ranges []storage.Range, from int, key func(int) cache.Key) (fetches []fetch) {
-	for i, requests := from, 0; i < len(ranges); i++ {
+func (s *Store) planFetches(ranges []storage.Range, from int, size int64, key func(int) cache.Key) (fetches []fetch) {
+	for i, requests := from, 0; i < len(ranges) && size > 0; i++ {
+		size -= ranges[i].Length
 		switch data, cached := s.cache.Sections.Get(key(i)).([]byte); {
 		case cached:
 			fetches = append(fetches, fetch{i, i + 1, data, true})

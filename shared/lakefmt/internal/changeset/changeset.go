@@ -95,14 +95,43 @@ func Size(changes []Change, images Images) (n int) {
 	return n
 }
 
-// Decode reads the count changes that Append wrote. They point into payload.
-func Decode(payload []byte, count int64, loan *spare.Loan) ([]Change, error) {
-	if count < 0 || count > int64(len(payload)) {
-		return nil, errCount
-	}
-	changes := Pool.Make(loan, int(count))
-	f := frame.NewFields(payload)
+// Pieces cuts changes into runs whose images, omitted or not, come to about size. A larger change is a piece by itself.
+func Pieces(changes []Change, size int) (pieces [][]Change) {
+	start, left := 0, size
 	for i := range changes {
+		own := Size(changes[i:i+1], Images{})
+		if own > left && i > start {
+			pieces, start, left = append(pieces, changes[start:i]), i, size
+		}
+		left -= own
+	}
+	return append(pieces, changes[start:])
+}
+
+// count skips through what Append wrote.
+func count(payload []byte) (n int) {
+	for f := frame.NewFields(payload); f.More(); n++ {
+		if f.Uint()&flagRepeat != 0 {
+			f.Uint()
+		}
+		_, _, _ = f.Uint(), f.Uint(), f.Uint()
+		_, _, _, _ = f.Bytes(), f.Bytes(), f.Bytes(), f.Bytes()
+	}
+	return n
+}
+
+// Decode reads the changes that Append wrote, in any number of pieces. They point into the payloads.
+func Decode(loan *spare.Loan, payloads ...[]byte) ([]Change, error) {
+	total := 0
+	for _, payload := range payloads {
+		total += count(payload)
+	}
+	changes := Pool.Make(loan, total)
+	var f frame.Fields
+	for i := 0; i < total && f.Err() == nil; i++ {
+		for ; !f.More(); payloads = payloads[1:] {
+			f = frame.NewFields(payloads[0])
+		}
 		c, flags := &changes[i], f.Uint()
 		c.Repeat, c.Superseded = flags&flagRepeat != 0, flags&flagSuperseded != 0
 		c.From, c.To = f.Uint(), f.Uint()
@@ -113,13 +142,11 @@ func Decode(payload []byte, count int64, loan *spare.Loan) ([]Change, error) {
 		c.Previous = lakefmt.Instant(f.Uint())
 		c.Source, c.Key, c.Before, c.After = f.Bytes(), f.Bytes(), f.Bytes(), f.Bytes()
 	}
-	if f.More() {
-		return nil, errCount
-	}
 	return changes, f.Err()
 }
 
-var errCount = errors.New("it does not hold the number of changes that the journal states")
+// ErrCount is the damage of a change set that is whole, but not the one that the journal describes.
+var ErrCount = errors.New("it does not hold the number of changes that the journal states")
 
 // OpOf names a change by whether there is a row before it and after it.
 func OpOf(before, after bool) lakefmt.ChangeOp {
@@ -168,7 +195,7 @@ func Unstage(changes []Change, staged []byte) error {
 		}
 	}
 	if f.More() {
-		return errCount
+		return ErrCount
 	}
 	return f.Err()
 }

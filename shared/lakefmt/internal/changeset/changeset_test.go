@@ -20,7 +20,7 @@ func moves() []Change {
 }
 
 func TestLeanSetsKeepWhatNoDataFileHas(t *testing.T) {
-	got, err := Decode(Append(nil, moves(), ImagesOf(lakefmt.OpKeyOnly)), 5, nil)
+	got, err := Decode(nil, Append(nil, moves(), ImagesOf(lakefmt.OpKeyOnly)))
 	want := moves()
 	want[0].Before, want[1].After, want[2].Before = nil, nil, nil
 	if err != nil || !reflect.DeepEqual(got, want) {
@@ -29,12 +29,24 @@ func TestLeanSetsKeepWhatNoDataFileHas(t *testing.T) {
 }
 
 func TestStagedImagesComeBack(t *testing.T) {
-	got, err := Decode(Append(nil, moves(), ImagesOf(lakefmt.DataBefore)), 5, nil)
+	got, err := Decode(nil, Append(nil, moves(), ImagesOf(lakefmt.DataBefore)))
 	if err == nil {
 		err = Unstage(got, Stage(moves(), nil))
 	}
 	if err != nil || !reflect.DeepEqual(got, moves()) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestALargeChangeIsAPieceByItself(t *testing.T) {
+	changes := make([]Change, 6)
+	changes[3].After = make([]byte, 1000)
+	var got []int
+	for _, piece := range Pieces(changes, 2*Size(changes[:1], Images{})) {
+		got = append(got, len(piece))
+	}
+	if !slices.Equal(got, []int{2, 1, 1, 2}) {
+		t.Errorf("the pieces have %v changes", got)
 	}
 }
 
@@ -51,13 +63,13 @@ func TestFilesHoldTheNetEffect(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(Append(nil, moves(), Images{}), int64(5))
-	f.Fuzz(func(t *testing.T, payload []byte, count int64) {
-		changes, err := Decode(payload, count, nil)
+	f.Add(Append(nil, moves(), Images{}))
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		changes, err := Decode(nil, payload)
 		if err != nil {
 			return
 		}
-		again, err := Decode(Append(nil, changes, Images{}), count, nil)
+		again, err := Decode(nil, Append(nil, changes, Images{}))
 		if err != nil || !slices.EqualFunc(changes, again, func(a, b Change) bool { return reflect.DeepEqual(a, b) }) {
 			t.Errorf("%+v comes back as %+v, %v", changes, again, err)
 		}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -46,20 +46,33 @@ func (r Reader) Bytes(ctx context.Context, file state.File) (data []byte, err er
 	return data, err
 }
 
-// readLog returns a log's records, in the schema that wrote it.
-func (r Reader) readLog(ctx context.Context, g *state.Group, file state.File) (records []groupfile.Record, size int, err error) {
-	data, err := r.Bytes(ctx, file)
+// readAt is Bytes for a range, or as much of it as there is.
+func (r Reader) readAt(ctx context.Context, file state.File, offset, length int64) (data []byte, err error) {
+	err = locate(file, func(key string) (err error) {
+		data, err = r.Blobs.GetRange(ctx, key, offset, length)
+		return err
+	})
+	return data, err
+}
+
+// Copy writes a file, unchecked, to an empty buffer, and finishes that.
+func (r Reader) Copy(ctx context.Context, out *stream.Buffer, file state.File) error {
+	object, err := r.Blobs.Stat(ctx, file.StoredKey())
 	if err != nil {
-		return nil, 0, err
+		return blob.ReadFailure(file.StoredKey(), err)
 	}
-	records, err = groupfile.DecodeLog(nil, file.DataFile, data)
-	if err == nil && !groupfile.HasChecksum(data) && changeset.Checksum(records) != g.Log(file.Instant).Checksum {
-		err = errors.New("its records do not match the journal's checksum")
+	if _, err := r.Blobs.Fill(ctx, out, blob.Ref{Object: file.StoredKey(), Length: object.Size}); err != nil {
+		return err
 	}
-	for i := range records {
-		records[i].Instant = file.Instant
+	return out.Finish(nil)
+}
+
+// unwritten returns the publication that has yet to write a file, if that is why reading it failed.
+func (r Reader) unwritten(file state.File, err error) *state.Publication {
+	if _, missing := blob.Missing(err); !missing {
+		return nil
 	}
-	return records, len(data), blob.Damaged(file.StoredKey(), err)
+	return r.State.PendingAt(file.Instant)
 }
 
 // Layout returns the layout of an instant's data files.

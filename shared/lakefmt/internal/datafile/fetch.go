@@ -10,9 +10,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -59,7 +57,7 @@ func (r fetcher) keep(want Want, row []byte) (err error) {
 	r.converting.Lock()
 	defer r.converting.Unlock()
 	if row, err = r.converter.Convert(row); err != nil {
-		return blob.Damaged(r.fileOf(want).StoredKey(), err)
+		return blob.Damaged(r.fileOf(want.Group, want.File).StoredKey(), err)
 	}
 	*want.Into, err = r.copy(row)
 	return err
@@ -83,12 +81,12 @@ func (r Reader) FetchInto(ctx context.Context, wants []Want, keep func(row []byt
 			byFile, start = append(byFile, wants[start:end]), end
 		}
 	}
-	var heaviest int64
+	share, heaviest := account.From(ctx), int64(0)
 	for _, wants := range byFile {
-		heaviest = max(heaviest, min(wants[0].Group.Bytes/2, int64(len(wants))*bytesPerWant, mostPerFile))
+		heaviest = max(heaviest, min(wants[0].Group.Bytes/2, int64(len(wants))*bytesPerWant, share.Window()))
 	}
 	// One file is read in any case, and others beside it while the account can spare them.
-	share, width := account.From(ctx), 1
+	width := 1
 	for width < min(len(byFile), blob.Requests) && share.TryHold(heaviest) {
 		width++
 	}
@@ -99,8 +97,8 @@ func (r Reader) FetchInto(ctx context.Context, wants []Want, keep func(row []byt
 	})
 }
 
-// One row costs a compressed row group, and a file up to mostPerFile at a time.
-const bytesPerWant, mostPerFile = 256 << 10, 12 << 20
+// bytesPerWant is what one row costs: a compressed row group.
+const bytesPerWant = 256 << 10
 
 func (r fetcher) fetchFile(ctx context.Context, wants []Want) error {
 	object, err := r.fetchStored(ctx, wants)
@@ -118,98 +116,8 @@ func (r fetcher) fetchFile(ctx context.Context, wants []Want) error {
 	return nil
 }
 
-func (r Reader) fileOf(want Want) state.File {
-	file := r.State.BaseFile(want.Group, want.File)
-	file.Log = want.Group.Log(want.File).Instant != 0
+func (r Reader) fileOf(g *state.Group, instant lakefmt.Instant) state.File {
+	file := r.State.BaseFile(g, instant)
+	file.Log = g.Log(instant).Instant != 0
 	return file
-}
-
-// fetchStored reads rows in the schema that wrote them, and names the object that ought to have them.
-func (r fetcher) fetchStored(ctx context.Context, wants []Want) (object string, _ error) {
-	if wants[0].Open {
-		return r.fetchOpen(ctx, wants)
-	}
-	file := r.fileOf(wants[0])
-	if file.Log {
-		return file.StoredKey(), r.fetchLog(ctx, file, wants)
-	}
-	return file.StoredKey(), locate(file, func(key string) error { return r.fetchBase(ctx, file, key, wants) })
-}
-
-func (r fetcher) fetchOpen(ctx context.Context, wants []Want) (object string, _ error) {
-	commits := r.State.CommitsIn(wants[0].File, wants[0].File)
-	if len(commits) == 0 {
-		return "", lakefmt.Errorf(lakefmt.ErrCorrupt, "key %.80q was last changed at %s, and its file group has nothing so new: run cdclake verify", wants[0].Key, wants[0].File)
-	}
-	records, err := r.overlayOf(ctx, commits[0])
-	for i := 0; err == nil && i < len(wants); i++ {
-		err = r.take(wants[i], records[wants[i].Group.ID])
-	}
-	return commits[0].Changes.Object, err
-}
-
-// fetchPending is for a file that may not be written yet. That is rare, so it reads all of the file.
-func (r fetcher) fetchPending(ctx context.Context, wants []Want) error {
-	g, file := wants[0].Group, r.fileOf(wants[0])
-	slice := state.Slice{Group: g, Base: state.Base{Instant: file.Instant}}
-	if file.Log {
-		slice = state.Slice{Group: g, Logs: []state.Log{g.Log(file.Instant)}}
-	}
-	r.Schema = r.State.SchemaIndex(file.Instant)
-	return stream.Each(r.Scan(ctx, slice), func(record *groupfile.Record) error {
-		if i, ok := slices.BinarySearchFunc(wants, record.Key, func(w Want, key []byte) int { return bytes.Compare(w.Key, key) }); ok {
-			return r.keep(wants[i], record.Row)
-		}
-		return nil
-	})
-}
-
-func (r fetcher) fetchLog(ctx context.Context, file state.File, wants []Want) error {
-	records, cached := r.Blobs.Cached(file.Key(), 0).([]groupfile.Record)
-	if !cached {
-		read, size, err := r.readLog(ctx, wants[0].Group, file)
-		if err != nil {
-			return err
-		}
-		records = read
-		slices.SortFunc(records, byKey)
-		const perRecord = 64
-		r.Blobs.Keep(file.Key(), 0, records, int64(size+perRecord*cap(records)))
-	}
-	for _, want := range wants {
-		if err := r.take(want, records); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// take copies the wanted row out of sorted records, if they have it.
-func (r fetcher) take(w Want, records []groupfile.Record) error {
-	if i, ok := slices.BinarySearchFunc(records, groupfile.Record{Key: w.Key}, byKey); ok {
-		return r.keep(w, records[i].Row)
-	}
-	return nil
-}
-
-func (r fetcher) fetchBase(ctx context.Context, file state.File, key string, wants []Want) (err error) {
-	x, cached := r.Blobs.Cached(file.Key(), 0).(*basefile.Index)
-	if !cached {
-		if x, err = basefile.ReadIndex(ctx, r.Blobs, key, r.State.SchemaAt(file.Instant)); err != nil {
-			return err
-		}
-		r.Blobs.Keep(file.Key(), 0, x, x.Footprint())
-	}
-	keys := make([][]byte, len(wants))
-	for i := range wants {
-		keys[i] = wants[i].Key
-	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	err = x.Lookup(ctx, r.Blobs, key, keys, func(i int, record *groupfile.Record) {
-		if err := r.keep(wants[i], record.Row); err != nil {
-			stop(err)
-		}
-	})
-	return cmp.Or(context.Cause(ctx), err)
 }

@@ -4,167 +4,143 @@ import (
 	"bytes"
 	"context"
 	"iter"
-	"slices"
+	"math"
 
-	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
-	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// Slice is a file slice in memory: the base file still encoded, and the last record of each key
-// after it. However many logs there are, it is no larger than the group.
+// records is a sequence by key, whose items are valid until the next.
+type records = iter.Seq2[*groupfile.Record, error]
+
+// Slice is a file slice that is ready to be read, in memory that does not grow with it.
 type Slice struct {
-	reader Reader
-	file   state.File
-	// base is nil if the group has no base file yet.
-	base  []byte
-	newer []groupfile.Record
-}
-
-// Load reads a slice.
-func (r Reader) Load(ctx context.Context, slice state.Slice) (*Slice, error) {
-	var base content
-	file, m := r.State.BaseFile(slice.Group, slice.Base.Instant), merger{Reader: r, seen: map[string]bool{}, converters: r.State.Converters(r.Schema)}
-	err := stream.Together(ctx,
-		func(ctx context.Context) (err error) {
-			if slice.Base.Instant != 0 {
-				base, err = r.read(ctx, slice.Group, file)
-			}
-			return err
-		},
-		func(ctx context.Context) error { return m.addNewer(ctx, slice) })
-	if err == nil {
-		err = m.add(base.records)
-	}
-	slices.SortFunc(m.records, byKey)
-	return &Slice{reader: r, file: file, base: base.base, newer: m.records}, err
-}
-
-// merger takes records newest first, and keeps the first of each key.
-type merger struct {
 	Reader
-	seen       map[string]bool
-	converters func(from int) *schema.Converter
-	records    []groupfile.Record
+	state.Slice
+	// appetite is how many bytes its consumer is taken to want at first.
+	appetite int64
+	// fetched means that the slice is small, and has been read already: the base file unless it is not written yet, and the rest.
+	fetched bool
+	base    []byte
+	parts   []part
 }
 
-// addNewer adds all that follows a slice's base file.
-func (m *merger) addNewer(ctx context.Context, slice state.Slice) error {
-	if slice.Open.First != 0 {
-		lists, err := m.overlay(ctx, slice.Group.ID, slice.Open.First, slice.Open.Instant)
-		if err == nil {
-			err = m.add(lists)
-		}
-		if err != nil {
-			return err
-		}
+// Weight is the memory that Load takes for a slice.
+func Weight(ctx context.Context, slice state.Slice, appetite int64) int64 {
+	if weight := slice.Base.Bytes + logWeight(slice.LogBytes()); weight <= min(appetite, account.From(ctx).Window()/2) {
+		return weight
 	}
-	newestFirst := slices.Clone(slice.Logs)
-	slices.Reverse(newestFirst)
-	logs := stream.Ahead(ctx, stream.Values(newestFirst), func(log state.Log) int64 { return log.Bytes },
-		func(ctx context.Context, log state.Log) (content, error) {
-			return m.read(ctx, slice.Group, m.State.LogFile(slice.Group, log.Instant))
+	return 0
+}
+
+// Load reads a slice at once if it is within the consumer's appetite, in bytes, and the account's window.
+// That lets small slices be read side by side. A larger one is read as its rows are.
+func (r Reader) Load(ctx context.Context, slice state.Slice, appetite int64) (*Slice, error) {
+	s := &Slice{Reader: r, Slice: slice, appetite: appetite, fetched: Weight(ctx, slice, appetite) > 0}
+	if !s.fetched {
+		return s, nil
+	}
+	return s, stream.Together(ctx, s.fetchBase, func(ctx context.Context) error {
+		return stream.Each(s.partsIn(ctx, nil, keyRange{}), func(p part) error {
+			s.parts = append(s.parts, p)
+			return nil
 		})
-	return stream.Each(logs, func(log content) error { return m.add(log.records) })
+	})
 }
 
-func (m *merger) add(lists [][]groupfile.Record) (err error) {
-	for _, records := range lists {
-		for _, record := range records {
-			if m.seen[string(record.Key)] {
-				continue
-			}
-			m.seen[string(record.Key)] = true
-			if record.Row, err = m.converters(m.State.SchemaIndex(record.Instant)).Convert(record.Row); err != nil {
-				return lakefmt.Errorf(lakefmt.ErrCorrupt, "the row of key %.80q at %s does not fit its schema (%w): run cdclake verify", record.Key, record.Instant, err)
-			}
-			m.records = append(m.records, detach(record))
-		}
+func (s *Slice) fetchBase(ctx context.Context) (err error) {
+	if s.Base.Instant == 0 {
+		return nil
 	}
-	return nil
-}
-
-// detach copies a record, so that it does not keep its whole file in memory.
-func detach(record groupfile.Record) groupfile.Record {
-	both := slices.Concat(record.Key, record.Row)
-	record.Key = both[:len(record.Key)]
-	if record.Row != nil {
-		record.Row = both[len(record.Key):]
+	file := s.State.BaseFile(s.Group, s.Base.Instant)
+	if s.base, err = s.Reader.Bytes(ctx, file); s.unwritten(file, err) != nil {
+		return nil
 	}
-	return record
+	return err
 }
 
 // Rows streams the slice's rows with keys above after, in byte order.
 // Unless columns is nil, those not marked in it may come back null.
-func (s *Slice) Rows(after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
+func (s *Slice) Rows(ctx context.Context, after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
+	return s.rows(ctx, keyRange{after: after}, columns)
+}
+
+func (s *Slice) rows(ctx context.Context, keys keyRange, columns []bool) records {
+	base := s.baseRows(ctx, keys, columns)
+	if len(s.Logs) == 0 && s.Open.First == 0 {
+		return base
+	}
+	return overlaid(base, s.newer(ctx, keys))
+}
+
+// overlaid gives the rows of base, as newer records replace and delete them.
+func overlaid(base, newer records) records {
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
-		newer := s.newer
-		for len(newer) > 0 && bytes.Compare(newer[0].Key, after) <= 0 {
-			newer = newer[1:]
-		}
+		next, stop := iter.Pull2(newer)
+		defer stop()
+		head, err, more := next()
 		// flush emits the newer records up to a key, or all, and reports whether one had that key.
-		flush := func(through []byte) (replaced bool, err error) {
-			for ; err == nil && len(newer) > 0; newer = newer[1:] {
-				order := bytes.Compare(newer[0].Key, through)
+		flush := func(through []byte) (replaced bool) {
+			for err == nil && more {
+				order := bytes.Compare(head.Key, through)
 				if order > 0 && through != nil {
 					break
 				}
 				replaced = order == 0
-				if newer[0].Row != nil {
-					err = emit(&newer[0])
+				if head.Row != nil {
+					err = emit(head)
+				}
+				if err == nil {
+					head, err, more = next()
 				}
 			}
-			return replaced, err
+			return replaced
 		}
-		err := stream.Each(s.baseRows(after, columns), func(record *groupfile.Record) error {
-			if replaced, err := flush(record.Key); replaced || err != nil {
+		if err != nil {
+			return err
+		}
+		err = stream.Each(base, func(record *groupfile.Record) error {
+			if flush(record.Key) || err != nil {
 				return err
 			}
 			return emit(record)
 		})
-		if err == nil {
-			_, err = flush(nil)
-		}
+		flush(nil)
 		return err
 	})
 }
 
-func (s *Slice) baseRows(after []byte, columns []bool) iter.Seq2[*groupfile.Record, error] {
-	if s.base == nil {
-		return stream.Values([]*groupfile.Record{})
-	}
-	st := s.reader.State
-	written := st.SchemaAt(s.file.Instant)
-	converter := st.Converter(st.SchemaIndex(s.file.Instant), s.reader.Schema)
-	if columns != nil {
-		columns = columns[:len(written.Columns)]
-	}
-	return func(yield func(*groupfile.Record, error) bool) {
-		var converted groupfile.Record
-		object := s.file.StoredKey()
-		for record, err := range basefile.Scan(s.base, written, after, columns) {
-			if err == nil && converter != nil {
-				converted, record = *record, &converted
-				record.Row, err = converter.Convert(record.Row)
-			}
-			if !yield(record, blob.Damaged(object, err)) || err != nil {
-				return
-			}
-		}
-	}
+// Scan streams all rows of slices, which share no key, in byte order.
+func (r Reader) Scan(ctx context.Context, inputs ...state.Slice) iter.Seq2[*groupfile.Record, error] {
+	return r.ScanAfter(ctx, nil, inputs...)
 }
 
-// Scan loads slices, which share no key, and streams all their rows in byte order.
-func (r Reader) Scan(ctx context.Context, inputs ...state.Slice) iter.Seq2[*groupfile.Record, error] {
+// ScanAfter is Scan for the keys above after.
+func (r Reader) ScanAfter(ctx context.Context, after []byte, inputs ...state.Slice) iter.Seq2[*groupfile.Record, error] {
+	return r.scan(ctx, inputs, keyRange{after: after}, nil)
+}
+
+func (r Reader) scan(ctx context.Context, inputs []state.Slice, keys keyRange, columns []bool) records {
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
-		rows := make([]iter.Seq2[*groupfile.Record, error], len(inputs))
-		err := stream.Parallel(ctx, len(inputs), blob.Requests/4, func(ctx context.Context, i int) error {
-			loaded, err := r.Load(ctx, inputs[i])
-			rows[i] = loaded.Rows(nil, nil)
+		share, appetite, weight := account.From(ctx), int64(math.MaxInt32), int64(0)
+		if len(inputs) > 1 {
+			appetite = share.Window() / int64(len(inputs))
+		}
+		for _, input := range inputs {
+			weight += Weight(ctx, input, appetite)
+		}
+		if err := share.Hold(ctx, weight); err != nil {
+			return err
+		}
+		defer share.Drop(weight)
+		rows := make([]records, len(inputs))
+		err := stream.Parallel(ctx, len(inputs), blob.Requests/4, func(opening context.Context, i int) error {
+			s, err := r.Load(opening, inputs[i], appetite)
+			s.appetite = math.MaxInt32
+			rows[i] = s.rows(ctx, keys, columns)
 			return err
 		})
 		if err != nil {

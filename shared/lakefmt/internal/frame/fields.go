@@ -60,6 +60,14 @@ func (f *Fields) Bytes() []byte {
 	return b
 }
 
+// Rest reads all that is left, which is nil if that is nothing.
+func (f *Fields) Rest() (b []byte) {
+	if len(f.rest) > 0 {
+		b, f.rest = f.rest, nil
+	}
+	return b
+}
+
 // More reports whether bytes are left.
 func (f *Fields) More() bool { return len(f.rest) > 0 }
 

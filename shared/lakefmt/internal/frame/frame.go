@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -85,23 +86,32 @@ func finish(dst []byte, start int) []byte {
 	return binary.LittleEndian.AppendUint32(dst, Checksum(0, dst[start:]))
 }
 
-// Compress prepares a piece of a payload for Join, so that pieces can be compressed at once. The result is part of the loan.
-func Compress(piece []byte, loan *spare.Loan) []byte {
-	return s2.Encode(spare.Bytes.Make(loan, s2.MaxEncodedLen(len(piece))), piece)
+// Size returns the length of the frame that starts b, or false if b is too short to tell.
+func Size(b []byte) (int64, bool) {
+	if len(b) < headerSize {
+		return 0, false
+	}
+	return int64(headerSize+trailerSize) + int64(binary.LittleEndian.Uint32(b[headerSize-4:])), true
 }
 
-// Join returns the Fast frame of some pieces that Compress gave.
-func Join(pieces ...[]byte) ([]byte, error) {
-	size := headerSize + binary.MaxVarintLen32 + trailerSize
-	for _, piece := range pieces {
-		size += len(piece)
+// PayloadSize is what a whole frame says that it decodes to. That is only a guess until the frame has passed its checks.
+func PayloadSize(b []byte) int64 {
+	stored := b[headerSize : len(b)-trailerSize]
+	switch Codec(b[len(magic)+1]) {
+	case Fast:
+		size, _ := s2.DecodedLen(stored)
+		return int64(size)
+	case Small:
+		var header zstd.Header
+		_ = header.Decode(stored)
+		return int64(min(header.FrameContentSize, math.MaxUint32))
+	default:
+		return int64(len(stored))
 	}
-	joined, err := s2.ConcatBlocks(appendHeader(make([]byte, 0, size), Version, Fast), pieces...)
-	if err != nil {
-		return nil, err
-	}
-	return finish(joined, 0), nil
 }
+
+// MaxSize is the most that Append adds for a Plain or Fast payload.
+func MaxSize(payload int) int { return headerSize + s2.MaxEncodedLen(payload) + trailerSize }
 
 func appendHeader(dst []byte, version int, codec Codec) []byte {
 	return append(append(dst, magic...), byte(version), byte(codec), 0, 0, 0, 0)

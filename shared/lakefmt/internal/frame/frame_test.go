@@ -44,15 +44,12 @@ func FuzzCut(f *testing.F) {
 	})
 }
 
-func TestJoinedPiecesOpenAsOnePayload(t *testing.T) {
+func TestAFrameStatesItsSizes(t *testing.T) {
 	payload := bytes.Repeat([]byte("aaaaaaaa row, row, row "), 500)
-	for _, at := range []int{0, 1, 23, 5000, len(payload)} {
-		joined, err := Join(Compress(payload[:at], nil), Compress(payload[at:], nil))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := Open(joined); err != nil || !bytes.Equal(got, payload) {
-			t.Errorf("cut at %d, it comes back as %d bytes and %v", at, len(got), err)
+	for _, codec := range []Codec{Plain, Fast, Small} {
+		b := Append(nil, codec, payload)
+		if size, ok := Size(b[:headerSize]); !ok || size != int64(len(b)) || PayloadSize(b) != int64(len(payload)) {
+			t.Errorf("codec %d: %d bytes for %d claim to be %d for %d", codec, len(b), len(payload), size, PayloadSize(b))
 		}
 	}
 }

@@ -2,41 +2,48 @@ package groupfile
 
 import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // CDCWriter builds the cdc file of one commit.
 type CDCWriter struct {
-	block   block
-	instant datum
-	count   int
+	records recordWriter
+	schema  string
+	instant lakefmt.Instant
+	// lead starts each record: its operation, at opAt, and the instant.
+	lead  datum
+	count int
 }
 
-// NewCDCWriter starts a DATA_BEFORE_AFTER file whose images will total about size bytes.
-func (l *Layout) NewCDCWriter(instant lakefmt.Instant, size int) *CDCWriter {
-	// Each record adds some thirty bytes to its images.
-	file := make(datum, 0, blockOverhead+len(l.change)+size+size/4)
-	return &CDCWriter{
-		block:   openBlock(file, cdcBlock, instant, l.change),
-		instant: datum(nil).some().bytes(instant.Append(nil)),
-	}
+const opAt = 2
+
+// NewCDCWriter starts a DATA_BEFORE_AFTER file in an empty buffer.
+func (l *Layout) NewCDCWriter(out *stream.Buffer, instant lakefmt.Instant) *CDCWriter {
+	lead := datum(nil).some().text("?").some().bytes(instant.Append(nil))
+	return &CDCWriter{records: recordWriter{out: out}, schema: l.change, instant: instant, lead: lead}
 }
 
 // Add appends a change. A missing image is nil.
 func (w *CDCWriter) Add(op lakefmt.ChangeOp, before, after schema.Row) {
-	start := len(w.block.file)
-	d := append(w.block.file.nulls(4).some().bytes([]byte{byte(op)}), w.instant...)
-	w.block.file = d.image(before).image(after)
-	w.block.sizeRecord(start)
+	w.lead[opAt] = byte(op)
+	w.records.addSized(w.lead, imageTag(before), before, imageTag(after), after)
 	w.count++
 }
 
-func (d datum) image(row schema.Row) datum {
+var nullTag, someTag = datum(nil).nulls(1), datum(nil).some()
+
+func imageTag(row schema.Row) datum {
 	if row == nil {
-		return d.nulls(1)
+		return nullTag
 	}
-	return append(d.some(), row...)
+	return someTag
 }
 
-// Finish returns the file.
-func (w *CDCWriter) Finish() []byte { return w.block.close(w.count) }
+// Finish finishes the buffer.
+func (w *CDCWriter) Finish() error {
+	head, tail := frameBlock(cdcBlock, w.instant, w.schema, w.count, w.records.size())
+	w.records.add(tail)
+	w.records.flush()
+	return w.records.out.Finish(head)
+}

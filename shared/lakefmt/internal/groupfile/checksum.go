@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
 // A log's format has no field for a checksum, and readers refuse headers that they do not know. They
@@ -18,8 +19,27 @@ const (
 	checksumEnd    = checksumOffset + len(noChecksum)
 )
 
-// withChecksumDoc returns a record's schema with room for the checksum.
-func withChecksumDoc(schema string) string { return checksumLead + noChecksum + `",` + schema[1:] }
+// withDoc returns a record's schema with room for the checksum, and with a directory if that is not empty.
+func withDoc(schema string, directory []byte) string {
+	return checksumLead + noChecksum + string(directory) + docEnd + schema[1:]
+}
+
+const docEnd = `",`
+
+// cutDoc undoes withDoc. rest lacks the schema's opening brace.
+func cutDoc(schema []byte) (directory, rest []byte, ok bool) {
+	if !bytes.HasPrefix(schema, []byte(checksumLead)) || len(schema) < len(checksumLead+noChecksum) {
+		return nil, nil, false
+	}
+	return bytes.Cut(schema[len(checksumLead+noChecksum):], []byte(docEnd))
+}
+
+// seal fills in the checksum in the head of a finished log.
+func seal(head []byte, log *stream.Buffer) error {
+	sum, err := log.Checksum(frame.Checksum(0, head[:checksumOffset]), int64(checksumEnd))
+	copy(head[checksumOffset:], fmt.Sprintf("%08x", sum))
+	return err
+}
 
 func checksumOf(log []byte) []byte {
 	return fmt.Appendf(nil, "%08x", frame.Checksum(frame.Checksum(0, log[:checksumOffset]), log[checksumEnd:]))

@@ -23,8 +23,6 @@ type Layout struct {
 
 	// The Avro schemas of a row, of a row with meta columns, and of a cdc record.
 	row, stored, change string
-	// checksummed is stored as a log's first block states it.
-	checksummed string
 }
 
 // NewLayout compiles a schema whose columns all have their Field.
@@ -38,7 +36,6 @@ func NewLayout(table string, s *schema.Schema) *Layout {
 		}
 	}
 	l := &Layout{Table: table, Schema: s, row: record(namespace, name, fields[1:]...), stored: record(namespace, name, fields...)}
-	l.checksummed = withChecksumDoc(l.stored)
 	l.change = record(namespace, "CDC",
 		optional(avroString, "op", "ts_ms"), optional(l.row, "before"), optional(`"`+fullName+`"`, "after"))
 	return l

@@ -18,86 +18,30 @@ type Record struct {
 // unconditional is the ordering value that deletes whatever came before: IntWrapper 0.
 const unconditional = "\x04\x00"
 
-// EncodeLog returns a log file: a data block, a delete block, or both. Keys are distinct,
-// and every record takes the file's instant.
-func (l *Layout) EncodeLog(file DataFile, records []Record) []byte {
-	log := l.encodeLog(file, records, l.checksummed)
-	copy(log[checksumOffset:], checksumOf(log))
-	return log
-}
-
-// EncodeFormat1Log is EncodeLog with no checksum, against which the headers of old logs are verified.
-func (l *Layout) EncodeFormat1Log(file DataFile, records []Record) []byte {
-	return l.encodeLog(file, records, l.stored)
-}
-
-// encodeLog gives the first block the schema header.
-func (l *Layout) encodeLog(file DataFile, records []Record, header string) []byte {
-	const metaSize = 64
-	size, rows := 2*(blockOverhead+len(l.stored)), 0
-	for i := range records {
-		size += metaSize + len(records[i].Key) + len(file.Partition) + len(file.FileID) + len(records[i].Row)
-		if records[i].Row != nil {
-			rows++
-		}
-	}
-	log := make(datum, 0, size)
-	if rows > 0 || len(records) == 0 {
-		b := openBlock(log, dataBlock, file.Instant, header)
-		b.appendRows(file, records)
-		log, header = b.close(rows), l.stored
-	}
-	if rows < len(records) {
-		b := openBlock(log, deleteBlock, file.Instant, header)
-		start := len(b.file)
-		b.appendDeletes(file, records, len(records)-rows)
-		log = b.close(len(b.file) - start)
-	}
-	return log
-}
-
-func (b *block) appendRows(file DataFile, records []Record) {
-	var stamper Stamper
-	for i := range records {
-		if record := &records[i]; record.Row != nil {
-			commitTime, seqno := stamper.Format(file.Instant, record.Seq)
-			start := len(b.file)
-			d := b.file.nulls(4).some().bytes(commitTime).some().bytes(seqno).some().bytes(record.Key)
-			b.file = append(d.some().text(file.Partition).some().text(file.FileID), record.Row...)
-			b.sizeRecord(start)
-		}
-	}
-}
-
-func (b *block) appendDeletes(file DataFile, records []Record, count int) {
-	d := b.file.long(int64(count))
-	for i := range records {
-		if records[i].Row == nil {
-			d = append(d.some().bytes(records[i].Key).some().text(file.Partition), unconditional...)
-		}
-	}
-	b.file = d.long(0)
-}
-
-// DecodeLog appends the records of a log file that EncodeLog wrote: rows, then deletes, each in
-// the order given. They point into data. It needs no schema, and checks every length, any checksum, and that
+// DecodeLog appends the records of a log file that WriteLog wrote: rows, then deletes.
+// They point into data. It needs no schema, and checks every length, any checksum, and that
 // the instants, partition and file id in the file are those of file.
 func DecodeLog(into []Record, file DataFile, data []byte) ([]Record, error) {
 	records, log := into, reader{rest: data}
-	kind, content := log.block(file.Instant)
+	kind, _, content := log.block(file.Instant)
 	if kind == dataBlock {
+		count := content.bigEndian(4)
 		records = content.rows(records, file)
+		content.check(int64(len(records)-len(into)) == count)
 		if content.done() && !log.done() {
-			kind, content = log.block(file.Instant)
+			kind, _, content = log.block(file.Instant)
 		}
 	}
 	if kind == deleteBlock {
-		records = content.deletes(records, file)
+		size := content.bigEndian(4)
+		content.check(size == int64(len(content.rest)))
+		tail := deleteTail(file)
+		content.items(func() { records = content.delete(records, tail) })
 	} else {
 		content.check(kind == dataBlock)
 	}
 	if !content.done() || !log.done() || checksumFails(data) {
-		return into, lakefmt.Errorf(lakefmt.ErrCorrupt, "log file %s is damaged", file.Key())
+		return into, damaged(file)
 	}
 	return records, nil
 }
@@ -105,8 +49,8 @@ func DecodeLog(into []Record, file DataFile, data []byte) ([]Record, error) {
 func (r *reader) rows(into []Record, file DataFile) []Record {
 	var stamper Stamper
 	commitTime := datum(nil).some().bytes(file.Instant.Append(nil))
-	place := datum(nil).some().text(file.Partition).some().text(file.FileID)
-	for count := r.bigEndian(4); count > 0 && !r.bad; count-- {
+	place := placeOf(file)
+	for len(r.rest) > 0 {
 		row := reader{rest: r.take(r.bigEndian(4))}
 		row.expect(commitTime)
 		instant, seq, ok := stamper.Parse(row.optionalBytes())
@@ -118,15 +62,35 @@ func (r *reader) rows(into []Record, file DataFile) []Record {
 	return into
 }
 
-func (r *reader) deletes(into []Record, file DataFile) []Record {
-	size := r.bigEndian(4)
-	r.check(size == int64(len(r.rest)))
-	tail := append(datum(nil).some().text(file.Partition), unconditional...)
-	r.items(func() {
-		key := r.optionalBytes()
-		r.check(key != nil)
-		r.expect(tail)
-		into = append(into, Record{Key: key})
-	})
-	return into
+func (r *reader) delete(into []Record, tail datum) []Record {
+	key := r.optionalBytes()
+	r.check(key != nil)
+	r.expect(tail)
+	return append(into, Record{Key: key})
+}
+
+// placeOf is what follows the key of a row, and deleteTail that of a delete.
+func placeOf(file DataFile) datum {
+	return datum(nil).some().text(file.Partition).some().text(file.FileID)
+}
+
+func deleteTail(file DataFile) datum {
+	return append(datum(nil).some().text(file.Partition), unconditional...)
+}
+
+func damaged(file DataFile) error {
+	return lakefmt.Errorf(lakefmt.ErrCorrupt, "log file %s is damaged", file.Key())
+}
+
+// StatesSchema reports whether each block of a log has the layout's schema, which only other engines read.
+func (l *Layout) StatesSchema(file DataFile, data []byte) bool {
+	log := reader{rest: data}
+	for len(log.rest) > 0 {
+		_, schema, _ := log.block(file.Instant)
+		if _, rest, ok := cutDoc(schema); ok {
+			schema = append([]byte("{"), rest...)
+		}
+		log.check(string(schema) == l.stored)
+	}
+	return log.done()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -29,6 +30,22 @@ func sample(s *schema.Schema, rows, deletes int) (records []groupfile.Record) {
 		records = append(records, record)
 	}
 	return records
+}
+
+func encodeLog(tb testing.TB, layout *groupfile.Layout, records []groupfile.Record) []byte {
+	tb.Helper()
+	out := stream.NewBuffer(tb.Context())
+	return contentOf(tb, out, layout.WriteLog(out, log, records, 1<<20))
+}
+
+func contentOf(tb testing.TB, out *stream.Buffer, finished error) []byte {
+	tb.Helper()
+	defer out.Close()
+	data, err := out.Bytes()
+	if err := errors.Join(finished, err); err != nil {
+		tb.Fatal(err)
+	}
+	return data
 }
 
 // readBlock decodes a file of one block with hamba/avro, by the schema in the block's header.
@@ -60,7 +77,7 @@ func readBlock(t *testing.T, file []byte, kind uint32) (records []map[string]any
 
 func TestHambaReadsALogOfEveryType(t *testing.T) {
 	s := rowtest.EveryType()
-	records := readBlock(t, groupfile.NewLayout("2-odd", s).EncodeLog(log, sample(s, 200, 0)), 3)
+	records := readBlock(t, encodeLog(t, groupfile.NewLayout("2-odd", s), sample(s, 200, 0)), 3)
 	last := records[199]
 	got := fmt.Sprintln(last[groupfile.CommitTimeField], last[groupfile.SeqnoField], last[groupfile.KeyField], last[groupfile.PartitionField], last[groupfile.FileNameField], len(last))
 	if want := "20260921141320127 20260921141320127_0_39601 key 199 region=us f-0 33\n"; got != want {
@@ -69,7 +86,8 @@ func TestHambaReadsALogOfEveryType(t *testing.T) {
 }
 
 func TestHambaReadsACDCFile(t *testing.T) {
-	w := groupfile.NewLayout("t", rowtest.Schema("a bigint")).NewCDCWriter(first, 0)
+	out := stream.NewBuffer(t.Context())
+	w := groupfile.NewLayout("t", rowtest.Schema("a bigint")).NewCDCWriter(out, first)
 	one, two := schema.Row{}.AppendInt(1), schema.Row{}.AppendInt(2)
 	w.Add(lakefmt.Inserted, nil, one)
 	w.Add(lakefmt.Updated, one, two)
@@ -77,14 +95,14 @@ func TestHambaReadsACDCFile(t *testing.T) {
 	const want = "[map[after:map[hoodie.t.t_record:map[a:1]] before:<nil> op:i ts_ms:20260921141320123] " +
 		"map[after:map[hoodie.t.t_record:map[a:2]] before:map[hoodie.t.t_record:map[a:1]] op:u ts_ms:20260921141320123] " +
 		"map[after:<nil> before:map[hoodie.t.t_record:map[a:2]] op:d ts_ms:20260921141320123]]"
-	if got := fmt.Sprint(readBlock(t, w.Finish(), 6)); got != want {
+	if got := fmt.Sprint(readBlock(t, contentOf(t, out, w.Finish()), 6)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
 func TestADeleteIsWrittenAsSparkDoes(t *testing.T) {
 	const want = "\x00\x00\x00\x03\x00\x00\x00\x18\x02\x02\x0eTXN-002\x02\x12region=us\x04\x00\x00"
-	if got := groupfile.NewLayout("t", rowtest.Schema("a int")).EncodeLog(log, []groupfile.Record{{Key: []byte("TXN-002")}}); !bytes.Contains(got, []byte(want)) {
+	if got := encodeLog(t, groupfile.NewLayout("t", rowtest.Schema("a int")), []groupfile.Record{{Key: []byte("TXN-002")}}); !bytes.Contains(got, []byte(want)) {
 		t.Errorf("no %q in %q", want, got)
 	}
 }
@@ -94,7 +112,7 @@ func TestLogsRoundTrip(t *testing.T) {
 	for _, size := range [][2]int{{0, 0}, {3, 0}, {0, 3}, {100, 100}} {
 		records := sample(s, size[0], size[1])
 		deletesFirst := slices.Concat(records[size[0]:], records[:size[0]])
-		got, err := groupfile.DecodeLog(nil, log, groupfile.NewLayout("t", s).EncodeLog(log, deletesFirst))
+		got, err := groupfile.DecodeLog(nil, log, encodeLog(t, groupfile.NewLayout("t", s), deletesFirst))
 		if err != nil || !reflect.DeepEqual(got, records) {
 			t.Errorf("%v rows and deletes came back as %d records and %v", size, len(got), err)
 		}
@@ -103,7 +121,7 @@ func TestLogsRoundTrip(t *testing.T) {
 
 func TestACutChangedOrMisplacedLogIsCorrupt(t *testing.T) {
 	s := rowtest.Schema("a string")
-	data := groupfile.NewLayout("t", s).EncodeLog(log, sample(s, 3, 0))
+	data := encodeLog(t, groupfile.NewLayout("t", s), sample(s, 3, 0))
 	check := func(file groupfile.DataFile, data []byte) {
 		if got, err := groupfile.DecodeLog(nil, file, data); !errors.Is(err, lakefmt.ErrCorrupt) || got != nil {
 			t.Errorf("%d bytes as %s: %d records and %v", len(data), file.Key(), len(got), err)
@@ -124,13 +142,42 @@ func TestACutChangedOrMisplacedLogIsCorrupt(t *testing.T) {
 	check(groupfile.DataFile{Partition: log.Partition, FileID: log.FileID, Instant: first}, data)
 }
 
+func TestChunksOfALargeLogHoldItsRecordsByKey(t *testing.T) {
+	s := rowtest.Schema("a string")
+	for _, size := range [][2]int{{300, 0}, {0, 300}, {300, 300}} {
+		records, out := sample(s, size[0], size[1]), stream.NewBuffer(t.Context())
+		layout := groupfile.NewLayout("t", s)
+		data := contentOf(t, out, layout.WriteLog(out, log, records, 200))
+		whole, err := groupfile.DecodeLog(nil, log, data)
+		if err != nil || len(whole) != len(records) || !layout.StatesSchema(log, data) {
+			t.Fatalf("%v: read whole, it has %d records: %v", size, len(whole), err)
+		}
+		d, err := groupfile.ReadDirectory(log, data[:groupfile.HeadSize(data)])
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range whole {
+			chunk := map[bool]groupfile.Chunks{true: d.Deletes, false: d.Rows}[want.Row == nil].Holding(want.Key)
+			own := bytes.Clone(data[chunk[0].Offset:][:chunk.Length()])
+			got, err := chunk.Decode(nil, log, own)
+			if err != nil || len(got) > 10 || !slices.ContainsFunc(got, func(r groupfile.Record) bool { return reflect.DeepEqual(r, want) }) {
+				t.Fatalf("%v: the chunk of %s has %v: %v", size, want.Key, got, err)
+			}
+			own[len(own)-1] ^= 1
+			if _, err := chunk.Decode(nil, log, own); !errors.Is(err, lakefmt.ErrCorrupt) {
+				t.Fatalf("%v: a damaged chunk gives %v", size, err)
+			}
+		}
+	}
+}
+
 func FuzzDecodeLog(f *testing.F) {
 	s := rowtest.Schema("a string")
 	layout := groupfile.NewLayout("t", s)
-	f.Add(layout.EncodeLog(log, sample(s, 2, 2)))
+	f.Add(encodeLog(f, layout, sample(s, 2, 2)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		records, err := groupfile.DecodeLog(nil, log, data)
-		if again, _ := groupfile.DecodeLog(nil, log, layout.EncodeLog(log, records)); err == nil && !reflect.DeepEqual(again, records) {
+		if again, _ := groupfile.DecodeLog(nil, log, encodeLog(t, layout, records)); err == nil && !reflect.DeepEqual(again, records) {
 			t.Errorf("%v came back as %v", records, again)
 		}
 	})
@@ -143,10 +190,10 @@ func BenchmarkLog(b *testing.B) {
 		for i := range records {
 			records[i].Row = rowtest.Order(rng, i)
 		}
-		data := layout.EncodeLog(log, records)
+		data := encodeLog(b, layout, records)
 		b.Run(fmt.Sprint("encode ", count), func(b *testing.B) {
 			for b.Loop() {
-				layout.EncodeLog(log, records)
+				encodeLog(b, layout, records)
 			}
 		})
 		b.Run(fmt.Sprint("decode ", count), func(b *testing.B) {

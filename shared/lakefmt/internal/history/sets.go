@@ -6,57 +6,97 @@ import (
 	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
-// Set is a commit with its changes, whose images are in the commit's schema.
+// Set is consecutive changes of a commit, whose images are in the commit's schema. A large commit comes as several.
 type Set struct {
 	*state.Commit
+	// First is the number of the first change within the commit's change set.
+	First   int64
 	Changes []changeset.Change
 }
 
-// Sets loads commits in order. It reads the omitted images of those changes for which whole is true.
-// A set is valid until the next.
-func (r Reader) Sets(
-	ctx context.Context, commits iter.Seq2[*state.Commit, error], whole func(*state.Commit, *changeset.Change) bool,
-) iter.Seq2[Set, error] {
-	// Rows may compress far better than usual, so their size in the table counts too.
-	images := 2 * r.State.Bytes() / max(r.State.Rows(), 1)
-	weight := func(sharing []*state.Commit) int64 {
-		const expansion, perChange = 3, 300
-		var changes int64
-		for _, commit := range sharing {
-			changes += commit.Total()
+// Ends reports whether the set has the last of its commit's changes.
+func (s Set) Ends() bool { return s.First+int64(len(s.Changes)) == s.Total() }
+
+// Selection says which changes a consumer wants. The zero value is all of them, as they are stored.
+type Selection struct {
+	// Whole, if set, says for which changes the omitted images are read.
+	Whole func(*state.Commit, *changeset.Change) bool
+	// From is a place in the feed. Sets that end before it may be left out.
+	From lakefmt.FeedPlace
+}
+
+// batch is some frames of the commits that share them, and then what they decode to.
+type batch struct {
+	blob.Batch[[]*state.Commit]
+	sets []Set
+	loan *spare.Loan
+	// filled means that the sets have the images that are wanted.
+	filled bool
+}
+
+// Sets loads commits in order, in memory that does not grow with them. Each gives at least one set, which is valid until the next.
+func (r Reader) Sets(ctx context.Context, commits iter.Seq2[*state.Commit, error], wanted Selection) iter.Seq2[Set, error] {
+	f := filler{Reader: r, Selection: wanted, share: account.From(ctx), rowBytes: r.State.Bytes() / max(r.State.Rows(), 1)}
+	frames := blob.Frames(ctx, r.Blobs, byFrame(commits), func(sharing []*state.Commit) blob.Ref { return sharing[0].Changes })
+	// Decoded changes take about as much again as their payload.
+	weight := func(b blob.Batch[[]*state.Commit]) int64 { return 2*b.Weight() + f.allowance(b.Item) }
+	batches := stream.Ahead(ctx, frames, weight, func(ctx context.Context, frames blob.Batch[[]*state.Commit]) (*batch, error) {
+		b := &batch{Batch: frames, loan: &spare.Loan{}}
+		if err := b.decode(); err != nil {
+			return nil, blob.Damaged(b.Item[0].Changes.Object, err)
 		}
-		return max(expansion*sharing[0].Changes.Length, images*changes) + perChange*changes
-	}
-	type loaded struct {
-		sets []Set
-		loan *spare.Loan
-	}
-	frames := stream.Ahead(ctx, byFrame(commits), weight, func(ctx context.Context, sharing []*state.Commit) (f loaded, err error) {
-		f.loan = &spare.Loan{}
-		f.sets, err = r.decode(ctx, sharing, f.loan)
-		for i := 0; err == nil && i < len(f.sets); i++ {
-			err = r.fill(ctx, f.sets[i], whole)
-		}
-		return f, err
+		return b, f.fillAhead(ctx, b)
 	})
 	return stream.Of(func(emit func(Set) error) error {
-		return stream.Each(frames, func(f loaded) error {
+		var earlier int64
+		return stream.Each(batches, func(b *batch) (err error) {
+			for i := 0; err == nil && i < len(b.sets); i++ {
+				set := b.sets[i]
+				set.First, earlier = earlier, earlier+int64(len(set.Changes))
+				if b.Last && earlier != set.Total() || earlier > set.Total() {
+					return blob.Damaged(set.Commit.Changes.Object, changeset.ErrCount)
+				} else if b.Last {
+					earlier = 0
+				}
+				if b.filled {
+					err = emit(set)
+				} else {
+					err = f.fillByParts(ctx, set, emit)
+				}
+			}
 			// A consumer that stops may keep the item that it stopped at.
-			err := stream.Each(stream.Values(f.sets), emit)
 			if err == nil {
-				f.loan.Return()
+				b.loan.Return()
 			}
 			return err
 		})
 	})
+}
+
+// decode gives each commit one set. Commits share a frame only if it holds all their changes.
+func (b *batch) decode() (err error) {
+	payloads := make([][]byte, len(b.Frames))
+	for i := 0; err == nil && i < len(payloads); i++ {
+		payloads[i], err = frame.Borrow(b.Frames[i], b.loan)
+	}
+	for i := 0; err == nil && i < len(b.Item); i++ {
+		set, own := Set{Commit: b.Item[i]}, payloads
+		if len(payloads) > 0 && (set.End > 0 || set.Total() == 0) {
+			own = [][]byte{payloads[0][min(set.Start, set.End, len(payloads[0])):min(set.End, len(payloads[0]))]}
+		}
+		set.Changes, err = changeset.Decode(b.loan, own...)
+		b.sets = append(b.sets, set)
+	}
+	return err
 }
 
 // byFrame gathers the consecutive commits that share a frame of a pack.
@@ -77,60 +117,23 @@ func byFrame(commits iter.Seq2[*state.Commit, error]) iter.Seq2[[]*state.Commit,
 	})
 }
 
-// Stored returns a commit's changes with only the images that its change set holds.
+// Stored returns all of a commit's changes, with only the images that its change set holds.
 func (r Reader) Stored(ctx context.Context, commit *state.Commit) ([]changeset.Change, error) {
-	sets, err := r.decode(ctx, []*state.Commit{commit}, nil)
+	b := batch{Batch: blob.Batch[[]*state.Commit]{Item: []*state.Commit{commit}}}
+	err := stream.Each(blob.Frames(ctx, r.Blobs, stream.Values(b.Item), func(c *state.Commit) blob.Ref { return c.Changes }), func(more blob.Batch[*state.Commit]) error {
+		b.Frames = append(b.Frames, more.Frames...)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	return sets[0].Changes, nil
-}
-
-func (r Reader) decode(ctx context.Context, sharing []*state.Commit, loan *spare.Loan) (sets []Set, err error) {
-	var payload []byte
-	ref := sharing[0].Changes
-	if ref.Length > 0 {
-		if payload, err = r.Blobs.Borrow(ctx, ref, loan); err != nil {
-			return nil, err
-		}
+	if err = b.decode(); err == nil && int64(len(b.sets[0].Changes)) != commit.Total() {
+		err = changeset.ErrCount
 	}
-	for _, commit := range sharing {
-		own := payload
-		if commit.End > 0 || commit.Total() == 0 {
-			own = payload[min(commit.Start, len(payload)):min(commit.End, len(payload))]
-		}
-		changes, err := changeset.Decode(own, commit.Total(), loan)
-		if err != nil {
-			return nil, blob.Damaged(ref.Object, err)
-		}
-		sets = append(sets, Set{commit, changes})
+	if err != nil {
+		return nil, blob.Damaged(commit.Changes.Object, err)
 	}
-	return sets, nil
-}
-
-// fill reads after images from the commit's own files, and before images from the slices just before it.
-func (r Reader) fill(ctx context.Context, set Set, whole func(*state.Commit, *changeset.Change) bool) error {
-	if !set.OmitBefore && !set.OmitAfter {
-		return nil
-	}
-	var wants []datafile.Want
-	for i := range set.Changes {
-		c := &set.Changes[i]
-		if !whole(set.Commit, c) {
-			continue
-		}
-		from, to := r.State.Group(c.From), r.State.Group(c.To)
-		if c.LacksBefore() && from == nil || c.LacksAfter() && to == nil {
-			return lakefmt.Errorf(lakefmt.ErrCorrupt, "commit %s: %w", set.Instant, errNoGroup)
-		}
-		if c.LacksBefore() {
-			wants = append(wants, datafile.WantAt(from, set.Instant-1, c.Previous, c.Key, &c.Before))
-		}
-		if c.LacksAfter() {
-			wants = append(wants, datafile.Want{Group: to, File: set.Instant, Key: c.Key, Into: &c.After})
-		}
-	}
-	return datafile.Reader{Blobs: r.Blobs, State: r.State, Schema: r.State.SchemaIndex(set.Instant)}.Fetch(ctx, wants)
+	return b.sets[0].Changes, nil
 }
 
 var errNoGroup = errors.New("it names a file group that the journal does not have: run cdclake verify")

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
 // Content is the changes of a range's commits, with all after images, and what they come to in each file group.
@@ -24,7 +26,9 @@ type Content struct {
 // earlyFiles is the base files that were begun before the commit, for a proposed instant.
 type earlyFiles struct {
 	instant lakefmt.Instant
-	byGroup map[uint64]func() ([]byte, error)
+	byGroup map[uint64]func() (*stream.Buffer, error)
+	// files holds those that are done, so that they can be closed.
+	files   sync.Map
 	stopped atomic.Bool
 	running sync.WaitGroup
 }
@@ -32,18 +36,23 @@ type earlyFiles struct {
 // EncodeEarly starts on the base files of an entry that is to follow head and be published alone, so that the
 // cores work while its uploads wait for the store. It writes nothing, and is wasted if the entry ends up with
 // another instant. The content must stay valid until DropEarly has returned.
-func (p *Publisher) EncodeEarly(head *state.State, entry *state.Entry, w *state.Write, c *Content) {
+func (p *Publisher) EncodeEarly(ctx context.Context, head *state.State, entry *state.Entry, w *state.Write, c *Content) {
 	isNew := func(w state.GroupWrite) bool { return w.Partition != nil }
 	if len(head.Schemas) == 0 || !slices.ContainsFunc(w.Files, isNew) {
 		return
 	}
 	p.table.Journal.Propose(head, entry)
 	layout := datafile.Current(p.table.Blobs, head).Layout(entry.Instant)
-	early := &earlyFiles{instant: entry.Instant, byGroup: map[uint64]func() ([]byte, error){}}
+	early := &earlyFiles{instant: entry.Instant, byGroup: map[uint64]func() (*stream.Buffer, error){}}
 	for _, w := range w.Files {
 		if isNew(w) {
 			file := groupfile.DataFile{Partition: *w.Partition, FileID: head.Table.FileID(w.Group), Instant: entry.Instant}
-			early.byGroup[w.Group] = sync.OnceValues(func() ([]byte, error) { return encodeBase(layout, file, c.Files[w.Group].Records) })
+			early.byGroup[w.Group] = sync.OnceValues(func() (*stream.Buffer, error) {
+				out := stream.NewBuffer(ctx)
+				early.files.Store(w.Group, out)
+				// The publication may outlast the request.
+				return out, encodeBase(context.WithoutCancel(ctx), out, layout, file, c.Files[w.Group].Records)
+			})
 		}
 	}
 	c.early = early
@@ -61,6 +70,9 @@ func (c *Content) DropEarly() {
 	if c.early != nil {
 		c.early.stopped.Store(true)
 		c.early.running.Wait()
+		for _, file := range c.early.files.Range {
+			file.(*stream.Buffer).Close()
+		}
 		c.early = nil
 	}
 }
@@ -72,19 +84,20 @@ func (c *Content) settle(instant lakefmt.Instant) {
 	}
 }
 
-// BaseFile returns the first base file of a group that the range created.
-func (c *Content) BaseFile(layout *groupfile.Layout, group uint64, file groupfile.DataFile) ([]byte, error) {
+// BaseFile returns the first base file of a group that the range created. The caller closes it.
+func (c *Content) BaseFile(ctx context.Context, layout *groupfile.Layout, group uint64, file groupfile.DataFile) (*stream.Buffer, error) {
 	if c.early != nil {
 		return c.early.byGroup[group]()
 	}
-	return encodeBase(layout, file, c.Files[group].Records)
+	out := stream.NewBuffer(ctx)
+	return out, encodeBase(ctx, out, layout, file, c.Files[group].Records)
 }
 
-func encodeBase(layout *groupfile.Layout, file groupfile.DataFile, records []groupfile.Record) ([]byte, error) {
+func encodeBase(ctx context.Context, out *stream.Buffer, layout *groupfile.Layout, file groupfile.DataFile, records []groupfile.Record) error {
 	records = slices.DeleteFunc(records, func(r groupfile.Record) bool { return r.Row == nil })
 	slices.SortFunc(records, func(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) })
 	for i := range records {
 		records[i].Instant = file.Instant
 	}
-	return basefile.Encode(layout, file.Partition, file.Name(), records)
+	return basefile.Encode(ctx, out, layout, file.Partition, file.Name(), records)
 }

@@ -79,8 +79,8 @@ func (p *Publisher) Flush(ctx context.Context) error {
 	return nil
 }
 
-// Footprint is about the memory that it takes to publish changes of some size: they, their logs and their cdc file.
-func Footprint(size int64) int64 { return 3 * size }
+// Footprint is about the memory that it takes to publish changes of some size: they, and their records. Files spill to disk.
+func Footprint(size int64) int64 { return size + size/2 }
 
 // watch publishes each range when it falls due, for as long as this replica owes any commit.
 func (p *Publisher) watch(ctx context.Context, wake <-chan struct{}) {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -35,9 +37,15 @@ func (j *Job) Content(ctx context.Context) (*Content, error) {
 	}
 	commits := j.Reader.State.CommitsIn(j.Range.First, j.Range.Last)
 	c := &Content{Commits: make([][]changeset.Change, len(commits))}
-	err := stream.Parallel(ctx, len(commits), blob.Requests, func(ctx context.Context, i int) (err error) {
-		c.Commits[i], err = j.Reader.Unpublished(ctx, commits[i])
-		return err
+	if err := account.From(ctx).Hold(ctx, Footprint(j.Range.Size)); err != nil {
+		return nil, err
+	}
+	// The frames that are being read are part of that, and must not wait for more.
+	err := stream.Parallel(account.With(ctx, nil), len(commits), blob.Requests, func(ctx context.Context, i int) error {
+		return stream.Each(j.Reader.Unpublished(ctx, commits[i]), func(changes []changeset.Change) error {
+			c.Commits[i] = append(c.Commits[i], changes...)
+			return nil
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -49,6 +57,10 @@ func (j *Job) Content(ctx context.Context) (*Content, error) {
 // Create writes one of the publication's objects, and reports whether it was there already. Once
 // the publication is finished the cleaner may remove them, so from then on none is written.
 func (j *Job) Create(ctx context.Context, key string, body []byte) (existed bool, err error) {
+	return j.create(ctx, key, func(ctx context.Context) error { return j.Reader.Blobs.Create(ctx, key, body) })
+}
+
+func (j *Job) create(ctx context.Context, key string, create func(context.Context) error) (existed bool, err error) {
 	t := j.publisher.table
 	err = t.Journal.Leased(ctx, func(ctx context.Context) error {
 		head := t.Journal.Known()
@@ -58,7 +70,7 @@ func (j *Job) Create(ctx context.Context, key string, body []byte) (existed bool
 		if err := head.CheckWritable(); err != nil {
 			return err
 		}
-		err := t.Blobs.Create(ctx, key, body)
+		err := create(ctx)
 		existed = errors.Is(err, storage.ErrExists)
 		if errors.Is(err, storage.ErrBadKey) {
 			return &refusedKey{key, err}
@@ -72,11 +84,14 @@ func (j *Job) Create(ctx context.Context, key string, body []byte) (existed bool
 }
 
 // CreateSized is Create for a file whose size the format records. Another publisher may have encoded it differently.
-func (j *Job) CreateSized(ctx context.Context, key string, body []byte) (int64, error) {
-	existed, err := j.Create(ctx, key, body)
+func (j *Job) CreateSized(ctx context.Context, key string, body storage.Body) (int64, error) {
+	existed, err := j.create(ctx, key, func(ctx context.Context) error { return j.Reader.Blobs.CreateFrom(ctx, key, body) })
 	if !existed {
-		return int64(len(body)), err
+		return body.Size(), err
 	}
 	object, err := j.Reader.Blobs.Stat(ctx, key)
 	return object.Size, blob.ReadFailure(key, err)
 }
+
+// Limits returns the sizes at which files change their form.
+func (j *Job) Limits() tuning.Limits { return j.publisher.table.Limits }

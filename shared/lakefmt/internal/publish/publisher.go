@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -124,9 +125,10 @@ func (p *Publisher) Finish(ctx context.Context, version lakefmt.Version, own *Co
 	}
 	p.Views.oweFinished(version)
 	p.table.Journal.Advance(head.Table, state.Primary, version)
-	staged := decided[len(decided)-1].Staged.Object
-	if _, uploaded := blob.ParseUpload(staged); uploaded {
-		_ = p.table.Blobs.Delete(ctx, staged) // The cleaner sweeps it if this fails.
+	for _, staged := range decided[len(decided)-1].Uploads() {
+		if _, uploaded := blob.ParseUpload(staged); uploaded {
+			_ = p.table.Blobs.Delete(ctx, staged) // The cleaner sweeps it if this fails.
+		}
 	}
 	return nil
 }
@@ -148,7 +150,7 @@ func (p *Publisher) write(ctx context.Context, head *state.State, decided []*sta
 	start, jobs, markers := time.Now(), make([]*Job, len(decided)), make([][]byte, len(decided))
 	for i, publication := range decided {
 		jobs[i] = &Job{Publication: publication, Reader: datafile.Current(p.table.Blobs, head), publisher: p, own: own}
-		if markers[i], err = p.Format.Prepare(ctx, jobs[i]); err != nil {
+		if markers[i], err = p.prepare(ctx, jobs[i]); err != nil {
 			return err
 		}
 	}
@@ -160,6 +162,13 @@ func (p *Publisher) write(ctx context.Context, head *state.State, decided []*sta
 		_, err = jobs[i].Create(ctx, p.Format.Marker(head, decided[i]), markers[i])
 	}
 	return err
+}
+
+// prepare gives its memory back before it waits for earlier publications, which may need that.
+func (p *Publisher) prepare(ctx context.Context, job *Job) ([]byte, error) {
+	share := p.table.Account.Open(account.Publishing)
+	defer share.Close()
+	return p.Format.Prepare(account.With(ctx, share), job)
 }
 
 func (p *Publisher) pending(through lakefmt.Version) []*state.Publication {

@@ -7,7 +7,6 @@ import (
 	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
@@ -45,7 +44,10 @@ type keyed struct {
 // Changes streams the feed.
 func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*lakefmt.Change, error] {
 	return stream.Of(func(emit func(*lakefmt.Change) error) (err error) {
-		ctx, leave := r.Table.Account.Enter(ctx, account.Reading)
+		ctx, leave, err := r.admit(ctx)
+		if err != nil {
+			return err
+		}
 		defer leave()
 		f, after := &feed{Reader: r}, q.After
 		if !q.Net {
@@ -75,7 +77,9 @@ func (f *feed) selects(key []byte) bool { return f.key == nil || bytes.Equal(key
 
 // walk streams the changes of commits: in each, the rows of its dropped groups, and then its change set.
 func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]) iter.Seq2[*keyed, error] {
-	sets := f.history().Sets(ctx, commits, func(_ *state.Commit, c *changeset.Change) bool { return f.selects(c.Key) })
+	sets := f.history().Sets(ctx, commits, history.Selection{
+		From: f.resume, Whole: func(_ *state.Commit, c *changeset.Change) bool { return f.selects(c.Key) },
+	})
 	return stream.Of(func(emit func(*keyed) error) error {
 		converters := f.State.Converters(len(f.State.Schemas) - 1)
 		return stream.Each(sets, func(set history.Set) (err error) {
@@ -84,16 +88,17 @@ func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]
 				skip = f.resume.Seq
 			}
 			out := &keyed{Change: lakefmt.Change{Instant: set.Instant, Version: set.Version}}
-			if err := f.walkDropped(ctx, set.Commit, skip, out, emit); err != nil {
-				return err
+			if set.First == 0 {
+				err = f.walkDropped(ctx, set.Commit, skip, out, emit)
 			}
+			first := set.DroppedRows + set.First
 			converter := converters(f.State.SchemaIndex(set.Instant))
-			for i := max(skip-set.DroppedRows, 0); err == nil && i < int64(len(set.Changes)); i++ {
+			for i := max(skip-first, 0); err == nil && i < int64(len(set.Changes)); i++ {
 				c := &set.Changes[i]
 				if !f.selects(c.Key) {
 					continue
 				}
-				out.Op, out.Seq, out.Source, out.key = c.Op, set.DroppedRows+i, c.Source, c.Key
+				out.Op, out.Seq, out.Source, out.key = c.Op, first+i, c.Source, c.Key
 				if out.Before, err = converter.Convert(c.Before); err == nil {
 					out.After, err = converter.Convert(c.After)
 				}

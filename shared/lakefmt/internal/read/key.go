@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
@@ -21,7 +22,7 @@ func (f *feed) commitsOfKey(ctx context.Context, after, through lakefmt.Instant)
 	}
 	item := items[0]
 	var instants []lakefmt.Instant
-	held := map[*state.Group]bool{f.State.Heir(item.Group): true}
+	held := map[*state.Group]bool{f.State.Heir(item.Group, f.key): true}
 	// An insert does not say where the key's earlier row was, so any group dropped up to then may be it.
 	unknownThrough := lakefmt.Beginning
 	for instant := item.Changed; instant > after; {
@@ -29,7 +30,7 @@ func (f *feed) commitsOfKey(ctx context.Context, after, through lakefmt.Instant)
 		if err != nil {
 			return nil, err
 		}
-		instants, held[f.State.Heir(link.origin)], held[f.State.Heir(link.result)] = append(instants, instant), true, true
+		instants, held[f.State.Heir(link.origin, f.key)], held[f.State.Heir(link.result, f.key)] = append(instants, instant), true, true
 		if link.origin == 0 && link.previous != 0 && link.previous <= after {
 			unknownThrough = instant
 		}
@@ -64,13 +65,14 @@ func (f *feed) link(ctx context.Context, instant lakefmt.Instant) (link, error) 
 		return link{}, err
 	}
 	if commit != nil && commit.Instant == instant {
-		changes, err := f.history().Stored(ctx, commit)
-		if err != nil {
-			return link{}, err
-		}
-		for i := range changes {
-			if c := &changes[i]; !c.Superseded && f.selects(c.Key) {
-				return link{c.Origin, c.To, c.Previous}, nil
+		for set, err := range f.history().Sets(ctx, stream.Values([]*state.Commit{commit}), history.Selection{}) {
+			if err != nil {
+				return link{}, err
+			}
+			for i := range set.Changes {
+				if c := &set.Changes[i]; !c.Superseded && f.selects(c.Key) {
+					return link{c.Origin, c.To, c.Previous}, nil
+				}
 			}
 		}
 	}

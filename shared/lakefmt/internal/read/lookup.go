@@ -31,7 +31,7 @@ func (s *scan) lookUp(ctx context.Context, deliver func(*state.Group, *groupfile
 	}
 	var wants []datafile.Want
 	for _, item := range items {
-		g := s.State.Heir(item.Group)
+		g := s.State.Heir(item.Group, item.Key)
 		if item.Changed > s.moment || g != nil && (g.Created > s.moment || g.Retired > s.moment) {
 			return false, nil
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
@@ -35,7 +34,10 @@ func (r Reader) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt
 		if err != nil {
 			return err
 		}
-		ctx, leave := r.Table.Account.Enter(ctx, account.Reading)
+		ctx, leave, err := r.admit(ctx)
+		if err != nil {
+			return err
+		}
 		defer leave()
 		var out lakefmt.Record
 		deliver := func(g *state.Group, record *groupfile.Record) error {
@@ -147,25 +149,31 @@ func (s *scan) source(g *state.Group) (slice state.Slice, through lakefmt.Instan
 	return g.Covering(s.moment)
 }
 
+const firstAppetite = 256 << 10
+
 func (s *scan) walk(ctx context.Context, deliver func(*state.Group, *groupfile.Record) error) error {
 	undo, err := s.newUndo(ctx)
 	if err != nil {
 		return err
 	}
 	defer undo.close()
-	sources := make([]state.Slice, len(s.groups))
+	// A consumer is taken to want about as much again as it has had.
+	type source struct {
+		state.Slice
+		appetite int64
+	}
+	sources, had := make([]source, len(s.groups)), int64(firstAppetite)
 	for i, g := range s.groups {
-		sources[i], _ = s.source(g)
+		slice, _ := s.source(g)
+		sources[i], had = source{slice, had}, had+slice.Bytes()
 	}
-	if err := s.files().Preload(ctx, sources); err != nil {
-		return err
-	}
-	loaded := stream.Ahead(ctx, stream.Values(sources), func(slice state.Slice) int64 { return slice.Group.Bytes }, s.files().Load)
-	next := 0
-	return stream.Each(loaded, func(slice *datafile.Slice) error {
-		g := s.groups[next]
-		next++
-		rows := slice.Rows(s.after(g), s.columns)
+	opened := stream.Ahead(ctx, stream.Values(sources), func(in source) int64 { return datafile.Weight(ctx, in.Slice, in.appetite) },
+		func(ctx context.Context, in source) (*datafile.Slice, error) {
+			return s.files().Load(ctx, in.Slice, in.appetite)
+		})
+	return stream.Each(opened, func(slice *datafile.Slice) error {
+		g := slice.Group
+		rows := slice.Rows(ctx, s.after(g), s.columns)
 		if _, through := s.source(g); through > s.moment {
 			rows = undo.apply(g, rows)
 		}

@@ -61,7 +61,7 @@ func (s *scan) collect(ctx context.Context, sorter *stream.Sorter, ends map[uint
 		return sorter.Add(key, row)
 	}
 	converters := s.State.Converters(len(s.State.Schemas) - 1)
-	return stream.Each(s.history().Sets(ctx, commits, undone), func(set history.Set) (err error) {
+	return stream.Each(s.history().Sets(ctx, commits, history.Selection{Whole: undone}), func(set history.Set) (err error) {
 		converter := converters(s.State.SchemaIndex(set.Instant))
 		for i := 0; err == nil && i < len(set.Changes); i++ {
 			c := &set.Changes[i]

@@ -133,7 +133,7 @@ func (r *resolver) loadKeys(ctx context.Context) error {
 	for i := 0; found && i < len(added); i++ {
 		s := added[i]
 		s.Previous = s.Changed
-		s.moveTo(r.placer.Holder(s.Group))
+		s.moveTo(r.placer.Holder(s.Group, s.Key))
 		if s.group != nil {
 			s.Group, s.origin, r.keys.anyStored = s.group.ID, s.group.ID, true
 		}

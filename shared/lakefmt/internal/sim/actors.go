@@ -92,6 +92,9 @@ func (w *world) upkeep(r *replica, run service, opts lakefmt.RunOptions) error {
 	report, err := run(r.table, r.ctx, opts)
 	for _, step := range report.Steps {
 		w.count("task: " + step.Task)
+		if step.Task == "split" && step.Instant == 0 {
+			w.count("split: saved")
+		}
 	}
 	w.tolerate(describe(err, "table service"))
 	return err

@@ -43,6 +43,7 @@ func (s *scenario) castAll() {
 		s.cast(fmt.Sprint("compactor ", i), 0.2, func(*actor) { s.serve((*lake.Table).Compact) })
 		s.cast(fmt.Sprint("cleaner ", i), 0.25, func(*actor) { s.serve((*lake.Table).Clean) })
 	}
+	s.cast("splitter", 0.3, s.split)
 	var (
 		feed  = follower{holds: s.rng.IntN(4) == 0}
 		pages scanner

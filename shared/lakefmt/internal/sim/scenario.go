@@ -52,6 +52,7 @@ func newScenario(seed uint64) *scenario {
 		CheckpointEvery: pick(rng, 2, 4, 16), InlineBytes: pick(rng, 1, 200, 0), ShardKeys: pick(rng, 3, 0), BlockBytes: pick(rng, 16, 0),
 		SortBytes: pick(rng, 200, 1<<20, 1<<20, 1<<20, 1<<20, 1<<20), BulkRows: pick(rng, 1, 0), PackBytes: pick(rng, 400, 1<<20),
 	}}
+	options.Tuning.ChunkBytes = []int{0, 1, 2, 0, 40}[seed%5]
 	s.source.operations = s.source.ordering != byPrecombine && rng.IntN(2) == 0
 	s.stepwise = s.source.ordering == byPosition && !s.source.operations && rng.IntN(2) == 0
 	if s.stepwise {

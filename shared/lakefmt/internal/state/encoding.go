@@ -21,6 +21,7 @@ type storedEntry struct {
 	Snapshot  *NewSnapshot   `json:"snapshot,omitempty"`
 	Plan      CompactionPlan `json:"plan,omitempty"`
 	Compacted *Compacted     `json:"compacted,omitempty"`
+	Rewrite   *Rewrite       `json:"rewrite,omitempty"`
 	Cluster   *Cluster       `json:"cluster,omitempty"`
 	Merge     *Merge         `json:"merge,omitempty"`
 	Pack      *Pack          `json:"pack,omitempty"`
@@ -50,6 +51,8 @@ func (e *Entry) Encode() ([]byte, error) {
 		stored.Plan = body
 	case *Compacted:
 		stored.Compacted = body
+	case *Rewrite:
+		stored.Rewrite = body
 	case *Cluster:
 		stored.Cluster = body
 	case *Merge:
@@ -80,6 +83,8 @@ func (e *storedEntry) body() Body {
 		return e.Plan
 	case e.Compacted != nil:
 		return e.Compacted
+	case e.Rewrite != nil:
+		return e.Rewrite
 	case e.Cluster != nil:
 		return e.Cluster
 	case e.Merge != nil:

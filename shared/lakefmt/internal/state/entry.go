@@ -34,7 +34,7 @@ type Header struct {
 //
 //   - From writers and readers: [*Ingest], [Holds], [*Reservation].
 //   - From whoever finds the open range due: [*Publish]. From whoever finds the views due: [*NewSnapshot].
-//   - From the compactor: [CompactionPlan], [*Compacted], [*Cluster], [*Merge], [*Pack].
+//   - From the compactor: [CompactionPlan], [*Compacted], [*Rewrite], [*Merge], [*Pack].
 //   - From the cleaner: [*Clean], [*Archive], [Fence].
 type Body interface {
 	// apply changes a copy of the state, which has the entry's version and instant already.
@@ -56,6 +56,9 @@ func (s *State) Apply(e *Entry) *State {
 		return &next
 	}
 	e.Body.apply(&next)
+	if next.Rewrite != nil && !next.Rewrite.Possible(&next) {
+		next.Rewrite = nil
+	}
 	if e.Format == 1 && len(next.Pending) > earlier {
 		before := *s
 		before.Pending = nil // Or each state would keep all before it in memory.

@@ -83,7 +83,7 @@ func (g *Group) Covering(moment lakefmt.Instant) (slice Slice, through lakefmt.I
 	if !kept {
 		return Slice{Group: g, Base: g.Bases[0]}, g.Bases[0].Instant
 	}
-	if later := g.Logs[g.logsThrough(moment):]; len(later) > 0 && later[0].First != 0 && later[0].First <= moment {
+	if later := g.LogsAfter(moment); len(later) > 0 && later[0].First != 0 && later[0].First <= moment {
 		slice, _ = g.SliceAt(later[0].Instant)
 		return slice, later[0].Instant
 	}
@@ -116,6 +116,9 @@ func (g *Group) Log(instant lakefmt.Instant) Log {
 	return Log{}
 }
 
+// LogsAfter returns the group's logs that are later than an instant.
+func (g *Group) LogsAfter(instant lakefmt.Instant) []Log { return g.Logs[g.logsThrough(instant):] }
+
 func (g *Group) logsThrough(instant lakefmt.Instant) int {
 	return sort.Search(len(g.Logs), func(i int) bool { return g.Logs[i].Instant > instant })
 }
@@ -130,19 +133,15 @@ func (g *Group) AliveAt(moment lakefmt.Instant) bool {
 	return g.Created <= moment && (g.Retired == 0 || moment < g.Retired)
 }
 
+// Bytes sums the rows in all of the slice's files, before compression.
+func (s Slice) Bytes() int64 { return s.Base.Bytes + s.LogBytes() + s.Open.Bytes }
+
 // LogBytes sums the slice's logs.
 func (s Slice) LogBytes() (n int64) {
 	for _, log := range s.Logs {
 		n += log.Bytes
 	}
 	return n
-}
-
-// Succession records that clustering moved a group's rows, so that it need not rewrite the index.
-type Succession struct {
-	From    uint64          `json:"from"`
-	To      uint64          `json:"to"`
-	Instant lakefmt.Instant `json:"instant"`
 }
 
 // FirstGroupID returns where an author starts to number new groups. IDs rise with time, and
@@ -174,32 +173,6 @@ func (s *State) add(g *Group) {
 func (s *State) Group(id uint64) *Group {
 	if i, ok := s.groupIndex(id); ok {
 		return s.Groups[i]
-	}
-	return nil
-}
-
-func (s *State) successionIndex(id uint64) (int, bool) {
-	return slices.BinarySearchFunc(s.Successors, id, func(e Succession, id uint64) int { return cmp.Compare(e.From, id) })
-}
-
-// Heir returns the last group that held the rows of a given one. It is nil for one that is long dropped.
-func (s *State) Heir(id uint64) *Group {
-	for {
-		i, ok := s.successionIndex(id)
-		if !ok {
-			return s.Group(id)
-		}
-		id = s.Successors[i].To
-	}
-}
-
-// Holder returns the live group of a row that the index places in id, or nil if the row is gone.
-func (s *State) Holder(id uint64) *Group {
-	if id == 0 {
-		return nil
-	}
-	if g := s.Heir(id); g != nil && g.Retired == 0 {
-		return g
 	}
 	return nil
 }

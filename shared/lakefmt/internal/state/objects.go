@@ -119,7 +119,12 @@ func (s *State) Needs() map[string]bool {
 		needed[file.Object] = true
 	}
 	for _, p := range s.Pending {
-		needed[p.Staged.Object] = true
+		for _, key := range p.Uploads() {
+			needed[key] = true
+		}
+	}
+	for _, output := range s.Rewrite.Staged() {
+		needed[output.Staged.Object] = true
 	}
 	s.addViewNeeds(needed)
 	delete(needed, "")

@@ -45,10 +45,13 @@ type Publication struct {
 	Completed lakefmt.Instant `json:"completed,omitempty"`
 	Operation string          `json:"operation,omitempty"`
 
-	// Range is set for writes. Staged holds the after images of a write, or the base file of a clustering.
+	// Range is set for writes, and Staged holds their omitted after images.
 	Range  Range    `json:"range,omitzero"`
 	Staged blob.Ref `json:"staged,omitzero"`
-	// Files has an item for each group that gets a file. Replaced and Removed are what readers no longer see.
+	// Basis and Outputs are those of a rewrite.
+	Basis   lakefmt.Instant `json:"basis,omitempty"`
+	Outputs []Output        `json:"outputs,omitempty"`
+	// Files has an item for each other group that gets a file. Replaced and Removed are what readers no longer see.
 	Files    []PublishedFile      `json:"files,omitempty"`
 	Replaced []uint64             `json:"replaced,omitempty"`
 	Removed  []groupfile.DataFile `json:"removed,omitempty"`
@@ -57,12 +60,21 @@ type Publication struct {
 	before *State
 }
 
+// Uploads lists the objects that are needed only until the publication is finished. Some may be "".
+func (p *Publication) Uploads() []string {
+	keys := []string{p.Staged.Object}
+	for _, output := range p.Outputs {
+		keys = append(keys, output.Staged.Object)
+	}
+	return keys
+}
+
 // PublishedFile is a publication's one data file in a file group.
 type PublishedFile struct {
 	Group uint64 `json:"group"`
 	// Base is the group's newest base file before this one, or zero if the group is new.
 	Base lakefmt.Instant `json:"base,omitempty"`
-	// Rows is set for a table service's base file, and Size if that is written already.
+	// Rows and Size are set for a compaction's base file.
 	Rows int64 `json:"rows,omitempty"`
 	Size int64 `json:"size,omitempty"`
 }

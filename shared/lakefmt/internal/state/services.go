@@ -52,38 +52,10 @@ func (c *Compacted) apply(s *State) {
 	s.Plan, s.Figures.LastCompaction = nil, s.Instant
 }
 
-// Cluster replaces file groups of one partition with one, whose base file waits in Staged.
-type Cluster struct {
-	Inputs []uint64 `json:"inputs"`
-	Output uint64   `json:"output"`
-	Staged blob.Ref `json:"staged"`
-}
-
-func (c *Cluster) apply(s *State) {
-	s.closeRangeBefore()
-	s.Groups, s.Successors = slices.Clone(s.Groups), slices.Clone(s.Successors)
-	output := &Group{ID: c.Output}
-	for _, id := range c.Inputs {
-		g := s.edit(id)
-		g.Retired = s.Instant
-		output.Partition, output.Written = g.Partition, max(output.Written, g.Written)
-		output.Rows, output.Bytes = output.Rows+g.Rows, output.Bytes+g.Bytes
-		at, _ := s.successionIndex(id)
-		s.Successors = slices.Insert(s.Successors, at, Succession{From: id, To: c.Output, Instant: s.Instant})
-	}
-	output.Bases = []Base{{Instant: s.Instant, Done: s.Instant, Bytes: output.Bytes}}
-	s.add(output)
-	s.complete(&Publication{
-		Action: ActionReplace, Instant: s.Instant, Completed: s.Instant + 1, Operation: "CLUSTER",
-		Staged: c.Staged, Files: []PublishedFile{{Group: c.Output, Rows: output.Rows}}, Replaced: c.Inputs,
-	}, 1)
-	s.Reshaped, s.Figures.LastCompaction = s.Version, s.Instant
-}
-
 // Merge replaces the index runs that Run covers.
 type Merge struct {
 	Run index.Run `json:"run"`
-	// Settled, if set, says that no key names a file group any longer that was clustered at or before it.
+	// Settled, if set, says that no key names a file group any longer that was rewritten at or before it.
 	Settled lakefmt.Instant `json:"settled,omitempty"`
 }
 

@@ -34,11 +34,13 @@ type State struct {
 	// BeyondDouble lists the positions of the bigint columns that have held a value which a double would round.
 	BeyondDouble []int `json:"exact,omitempty"`
 
-	// Groups is sorted by ID, and Successors by From.
+	// Groups is sorted by ID, and Successors by From and then by key.
 	Groups     []*Group     `json:"groups,omitempty"`
 	Successors []Succession `json:"successors,omitempty"`
 	Runs       []index.Run  `json:"runs,omitempty"`
 	Plan       *Plan        `json:"plan,omitempty"`
+	// Rewrite is one that has saved its progress, for as long as it is possible.
+	Rewrite *Rewrite `json:"rewrite,omitempty"`
 
 	// The feed is the commits in Packs, then Commits. LastWrite is the newest of all.
 	Packs     []Pack          `json:"packs,omitempty"`

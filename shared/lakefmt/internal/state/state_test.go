@@ -41,7 +41,7 @@ func published() *State {
 
 func pending(s *State) (lines []string) {
 	for _, p := range s.Pending {
-		lines = append(lines, fmt.Sprintf("%s %d-%d of %d writes, %d files", p.Action, p.Instant, p.Completed, p.Range.Writes, len(p.Files)))
+		lines = append(lines, fmt.Sprintf("%s %d-%d of %d writes, %d files", p.Action, p.Instant, p.Completed, p.Range.Writes, len(p.Files)+len(p.Outputs)))
 	}
 	return lines
 }
@@ -65,6 +65,8 @@ func TestWhatClosesARange(t *testing.T) {
 		"a bulk insert":  {bulk, []string{closed, "deltacommit 40-41 of 1 writes, 1 files"}, 0},
 		"an overwrite":   {overwrite, []string{closed, "replacecommit 40-41 of 1 writes, 0 files"}, 0},
 		"a plan":         {CompactionPlan{{Group: 1}}, []string{closed, "compaction 40-0 of 0 writes, 1 files"}, 0},
+		"a split":        {&Rewrite{Inputs: []uint64{1}, Outputs: []Output{{Group: 8}, {Group: 9}}, Done: true}, []string{closed, "replacecommit 40-41 of 0 writes, 2 files"}, 0},
+		"its progress":   {&Rewrite{Inputs: []uint64{1}, Outputs: []Output{{Group: 8}}}, nil, 2},
 		"a clustering":   {&Cluster{Inputs: []uint64{1}, Output: 9}, []string{closed, "replacecommit 40-41 of 0 writes, 1 files"}, 0},
 	} {
 		s := after(published(), write(true, 1), write(true, 1, -2), c.body)

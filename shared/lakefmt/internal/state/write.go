@@ -62,7 +62,7 @@ func (w *Write) apply(s *State) {
 	if w.Alone() || cdc != s.Open.CDC {
 		s.closeRangeBefore()
 	}
-	commit := &Commit{Version: s.Version, Instant: s.Instant, Content: w.Content, Replace: w.Replace, Files: len(w.Files)}
+	commit := &Commit{Version: s.Version, Instant: s.Instant, Content: w.Content, Replace: w.Replace, Files: len(w.Files), Size: w.Size}
 	s.Groups = slices.Clone(s.Groups)
 	for _, id := range w.Dropped {
 		g := s.edit(id)
@@ -99,9 +99,17 @@ type Commit struct {
 	Replace     bool  `json:"replace,omitempty"`
 	DroppedRows int64 `json:"dropped_rows,omitempty"`
 	Files       int   `json:"files,omitempty"`
+	// Size is that of its write. A commit of format 1 has none.
+	Size int64 `json:"size,omitempty"`
 	// In a pack, commits share frames, and the change set lies from Start to End of the payload.
 	Start int `json:"start,omitempty"`
 	End   int `json:"end,omitempty"`
+}
+
+// Weight is about what the changes take in memory.
+func (c *Commit) Weight() int64 {
+	const compression = 4
+	return cmp.Or(c.Size, compression*c.Changes.Length)
 }
 
 // Lean reports whether the change set needs data files that the cleaner would not keep for it.

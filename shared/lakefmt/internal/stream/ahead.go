@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"iter"
+	"runtime"
 	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
@@ -16,6 +17,18 @@ const maxAhead = 16
 // It keeps inputs past the next one, so unlike in the rest of this package their sequence must not reuse them.
 func Ahead[T, U any](
 	ctx context.Context, items iter.Seq2[T, error], weight func(T) int64, load func(context.Context, T) (U, error),
+) iter.Seq2[U, error] {
+	return ahead(ctx, items, 1, maxAhead, weight, load)
+}
+
+// Abreast is Ahead for loads that keep a core busy, and a consumer that wants them all.
+func Abreast[T, U any](ctx context.Context, items []T, weight func(T) int64, load func(context.Context, T) (U, error)) iter.Seq2[U, error] {
+	width := min(runtime.GOMAXPROCS(0)+1, len(items))
+	return ahead(ctx, Values(items), width, width, weight, load)
+}
+
+func ahead[T, U any](
+	ctx context.Context, items iter.Seq2[T, error], firstWidth, maxWidth int, weight func(T) int64, load func(context.Context, T) (U, error),
 ) iter.Seq2[U, error] {
 	type job struct {
 		done   chan struct{}
@@ -31,7 +44,7 @@ func Ahead[T, U any](
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		var queue []*job
-		width := 1
+		width := firstWidth
 		deliver := func() error {
 			j := queue[0]
 			queue[0], queue = nil, queue[1:]
@@ -39,13 +52,13 @@ func Ahead[T, U any](
 			if j.err != nil {
 				return j.err
 			}
-			held, width = held-j.weight, min(2*width, maxAhead)
+			held, width = held-j.weight, min(2*width, maxWidth)
 			defer share.Drop(j.weight)
 			return emit(j.result)
 		}
 		err := Each(items, func(item T) error {
 			j := &job{done: make(chan struct{}), weight: weight(item)}
-			for len(queue) > 0 && (len(queue) >= width || held+j.weight > share.Window() || !share.TryHold(j.weight)) {
+			for len(queue) > 0 && (held+j.weight > share.Window() || !share.TryHold(j.weight)) {
 				if err := deliver(); err != nil {
 					return err
 				}
@@ -56,11 +69,19 @@ func Ahead[T, U any](
 				}
 			}
 			queue, held = append(queue, j), held+j.weight
-			running.Go(func() {
+			run := func() {
 				defer close(j.done)
 				j.result, j.err = load(ctx, item)
-			})
-			return nil
+			}
+			if width == 1 {
+				run()
+			} else {
+				running.Go(run)
+			}
+			if len(queue) < width {
+				return nil
+			}
+			return deliver()
 		})
 		for err == nil && len(queue) > 0 {
 			err = deliver()

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"sort"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
 )
 
@@ -45,6 +47,15 @@ func (b *Buffer) Add(p []byte) {
 func (b *Buffer) Adopt(p []byte) {
 	b.keeps(cap(p))
 	b.add(p)
+}
+
+// Sibling returns an empty buffer that draws on the same share.
+func (b *Buffer) Sibling() *Buffer { return &Buffer{share: b.share} }
+
+// Append is Add for the content of a finished buffer.
+func (b *Buffer) Append(other *Buffer) {
+	err := other.each(0, b.Add)
+	b.err = cmp.Or(b.err, err)
 }
 
 // keeps takes memory for more bytes, or else moves the buffer to a file.
@@ -85,12 +96,17 @@ func (b *Buffer) add(p []byte) {
 }
 
 // Finish puts a head, which may be empty, before all that was added. Our files begin with what only their end can tell.
+// If it fails, it closes the buffer.
 func (b *Buffer) Finish(head []byte) error {
 	b.head = head
-	if b.file != nil {
+	if b.file != nil && b.err == nil {
 		b.err = b.out.Flush()
 	}
-	return diskFailure(b.err)
+	err := diskFailure(b.err)
+	if err != nil {
+		b.Close()
+	}
+	return err
 }
 
 func diskFailure(err error) error {
@@ -120,6 +136,33 @@ func (b *Buffer) ReadAt(p []byte, offset int64) (n int, _ error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// Bytes returns all of a finished buffer, which must not be changed.
+func (b *Buffer) Bytes() ([]byte, error) {
+	if len(b.head) == 0 && len(b.blocks) == 1 {
+		return b.blocks[0], nil
+	}
+	whole := make([]byte, b.Size())
+	_, err := b.ReadAt(whole, 0)
+	return whole, diskFailure(err)
+}
+
+// Checksum extends a CRC-32C by a finished buffer, from an offset on.
+func (b *Buffer) Checksum(sum uint32, offset int64) (uint32, error) {
+	err := b.each(offset, func(part []byte) { sum = frame.Checksum(sum, part) })
+	return sum, diskFailure(err)
+}
+
+func (b *Buffer) each(offset int64, use func(part []byte)) error {
+	for part := make([]byte, min(b.Size(), unspilled)); offset < b.Size(); offset += int64(len(part)) {
+		part = part[:min(int64(len(part)), b.Size()-offset)]
+		if _, err := b.ReadAt(part, offset); err != nil {
+			return err
+		}
+		use(part)
+	}
+	return nil
 }
 
 // Close frees the memory or the file. A nil buffer needs no closing.

@@ -18,6 +18,8 @@ type Limits struct {
 	ShardKeys, BlockBytes int
 	// SortBytes is the account's window: what one sort or file holds before it spills to disk, and one stream reads ahead.
 	SortBytes int
+	// ChunkBytes is the unit in which a large log is read.
+	ChunkBytes int
 	// BulkRows is how many snapshot rows per partition deserve file groups of their own.
 	BulkRows int
 	// TruncateRows is the most rows that one commit of a truncate deletes one by one.
@@ -33,6 +35,9 @@ type Limits struct {
 	Format int
 }
 
+// FrameBytes is about the most that a frame of a change set holds.
+func (l Limits) FrameBytes() int { return 32 * l.ChunkBytes }
+
 // OrDefaults fills the zero fields for a replica with the given memory budget.
 func (l Limits) OrDefaults(memory int64) Limits {
 	return Limits{
@@ -41,6 +46,7 @@ func (l Limits) OrDefaults(memory int64) Limits {
 		ShardKeys:       cmp.Or(l.ShardKeys, 128<<10),
 		BlockBytes:      cmp.Or(l.BlockBytes, 4<<10),
 		SortBytes:       cmp.Or(l.SortBytes, int(min(memory/32, 64<<20))),
+		ChunkBytes:      cmp.Or(l.ChunkBytes, 32<<10),
 		BulkRows:        cmp.Or(l.BulkRows, 1000),
 		TruncateRows:    cmp.Or(l.TruncateRows, 100_000),
 		PackBytes:       cmp.Or(l.PackBytes, int(min(memory/8, 64<<20))),

@@ -99,15 +99,6 @@ func (r *run) raiseBounds(ctx context.Context, s *state.State) error {
 func (r *run) fillAttic(ctx context.Context, s, next *state.State, removed []state.File) error {
 	needed := next.Needs()
 	const copies = 4
-	var largest int64
-	for _, file := range removed {
-		if needed[state.Attic+file.Key()] {
-			largest = max(largest, file.Bytes)
-		}
-	}
-	if err := r.reserve(ctx, copies*largest); err != nil {
-		return err
-	}
 	return stream.Parallel(ctx, len(removed), copies, func(ctx context.Context, i int) error {
 		key := state.Attic + removed[i].Key()
 		if !needed[key] {
@@ -116,9 +107,11 @@ func (r *run) fillAttic(ctx context.Context, s, next *state.State, removed []sta
 		if _, err := r.Blobs.Stat(ctx, key); !errors.Is(err, storage.ErrNotFound) {
 			return blob.ReadFailure(key, err)
 		}
-		body, err := datafile.Current(r.Blobs, s).Bytes(ctx, removed[i])
+		body := stream.NewBuffer(ctx)
+		defer body.Close()
+		err := datafile.Current(r.Blobs, s).Copy(ctx, body, removed[i])
 		if err == nil {
-			err = r.Blobs.Put(ctx, key, body)
+			err = r.Blobs.PutFrom(ctx, key, body)
 		}
 		if err == nil && r.overBudget() {
 			return errBudget

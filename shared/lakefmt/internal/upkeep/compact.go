@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -83,7 +83,9 @@ func subject(s *state.State, g *state.Group) string {
 func (r *run) compactDue(ctx context.Context, s *state.State) error {
 	// Logs that come later are left to the next run, or this one would never end.
 	start := s.Instant
-	due := func(d debt) bool { return d.outdated || d.since() <= start && (r.Force || d.urgency >= 1) }
+	due := func(d debt) bool {
+		return d.outdated || d.since() <= start && (r.Force || d.urgency >= 1) && (!r.splits || !outgrown(s, d.Group))
+	}
 	switch all := debts(s, r.Now()); {
 	case s.Plan != nil || slices.ContainsFunc(all, due):
 		return r.compact(ctx, s, due)
@@ -123,15 +125,6 @@ func (r *run) compact(ctx context.Context, s *state.State, due func(debt) bool) 
 	// The run that made this plan may have died of it, and then this one will not reach its checkpoint either.
 	if s.Plan != nil && age(r.Now(), s.Plan.Instant) > r.grace() && r.needsCheckpoint() {
 		r.Warn(ctx, "a checkpoint could not be written: it is tried again after the compaction", r.Journal.Checkpoint(ctx))
-	}
-	var bytes int64
-	for _, d := range debts(s, r.Now()) {
-		if due(d) || planned(s, d.Group.ID) {
-			bytes += d.Base.Bytes + d.LogBytes()
-		}
-	}
-	if err := r.reserveRows(ctx, bytes); err != nil {
-		return err
 	}
 	for {
 		s, reasons, err := r.plan(ctx, due)
@@ -184,8 +177,18 @@ func (r *run) execute(ctx context.Context, s *state.State, reasons map[uint64]st
 	}
 	plan := s.Plan
 	sizes := make([]int64, len(plan.Groups))
-	// A group takes a few times its size: the old base file, its logs, and the new file.
-	workers := int(min(int64(runtime.GOMAXPROCS(0))+1, max(r.Memory/(8*s.Config.Compact.GroupSize), 1)))
+	var weight int64
+	for _, g := range plan.Groups {
+		weight = max(weight, r.streamBytes(g.Rows, g.Bytes))
+	}
+	if err := r.reserve(ctx, weight); err != nil {
+		return err
+	}
+	// One group is compacted in any case, and others beside it while the account can spare them.
+	workers := 1
+	for share := account.From(ctx); workers <= min(runtime.GOMAXPROCS(0), len(sizes)-1) && share.TryHold(2*weight); workers++ {
+		defer share.Drop(2 * weight)
+	}
 	err := stream.Parallel(ctx, len(sizes), workers, func(ctx context.Context, i int) (err error) {
 		sizes[i], err = r.compactGroup(ctx, s, plan.Groups[i])
 		return err
@@ -222,40 +225,20 @@ func (r *run) compactGroup(ctx context.Context, s *state.State, planned state.Pl
 	if !errors.Is(err, storage.ErrNotFound) {
 		return object.Size, blob.ReadFailure(file.Key(), err)
 	}
-	body, err := r.rewrite(ctx, s, s.Plan.Instant, []state.Slice{slice}, file.Name(), planned.Rows)
-	if err != nil {
+	files, body := datafile.Reader{Blobs: r.Blobs, State: s, Schema: s.SchemaIndex(s.Plan.Instant)}, stream.NewBuffer(ctx)
+	defer body.Close()
+	if err := files.WriteBase(body, file, planned.Rows, files.Scan(ctx, slice)); err != nil {
 		return 0, err
 	}
 	err = r.Journal.Leased(ctx, func(ctx context.Context) error {
 		if !samePlan(r.Journal.Known(), s) {
 			return errFinished
 		}
-		return r.Blobs.Create(ctx, file.Key(), body)
+		return r.Blobs.CreateFrom(ctx, file.Key(), body)
 	})
 	if errors.Is(err, storage.ErrExists) {
 		object, err = r.Blobs.Stat(ctx, file.Key())
 		return object.Size, blob.ReadFailure(file.Key(), err)
 	}
-	return int64(len(body)), err
-}
-
-// rewrite encodes slices of one partition as one base file, in the schema of an instant.
-func (r *run) rewrite(ctx context.Context, s *state.State, instant lakefmt.Instant, inputs []state.Slice, name string, rows int64) ([]byte, error) {
-	files := datafile.Reader{Blobs: r.Blobs, State: s, Schema: s.SchemaIndex(instant)}
-	w := basefile.NewWriter(files.Layout(instant), inputs[0].Group.Partition, name)
-	written := int64(0)
-	for record, err := range files.Scan(ctx, inputs...) {
-		if err == nil {
-			err = w.Add(record)
-		}
-		if err != nil {
-			return nil, err
-		}
-		written++
-	}
-	if written != rows {
-		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "file group %s has %d rows, and the journal says %d: run cdclake verify",
-			subject(s, inputs[0].Group), written, rows)
-	}
-	return w.Finish()
+	return body.Size(), err
 }

@@ -25,8 +25,9 @@ func (sv *Services) Compact(
 			return true, err
 		})
 	}
-	// Whole file groups come last. One may be too large for the process, which then dies in every run.
-	return r.perform(ctx, expireWaiting, r.publishDue, r.pack, r.mergeIndex, r.mergeLetters, r.compactDue, r.cluster, r.publishViews)
+	r.splits = true
+	// Whole file groups come last, since they take longest.
+	return r.perform(ctx, expireWaiting, r.publishDue, r.pack, r.mergeIndex, r.mergeLetters, r.compactDue, r.split, r.cluster, r.publishViews)
 }
 
 // CompactAll leaves no current slice with a log, or a share of the open range, that it had at the start.
@@ -53,9 +54,6 @@ func (r *run) publishDue(ctx context.Context, s *state.State) error {
 	if !r.Force && !publish.Overdue(s, r.Now()) {
 		r.idle("publish", "%s", reason)
 		return nil
-	}
-	if err := r.reserveRows(ctx, s.Open.Size); err != nil {
-		return err
 	}
 	return r.do(lakefmt.Step{Task: "publish", Reason: reason, Instant: s.Open.Last, Bytes: s.Open.Size}, func(*lakefmt.Step) (bool, error) {
 		return true, r.publisher.Through(ctx, s.Version)

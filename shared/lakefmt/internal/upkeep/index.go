@@ -97,7 +97,7 @@ func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, h
 		return err
 	}
 	err := stream.Each(index.Scan(ctx, r.Blobs, runs), func(item *index.Item) error {
-		switch heir := s.Heir(item.Group); {
+		switch heir := s.Heir(item.Group, item.Key); {
 		case heir != nil:
 			item.Group = heir.ID
 		case item.Touched <= forget:

@@ -24,7 +24,7 @@ func (r *run) mergeLetters(ctx context.Context, s *state.State) error {
 	if len(files) < mergeLetterFiles {
 		return nil
 	}
-	if err := r.reserveRows(ctx, letterFileBytes-left); err != nil {
+	if err := r.reserve(ctx, perStoredByte*(letterFileBytes-left)); err != nil {
 		return err
 	}
 	step := lakefmt.Step{Task: "merge-dead-letters", Files: len(files), Reason: fmt.Sprintf("dead letters lie in %d small objects", len(files))}

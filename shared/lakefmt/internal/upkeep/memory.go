@@ -1,42 +1,39 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
-// What a task holds, about: for each byte of rows that it rewrites, each key that it merges, and each object that it lists.
-const perRowByte, perKey, perObject = 4, 128, 512
+// What a task holds, about: for each key that it merges, each object that it lists, and each byte of a side file.
+const perKey, perObject, perStoredByte = 128, 512, 4
 
-// reserve waits until the caller of the run can spare so many bytes. They are held until the task ends.
+// reserve waits, within the run's time, until the task has so many bytes. They are held until it ends.
 func (r *run) reserve(ctx context.Context, bytes int64) error {
-	r.release()
-	if r.Reserve == nil {
+	waiting := ctx
+	if r.Budget > 0 {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithDeadline(ctx, r.start.Add(r.Budget))
+		defer cancel()
+	}
+	if account.From(ctx).Reserve(waiting, bytes) == nil {
 		return nil
 	}
-	release, ok := r.Reserve(ctx, bytes)
-	if !ok {
-		r.report.More = true
-		return errBudget
-	}
-	r.reserved = release
-	return nil
+	r.report.More = true
+	return cmp.Or(ctx.Err(), errBudget)
 }
 
-// reserveRows is reserve for a task that rewrites so many bytes of rows, as a dry run does not.
-func (r *run) reserveRows(ctx context.Context, bytes int64) error {
+// streamBytes is what reading and writing rows takes beside windows, which the account grants one by one:
+// a row group on its way in and out, and some copies of a row.
+func (r *run) streamBytes(rows, bytes int64) int64 {
+	const rowGroups, rowCopies = 4 << 20, 6
 	if r.DryRun {
-		return nil
+		return 0
 	}
-	return r.reserve(ctx, perRowByte*bytes)
-}
-
-func (r *run) release() {
-	if r.reserved != nil {
-		r.reserved()
-		r.reserved = nil
-	}
+	return min(rowGroups, int64(r.Limits.SortBytes), rowCopies*bytes) + rowCopies*bytes/max(rows, 1)
 }
 
 // listingBytes is about what a listing of the table's folder takes. Each instant has up to three files and an entry.

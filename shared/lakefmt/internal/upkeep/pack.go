@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -53,7 +55,7 @@ func (r *run) pack(ctx context.Context, s *state.State) error {
 		r.idle("pack", "%s", reason)
 		return nil
 	}
-	if err := r.reserveRows(ctx, min(packedBytes(s, commits), int64(r.Limits.PackBytes))); err != nil {
+	if err := r.reserve(ctx, r.streamBytes(s.Rows(), s.Bytes())); err != nil {
 		return err
 	}
 	for len(commits) > 0 {
@@ -80,70 +82,89 @@ func (r *run) pack(ctx context.Context, s *state.State) error {
 	return nil
 }
 
-// packedBytes is about what packing commits reads. Change sets are stored compressed, and lean ones need the data files.
-func packedBytes(s *state.State, commits []*state.Commit) (bytes int64) {
-	if slices.ContainsFunc(commits, (*state.Commit).Lean) {
-		return s.StoredBytes()
-	}
-	const compression = 4
-	for _, commit := range commits {
-		bytes += compression * commit.Changes.Length
-	}
-	return bytes
-}
-
-// packer lays out a pack: frames that each hold whole change sets, then their directory.
+// packer lays out a pack: frames, then their directory. Small change sets share a frame, and a large one has frames of its own.
 type packer struct {
-	body, payload []byte
-	directory     []*state.Commit
-	// framed counts the commits whose frame is in body.
-	framed int
+	out        *stream.Buffer
+	frameBytes int
+	// payload is the open frame, and compressed is space for closing it.
+	payload, compressed []byte
+	directory           []*state.Commit
+	// placed counts the commits that know their frames. start is where those of the others begin.
+	placed int
+	start  int64
+	// size counts the change sets before compression.
+	size int
 }
 
-func (p *packer) add(commit state.Commit, changes []changeset.Change) {
-	if commit.Lean() {
-		commit.Images = changeset.Images{}
+func (p *packer) add(set history.Set) {
+	whole := int64(len(set.Changes)) == set.Total() && changeset.Size(set.Changes, changeset.Images{}) <= p.frameBytes
+	if set.First == 0 {
+		if !whole {
+			p.place()
+		}
+		commit := *set.Commit
+		if commit.Lean() {
+			commit.Images = changeset.Images{}
+		}
+		p.directory = append(p.directory, &commit)
 	}
-	commit.Start = len(p.payload)
-	p.payload = changeset.Append(p.payload, changes, commit.Images)
-	commit.End = len(p.payload)
-	p.directory = append(p.directory, &commit)
+	commit := p.directory[len(p.directory)-1]
+	if whole {
+		commit.Start = len(p.payload)
+		p.payload = changeset.Append(p.payload, set.Changes, commit.Images)
+		commit.End = len(p.payload)
+		if len(p.payload) >= p.frameBytes {
+			p.place()
+		}
+		return
+	}
+	for _, piece := range changeset.Pieces(set.Changes, p.frameBytes) {
+		p.payload = changeset.Append(p.payload, piece, commit.Images)
+		p.endFrame()
+	}
+	if set.Ends() {
+		p.place()
+	}
 }
 
-func (p *packer) flush() {
-	start := len(p.body)
-	p.body = frame.Append(p.body, frame.Small, p.payload)
-	for _, commit := range p.directory[p.framed:] {
-		commit.Changes = blob.Ref{Offset: int64(start), Length: int64(len(p.body) - start)}
+func (p *packer) endFrame() {
+	if len(p.payload) > 0 {
+		p.compressed = frame.Append(p.compressed[:0], frame.Small, p.payload)
+		p.out.Add(p.compressed)
+		p.payload, p.size = p.payload[:0], p.size+len(p.payload)
 	}
-	p.payload, p.framed = p.payload[:0], len(p.directory)
+}
+
+// place gives the commits that lack them the frames since the last call.
+func (p *packer) place() {
+	p.endFrame()
+	for _, commit := range p.directory[p.placed:] {
+		commit.Changes = blob.Ref{Offset: p.start, Length: p.out.Size() - p.start}
+	}
+	p.placed, p.start = len(p.directory), p.out.Size()
 }
 
 // writePack uploads as many of commits as fit. Lean ones get their images, so that their data files can go.
 func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Commit) (*state.Pack, error) {
-	var p packer
-	left := r.Limits.PackBytes
+	p := packer{out: stream.NewBuffer(ctx), frameBytes: min(r.Limits.PackBytes/framesPerPack, r.Limits.FrameBytes())}
+	defer p.out.Close()
 	lean := func(commit *state.Commit, _ *changeset.Change) bool { return commit.Lean() }
-	for set, err := range r.History(s).Sets(ctx, stream.Values(commits), lean) {
+	for set, err := range r.History(s).Sets(ctx, stream.Values(commits), history.Selection{Whole: lean}) {
 		if err != nil {
 			return nil, err
 		}
-		p.add(*set.Commit, set.Changes)
-		if len(p.payload) >= r.Limits.PackBytes/framesPerPack {
-			left -= len(p.payload)
-			p.flush()
-		}
-		if left <= 0 {
+		p.add(set)
+		if p.size >= r.Limits.PackBytes && set.Ends() {
 			break
 		}
 	}
-	p.flush()
-	start := int64(len(p.body))
-	body, err := frame.AppendJSON(p.body, frame.Small, p.directory)
-	if err != nil {
+	p.place()
+	directory, err := frame.AppendJSON(nil, frame.Small, p.directory)
+	p.out.Adopt(directory)
+	if err := cmp.Or(err, p.out.Finish(nil)); err != nil {
 		return nil, err
 	}
-	ref, err := r.Blobs.Upload(ctx, s.Version, body)
+	ref, err := r.Blobs.UploadFrom(ctx, s.Version, p.out)
 	n := len(p.directory)
-	return &state.Pack{First: commits[0].Instant, Last: commits[n-1].Instant, Commits: n, Directory: ref.Slice(start, ref.Length-start)}, err
+	return &state.Pack{First: commits[0].Instant, Last: commits[n-1].Instant, Commits: n, Directory: ref.Slice(p.start, ref.Length-p.start)}, err
 }

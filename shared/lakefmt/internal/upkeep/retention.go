@@ -25,8 +25,13 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 	for _, hold := range s.Holds {
 		changes = min(changes, max(hold, longest))
 	}
+	window := before(now, timelineWindow(config))
+	// A rewrite reads the slices of its basis, and the changes since.
+	if s.Rewrite != nil {
+		changes, window = min(changes, s.Rewrite.Basis), min(window, s.Rewrite.Basis)
+	}
 	b := s.Bounds
-	allowed := s.LimitForViews(state.Bounds{Changes: changes, Timeline: before(now, timelineWindow(config))})
+	allowed := s.LimitForViews(state.Bounds{Changes: changes, Timeline: window})
 	// An unpublished commit's change set is the only copy of its rows.
 	b.Changes = max(b.Changes, min(allowed.Changes, s.PublishedThrough()))
 	b.Snapshots = max(b.Snapshots, min(before(now, config.Retain.Snapshots), s.PublishedThrough()))
@@ -36,7 +41,7 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 		}
 	}
 	// A pending compaction and a lean change set both read slices that the timeline's bound would free.
-	window := allowed.Timeline
+	window = allowed.Timeline
 	if s.Plan != nil {
 		window = min(window, s.Plan.Instant-1)
 	}

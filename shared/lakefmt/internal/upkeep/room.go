@@ -5,17 +5,18 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // makeRoom deletes what is garbage already. It needs no write to succeed, and no publication to be finished.
 func (r *run) makeRoom(ctx context.Context) error {
-	defer r.release()
+	ctx, leave := r.Account.Enter(ctx, account.Tending)
+	defer leave()
 	g, wait, err := r.provenGarbage(ctx)
 	// A run with no budget may be its process's only one, so no later run would know that the time has passed.
 	if err == nil && wait > 0 && r.Budget == 0 {
-		r.release()
 		if err = stream.Pause(ctx, wait, nil); err == nil {
 			g, wait, err = r.provenGarbage(ctx)
 		}

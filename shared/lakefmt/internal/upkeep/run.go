@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
@@ -21,6 +22,8 @@ type run struct {
 	lakefmt.RunOptions
 	// planBytes caps a compaction plan. A plan is never abandoned, so it is kept small.
 	planBytes int64
+	// splits means that the run will split the groups that have outgrown their size, so they need no compaction.
+	splits bool
 	// acted means that the table may have changed by the run's own doing, since it was last read.
 	acted     bool
 	report    lakefmt.Report
@@ -28,8 +31,6 @@ type run struct {
 	committed bool
 	// turnEnds is when, since start, the present task has to make way.
 	turnEnds time.Duration
-	// reserved, if set, gives back the memory of the present task.
-	reserved func()
 }
 
 type task = func(context.Context, *state.State) error
@@ -62,8 +63,9 @@ func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error
 		if len(tasks) > 1 {
 			r.turnEnds -= max(r.Budget-time.Since(r.start), 0) / 2
 		}
-		err := tasks[0](ctx, s)
-		r.release()
+		metered, leave := r.Account.Enter(ctx, account.Tending)
+		err := tasks[0](metered, s)
+		leave()
 		switch {
 		case errors.Is(err, errBudget):
 			tasks, r.report.More = append(tasks, tasks[0]), r.report.More || time.Since(r.start) >= r.Budget

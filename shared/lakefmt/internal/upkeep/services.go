@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
@@ -67,6 +68,8 @@ func (sv *Services) chores(ctx context.Context, duty, inline bool) error {
 		if err != nil {
 			return err
 		}
+		ctx, leave := t.Account.Enter(ctx, account.Tending)
+		defer leave()
 		r := sv.newRun(lakefmt.RunOptions{})
 		if inline {
 			r.planBytes = s.Config.Compact.GroupSize

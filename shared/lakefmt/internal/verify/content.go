@@ -40,7 +40,7 @@ func (c *checker) checkIndex(ctx context.Context) error {
 		return member
 	}
 	err := stream.Each(index.Scan(ctx, c.Blobs, s.Runs), func(item *index.Item) error {
-		if g := s.Holder(item.Group); g != nil {
+		if g := s.Holder(item.Group, item.Key); g != nil {
 			indexed[g].add(located(g, item.Key, item.Changed), 1)
 		}
 		return nil

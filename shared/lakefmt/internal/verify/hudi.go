@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
@@ -142,20 +141,22 @@ func (c *checker) checkChangeSets(ctx context.Context) {
 	// A cdc file can be checked only if all change sets of its range are kept.
 	ranges := slices.DeleteFunc(slices.Clone(s.Finished()), func(a *state.Action) bool { return !a.CDC || cmp.Or(a.First, a.Instant) <= s.Bounds.Kept() })
 	var file *groupfile.CDCWriter
+	out := stream.NewBuffer(ctx)
+	defer out.Close()
 	finishThrough := func(instant lakefmt.Instant) {
 		if file != nil && ranges[0].Instant <= instant {
-			c.expect(ctx, hudi.CDCKey(ranges[0].Instant), file.Finish(), archived(ranges[0].Instant))
+			c.expectCDC(ctx, ranges[0].Instant, file, out)
+			out.Close()
 			file, ranges = nil, ranges[1:]
 		}
 	}
-	asStored := func(*state.Commit, *changeset.Change) bool { return false }
-	err := stream.Each(h.Sets(ctx, h.Commits(ctx, lakefmt.Beginning, lakefmt.Latest), asStored), func(set history.Set) error {
+	err := stream.Each(h.Sets(ctx, h.Commits(ctx, lakefmt.Beginning, lakefmt.Latest), history.Selection{}), func(set history.Set) error {
 		finishThrough(set.Instant - 1)
 		if len(ranges) == 0 || set.Instant < cmp.Or(ranges[0].First, ranges[0].Instant) {
 			return nil
 		}
 		if file == nil {
-			file = c.files().Layout(set.Instant).NewCDCWriter(ranges[0].Instant, 0)
+			file = c.files().Layout(set.Instant).NewCDCWriter(out, ranges[0].Instant)
 		}
 		for _, change := range set.Changes {
 			file.Add(change.Op, change.Before, change.After)
@@ -165,5 +166,17 @@ func (c *checker) checkChangeSets(ctx context.Context) {
 	c.note(ctx, err)
 	if err == nil {
 		finishThrough(lakefmt.Latest)
+	}
+}
+
+func (c *checker) expectCDC(ctx context.Context, instant lakefmt.Instant, file *groupfile.CDCWriter, out *stream.Buffer) {
+	var want []byte
+	err := file.Finish()
+	if err == nil {
+		want, err = out.Bytes()
+	}
+	c.note(ctx, err)
+	if err == nil {
+		c.expect(ctx, hudi.CDCKey(instant), want, archived(instant))
 	}
 }

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -27,7 +26,13 @@ func (c *checker) checkJournal(ctx context.Context) {
 	}
 	// What a pending publication reads and writes may come and go during the check. It is read as rows instead.
 	for _, p := range c.state.Pending {
-		delete(needed, p.Staged.Object)
+		for _, key := range p.Uploads() {
+			delete(needed, key)
+		}
+	}
+	// A staged file that is damaged is made anew when it is needed.
+	for _, output := range c.state.Rewrite.Staged() {
+		delete(needed, output.Staged.Object)
 	}
 	for file := range c.state.Files() {
 		if c.state.PendingAt(file.Instant) != nil {
@@ -90,13 +95,8 @@ func (c *checker) checkLog(ctx context.Context, file state.File) error {
 	if err != nil {
 		return err
 	}
-	layout := c.files().Layout(file.Instant)
-	encode := layout.EncodeLog
-	if !groupfile.HasChecksum(body) {
-		encode = layout.EncodeFormat1Log
-	}
-	records, err := groupfile.DecodeLog(nil, file.DataFile, body)
-	if err == nil && !bytes.Equal(body, encode(file.DataFile, records)) {
+	_, err = groupfile.DecodeLog(nil, file.DataFile, body)
+	if err == nil && !c.files().Layout(file.Instant).StatesSchema(file.DataFile, body) {
 		err = errors.New("its header does not hold the table's schema")
 	}
 	return blob.Damaged(file.StoredKey(), err)

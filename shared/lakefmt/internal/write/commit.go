@@ -56,7 +56,7 @@ func (a *attempt) commit(ctx context.Context, c *commit) error {
 	inline, uploads, err := encode(ctx, a.table, c.Draft)
 	if err == nil && len(uploads) > 0 {
 		if w := c.Ingest.Write; w != nil && c.Ingest.Schema == nil && (w.Alone() || !c.Later && a.head.Open.Empty()) {
-			a.publisher.EncodeEarly(a.head, &c.entry, w, &c.content)
+			a.publisher.EncodeEarly(ctx, a.head, &c.entry, w, &c.content)
 		}
 		err = upload(ctx, a.table, uploads)
 	}

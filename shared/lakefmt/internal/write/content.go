@@ -2,9 +2,7 @@ package write
 
 import (
 	"context"
-	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
@@ -19,8 +17,8 @@ import (
 // part is one piece of a draft's content.
 type part struct {
 	ref    *blob.Ref
-	encode func() ([]byte, error)
-	body   []byte
+	encode func(context.Context, *stream.Buffer) error
+	body   *stream.Buffer
 	// lasting parts are never inline, where they would keep their entry for as long as they live.
 	// hot ones are soon read again, by the next commit or by the publisher.
 	lasting, hot bool
@@ -30,30 +28,49 @@ type part struct {
 // It returns the parts that fit in the entry, and the others, which must be uploaded.
 func encode(ctx context.Context, t *table.Table, d *resolve.Draft) (inline []byte, uploads []*part, err error) {
 	parts := partsOf(t, d)
-	err = stream.Parallel(ctx, len(parts), blob.Requests, func(_ context.Context, i int) (err error) {
-		parts[i].body, err = parts[i].encode()
-		return err
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, p := range parts {
-		if p.lasting || len(inline)+len(p.body) > t.Limits.InlineBytes {
-			*p.ref, uploads = t.Blobs.Name(d.Basis.Version, p.body), append(uploads, p)
-		} else {
-			*p.ref, inline = blob.Ref{Offset: int64(len(inline)), Length: int64(len(p.body))}, append(inline, p.body...)
+	defer func() {
+		for _, p := range parts {
+			if err != nil || !slices.Contains(uploads, p) {
+				p.body.Close()
+			}
 		}
+	}()
+	err = stream.Parallel(ctx, len(parts), blob.Requests, func(ctx context.Context, i int) error {
+		p := parts[i]
+		p.body = stream.NewBuffer(ctx)
+		if err := p.encode(ctx, p.body); err != nil {
+			return err
+		}
+		return p.body.Finish(nil)
+	})
+	for i := 0; err == nil && i < len(parts); i++ {
+		p, size := parts[i], parts[i].body.Size()
+		if p.lasting || int64(len(inline))+size > int64(t.Limits.InlineBytes) {
+			*p.ref, uploads = t.Blobs.Name(d.Basis.Version, size), append(uploads, p)
+			continue
+		}
+		*p.ref, inline = blob.Ref{Offset: int64(len(inline)), Length: size}, append(inline, make([]byte, size)...)
+		_, err = p.body.ReadAt(inline[p.ref.Offset:], 0)
 	}
-	return inline, uploads, nil
+	return inline, uploads, err
 }
 
+// upload also closes the parts.
 func upload(ctx context.Context, t *table.Table, uploads []*part) error {
+	for _, p := range uploads {
+		defer p.body.Close()
+	}
 	return stream.Parallel(ctx, len(uploads), blob.Requests, func(ctx context.Context, i int) error {
 		p := uploads[i]
-		if p.hot {
-			t.Blobs.Remember(p.ref.Object, p.body)
+		if !p.hot || !t.Blobs.CouldKeep(p.ref.Length) {
+			return t.Blobs.PutFrom(ctx, p.ref.Object, p.body)
 		}
-		return t.Blobs.Put(ctx, p.ref.Object, p.body)
+		body, err := p.body.Bytes()
+		if err != nil {
+			return err
+		}
+		t.Blobs.Remember(p.ref.Object, body)
+		return t.Blobs.Put(ctx, p.ref.Object, body)
 	})
 }
 
@@ -62,30 +79,26 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 	e := &d.Ingest
 	if len(d.Keys) > 0 {
 		e.Keys = &index.Shard{}
-		parts = append(parts, &part{ref: &e.Keys.Ref, hot: true, encode: func() (body []byte, _ error) {
+		parts = append(parts, &part{ref: &e.Keys.Ref, hot: true, encode: func(_ context.Context, out *stream.Buffer) error {
 			b := index.NewBuilder(t.Limits.BlockBytes)
 			b.Expect(len(d.Keys), len(d.Keys[0].Key), &d.Loan)
 			for _, item := range d.Keys {
 				b.Add(item)
 			}
-			*e.Keys, body = b.Finish()
-			return body, nil
+			shard, body := b.Finish()
+			*e.Keys = shard
+			out.Adopt(body)
+			return nil
 		}})
 	}
 	if w := e.Write; len(d.Changes) > 0 {
-		parts = append(parts, &part{ref: &w.Changes, hot: d.Later && !w.Alone(), encode: func() ([]byte, error) {
-			return encodeChanges(d, func(changes []changeset.Change) []byte {
-				return changeset.Append(spare.Bytes.Make(&d.Loan, changeset.Size(changes, w.Images))[:0], changes, w.Images)
-			})
-		}})
+		pieces := changeset.Pieces(d.Changes, t.Limits.FrameBytes())
+		parts = append(parts, &part{ref: &w.Changes, hot: d.Later && !w.Alone(), encode: asFrames(pieces, func(piece []changeset.Change, loan *spare.Loan) []byte {
+			return changeset.Append(spare.Bytes.Make(loan, changeset.Size(piece, w.Images))[:0], piece, w.Images)
+		})})
 		if w.OmitAfter && w.Inserted+w.Updated > 0 {
-			parts = append(parts, &part{ref: &w.Staged, encode: func() ([]byte, error) {
-				return encodeChanges(d, func(changes []changeset.Change) []byte { return changeset.Stage(changes, &d.Loan) })
-			}})
+			parts = append(parts, &part{ref: &w.Staged, encode: asFrames(pieces, changeset.Stage)})
 		}
-	}
-	asJSON := func(v any) func() ([]byte, error) {
-		return func() ([]byte, error) { return frame.AppendJSON(nil, frame.Small, v) }
 	}
 	if len(d.Letters) > 0 {
 		parts = append(parts, &part{ref: &e.Letters.Add.Ref, lasting: true, encode: asJSON(d.Letters)})
@@ -99,15 +112,31 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 // minShare is the fewest changes that are worth a goroutine.
 const minShare = 2000
 
-// encodeChanges returns one frame of what encode gives for a draft's changes. It gives each core a share of them.
-func encodeChanges(d *resolve.Draft, encode func([]changeset.Change) []byte) ([]byte, error) {
-	shares := slices.Collect(slices.Chunk(d.Changes, max(len(d.Changes)/runtime.GOMAXPROCS(0)+1, minShare)))
-	pieces := make([][]byte, len(shares))
-	var others sync.WaitGroup
-	for i := 1; i < len(shares); i++ {
-		others.Go(func() { pieces[i] = frame.Compress(encode(shares[i]), &d.Loan) })
+func asJSON(v any) func(context.Context, *stream.Buffer) error {
+	return func(_ context.Context, out *stream.Buffer) error {
+		body, err := frame.AppendJSON(nil, frame.Small, v)
+		out.Adopt(body)
+		return err
 	}
-	pieces[0] = frame.Compress(encode(shares[0]), &d.Loan)
-	others.Wait()
-	return frame.Join(pieces...)
+}
+
+// asFrames writes one frame for each piece of a change set, and compresses them on all cores.
+func asFrames(pieces [][]changeset.Change, encode func([]changeset.Change, *spare.Loan) []byte) func(context.Context, *stream.Buffer) error {
+	type encoded struct {
+		frame []byte
+		loan  *spare.Loan
+	}
+	weight := func(piece []changeset.Change) int64 { return 2 * int64(changeset.Size(piece, changeset.Images{})) }
+	load := func(_ context.Context, piece []changeset.Change) (encoded, error) {
+		loan := new(spare.Loan)
+		payload := encode(piece, loan)
+		return encoded{frame.Append(spare.Bytes.Make(loan, frame.MaxSize(len(payload)))[:0], frame.Fast, payload), loan}, nil
+	}
+	return func(ctx context.Context, out *stream.Buffer) error {
+		return stream.Each(stream.Abreast(ctx, pieces, weight, load), func(e encoded) error {
+			out.Add(e.frame)
+			e.loan.Return()
+			return nil
+		})
+	}
 }

@@ -33,7 +33,7 @@ func (Format) Prepare(ctx context.Context, job *publish.Job) ([]byte, error) {
 	case !job.Range.Empty():
 		return prepareWrite(ctx, job)
 	case job.Action == state.ActionReplace:
-		return prepareCluster(ctx, job)
+		return prepareRewrite(ctx, job)
 	case job.Action == state.ActionPlan:
 		return compactionPlan(job), nil
 	case job.Action == state.ActionCompaction:

@@ -2,11 +2,13 @@ package hudi
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
 func compactionPlan(job *publish.Job) []byte {
@@ -42,18 +44,18 @@ func compactionCommit(job *publish.Job) []byte {
 	return timeline.EncodeCommit(job.Reader.Layout(lastWrite(s, job.Version)), timeline.ActionCommit, commit)
 }
 
-func prepareCluster(ctx context.Context, job *publish.Job) ([]byte, error) {
-	s, output := job.Reader.State, job.Files[0]
-	body, err := job.Reader.Blobs.Open(ctx, job.Staged)
+// prepareRewrite writes what Hudi calls a clustering.
+func prepareRewrite(ctx context.Context, job *publish.Job) ([]byte, error) {
+	s, commit := job.Reader.State, &timeline.Commit{Operation: job.Operation, Stats: make([]timeline.WriteStat, len(job.Outputs)), Replaced: replaced(job)}
+	err := stream.Parallel(ctx, len(job.Outputs), runtime.GOMAXPROCS(0), func(ctx context.Context, i int) (err error) {
+		output, stat := job.Outputs[i], &commit.Stats[i]
+		stat.File, stat.Rows, stat.Inserted = s.BaseFile(s.Group(output.Group), job.Instant).DataFile, output.Rows, output.Rows
+		stat.Size, err = job.WriteOutput(ctx, output)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	stat := timeline.WriteStat{File: s.BaseFile(s.Group(output.Group), job.Instant).DataFile, Rows: output.Rows}
-	stat.Inserted = output.Rows
-	if stat.Size, err = job.CreateSized(ctx, stat.File.Key(), body); err != nil {
-		return nil, err
-	}
-	commit := &timeline.Commit{Operation: job.Operation, Stats: []timeline.WriteStat{stat}, Replaced: replaced(job)}
 	return timeline.EncodeCommit(job.Reader.Layout(job.Instant), timeline.ActionReplace, commit), nil
 }
 

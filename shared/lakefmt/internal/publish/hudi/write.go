@@ -9,7 +9,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
@@ -49,7 +48,7 @@ func prepareWrite(ctx context.Context, job *publish.Job) ([]byte, error) {
 		first := &commit.Stats[0]
 		first.CDC = CDCKey(job.Instant)
 		tasks = append(tasks, func(ctx context.Context) (err error) {
-			first.CDCSize, err = job.CreateSized(ctx, first.CDC, cdcFile(layout, job.Instant, content.Commits))
+			first.CDCSize, err = writeCDC(ctx, job, content.Commits)
 			return err
 		})
 	}
@@ -69,19 +68,20 @@ func prepareWrite(ctx context.Context, job *publish.Job) ([]byte, error) {
 	return timeline.EncodeCommit(layout, timeline.Action(job.Action), commit), nil
 }
 
-// cdcFile lists every change of a range, in order.
-func cdcFile(layout *groupfile.Layout, instant lakefmt.Instant, commits [][]changeset.Change) []byte {
-	size := 0
-	for _, changes := range commits {
-		size += changeset.Size(changes, changeset.Images{})
-	}
-	w := layout.NewCDCWriter(instant, size)
+// writeCDC lists every change of a range, in order.
+func writeCDC(ctx context.Context, job *publish.Job, commits [][]changeset.Change) (size int64, _ error) {
+	out := stream.NewBuffer(ctx)
+	defer out.Close()
+	w := job.Reader.Layout(job.Instant).NewCDCWriter(out, job.Instant)
 	for _, changes := range commits {
 		for i := range changes {
 			w.Add(changes[i].Op, changes[i].Before, changes[i].After)
 		}
 	}
-	return w.Finish()
+	if err := w.Finish(); err != nil {
+		return 0, err
+	}
+	return job.CreateSized(ctx, CDCKey(job.Instant), out)
 }
 
 // writeDataFile gives a new group its base file, or an old one a log, and describes it in stat.
@@ -89,21 +89,23 @@ func writeDataFile(ctx context.Context, job *publish.Job, file state.PublishedFi
 	s, layout, net := job.Reader.State, job.Reader.Layout(job.Instant), content.Files[file.Group]
 	g := s.Group(file.Group)
 	stat.File, stat.Counts = s.BaseFile(g, job.Instant).DataFile, net.Counts
-	var body []byte
+	var body *stream.Buffer
+	defer func() { body.Close() }()
 	if file.Base == 0 {
 		stat.Rows = net.Inserted
-		if body, err = content.BaseFile(layout, file.Group, stat.File); err != nil {
-			return err
-		}
+		body, err = content.BaseFile(ctx, layout, file.Group, stat.File)
 	} else {
 		stat.File.Log, stat.Base = true, file.Base
 		if !job.Range.CDC {
 			// Only Spark's inference of changes reads this list.
 			stat.Logs = logsBetween(g, file.Base, job.Instant)
 		}
-		body = layout.EncodeLog(stat.File, net.Records)
+		body = stream.NewBuffer(ctx)
+		err = layout.WriteLog(body, stat.File, net.Records, job.Limits().ChunkBytes)
 	}
-	stat.Size, err = job.CreateSized(ctx, stat.File.Key(), body)
+	if err == nil {
+		stat.Size, err = job.CreateSized(ctx, stat.File.Key(), body)
+	}
 	return err
 }
 

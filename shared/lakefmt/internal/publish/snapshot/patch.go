@@ -93,21 +93,22 @@ func merge(patch, newer records, unpatched func(key []byte) error) records {
 // writePatch returns nil if there are no rows.
 func (r Reader) writePatch(ctx context.Context, c *change, rows records) (*view.File, error) {
 	key, version := r.State.Table.PatchKey(&c.part), r.State.Schemas[c.part.Schema]
-	w := basefile.NewWriter(datafile.Current(r.Blobs, r.State).Layout(version.Instant), c.slice.Group.Partition, path.Base(key))
+	body := stream.NewBuffer(ctx)
+	defer body.Close()
+	w := basefile.NewWriter(body, datafile.Current(r.Blobs, r.State).Layout(version.Instant), c.slice.Group.Partition, path.Base(key))
 	if err := stream.Each(rows, w.Add); err != nil {
 		return nil, err
 	}
-	body, err := w.Finish()
-	if err != nil {
+	if err := w.Finish(); err != nil {
 		return nil, err
 	}
-	summary, err := basefile.Summarize(body, version.Schema)
+	summary, err := w.Summary()
 	if err != nil || summary.Rows == 0 {
 		return nil, err
 	}
 	timed, cancel := r.Blobs.WithLease(ctx)
 	defer cancel()
-	switch err := r.Blobs.Create(timed, key, body); {
+	switch err := r.Blobs.CreateFrom(timed, key, body); {
 	case errors.Is(err, storage.ErrExists):
 		// Another publisher may have encoded it differently.
 		return r.Describe(ctx, key, c.part.Schema, c.part.From)

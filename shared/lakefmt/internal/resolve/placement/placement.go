@@ -53,11 +53,9 @@ type Placer struct {
 	state  *state.State
 	limits Limits
 	// mu guards partitions.
-	mu         sync.Mutex
-	partitions map[string]*Partition
-	groups     map[uint64]*Group
-	// holders caches Holder.
-	holders       map[uint64]*Group
+	mu            sync.Mutex
+	partitions    map[string]*Partition
+	groups        map[uint64]*Group
 	nextID        uint64
 	newPartitions int
 }
@@ -66,7 +64,7 @@ type Placer struct {
 func New(s *state.State, limits Limits, random uint64) *Placer {
 	p := &Placer{
 		state: s, limits: limits, nextID: state.FirstGroupID(s.Version, random),
-		partitions: map[string]*Partition{}, groups: map[uint64]*Group{}, holders: map[uint64]*Group{},
+		partitions: map[string]*Partition{}, groups: map[uint64]*Group{},
 	}
 	for g := range s.Live() {
 		p.partition(g.Partition).newest = g
@@ -97,23 +95,19 @@ func (p *Placer) Partition(path string) (*Partition, error) {
 // Group returns a group that Holder or GroupFor has given.
 func (p *Placer) Group(id uint64) *Group { return p.groups[id] }
 
-// Holder returns the group of a row that the index places in id, or nil if the row is gone.
-func (p *Placer) Holder(id uint64) *Group {
-	if id == 0 {
-		return nil
-	}
-	g, known := p.holders[id]
-	if known {
+// Holder returns the group of a key that the index places in id, or nil if its row is gone.
+func (p *Placer) Holder(id uint64, key []byte) *Group {
+	if g := p.groups[id]; g != nil && g.Stored != nil {
 		return g
 	}
-	if stored := p.state.Holder(id); stored != nil {
-		if g = p.groups[stored.ID]; g == nil {
-			g = &Group{ID: stored.ID, Partition: p.partition(stored.Partition), Stored: stored}
-			p.groups[g.ID] = g
-		}
+	stored := p.state.Holder(id, key)
+	if stored == nil {
+		return nil
 	}
-	p.holders[id] = g
-	return g
+	if p.groups[stored.ID] == nil {
+		p.groups[stored.ID] = &Group{ID: stored.ID, Partition: p.partition(stored.Partition), Stored: stored}
+	}
+	return p.groups[stored.ID]
 }
 
 // HasSpace reports whether a partition has a stored group that still takes new keys.
@@ -130,7 +124,7 @@ func (p *Placer) GroupFor(into *Partition) (*Group, error) {
 		}
 	}
 	if into.filling == nil && into.newest != nil && !p.NewGroupsOnly {
-		into.filling = p.Holder(into.newest.ID)
+		into.filling = p.Holder(into.newest.ID, nil)
 	}
 	if into.filling == nil || into.filling.size() >= p.limits.GroupSize {
 		into.filling = &Group{ID: p.nextID, Partition: into}

@@ -40,8 +40,8 @@ func TestNewKeysFillTheNewestGroupAndThenANewOne(t *testing.T) {
 }
 
 func TestHolderFollowsClusteringAndDrops(t *testing.T) {
-	if p := newPlacer(); p.Holder(1) != p.Holder(3) || p.Holder(3).ID != 3 || p.Holder(2) != nil {
-		t.Errorf("got %+v, %+v and %+v", p.Holder(1), p.Holder(2), p.Holder(3))
+	if p := newPlacer(); p.Holder(1, nil) != p.Holder(3, nil) || p.Holder(3, nil).ID != 3 || p.Holder(2, nil) != nil {
+		t.Errorf("got %+v, %+v and %+v", p.Holder(1, nil), p.Holder(2, nil), p.Holder(3, nil))
 	}
 }
 

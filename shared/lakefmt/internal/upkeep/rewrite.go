@@ -1,0 +1,197 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+)
+
+// rewrite is a [state.Rewrite] under way. It has three steps:
+//
+//  1. stage streams the inputs' rows as of the basis into base files, and uploads them.
+//  2. swap counts what writers have changed since, and commits. No write can make that fail, so none starves it.
+//  3. The publication carries those changes over into the files. Anybody can finish it.
+type rewrite struct {
+	state.Rewrite
+	// step is what the run reports.
+	step lakefmt.Step
+	// size is the bytes of rows at which an output ends, and limit those that it never passes with two rows.
+	size, limit int64
+	// at is the state that the uploads since the last save are based on, and saved counts the outputs before them.
+	at    *state.State
+	saved int
+	// counted is the last commit whose changes are in the outputs' rows. changes counts them for each.
+	counted lakefmt.Instant
+	changes []int64
+}
+
+// newRewrite begins with what is published, since a row of the open range does not know its instant yet.
+func newRewrite(s *state.State, inputs []*state.Group, step lakefmt.Step) *rewrite {
+	w := &rewrite{Rewrite: state.Rewrite{Basis: s.PublishedThrough()}, step: step, size: math.MaxInt64, limit: math.MaxInt64, at: s}
+	for _, g := range inputs {
+		w.Inputs = append(w.Inputs, g.ID)
+	}
+	return w
+}
+
+// rewritable reports whether a group may be an input of a new rewrite.
+func rewritable(s *state.State, g *state.Group) bool {
+	return len(g.Bases) > 0 && !planned(s, g.ID) && !s.Recoding() && (s.Rewrite == nil || !slices.Contains(s.Rewrite.Inputs, g.ID))
+}
+
+// errOvertaken means that another run has saved or finished a rewrite first.
+var errOvertaken = errors.New("another run is at the rewrite")
+
+// stage adds the outputs that are missing. between is called after each but the last.
+func (r *run) stage(ctx context.Context, w *rewrite, firstID uint64, between func() error) error {
+	s := w.at
+	files := datafile.Reader{Blobs: r.Blobs, State: s, Schema: s.SchemaIndex(w.Basis)}
+	var (
+		inputs []state.Slice
+		output state.Output
+		after  []byte
+		writer *basefile.Writer
+	)
+	for _, id := range w.Inputs {
+		slice, _ := s.Group(id).SliceAt(w.Basis)
+		inputs = append(inputs, slice)
+	}
+	if n := len(w.Outputs); n > 0 {
+		after, firstID = w.Outputs[n-1].Last, max(firstID, w.Outputs[n-1].Group+1)
+	}
+	out := stream.NewBuffer(ctx)
+	defer out.Close()
+	begin := func() {
+		out.Close()
+		output, firstID = state.Output{Group: firstID}, firstID+1
+		// The file's name holds an instant that is not known yet, so its rows bear the file ID.
+		writer = basefile.NewWriter(out, files.Layout(w.Basis), inputs[0].Group.Partition, s.Table.FileID(output.Group))
+	}
+	begin()
+	err := stream.Each(files.ScanAfter(ctx, after, inputs...), func(record *groupfile.Record) error {
+		if size := int64(len(record.Row)); output.Rows > 0 && (output.Bytes >= w.size || size > w.limit-output.Bytes) {
+			if err := r.upload(ctx, w, output, writer, out); err != nil {
+				return err
+			}
+			if err := between(); err != nil {
+				return err
+			}
+			begin()
+		}
+		output.Last, output.Rows, output.Bytes = append(output.Last[:0], record.Key...), output.Rows+1, output.Bytes+int64(len(record.Row))
+		return writer.Add(record)
+	})
+	if err != nil {
+		return err
+	}
+	output.Last = nil
+	return r.upload(ctx, w, output, writer, out)
+}
+
+func (r *run) upload(ctx context.Context, w *rewrite, output state.Output, writer *basefile.Writer, out *stream.Buffer) (err error) {
+	if err = writer.Finish(); err == nil {
+		output.Checksum, err = out.Checksum(0, 0)
+	}
+	if err == nil {
+		output.Staged, err = r.Blobs.UploadFrom(ctx, w.at.Version, out)
+	}
+	w.Outputs = append(w.Outputs, output)
+	return err
+}
+
+// holds reports whether the rewrite may be committed on a head, as far as no other run has taken it further.
+func (w *rewrite) holds(head *state.State) bool {
+	stored := head.Rewrite.Staged()
+	return w.Possible(head) && (w.saved == 0 || len(stored) >= w.saved && stored[w.saved-1].Staged == w.Outputs[w.saved-1].Staged)
+}
+
+// save commits the outputs so far, so that they outlast the process.
+func (r *run) save(ctx context.Context, w *rewrite) error {
+	progress := w.Rewrite
+	progress.Outputs = slices.Clone(w.Outputs)
+	done, err := happened(r.commit(ctx, w.at, &progress, func(head *state.State) bool {
+		return w.holds(head) && len(head.Rewrite.Staged()) == w.saved
+	}))
+	if !done {
+		return cmp.Or(err, errOvertaken)
+	}
+	w.at, w.saved = r.Journal.Known(), len(w.Outputs)
+	return err
+}
+
+// swap replaces the inputs. It returns the entry's instant, or zero if the table no longer allows that.
+func (r *run) swap(ctx context.Context, w *rewrite) (lakefmt.Instant, error) {
+	w.counted, w.changes = w.Basis, make([]int64, len(w.Outputs))
+	isPlanned := func(head *state.State) bool {
+		return slices.ContainsFunc(w.Inputs, func(id uint64) bool { return planned(head, id) })
+	}
+	entry, err := r.publisher.Commit(ctx, func(head *state.State) (state.Body, error) {
+		if head.Table != w.at.Table || head.Fence > w.at.Version || !w.holds(head) || isPlanned(head) || head.Recoding() {
+			return nil, nil
+		}
+		if err := w.catchUp(ctx, r.History(head)); err != nil {
+			return nil, err
+		}
+		return w.finished(head)
+	})
+	if entry == nil {
+		return 0, err
+	}
+	r.committed = true
+	return entry.Instant, err
+}
+
+// catchUp counts the changes of the inputs that it has not seen yet.
+func (w *rewrite) catchUp(ctx context.Context, h history.Reader) error {
+	through := w.counted
+	for _, id := range w.Inputs {
+		through = max(through, h.State.Group(id).Written)
+	}
+	count := func(group uint64, key []byte, rows int64) {
+		if slices.Contains(w.Inputs, group) {
+			i := w.OutputOf(key)
+			w.Outputs[i].Rows, w.changes[i] = w.Outputs[i].Rows+rows, w.changes[i]+1
+		}
+	}
+	commits := h.Commits(ctx, w.counted, through)
+	w.counted = through
+	return stream.Each(h.Sets(ctx, commits, history.Selection{}), func(set history.Set) error {
+		for i := range set.Changes {
+			count(set.Changes[i].From, set.Changes[i].Key, -1)
+			count(set.Changes[i].To, set.Changes[i].Key, 1)
+		}
+		return nil
+	})
+}
+
+// finished returns the entry. A lean change set does not tell sizes, so the outputs share the inputs' growth by their changes.
+func (w *rewrite) finished(head *state.State) (state.Body, error) {
+	done := state.Rewrite{Basis: w.Basis, Inputs: w.Inputs, Outputs: slices.Clone(w.Outputs), Done: true}
+	var rows, grown, changes int64
+	for _, id := range w.Inputs {
+		rows, grown = rows+head.Group(id).Rows, grown+head.Group(id).Bytes
+	}
+	for i, o := range w.Outputs {
+		rows, grown, changes = rows-o.Rows, grown-o.Bytes, changes+w.changes[i]
+	}
+	if rows != 0 {
+		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "the rows of file group %s differ by %d from the journal's count: run cdclake verify",
+			subject(head, head.Group(w.Inputs[0])), rows)
+	}
+	for i, n := range w.changes {
+		if o := &done.Outputs[i]; n > 0 {
+			o.Changed, o.Bytes = true, max(o.Bytes+int64(float64(grown)*float64(n)/float64(changes)), o.Rows)
+		}
+	}
+	return &done, nil
+}
