@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// chunkSize is how much is gathered before it is sent. An error within the first chunk still gets its own status.
-	chunkSize = 256 << 10
 	// An answer stops reading once its client has left a chunk unread for so long. A page then ends with its cursor.
 	// An export has none and so fails, which is why it gets longer.
 	pageStall, exportStall = 5 * time.Second, 15 * time.Second
@@ -25,6 +23,8 @@ type body struct {
 	header  http.Header
 	buf     []byte
 	started bool
+	// chunkSize is how much is gathered before it is sent. An error within the first chunk still gets its own status.
+	chunkSize int
 	// patience is pageStall or exportStall. giveUp must then make the reader stop, and so let go of its memory.
 	patience time.Duration
 	giveUp   func()
@@ -34,13 +34,13 @@ type body struct {
 
 // newBody returns the body of a call's answer. There is at most one.
 func (c *call) newBody(header http.Header, patience time.Duration, giveUp func()) *body {
-	c.out = &body{to: c.w, header: header, patience: patience, giveUp: giveUp}
+	c.out = &body{to: c.w, header: header, patience: patience, giveUp: giveUp, chunkSize: c.chunkSize}
 	return c.out
 }
 
 // Write implements [io.Writer].
 func (b *body) Write(p []byte) (int, error) {
-	for part := range slices.Chunk(p, chunkSize) {
+	for part := range slices.Chunk(p, b.chunkSize) {
 		b.buf = append(b.buf, part...)
 		if err := b.spill(); err != nil {
 			return 0, err
@@ -51,7 +51,7 @@ func (b *body) Write(p []byte) (int, error) {
 
 // spill sends what is gathered, if that makes a chunk.
 func (b *body) spill() error {
-	if len(b.buf) < chunkSize {
+	if len(b.buf) < b.chunkSize {
 		return nil
 	}
 	return b.send(false)
@@ -100,7 +100,7 @@ func (b *body) start() {
 
 func (b *body) write(p []byte, flush bool) error {
 	connection := http.NewResponseController(b.to)
-	for part := range slices.Chunk(p, 2*chunkSize) {
+	for part := range slices.Chunk(p, 2*b.chunkSize) {
 		_ = connection.SetWriteDeadline(time.Now().Add(maxStall)) // not every writer has one
 		if _, err := b.to.Write(part); err != nil {
 			return hungUp(err)

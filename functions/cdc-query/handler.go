@@ -15,6 +15,8 @@ import (
 
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/read/render"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // grace is how long after the time budget an answer may take to reach its next item and end.
@@ -52,6 +54,8 @@ type call struct {
 	spend func()
 	// out is set if the answer is long.
 	out *body
+	// chunkSize is how much of it is sent at a time.
+	chunkSize int
 }
 
 // New returns the function's handler. It sees paths without the gateway's prefix.
@@ -59,7 +63,7 @@ func New(a *app.App) http.Handler {
 	// The options are constants, so there is no error.
 	compress, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed),
 		gzhttp.ExceptContentTypes([]string{parquetType, eventsType}))
-	return compress(httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+	return sparingly(a.Lake.Account(), compress(httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		if err := httpapi.RequireMethod(w, r, http.MethodGet, http.MethodHead); err != nil {
 			return err
 		}
@@ -72,7 +76,7 @@ func New(a *app.App) http.Handler {
 			return serveOpenAPI(w)
 		}
 		return dispatch(a, w, r)
-	}))
+	})))
 }
 
 func dispatch(a *app.App, w http.ResponseWriter, r *http.Request) error {
@@ -97,6 +101,7 @@ func dispatch(a *app.App, w http.ResponseWriter, r *http.Request) error {
 
 	w.Header().Set("Cache-Control", "no-store")
 	c := &call{App: a, w: w, r: r.WithContext(ctx), params: httpapi.ParseParams(r, route.params...), budget: budget, spend: spend}
+	c.chunkSize = render.ChunkSize(a.Lake.Account().Open(account.Reading))
 	defer func() { _ = c.out.await() }() // even after a panic, no write may outlive the handler
 	return a.Suggest(ctx, c.params.String("table"), route.serve(c))
 }

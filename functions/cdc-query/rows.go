@@ -79,7 +79,7 @@ func export(c *call, scan *query.Scan, format string, page *query.Page) error {
 	}
 	out := c.newBody(header, exportStall, func() { stop(errStalled) })
 	page.Spent = nil // the request's own deadline ends it, as an error
-	failure := scan.Export(ctx, interruptible{ctx, out}, format, page)
+	failure := c.reading(ctx, func(ctx context.Context) error { return scan.Export(ctx, interruptible{ctx, out}, format, page) })
 	if failure != nil && errors.Is(context.Cause(ctx), errStalled) {
 		failure = errStalled
 	}

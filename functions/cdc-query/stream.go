@@ -3,6 +3,7 @@ package cdcquery
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -76,7 +77,7 @@ func (s *stream) read() error {
 	if s.framing == pageType {
 		separator = ","
 	}
-	return s.reader.ReadJSON(s.r.Context(), &s.page, separator, s.add)
+	return s.reading(s.r.Context(), func(ctx context.Context) error { return s.reader.ReadJSON(ctx, &s.page, separator, s.add) })
 }
 
 func (s *stream) add(items []byte) error {

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/internal/source/framing"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 const (
@@ -50,16 +52,21 @@ func (s *Service) load(ctx context.Context, req Request, r io.Reader, total *Ans
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// With an idempotency key, the same input must always give the same batches.
-	in := newReadAhead(ctx, r, req.IdempotencyKey == "")
+	buffers := s.lake.Account().OpenLasting(account.Receiving)
+	defer buffers.Close()
+	in, size := newReadAhead(ctx, r, req.IdempotencyKey == "", buffers), int(min(loadBatch, s.body.Bytes/4))
 	p := chunk{form: formOf(req, "")}
 	for batch := req; !p.final || len(p.text) > 0; {
-		if p.text, p.final, err = in.more(ctx, p.text, int(min(loadBatch, s.body.Bytes/4))); err != nil {
+		if p.text, p.final, err = in.more(ctx, p.text, size); err != nil {
 			return err
 		}
 		if req.IdempotencyKey != "" {
 			batch.IdempotencyKey = fmt.Sprintf("%s/%d", req.IdempotencyKey, total.Received)
 		}
-		answer, rest, err := s.text(ctx, batch, &p)
+		receiving, leave := s.lake.Account().Enter(ctx, account.Receiving)
+		account.From(receiving).Count(int64(cap(p.text)))
+		answer, rest, err := s.text(receiving, batch, &p)
+		leave()
 		total.Add(answer)
 		if err != nil {
 			return err
@@ -82,8 +89,11 @@ type readAhead struct {
 }
 
 // newReadAhead starts a goroutine that ends with the input, or with its first read after ctx is done.
-func newReadAhead(ctx context.Context, r io.Reader, flushOnPause bool) *readAhead {
-	const bufferSize, bytesAhead = 1 << 20, 16 << 20
+// It tells the share what it holds.
+func newReadAhead(ctx context.Context, r io.Reader, flushOnPause bool, share *account.Share) *readAhead {
+	const bufferSize = 1 << 20
+	bytesAhead := int(min(max(share.Window(), bufferSize), 16<<20))
+	share.Count(int64(bytesAhead))
 	// A batch ends at the end of a block. Full blocks make that independent of how the input arrives.
 	blockSize, read := 256<<10, framing.Fill
 	if flushOnPause {
@@ -92,7 +102,9 @@ func newReadAhead(ctx context.Context, r io.Reader, flushOnPause bool) *readAhea
 	ahead := &readAhead{blocks: make(chan []byte, bytesAhead/blockSize), flushOnPause: flushOnPause}
 	go func() {
 		defer close(ahead.blocks)
-		if r, ahead.err = framing.Open(r, ""); ahead.err != nil {
+		buffered := bufio.NewReader(r)
+		window := framing.Window(buffered)
+		if r, ahead.err = framing.Open(buffered, ""); ahead.err != nil {
 			return
 		}
 		for buffer := []byte(nil); ahead.err == nil; {
@@ -100,7 +112,9 @@ func newReadAhead(ctx context.Context, r io.Reader, flushOnPause bool) *readAhea
 				buffer = make([]byte, bufferSize)
 			}
 			block, err := read(r, buffer[:0], blockSize)
-			ahead.err = err
+			// A decompressor fills its window as the text comes.
+			share.Count(min(window, int64(len(block))))
+			window, ahead.err = max(window-int64(len(block)), 0), err
 			if err != nil && !errors.Is(err, io.EOF) {
 				ahead.err = framing.Unreadable(err)
 			}

@@ -11,7 +11,7 @@ import (
 func TestABatchDoesNotDependOnHowInputArrives(t *testing.T) {
 	text := strings.Repeat("{}\n", 200_000)
 	firstBatch := func(r io.Reader) int {
-		ahead := newReadAhead(t.Context(), r, false)
+		ahead := newReadAhead(t.Context(), r, false, nil)
 		batch, _, err := ahead.more(t.Context(), nil, 100_000)
 		if err != nil {
 			t.Fatal(err)

@@ -13,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
@@ -167,6 +168,8 @@ func (r *runner) step(ctx context.Context, p *Progress, state *stream.State) (ch
 	if err != nil {
 		return 0, err
 	}
+	ctx, leave := r.app.Lake.Account().Enter(ctx, account.Receiving)
+	defer leave()
 	batch := &lakefmt.Batch{}
 	if step.Changes > 0 {
 		statements, err := syntax.Parse(p.def.SQL)

@@ -16,6 +16,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -128,11 +129,14 @@ func (x *evaluation) loadClashes(ctx context.Context) (found bool, err error) {
 	return err == nil && count[0][0] != int64(0), err
 }
 
-// events returns what the statement changed, in the order of the keys.
+// holdEvery is how many bytes of events gather before the account hears of them.
+const holdEvery = 256 << 10
+
+// events returns what the statement changed, in the order of the keys. They are held of the context's share until that closes.
 func (x *evaluation) events(ctx context.Context) (events []lakefmt.Event, err error) {
 	shape := &lakefmt.Shape{Schema: *x.stored()}
 	columns, key := columnList(&shape.Schema), columnList(x.key())
-	var size int64
+	var size, held int64
 	for kind, rows := range [...]string{
 		lakefmt.Put:    fmt.Sprintf("SELECT %s FROM %s EXCEPT FROM %s", columns, x.workTable(), beforeTable),
 		lakefmt.Delete: fmt.Sprintf("FROM %s ANTI JOIN %s USING (%s)", beforeTable, x.workTable(), key),
@@ -144,6 +148,12 @@ func (x *evaluation) events(ctx context.Context) (events []lakefmt.Event, err er
 			size += int64(len(row)) + int64(unsafe.Sizeof(lakefmt.Event{}))
 			if size > x.memory {
 				return nil, duck.OverMemory(x.memory)
+			}
+			if more := size - held; more >= holdEvery {
+				if err := account.From(ctx).Hold(ctx, more); err != nil {
+					return nil, err
+				}
+				held = size
 			}
 			events = append(events, lakefmt.Event{
 				Kind: lakefmt.EventKind(kind), Shape: shape, Row: bytes.Clone(row), Place: lakefmt.Place{Record: len(events) + 1},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // inputRetries is how often a write starts again because a table that it only reads has changed.
@@ -19,7 +20,9 @@ const inputRetries = 3
 // write evaluates a statement and commits its changes. It starts again if the target has changed meanwhile.
 func (s *session) write(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
 	for attempt := 0; ; attempt++ {
-		result, err := s.writeOnce(ctx, statement, attempt < inputRetries)
+		writing, leave := s.app.Lake.Account().Enter(ctx, account.Receiving)
+		result, err := s.writeOnce(writing, statement, attempt < inputRetries)
+		leave()
 		if err == nil {
 			instant := any(result.Instant)
 			if result.Total() == 0 {

@@ -21,6 +21,7 @@ import (
 	"github.com/cdclake/cdclake/internal/host/server"
 	"github.com/cdclake/cdclake/internal/host/settings"
 	"github.com/cdclake/cdclake/internal/source/connect"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // connectFlags is the connector's configuration, and the flags that still have to be parsed into it.
@@ -131,7 +132,8 @@ func (c *console) connectToLake(ctx context.Context, f *connectFlags) error {
 	if err != nil {
 		return err
 	}
-	f.Log = a.Log
+	f.Log, f.Share = a.Log, a.Lake.Account().OpenLasting(account.Receiving)
+	defer f.Share.Close()
 	if len(f.Topics) == 0 && f.Pattern == "" {
 		f.Topics = a.Tables.Topics()
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/export"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -67,6 +68,13 @@ func (s *Scan) exportParquet(ctx context.Context, out io.Writer, page *Page) err
 	if err != nil {
 		return err
 	}
+	// A row group is held as pages, and then once more as it is sent. The pages being filled take about as much again.
+	share := account.From(ctx)
+	file.RowGroupBytes = min(file.RowGroupBytes, int(share.Window()))
+	if err := share.Hold(ctx, 3*int64(file.RowGroupBytes)); err != nil {
+		return err
+	}
+	defer share.Drop(3 * int64(file.RowGroupBytes))
 	if err := s.Read(ctx, page, file.Write); err != nil {
 		return err
 	}

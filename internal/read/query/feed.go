@@ -7,6 +7,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
@@ -98,7 +99,8 @@ func (f *Feed) Cursor() string { return encodeCursor(feedKind, f.Name(), f.view.
 
 // ReadJSON implements [JSONReader], in the query's format.
 func (f *Feed) ReadJSON(ctx context.Context, page *Page, separator string, emit func([]byte) error) (err error) {
-	batch := render.NewBatch(f.plan, f.at.Row != nil, separator, emit)
+	batch := render.NewBatch(account.From(ctx), f.plan, f.at.Row != nil, separator, emit)
+	defer batch.Close()
 	defer func() { err = cmp.Or(batch.Drain(), err) }() // the cursor is past these, even after an error
 	return f.Read(ctx, page, func(c *lakefmt.Change) error {
 		if err := batch.Add(c); err != nil || !page.Singly {

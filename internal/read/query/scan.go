@@ -8,6 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -117,7 +118,13 @@ func (s *Scan) Cursor() string { return encodeCursor(scanKind, s.name, s.view.ID
 // ReadJSON implements [JSONReader].
 func (s *Scan) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]byte) error) error {
 	var item []byte
+	held := 0
+	defer func() { account.From(ctx).Drop(int64(held)) }()
 	return s.Read(ctx, page, func(row schema.Row) (err error) {
+		if size := len(row) + len(row)/8; size > cap(item) {
+			account.From(ctx).Count(int64(size - held))
+			item, held = make([]byte, 0, size), size
+		}
 		if item, err = s.plan.AppendJSON(item[:0], row); err != nil {
 			return err
 		}

@@ -5,14 +5,22 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 const (
-	// runSize is about how much JSON a run of changes makes. It should fit in a core's own cache.
-	runSize = 256 << 10
+	// largestChunk should fit in a core's own cache.
+	smallestChunk, largestChunk = 16 << 10, 256 << 10
+	// chunksPerRun is what a run takes: its changes, their images and its JSON.
+	chunksPerRun = 4
 	// maxRuns bounds the runs that are being written at once.
 	maxRuns = 4
 )
+
+// ChunkSize is about how much JSON is made and sent at a time. Every client that stalls keeps a few chunks, so they follow the budget.
+func ChunkSize(share *account.Share) int {
+	return int(min(max(share.Window()/128, smallestChunk), largestChunk))
+}
 
 // Batch writes changes on several cores, since formatting is most of what a feed costs.
 // Each run of them is formatted and then passed on by a goroutine of its own, in order.
@@ -23,6 +31,9 @@ type Batch struct {
 	emit      func(items []byte) error
 	// overhead is about how much JSON a change makes beside its values.
 	overhead int
+	// A run makes runSize bytes of JSON. There are up to runs of them, and all but the first are held of share.
+	share         *account.Share
+	runSize, runs int
 
 	open *run
 	// started holds the runs that may be under way, oldest first.
@@ -52,8 +63,10 @@ func (o *outcome) wait() error {
 
 // NewBatch returns a batch that passes emit runs of items, as [Changes.AppendJSON] writes them, with the
 // separator between. Until Drain returns, it uses the plan, and may call emit from other goroutines, one at a time.
-func NewBatch(plan *Changes, snapshot bool, separator string, emit func(items []byte) error) *Batch {
+// The caller closes it.
+func NewBatch(share *account.Share, plan *Changes, snapshot bool, separator string, emit func(items []byte) error) *Batch {
 	b := &Batch{plan: plan, snapshot: snapshot, separator: separator, emit: emit, overhead: len(plan.opening), open: &run{plan: plan}}
+	b.share, b.runSize, b.runs = share, ChunkSize(share), 1
 	for _, f := range plan.fields {
 		b.overhead += 2 * len(f.member+"null,")
 	}
@@ -62,14 +75,18 @@ func NewBatch(plan *Changes, snapshot bool, separator string, emit func(items []
 
 // Add copies a change. It may return the error of an earlier one.
 func (b *Batch) Add(c *lakefmt.Change) error {
+	if size := len(c.Before) + len(c.After); size > b.runSize {
+		return b.addLarge(c)
+	}
 	r := b.open
 	kept := *c
 	kept.Before, kept.After, kept.Source = r.keep(c.Before), r.keep(c.After), r.keep(c.Source)
 	r.changes = append(r.changes, kept)
-	if len(r.arena)+len(r.changes)*b.overhead < runSize {
+	if len(r.arena)+len(r.changes)*b.overhead < b.runSize {
 		return nil
 	}
-	if len(b.started)+1 < maxRuns {
+	if b.runs < maxRuns && b.share.TryHold(chunksPerRun*int64(b.runSize)) {
+		b.runs++
 		b.open = &run{plan: b.plan.clone(), changes: make([]lakefmt.Change, 0, cap(r.changes)), arena: make([]byte, 0, cap(r.arena))}
 		b.start(r)
 		return nil
@@ -79,9 +96,24 @@ func (b *Batch) Add(c *lakefmt.Change) error {
 	return b.open.outcome.wait()
 }
 
+// addLarge formats a change where it lies, so that no copy is made and no run keeps a large buffer.
+func (b *Batch) addLarge(c *lakefmt.Change) error {
+	if err := b.Drain(); err != nil {
+		return err
+	}
+	size := len(c.Before) + len(c.After)
+	size += size/8 + len(c.Source) + b.overhead
+	b.share.Count(int64(size))
+	defer b.share.Drop(int64(size))
+	return b.write(&run{plan: b.open.plan, changes: []lakefmt.Change{*c}, out: make([]byte, 0, size)}, nil)
+}
+
+// Close follows the last Drain.
+func (b *Batch) Close() { b.share.Drop(int64((b.runs - 1) * chunksPerRun * b.runSize)) }
+
 func (b *Batch) start(r *run) {
 	before, own := b.last(), &outcome{known: make(chan struct{})}
-	r.outcome, r.out, b.started = own, slices.Grow(r.out[:0], runSize+runSize/4), append(b.started, r)
+	r.outcome, r.out, b.started = own, slices.Grow(r.out[:0], b.runSize+b.runSize/4), append(b.started, r)
 	go func() {
 		defer close(own.known)
 		own.err = b.write(r, before)

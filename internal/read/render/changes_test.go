@@ -98,7 +98,7 @@ func TestABatchEqualsItsChangesOneByOne(t *testing.T) {
 			got = append(append(got, items...), '|')
 			return nil
 		}
-		batch, reused := render.NewBatch(must(render.NewChanges(accounts, format)), false, "|", collect), schema.Row(nil)
+		batch, reused := render.NewBatch(nil, must(render.NewChanges(accounts, format)), false, "|", collect), schema.Row(nil)
 		const count = 20_000
 		for n := range int64(count) {
 			reused = append(reused[:0], account("a", n+1)...)
@@ -121,7 +121,7 @@ func TestABatchEqualsItsChangesOneByOne(t *testing.T) {
 func TestABatchPassesNothingOnAfterAnError(t *testing.T) {
 	const bad = 9000
 	passed := 0
-	batch := render.NewBatch(must(render.NewChanges(accounts, render.Native)), false, "\n", func(items []byte) error {
+	batch := render.NewBatch(nil, must(render.NewChanges(accounts, render.Native)), false, "\n", func(items []byte) error {
 		passed += 1 + bytes.Count(items, []byte("\n"))
 		return nil
 	})

@@ -20,6 +20,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/read/status"
 	"github.com/cdclake/cdclake/internal/sleep"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
 // Sink is where the records go.
@@ -62,6 +63,8 @@ type Config struct {
 	Concurrency int
 	// Buffer is the bytes of all queues together above which only topics with nearly empty queues are fetched.
 	Buffer int
+	// Share, if set, is told what the queues hold.
+	Share *account.Share
 	// Timeout ends an attempt to send, and Backoff is the pause after the first that fails.
 	Timeout, Backoff time.Duration
 	// Refresh is how often lag is measured and new topics are looked for.

@@ -144,6 +144,7 @@ func (l *lane) addLocked(fetched kgo.FetchPartition) {
 func (l *lane) growLocked(bytes int) {
 	l.bytes += bytes
 	l.buffered += bytes
+	l.Share.Count(int64(bytes))
 	reserve := l.Buffer / 4 / len(l.lanes)
 	full := l.bytes >= 2*l.BatchBytes || l.buffered >= l.Buffer && l.bytes > reserve
 	if full && !l.paused {

@@ -4,6 +4,7 @@ package framing
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -52,6 +53,18 @@ func Open(r io.Reader, encoding string) (io.Reader, error) {
 		return nil, Unreadable(err)
 	}
 	return Text(r), nil
+}
+
+// Window is how much of its text the reader that Open returns for an input keeps, beyond a few small buffers.
+func Window(r *bufio.Reader) int64 {
+	start, _ := r.Peek(4) // Open reports a failure.
+	if compressionOf(start) != Zstd {
+		return 0
+	}
+	var header zstd.Header
+	start, _ = r.Peek(zstd.HeaderMaxSize)
+	_ = header.Decode(start)
+	return int64(min(cmp.Or(header.WindowSize, header.FrameContentSize), maxWindow))
 }
 
 // Text returns r as UTF-8, without a byte order mark.

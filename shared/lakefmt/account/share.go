@@ -24,6 +24,10 @@ func (m *Memory) Open(s Stage) *Share {
 	return &Share{memory: m, stage: s}
 }
 
+// OpenLasting is Open for memory that may stay held for as long as some client likes, such as a queue's.
+// Others make room for it, but never wait for it to be given back. So it must be small, and take only by TryHold or Count.
+func (m *Memory) OpenLasting(s Stage) *Share { return &Share{memory: m, stage: s, waits: 1} }
+
 type shareKey struct{}
 
 // Enter returns a context whose work draws on a new share, and the function that closes it.

@@ -22,6 +22,9 @@ var errClosed = errors.New("the Parquet writer is closed")
 // ParquetWriter streams one Parquet file of plain rows, under their columns' own names.
 // A time of day becomes a count of microseconds, and a column with no type yet a string.
 type ParquetWriter struct {
+	// RowGroupBytes is how much of the rows a row group takes. It may be changed before the first Write.
+	RowGroupBytes int
+
 	out     io.Writer
 	schema  *schema.Schema
 	columns []int
@@ -55,7 +58,9 @@ func NewParquetWriter(out io.Writer, s *schema.Schema, columns []int) (*ParquetW
 		}
 		fields[i], taken[at] = columnar.Field{Name: s.Columns[at].Name, Type: s.Columns[at].Type}, true
 	}
-	return &ParquetWriter{out: out, schema: s, columns: columns, encoder: columnar.NewEncoder(fields), pending: []byte(columnar.Magic)}, nil
+	return &ParquetWriter{
+		RowGroupBytes: rowGroupBytes, out: out, schema: s, columns: columns, encoder: columnar.NewEncoder(fields), pending: []byte(columnar.Magic),
+	}, nil
 }
 
 // Write copies a row of the writer's schema. After an error, every call returns it.
@@ -72,7 +77,7 @@ func (w *ParquetWriter) Write(row schema.Row) error {
 		size += 1 + len(w.values[at])
 	}
 	w.encoder.EndRow(size)
-	if w.encoder.GroupBytes() >= rowGroupBytes {
+	if w.encoder.GroupBytes() >= w.RowGroupBytes {
 		w.send(w.encoder.AppendRowGroup(w.pending, nil))
 	} else if w.encoder.PageBytes() >= pageBytes {
 		w.encoder.EndPage()
