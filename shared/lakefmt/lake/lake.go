@@ -9,13 +9,12 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"weak"
 
-	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -62,8 +61,11 @@ type Lake struct {
 	replica   *table.Replica
 	clock     upkeep.StoreClock
 
-	mu     sync.Mutex
-	tables map[string]*Table
+	// mu guards the handles. Those in tables count for counted bytes, and for pinned when last none could be let go.
+	mu              sync.Mutex
+	tables          map[string]*Table
+	released        map[string]weak.Pointer[Table]
+	counted, pinned int64
 }
 
 // Open makes no request. Table T lives in the folder T of store.
@@ -89,7 +91,7 @@ func Open(store storage.Store, opts Options) *Lake {
 	if replica.Random == nil {
 		replica.Random = rand.Uint64
 	}
-	return &Lake{store: store, elsewhere: opts.Elsewhere, replica: replica, tables: map[string]*Table{}}
+	return &Lake{store: store, elsewhere: opts.Elsewhere, replica: replica, tables: map[string]*Table{}, released: map[string]weak.Pointer[Table]{}}
 }
 
 // accountable leaves room for the program itself, and for the garbage that Go collects only now and then.
@@ -123,8 +125,6 @@ func (l *Lake) Close(ctx context.Context) error {
 // Store returns the lake's store. Names that start with a dot are never tables,
 // so others may keep their objects under ".cdclake/".
 func (l *Lake) Store() storage.Store { return l.store }
-
-var tableName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,200}$`)
 
 func (l *Lake) folder(name string) storage.Store {
 	if store, ok := l.elsewhere[name]; ok {
@@ -164,37 +164,4 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 		return ctx.Err()
 	})
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), err
-}
-
-// knows reports whether this replica has read a table of that name. Its folder then need not be looked into.
-func (l *Lake) knows(name string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	t := l.tables[name]
-	return t != nil && t.table.Journal.Known().Version > 0
-}
-
-// maxHandles is how many handles are kept before those of tables that do not exist are let go.
-const maxHandles = 4096
-
-// Table returns a table, which need not exist yet. It makes no request, and fails with
-// ErrInvalid unless the name is 1 to 200 of the characters A-Z, a-z, 0-9, _ and -.
-func (l *Lake) Table(name string) (*Table, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if t := l.tables[name]; t != nil {
-		return t, nil
-	}
-	if !tableName.MatchString(name) {
-		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "table %.220q: a name has 1 to 200 of the characters A-Z, a-z, 0-9, _ and -", name)
-	}
-	if len(l.tables) >= maxHandles {
-		maps.DeleteFunc(l.tables, func(_ string, t *Table) bool { return t.table.Journal.Known().Version == 0 })
-	}
-	clock := &l.clock
-	if _, elsewhere := l.elsewhere[name]; elsewhere {
-		clock = &upkeep.StoreClock{}
-	}
-	l.tables[name] = openTable(l.replica, name, l.folder(name), clock)
-	return l.tables[name], nil
 }

@@ -27,6 +27,11 @@ type Table struct {
 	publisher *publish.Publisher
 	services  *upkeep.Services
 	writer    *write.Writer
+
+	// The lake's mutex guards the rest: the handle's size in the account, as of an entry.
+	lake      *Lake
+	counted   int64
+	countedAt uint64
 }
 
 // openTable is the one place that joins the engine to a table format.
@@ -61,6 +66,7 @@ func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result
 	if batch == nil {
 		return lakefmt.Result{}, lakefmt.Errorf(lakefmt.ErrInvalid, "the batch is nil: pass one, which may be empty")
 	}
+	defer t.lake.keep(t)
 	result, err := t.writer.Write(ctx, batch)
 	if err != nil {
 		return lakefmt.Result{}, t.table.Explain(ctx, err)
