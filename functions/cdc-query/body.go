@@ -25,6 +25,8 @@ type body struct {
 	started bool
 	// chunkSize is how much is gathered before it is sent. An error within the first chunk still gets its own status.
 	chunkSize int
+	// count tells the account of the buffers.
+	count func()
 	// patience is pageStall or exportStall. giveUp must then make the reader stop, and so let go of its memory.
 	patience time.Duration
 	giveUp   func()
@@ -34,7 +36,7 @@ type body struct {
 
 // newBody returns the body of a call's answer. There is at most one.
 func (c *call) newBody(header http.Header, patience time.Duration, giveUp func()) *body {
-	c.out = &body{to: c.w, header: header, patience: patience, giveUp: giveUp, chunkSize: c.chunkSize}
+	c.out = &body{to: c.w, header: header, patience: patience, giveUp: giveUp, chunkSize: c.chunkSize, count: func() {}}
 	return c.out
 }
 
@@ -63,6 +65,7 @@ func (b *body) send(flush bool) error {
 		return nil
 	}
 	b.start()
+	b.count()
 	chunk, written := b.buf, make(chan error, 1)
 	go func() { written <- b.write(chunk, flush) }()
 	select {

@@ -3,6 +3,7 @@ package cdcquery
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
@@ -14,13 +15,12 @@ const (
 	compressor = 2 << 20
 )
 
-// reading runs work once the account has room for an answer's buffers. One that waits for changes holds nothing meanwhile.
+// reading gives work a share of the account. An answer that waits for changes holds nothing meanwhile.
+// Its buffers count from the first chunk on: a reader that held them while it queued for the lake would keep others out.
 func (c *call) reading(ctx context.Context, work func(context.Context) error) error {
 	ctx, leave := c.Lake.Account().Enter(ctx, account.Reading)
 	defer leave()
-	if err := account.From(ctx).Hold(ctx, int64(chunksPerAnswer*c.chunkSize)); err != nil {
-		return err
-	}
+	c.out.count = sync.OnceFunc(func() { account.From(ctx).Count(int64(chunksPerAnswer * c.chunkSize)) })
 	return work(ctx)
 }
 

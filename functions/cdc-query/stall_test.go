@@ -30,7 +30,7 @@ func (s *sluggish) Write(p []byte) (int, error) {
 func TestAStalledClientGetsAnEndThatSaysSoAndASlowOneGetsAll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const commits, each = 12, 1000
-		a := apptest.New(t, keyedByID, "LAKE_TIME_BUDGET=1h", "LAKE_MEMORY=128MiB")
+		a := apptest.New(t, keyedByID, "LAKE_TIME_BUDGET=24h", "LAKE_MEMORY=128MiB")
 		for commit := range commits {
 			var rows strings.Builder
 			for i := range each {

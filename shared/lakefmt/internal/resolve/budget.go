@@ -18,7 +18,8 @@ import (
 const inputMultiple = 8
 
 // bytesPerEvent is what an event takes beside its rows: its key's state, its change, its index item and its place in a file.
-const bytesPerEvent = 800
+// A row that a truncate removes takes bytesPerKey.
+const bytesPerEvent, bytesPerKey = 800, 560
 
 // ErrTogether means that the requests are too large for one commit, though none may be by itself.
 var ErrTogether = errors.New("the requests need commits of their own")

@@ -1,8 +1,8 @@
 package resolve
 
 import (
-	"bytes"
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -60,26 +60,29 @@ func (q *request) indexOf(e *event) (at int) {
 }
 
 func (r *resolver) loadTable(ctx context.Context) error {
-	if err := r.budget.hold(ctx, r.state.Rows()*bytesPerEvent+r.state.Bytes()); err != nil {
+	if err := r.budget.hold(ctx, r.state.Rows()*bytesPerKey); err != nil {
 		return err
 	}
 	for g := range r.state.Live() {
-		records, err := r.readGroup(ctx, g)
+		err := stream.Each(r.scan(ctx, g), func(record *groupfile.Record) error {
+			r.addRow(record)
+			return nil
+		})
 		if err != nil {
 			return err
 		}
-		r.addRows(records)
 	}
-	return nil
+	return r.budget.load(0)
 }
 
-// loadTruncateStep drops the groups in which no row survives, and reads the others, up to a step's worth.
+// loadTruncateStep drops the groups in which no row survives, and reads the others' doomed rows, up to a step's worth.
+// A step may end inside a group. The next then reads that group again, less the rows that have gone.
 func (r *resolver) loadTruncateStep(ctx context.Context, truncate *replay.Event) error {
-	var rows, size int64
 	q := r.requests[0]
 	r.images = changeset.Images{}
 	r.judge.Observe(truncate)
 	sparesNone := r.judge.SparesNone(truncate, r.state.Figures.Log)
+	step := &truncateStep{resolver: r, truncate: truncate, room: min(int64(r.table.Limits.TruncateRows), r.table.Memory/memoryPerDoomed)}
 	for g := range r.state.Live() {
 		switch {
 		case g.ID < q.FromGroup:
@@ -87,52 +90,28 @@ func (r *resolver) loadTruncateStep(ctx context.Context, truncate *replay.Event)
 		case sparesNone:
 			r.drop(g)
 			continue
-		case r.tooLarge(rows, size):
+		case r.tooLarge(step.readRows, step.readBytes):
 			q.NextGroup = g.ID
 			return nil
 		}
-		if err := r.budget.hold(ctx, g.Rows*bytesPerEvent+g.Bytes); err != nil {
+		if err := step.take(ctx, g); err != nil {
 			return err
 		}
-		records, err := r.readGroup(ctx, g)
-		if err != nil {
-			return err
-		}
-		survivor, err := r.hasSurvivor(ctx, records, truncate)
-		if err != nil {
-			return err
-		}
-		rows, size = rows+g.Rows, size+g.Bytes
-		if survivor {
-			r.addRows(records)
-		} else {
-			r.drop(g)
+		if step.full {
+			q.NextGroup = g.ID
+			return nil
 		}
 	}
 	return nil
 }
 
-func (r *resolver) readGroup(ctx context.Context, g *state.Group) (records []groupfile.Record, err error) {
-	err = stream.Each(datafile.Current(r.table.Blobs, r.state).Scan(ctx, g.Current()), func(record *groupfile.Record) error {
-		records = append(records, groupfile.Record{Key: bytes.Clone(record.Key), Row: bytes.Clone(record.Row)})
-		return nil
-	})
-	return records, err
+func (r *resolver) scan(ctx context.Context, g *state.Group) iter.Seq2[*groupfile.Record, error] {
+	return datafile.Current(r.table.Blobs, r.state).Scan(ctx, g.Current())
 }
 
-func (r *resolver) addRows(records []groupfile.Record) {
-	for _, record := range records {
-		r.keys.get(record.Key, index.Hash(record.Key)).Row = record.Row
-	}
-}
-
-func (r *resolver) hasSurvivor(ctx context.Context, records []groupfile.Record, truncate *replay.Event) (bool, error) {
-	keys := make([][]byte, len(records))
-	for i := range records {
-		keys[i] = records[i].Key
-	}
-	items, err := index.Find(ctx, r.table.Blobs, r.state.Runs, keys)
-	return err == nil && slices.ContainsFunc(items, func(item *index.Item) bool { return r.judge.Survives(&item.State, truncate) }), err
+func (r *resolver) addRow(record *groupfile.Record) {
+	key := r.budget.keeper.Keep(record.Key)
+	r.keys.get(key, index.Hash(key)).Row = r.budget.keeper.Keep(record.Row)
 }
 
 // truncate deletes the older rows of its source table, and leaves a watermark that refuses older events and its own replay.
