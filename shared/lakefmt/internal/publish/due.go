@@ -10,10 +10,11 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
 
-// patienceOf is how long a writer leaves a range open. It stops short of the table's interval, to be done within that.
-func patienceOf(s *state.State) time.Duration {
+// patience is how long a writer leaves a range open. It stops short of the table's interval, to be done
+// within that: by more if the views took long the last time, though never by over a quarter.
+func (p *Publisher) patience(s *state.State) time.Duration {
 	every := s.Config.Publish.Interval()
-	return every - every/30
+	return every - min(max(every/30, 2*time.Duration(p.Views.took.Load())), every/4)
 }
 
 // Closes reports whether a write that may be published later should close the open range all the same. It does if
@@ -27,7 +28,7 @@ func (p *Publisher) Closes(head *state.State, w *state.Write) bool {
 		return false
 	}
 	age := p.table.Now().Sub(open.First.Time())
-	return age+age/time.Duration(open.Writes) >= patienceOf(head)
+	return age+age/time.Duration(open.Writes) >= p.patience(head)
 }
 
 // Overdue reports whether the open range's writer has failed to publish it in time.
@@ -95,7 +96,7 @@ func (p *Publisher) watch(ctx context.Context, wake <-chan struct{}) {
 		}
 		// The range's own clock may be ahead of ours, so it is at least as old as our knowledge of it.
 		age := max(p.table.Now().Sub(backlog.First.Time()), time.Since(since))
-		if wait := max(patienceOf(head)-age, time.Until(retryAt)); wait > 0 {
+		if wait := max(p.patience(head)-age, time.Until(retryAt)); wait > 0 {
 			if !p.sleep(wait, wake) {
 				return
 			}

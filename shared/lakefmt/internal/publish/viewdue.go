@@ -13,8 +13,8 @@ import (
 // behindSince returns since when a format has lacked something, other than the open range.
 func behindSince(s *state.State, format lakefmt.Format) (state.Lack, bool) {
 	if s.Unfinished(format) {
-		// Its entry was due by then already.
-		return state.Lack{Since: s.Newest(format).Time - lakefmt.Instant(patienceOf(s).Milliseconds())}, true
+		// Its snapshot was due when it was taken.
+		return state.Lack{Since: s.Newest(format).Time - lakefmt.Instant(s.Config.Publish.Interval().Milliseconds())}, true
 	}
 	return s.Lacks(format)
 }
@@ -119,7 +119,7 @@ func (v *Views) watch(ctx context.Context, wake <-chan struct{}) {
 func (v *Views) publishOwed(ctx context.Context, lack state.Lack) error {
 	return v.Publish(ctx, func(s *state.State, format lakefmt.Format) bool {
 		present, lacks := s.Lacks(format)
-		return lacks && (present.Since <= lack.Since || v.table.Now().Sub(present.Since.Time()) >= patienceOf(s))
+		return lacks && (present.Since <= lack.Since || v.table.Now().Sub(present.Since.Time()) >= v.primary.patience(s))
 	})
 }
 
@@ -134,7 +134,7 @@ func (v *Views) owing() (_ state.Lack, patience time.Duration, owes bool) {
 		return lack, 0, false
 	}
 	v.finished = slices.DeleteFunc(v.finished, func(version lakefmt.Version) bool { return version < lack.Write })
-	patience = patienceOf(head)
+	patience = v.primary.patience(head)
 	// Whoever published the oldest range goes first, so that several writers do not all build one snapshot.
 	if !slices.Contains(v.finished, lack.Write) {
 		patience += min(v.table.Lease/6, patience)

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
@@ -32,6 +34,8 @@ type Views struct {
 	primary *Publisher
 	// turn keeps one replica from doing the same work twice at once.
 	turn chan struct{}
+	// took is how many nanoseconds this replica's last snapshot took to build and publish.
+	took atomic.Int64
 
 	mu sync.Mutex
 	// owed is the newest entry that this replica must see published. finished holds those of them whose ranges it has published itself.
@@ -95,9 +99,10 @@ func (v *Views) Publish(ctx context.Context, need Need) error {
 		if !slices.ContainsFunc(v.on(s), needs) {
 			break
 		}
-		var committed bool
+		began, committed := time.Now(), false
 		if committed, err = v.takeSnapshot(ctx, s); committed || err != nil {
 			v.finish(ctx, failures)
+			v.took.Store(int64(time.Since(began)))
 			break
 		}
 	}

@@ -33,7 +33,11 @@ func (sv *Services) Compact(
 // CompactAll leaves no current slice with a log, or a share of the open range, that it had at the start.
 func (sv *Services) CompactAll(ctx context.Context) error {
 	r := sv.newRun(lakefmt.RunOptions{Force: true})
-	_, err := r.perform(ctx, r.publishDue, r.compactDue)
+	// A write waits for this, so base files that could merely be smaller are left alone.
+	compactLogs := func(ctx context.Context, s *state.State) error {
+		return r.compact(ctx, s, func(d debt) bool { return len(d.Logs) > 0 && d.since() <= s.Instant })
+	}
+	_, err := r.perform(ctx, r.publishDue, compactLogs)
 	return err
 }
 

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -45,7 +46,12 @@ func Build(ctx context.Context, blobs *blob.Store, s *state.State) (*Draft, erro
 		masks   []byte
 	)
 	built := stream.Ahead(ctx, stream.Values(changes), (*change).weight, func(ctx context.Context, c *change) (*change, error) {
-		return c, r.build(ctx, c)
+		err := r.build(ctx, c)
+		if errors.Is(err, lakefmt.ErrCorrupt) && c.old != nil {
+			c.startOver()
+			err = r.build(ctx, c)
+		}
+		return c, err
 	})
 	err = stream.Each(built, func(c *change) error {
 		c.has.Positions = blob.Ref{Offset: int64(len(masks)), Length: int64(len(c.mask))}
@@ -95,6 +101,15 @@ func (r Reader) plan(ctx context.Context, d *Draft) (changes []*change, _ error)
 	}
 	d.Gone = slices.Sorted(maps.Keys(unmatched))
 	return changes, nil
+}
+
+// startOver does without the old patch file and mask, which may be damaged. They follow from the logs, which are all there.
+func (c *change) startOver() {
+	if base := c.had.Base; base != nil {
+		c.old, c.had = &state.Part{}, &Details{Base: base}
+	} else {
+		c.old, c.had = nil, nil
+	}
 }
 
 // newLogs returns those that the old part lacks.

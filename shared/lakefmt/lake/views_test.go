@@ -1,0 +1,190 @@
+package lake_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
+)
+
+func (f *fixture) expectViewsBehind(want int) {
+	f.Helper()
+	all := f.view().Status().Publishing
+	if len(all) != 3 || all[1].Behind != want || all[2].Behind != want {
+		f.Errorf("publishing is %+v, want Iceberg and Delta %d commits behind", all, want)
+	}
+}
+
+func (f *fixture) publish(table *lake.Table) {
+	f.Helper()
+	_, err := table.Publish(f.Context())
+	f.must(err)
+}
+
+func TestViewsFollowWithinTheInterval(t *testing.T) {
+	for _, later := range []bool{false, true} {
+		bubble(t, func(f *fixture) {
+			first, one := f.process(f.store)
+			second, other := f.process(f.store)
+			f.write(one, put(0, "first", 1))
+			f.write(other, put(0, "second", 2))
+			f.store.reset()
+			const watched = 10 * time.Minute
+			for start, id := time.Now(), 1; time.Since(start) < watched; id++ {
+				table := []*lake.Table{one, other}[id%2]
+				_, err := table.Write(f.Context(), &lakefmt.Batch{Events: []lakefmt.Event{put(id%20, "row", uint64(id+2))}, PublishLater: later})
+				f.must(err)
+				time.Sleep(7 * time.Second)
+				for _, p := range f.view().Status().Publishing {
+					if p.Behind > 0 && time.Since(p.Oldest.Time()) > time.Minute {
+						f.Fatalf("publishing later %t: %+v at %s", later, p, time.Now())
+					}
+				}
+			}
+			// The two writers must not both build each snapshot.
+			if n := f.store.count("create", state.PatchFolder); n < 9 || n > 12 {
+				f.Errorf("publishing later %t wrote %d patch files in %s", later, n, watched)
+			}
+			f.must(first.Close(f.Context()))
+			f.must(second.Close(f.Context()))
+			f.expectViewsBehind(0)
+		})
+	}
+}
+
+func TestNoAnswerWaitsForTheViews(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		l := lake.Open(f.store, f.options)
+		table, err := l.Table("notes")
+		f.must(err)
+		for position := range uint64(3) {
+			f.write(table, put(1, "row", position+1))
+			time.Sleep(time.Hour)
+		}
+		f.expectBehind(0)
+		f.expectViewsBehind(3)
+		f.must(l.Close(f.Context()))
+		f.expectViewsBehind(0)
+	})
+}
+
+func TestASlowSnapshotIsBegunEarlier(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		l, table := f.process(slowPatches{f.store})
+		for id := range 300 {
+			f.later(table, put(id%20, "row", uint64(id+1)))
+			time.Sleep(time.Second)
+			// The first patch file shows how long they take.
+			if p := f.view().Status().Publishing[1]; id > 130 && p.Behind > 0 && time.Since(p.Oldest.Time()) > time.Minute {
+				f.Fatalf("%+v at %s", p, time.Now())
+			}
+		}
+		f.must(l.Close(f.Context()))
+	})
+}
+
+type slowPatches struct{ storage.Store }
+
+func (s slowPatches) Create(ctx context.Context, key string, body []byte) error {
+	if strings.Contains(key, state.PatchFolder) {
+		time.Sleep(6 * time.Second)
+	}
+	return s.Store.Create(ctx, key, body)
+}
+
+func TestWithAnIntervalOfZeroTheViewsComeBeforeTheAnswer(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.config.Publish.Every = new(time.Duration(0))
+		f.write(f.replica(), put(1, "a", 1))
+		f.expectViewsBehind(0)
+
+		table, err := lake.Open(refusing{f.store, ".json"}, f.options).Table("notes")
+		f.must(err)
+		f.write(table, put(1, "b", 2))
+		f.expectBehind(0)
+		f.expectViewsBehind(1)
+	})
+}
+
+func TestALostPatchFileIsMadeAgainFromTheLogs(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		table := f.replica()
+		f.write(table, put(1, "a", 1), put(2, "a", 1), put(3, "a", 1))
+		f.write(table, put(1, "b", 2), remove(3, 2))
+		f.publish(table)
+		patches, err := f.store.List(f.Context(), storage.Listing{Folder: "notes/" + state.PatchFolder})
+		f.must(err)
+		f.must(f.store.Delete(f.Context(), patches[0].Key))
+		f.write(table, put(2, "c", 3))
+		f.publish(f.replica())
+		f.expectViewsBehind(0)
+
+		// The version that listed the lost file stays damaged until it leaves the history.
+		f.config.Retain.Timeline = 0
+		_, err = table.Configure(f.Context(), &f.config, false)
+		f.must(err)
+		f.write(table, put(4, "d", 4))
+		f.publish(table)
+		f.expectRows("1:b", "2:c", "4:d")
+	})
+}
+
+func TestABaseFileOfOlderTypesIsNotListed(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		table := f.replica()
+		f.write(table, typed(1, "int"), typed(2, "int"))
+		f.publish(table)
+		f.write(table, typed(3, "bigint"))
+		f.publish(table)
+		log, err := f.store.Get(f.Context(), "notes/_delta_log/00000000000000000001.json")
+		f.must(err)
+		for line := range strings.Lines(string(log)) {
+			if strings.HasPrefix(line, `{"add"`) && !strings.Contains(line, state.PatchFolder) {
+				f.Errorf("after the change of type, Delta lists %s", line)
+			}
+		}
+		if !strings.Contains(string(log), `numRecords\":3`) {
+			f.Errorf("no patch file has all rows: %s", log)
+		}
+		f.expectRows("1:1", "2:2", "3:3")
+	})
+}
+
+func TestTheCompactorRecompressesWhatACommitWrote(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		table := f.replica()
+		f.write(table, puts(0, 3000, strings.Repeat("words ", 6))...)
+		compacts := func(force bool) bool {
+			report, err := table.Compact(f.Context(), lakefmt.RunOptions{Force: force, DryRun: force})
+			f.must(err)
+			return slices.ContainsFunc(report.Steps, func(step lakefmt.Step) bool { return step.Task == "compact" })
+		}
+		if compacts(false) || !compacts(true) {
+			f.Error("a new base file must be recompressed when forced, and only then")
+		}
+		time.Sleep(f.config.Compact.MaxLogAge + time.Second)
+		if !compacts(false) || compacts(true) {
+			f.Error("an old base file must be recompressed, and only once")
+		}
+		objects, err := f.store.List(f.Context(), storage.Listing{Folder: "notes/", Shallow: true})
+		f.must(err)
+		bases := slices.DeleteFunc(objects, func(o storage.Object) bool { return !strings.HasSuffix(o.Key, ".parquet") })
+		if len(bases) != 2 || bases[1].Size >= bases[0].Size {
+			f.Errorf("the base files are %+v", bases)
+		}
+	})
+}
+
+// typed puts a row whose column n has a given type, and the key's value.
+func typed(id int, kind string) lakefmt.Event {
+	shape := &lakefmt.Shape{Schema: *rowtest.Schema("id bigint", "n "+kind), Whole: true}
+	return lakefmt.Event{Shape: shape, Row: schema.Row{}.AppendInt(int64(id)).AppendInt(int64(id))}
+}
