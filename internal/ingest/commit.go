@@ -105,7 +105,7 @@ func (j *job) collect(answer *Answer) ([]*tableWrite, error) {
 		if d == nil {
 			continue
 		}
-		if d.refusal == nil && len(t.Config.Key) == 0 {
+		if d.refusal == nil && t.Config.LacksKey() {
 			// Only truncates need no key, and there is nothing for them to remove.
 			answer.skip(skipAbsent, len(d.events))
 			d.events = nil
@@ -148,7 +148,7 @@ func (j *job) merge(t *target) *tableWrite {
 		return d
 	}
 	switch hasRows := slices.ContainsFunc(d.events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Put }); {
-	case hasRows && len(t.Config.Key) == 0:
+	case hasRows && t.Config.LacksKey():
 		d.refusal = debezium.ErrNoKey
 	case !hasRows && d.suspects > 0 && (t.isNew() || d.suspects >= manySuspects):
 		d.refusal = asSetting(d.firstSuspect)

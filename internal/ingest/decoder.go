@@ -172,6 +172,10 @@ func (d *decoder) apply(s *partialBatch, m *debezium.Message) {
 	if s.refusal != nil {
 		return
 	}
+	if m.Kind == lakefmt.Tombstone && s.target.Config.Keyless {
+		d.skip(skipTombstone)
+		return
+	}
 	first := len(s.events)
 	var err error
 	if s.events, err = s.builder.Append(s.events, m); err != nil {

@@ -125,7 +125,7 @@ func (s *Service) attempt(ctx context.Context, req Request, in input, workers in
 	first.run(in, 0, head, workers)
 	// The head was decoded in order, so needOrder takes effect only from here on.
 	j.parallel = workers > 1
-	if slices.ContainsFunc(j.targets, func(t *target) bool { return len(t.Config.Key) == 0 }) {
+	if slices.ContainsFunc(j.targets, func(t *target) bool { return t.Config.LacksKey() }) {
 		j.needOrder()
 	}
 	inferredTypes := first.inferredTypes()

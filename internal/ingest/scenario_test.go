@@ -63,6 +63,16 @@ func (s *script) run(t *testing.T, command, input string) {
 	case "replay":
 		replayed, err := s.Replay(t.Context(), table, nil)
 		s.printAnswer(replayed.Answer, err)
+	case "finish":
+		reports, err := s.table(table).FinishSnapshots(t.Context(), lakefmt.FinishOptions{DryRun: s.args["dry"] != "", Force: s.args["force"] != ""})
+		s.check(err)
+		s.printf("repeated snapshots: %d", len(reports))
+		for _, r := range reports {
+			s.printf("  lacks %v of %d rows, removed %d", r.Keys, r.Rows, r.Removed)
+			for _, reason := range append(r.Obstacles, r.Doubts...) {
+				s.printf("  %s", reason)
+			}
+		}
 	case "upkeep":
 		s.upkeep(table)
 	case "show":
@@ -90,10 +100,17 @@ func (s *script) send(table, input string) (ingest.Answer, error) {
 		body    []byte
 		records []ingest.Record
 	)
+	var partition int32
+	_, _ = fmt.Sscan(s.args["partition"], &partition)
+	rowsLeft := strings.Count(input, "r@")
 	for line := range strings.Lines(strings.ReplaceAll(input, "§", debezium.DefaultPlaceholder)) {
 		key, value := s.expand(strings.TrimSpace(line))
+		rowsLeft -= strings.Count(line, "r@")
+		if kind := s.args["snapshot"]; kind == "incremental" || kind == "whole" && rowsLeft == 0 {
+			value = strings.Replace(value, `"snapshot":"true"`, `"snapshot":"`+strings.Replace(kind, "whole", "last", 1)+`"`, 1)
+		}
 		body = append(append(body, value...), '\n')
-		records = append(records, ingest.Record{Topic: s.args["topic"], Offset: s.offset, Key: []byte(key), Value: []byte(value)})
+		records = append(records, ingest.Record{Topic: s.args["topic"], Partition: partition, Offset: s.offset, Key: []byte(key), Value: []byte(value)})
 		s.offset++
 	}
 	if s.args["topic"] != "" {

@@ -38,6 +38,8 @@ func (x *evaluation) key() *schema.Schema {
 	return plan.KeySchema(x.target.view.Schema(), x.target.view.Config().Key)
 }
 
+func (x *evaluation) keyless() bool { return x.target.view.Config().Keyless }
+
 func (x *evaluation) workTable() string { return workSchema + "." + syntax.Quote(x.target.ref.Name) }
 
 func columnList(s *schema.Schema) string {
@@ -76,8 +78,11 @@ func (x *evaluation) columnDefinitions(s *schema.Schema) string {
 // resetCopy makes the table that the statement changes.
 func (x *evaluation) resetCopy(ctx context.Context) error {
 	columns := x.columnDefinitions(x.target.view.Schema())
+	if !x.keyless() {
+		columns += ", PRIMARY KEY (" + columnList(x.key()) + ")"
+	}
 	return x.db.Exec(ctx,
-		fmt.Sprintf("CREATE OR REPLACE TABLE %s (%s, PRIMARY KEY (%s))", x.workTable(), columns, columnList(x.key())),
+		fmt.Sprintf("CREATE OR REPLACE TABLE %s (%s)", x.workTable(), columns),
 		fmt.Sprintf("INSERT INTO %s FROM %s", x.workTable(), beforeTable))
 }
 
@@ -109,7 +114,7 @@ func (x *evaluation) apply(ctx context.Context) error {
 
 func (x *evaluation) loadClashes(ctx context.Context) (found bool, err error) {
 	t, key := x.target.ref.Table, x.key()
-	if whole := t.Query.Keys == nil && t.Query.Partitions == nil && t.Matching == ""; whole || t.Rows == 0 {
+	if whole := t.Query.Keys == nil && t.Query.Partitions == nil && t.Matching == ""; whole || t.Rows == 0 || x.keyless() {
 		return false, nil
 	}
 	newKeys := fmt.Sprintf("SELECT %s FROM %s ANTI JOIN %s USING (%[1]s)", columnList(key), x.workTable(), beforeTable)
@@ -132,16 +137,23 @@ func (x *evaluation) loadClashes(ctx context.Context) (found bool, err error) {
 // holdEvery is how many bytes of events gather before the account hears of them.
 const holdEvery = 256 << 10
 
-// events returns what the statement changed, in the order of the keys. They are held of the context's share until that closes.
+// events returns what the statement changed, in the order of the keys. With no key, an update is an insert and a delete.
+// They are held of the context's share until that closes.
 func (x *evaluation) events(ctx context.Context) (events []lakefmt.Event, err error) {
 	shape := &lakefmt.Shape{Schema: *x.stored()}
 	columns, key := columnList(&shape.Schema), columnList(x.key())
+	differences := [...]string{
+		lakefmt.Put:    fmt.Sprintf("SELECT %s FROM %s EXCEPT FROM %s ORDER BY %s", columns, x.workTable(), beforeTable, key),
+		lakefmt.Delete: fmt.Sprintf("FROM %s ANTI JOIN %s USING (%s) ORDER BY %[3]s", beforeTable, x.workTable(), key),
+	}
+	if x.keyless() {
+		const except = "SELECT %s FROM %s EXCEPT ALL SELECT %[1]s FROM %[3]s ORDER BY ALL"
+		differences[lakefmt.Put] = fmt.Sprintf(except, columns, x.workTable(), beforeTable)
+		differences[lakefmt.Delete] = fmt.Sprintf(except, columns, beforeTable, x.workTable())
+	}
 	var size, held int64
-	for kind, rows := range [...]string{
-		lakefmt.Put:    fmt.Sprintf("SELECT %s FROM %s EXCEPT FROM %s", columns, x.workTable(), beforeTable),
-		lakefmt.Delete: fmt.Sprintf("FROM %s ANTI JOIN %s USING (%s)", beforeTable, x.workTable(), key),
-	} {
-		for row, err := range x.db.Rows(ctx, rows+" ORDER BY "+key, &shape.Schema) {
+	for kind, rows := range differences {
+		for row, err := range x.db.Rows(ctx, rows, &shape.Schema) {
 			if err != nil {
 				return nil, err
 			}

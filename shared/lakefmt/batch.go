@@ -100,7 +100,9 @@ type Event struct {
 	// Unavailable lists the columns of Shape that the source left out because they
 	// did not change. They are null in Row.
 	Unavailable []int
-	Position    Position
+	// Keyless is read only by a table with no key, and may be nil.
+	Keyless  *Keyless
+	Position Position
 	// Source is a JSON object that the feed returns with the change, or nil.
 	Source []byte
 	Place  Place
@@ -137,6 +139,13 @@ type Position struct {
 	Digest uint64 `json:"digest,omitempty"`
 	// Snapshot marks a row that was read, not changed.
 	Snapshot bool `json:"snapshot,omitempty"`
+	// First and Last mark such a row as an end of its source table's snapshot. Partial means
+	// that the snapshot is read bit by bit amid the changes, and need not have every row. AdHoc means that
+	// somebody asked for it while the changes were being read, perhaps with a filter.
+	First   bool `json:"first,omitempty"`
+	Last    bool `json:"last,omitempty"`
+	Partial bool `json:"partial,omitempty"`
+	AdHoc   bool `json:"ad_hoc,omitempty"`
 	// Time is the database's clock in milliseconds since 1970, or zero.
 	Time int64 `json:"time,omitempty"`
 	// Transaction, if not zero, numbers the change's transaction on its server, as a GTID does. It outranks

@@ -14,6 +14,8 @@ type Config struct {
 	// Key and Partition are fixed when the table is created.
 	Key       []string         `json:"key"`
 	Partition []PartitionField `json:"partition,omitempty"`
+	// Keyless is for rows with no key, in place of Key: every insert is a row. It is fixed too. See [Keyless].
+	Keyless bool `json:"keyless,omitempty"`
 	// Precombine names the column that orders events with no source position.
 	Precombine  string       `json:"precombine,omitempty"`
 	Logging     LoggingMode  `json:"cdc"`
@@ -129,7 +131,8 @@ func (c *Config) Validate() error {
 		ok            bool
 		setting, want string
 	}{
-		{len(c.Key) > 0, "key", "the columns that identify a row, such as key: [id]"},
+		{len(c.Key) > 0 || c.Keyless, "key", "the columns that identify a row, such as key: [id]; or set keyless: true"},
+		{!c.Keyless || len(c.Key) == 0 && c.Precombine == "", "keyless", "false in a table with a key or precombine"},
 		{distinct(c.Key), "key", "distinct column names"},
 		{distinct(c.PartitionColumns()), "partition", "distinct column names"},
 		// The journal is JSON, which would store other text than was given.
@@ -187,6 +190,8 @@ func (c *Config) Clone() *Config {
 func (c *Config) CheckSuccessor(next *Config) error {
 	const remedy = "which cannot change: restore the setting, or write to a new table"
 	switch {
+	case c.Keyless != next.Keyless:
+		return Errorf(ErrConflict, "setting keyless is %v, but the table has keyless: %v, %s", next.Keyless, c.Keyless, remedy)
 	case !slices.Equal(c.Key, next.Key):
 		return Errorf(ErrConflict, "setting key is %v, but the table has key %v, %s", next.Key, c.Key, remedy)
 	case !slices.Equal(c.Partition, next.Partition):
@@ -196,6 +201,9 @@ func (c *Config) CheckSuccessor(next *Config) error {
 	}
 	return nil
 }
+
+// LacksKey reports whether the settings have yet to say what identifies a row.
+func (c *Config) LacksKey() bool { return len(c.Key) == 0 && !c.Keyless }
 
 // PartitionColumns names the columns whose values make the partition folders.
 func (c *Config) PartitionColumns() []string {

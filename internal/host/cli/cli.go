@@ -94,7 +94,7 @@ func (c *console) root() *cobra.Command {
 	group(root, "Look after", []*cobra.Command{
 		c.statusVerb(), c.publishVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(),
 
-		c.deadLettersVerb(),
+		c.deadLettersVerb(), c.finishSnapshotVerb(),
 	})
 	return root
 }

@@ -43,11 +43,13 @@ func (c *console) ingestVerb() *cobra.Command {
 	flags.StringVar(&req.Input, "input", "", "rows for plain JSON rows (default debezium)")
 	flags.StringVar(&req.Op, "op", "", strings.Join(ingest.Operations, ", ")+" (default upsert)")
 	flags.StringArrayVar(&key, "key", nil, "the columns that identify a row (default: those of the Kafka key)")
+	flags.BoolVar(&override.Keyless, "keyless", false, "the rows have no key: every insert is a row, duplicates included")
 	flags.StringArrayVar(&partition, "partition", nil, "what a new table is partitioned by; for delete_partition, the column=value to drop")
 	flags.StringVar(&override.Precombine, "precombine", "", "the column that orders input with no source position")
 	flags.StringArrayVar(&override.Columns, "column", nil, "NAME=TYPE or NAME=TYPE:ENCODING, for input with no schema; may be repeated")
 	flags.StringVar(&req.IdempotencyKey, "idempotency-key", "", "makes a repeat of this command a replay")
 	publishFlag(cmd, "the load")
+	cmd.MarkFlagsMutuallyExclusive("key", "keyless")
 	completeFlag(cmd, "op", ingest.Operations...)
 	completeFlag(cmd, "input", "debezium", "rows")
 
@@ -58,7 +60,7 @@ func (c *console) ingestVerb() *cobra.Command {
 			}
 			return takes(cmd, args)
 		}
-		if len(key)+len(partition)+len(override.Columns)+len(override.Precombine) > 0 {
+		if len(key)+len(partition)+len(override.Columns)+len(override.Precombine) > 0 || override.Keyless {
 			return errors.New("--route writes to many tables: give their settings in a tables file, with --tables")
 		}
 		return nil

@@ -2,6 +2,7 @@ package tables
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -75,7 +76,7 @@ func (s *Set) readTable(table string, node *yaml.Node) error {
 		return entry.reader("")(name, value)
 	})
 	s.listed[table] = entry
-	return err
+	return cmp.Or(err, entry.checkKeyless())
 }
 
 func (s *Set) readTopics(table string, node *yaml.Node) error {
@@ -96,7 +97,7 @@ func (s *Set) readTopics(table string, node *yaml.Node) error {
 func (s *Set) validate() error {
 	for _, name := range append([]string{""}, s.Names()...) {
 		config := s.Config(name, nil)
-		if config.Key == nil {
+		if config.LacksKey() {
 			config.Key = []string{"key"}
 		}
 		if err := config.Validate(); err != nil {

@@ -25,7 +25,8 @@ type config = lakefmt.Config
 type setting func(*yaml.Node) (func(*config), error)
 
 var settings = map[string]setting{
-	"key":                    field(list, func(c *config) *[]string { return &c.Key }),
+	"key":                    key,
+	"keyless":                keyless,
 	"partition":              field(partition, func(c *config) *[]lakefmt.PartitionField { return &c.Partition }),
 	"precombine":             field(word[string], func(c *config) *string { return &c.Precombine }),
 	"columns":                columns,
@@ -251,6 +252,9 @@ func declaration(node *yaml.Node) (d lakefmt.Declaration, err error) {
 
 func (o Override) edits() (edits, error) {
 	var e edits
+	if o.Keyless {
+		e = append(e, dropKey)
+	}
 	for _, given := range [][2]string{{"key", o.Key}, {"partition", o.Partition}, {"precombine", o.Precombine}} {
 		if strings.TrimSpace(given[1]) == "" {
 			continue

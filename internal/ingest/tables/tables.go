@@ -82,7 +82,7 @@ func (s *Set) Route(topic string) string {
 // Config returns the settings that a table should have. Stored is nil if it does not exist yet.
 //
 // The entry of a listed table is whole: what it leaves out goes back to the default. The
-// exceptions are those that the table's rows and readers depend on: key, partition, columns and publish.
+// exceptions are those that the table's rows and readers depend on: key, keyless, partition, columns and publish.
 // Any other table keeps all that it has stored, beneath the file's defaults.
 func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 	config := lakefmt.DefaultConfig()
@@ -96,6 +96,14 @@ func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 		config.Publish.DeltaFeed = nil
 	}
 	s.defaults.apply(&config)
+	// The defaults say whether a new table has a key, and never change that.
+	switch {
+	case stored == nil || stored.LacksKey():
+	case stored.Keyless:
+		dropKey(&config)
+	case config.Keyless:
+		config.Key, config.Precombine, config.Keyless = stored.Key, stored.Precombine, false
+	}
 	entry.apply(&config)
 	s.overrides[name].apply(&config)
 	if stored != nil && config.Publish.DeltaFeed == nil && slices.Contains(config.Publish.Formats, lakefmt.Delta) {
@@ -108,6 +116,7 @@ func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 type Override struct {
 	// Key and Partition are lists, separated by commas.
 	Key, Partition, Precombine string
+	Keyless                    bool
 	// Columns holds lines such as "total=decimal(12,2)" or "seen_at=timestamp:millis".
 	Columns []string
 }

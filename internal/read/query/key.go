@@ -18,6 +18,8 @@ import (
 func parseKey(text string, columns []string, s *schema.Schema) ([]string, error) {
 	values, ok := keyMembers(text, columns)
 	switch {
+	case len(columns) == 0:
+		return nil, invalid("key: the table has no key, so leave it out and filter with SQL")
 	case !utf8.ValidString(text):
 		return nil, invalid("key is not UTF-8 text: write bytes as base64")
 	case !ok && len(columns) > 1:

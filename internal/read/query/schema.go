@@ -43,7 +43,7 @@ func Describe(ctx context.Context, l *lake.Lake, name string) (*Description, err
 		return nil, err
 	}
 	d := &Description{
-		Table: name, Key: view.Config().Key, Partition: partitioning(view.Config()),
+		Table: name, Key: append([]string{}, view.Config().Key...), Partition: partitioning(view.Config()),
 		Columns: append([]schema.Column{}, view.Schema().Columns...), History: []SchemaStep{},
 	}
 	var previous []schema.Column

@@ -57,7 +57,7 @@ func summarize(ctx context.Context, l *lake.Lake, name string) Summary {
 	}
 	config := view.Config()
 	return Summary{
-		Name: name, Key: config.Key, Partition: partitioning(config), Source: config.Source,
+		Name: name, Key: append([]string{}, config.Key...), Partition: partitioning(config), Source: config.Source,
 		Rows: view.Status().Rows, Instant: view.Instant(),
 	}
 }

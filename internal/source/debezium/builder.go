@@ -23,7 +23,8 @@ var (
 
 // ErrNoKey is the error for a table whose key neither the settings nor the records give.
 var ErrNoKey = lakefmt.Errorf(ErrSetting, "the table is new and the records have no Kafka key: "+
-	"name the columns that identify a row in the setting key (key: [id] in the tables file, HUDI_RECORD_KEY, or --key)")
+	"name the columns that identify a row in the setting key (key: [id] in the tables file, HUDI_RECORD_KEY, or --key), "+
+	"or set keyless: true if none do")
 
 // Table is what a Builder knows of its table.
 type Table struct {
@@ -105,6 +106,9 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 	e.Position.Origin = b.originOf(m, e.Position.Snapshot)
 	// An unwrapped row may be of any connector.
 	b.cutsTimes = m.source.adapter != nil && (m.source.adapter.fineTimes || m.form == unwrapped && m.source.connector.Absent() && e.Position.Log == 0)
+	if e.Position.Snapshot {
+		m.placeInSnapshot(&e.Position)
+	}
 	b.scratch = m.source.appendForFeed(b.scratch[:0])
 	e.Source = b.arena.store(b.scratch)
 	b.encoder.Plain = m.form == plain || m.fromFeed && m.row.schema == nil
@@ -113,6 +117,8 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 	var err error
 	switch {
 	case m.Kind == lakefmt.Truncate:
+	case b.table.Config.Keyless:
+		err = b.encodeKeyless(&e, m)
 	case m.Kind != lakefmt.Put:
 		e.Rekey = m.rekey
 		err = b.encodeKey(&e, m)
@@ -141,6 +147,9 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 // checkKey gives a table with no key that of the message, and refuses a Kafka key that has gained a column.
 func (b *Builder) checkKey(m *Message) error {
 	config := b.table.Config
+	if config.Keyless {
+		return nil
+	}
 	if len(config.Key) == 0 {
 		if config.Key = b.withRouterField(m.newTableKey(), m); len(config.Key) > 0 {
 			b.layouts = layouts{}

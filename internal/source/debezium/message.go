@@ -48,6 +48,8 @@ type Message struct {
 	located          lakefmt.Position
 	topic, opaqueKey []byte
 	unchanged        string
+	// whole is the record's payload.
+	whole jsontape.Value
 }
 
 type form uint8
@@ -175,6 +177,7 @@ func (o *envelopeMembers) read(v jsontape.Value) {
 
 func (r *Reader) read(value datum) error {
 	m := &r.message
+	m.whole = value.value
 	o, known := r.envelopes.Of(value.value)
 	if !known {
 		o.read(value.value)

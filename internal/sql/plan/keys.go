@@ -57,6 +57,9 @@ func (n *narrower) isOuterColumn(e node) bool {
 
 // byKey sets the ref's keys if every key column is given by constants or by the rows of one peer.
 func (n *narrower) byKey(ctx context.Context) error {
+	if n.ref.Table.Config.Keyless {
+		return nil
+	}
 	key := KeySchema(n.ref.Table.Schema, n.ref.Table.Config.Key)
 	choices, peers := make([][]choice, len(key.Columns)), []node{nil}
 	for i, column := range key.Columns {

@@ -57,6 +57,9 @@ func (s Speller) Append(dst []byte, i int, text []byte) []byte {
 
 // Parse returns the record key for the text of each key column.
 func Parse(config *lakefmt.Config, texts []string) ([]byte, error) {
+	if config.Keyless {
+		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "key: the table has no key, so leave it out and filter with SQL")
+	}
 	if len(texts) != len(config.Key) {
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "key has %d values: give one for each of %v", len(texts), config.Key)
 	}

@@ -21,6 +21,10 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 	switch {
 	case e.Action == lakefmt.Truncate:
 		return r.truncate(e)
+	case q.Removal != nil:
+		return r.removeLacking(e)
+	case e.keyless != nil:
+		return r.applyKeyless(ctx, e)
 	case len(s.blocked) > 0:
 		r.block(e)
 		return nil

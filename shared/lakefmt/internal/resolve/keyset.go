@@ -19,6 +19,10 @@ const (
 	reservedRequest = 'i'
 	reservedLetter  = 'd'
 	reservedDelete  = 'r'
+	// A table with no key also remembers each change, each partition's last run, and the rows that were taken before they came.
+	reservedChange = 'c'
+	reservedRun    = 'p'
+	reservedDebt   = 'o'
 )
 
 // keyState is a key as the commit has left it so far.

@@ -27,6 +27,7 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 	r.keys, r.rows = newKeySet(&r.draft.Loan, r.eventCount()), r.newBuilder()
 	r.judge = replay.Judge{
 		Overwrites: r.overwrites(), Deletes: r.op == lakefmt.OpDelete, RestoreGap: r.config.RestoreGap,
+		Rows:   func() int64 { return r.state.Rows() + r.counts.Inserted - r.counts.Deleted },
 		Notify: r.notify, Watermark: r.state.Watermark, Stored: r.state.Sources, Untracked: r.state.HasUntracked(),
 	}
 	if err := r.loadWaiting(ctx); err != nil {
@@ -43,6 +44,9 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 		}
 		q.events, err = r.admit(len(q.Events), func(e *event, i int) {
 			e.Event.Event, e.Action, e.request = &q.Events[i], r.kindOf(&q.Events[i]), q
+			if q.Removal != nil {
+				e.recordKey = q.Removal.Keys[i]
+			}
 		})
 		if err != nil {
 			return err
@@ -72,6 +76,10 @@ func (r *resolver) admit(count int, begin func(e *event, i int)) ([]event, error
 		e := &events[i]
 		if e.Action == lakefmt.Truncate {
 			r.truncates = true
+			continue
+		}
+		if e.keyless != nil {
+			r.linkKeyless(e)
 			continue
 		}
 		s := r.keys.get(e.recordKey, e.hash)
@@ -106,7 +114,7 @@ func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool, 
 			e := &events[i]
 			begin(e, i)
 			names.Fill(&e.Event)
-			if e.bad = e.build(builders[w]); e.bad != nil {
+			if e.bad = e.build(builders[w], r.config.Keyless); e.bad != nil {
 				bad[w] = true
 			}
 			uncounted += r.weight(e)
@@ -136,9 +144,15 @@ func (r *resolver) weight(e *event) int {
 	return len(e.NewRow) + max(len(r.schema.Columns)-len(e.Shape.Columns), 0)
 }
 
-func (e *event) build(b *rows.Builder) error {
-	if e.Action == lakefmt.Truncate {
+func (e *event) build(b *rows.Builder, keyless bool) error {
+	switch {
+	case e.Action == lakefmt.Truncate:
 		return nil
+	case e.request.Removal != nil:
+		e.hash = index.Hash(e.recordKey)
+		return nil
+	case keyless:
+		return e.buildKeyless(b)
 	}
 	var built rows.Built
 	if err := b.Build(e.source(), e.Action, &built); err != nil {

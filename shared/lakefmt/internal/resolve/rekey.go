@@ -87,7 +87,7 @@ func (r *resolver) complete(ctx context.Context, e *event) (done bool, err error
 		return false, r.refuse(e, err)
 	}
 	for _, column := range lost {
-		r.notify(lakefmt.Notice{Code: "value-lost", Subject: column, Message: fmt.Sprintf("the source left out column %.80q of row %.80q as unchanged, "+
+		r.notify(lakefmt.Notice{Code: "value-lost", Urgent: true, Subject: column, Message: fmt.Sprintf("the source left out column %.80q of row %.80q as unchanged, "+
 			"and the table has no value that is surely it, as after a rename. It is null there, and may be in other rows: "+
 			"have the source send its rows again, as with an incremental snapshot", column, e.recordKey)})
 	}

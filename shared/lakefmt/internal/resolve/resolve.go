@@ -33,6 +33,8 @@ type Request struct {
 	// there is a NextGroup. FromGroup is where this step carries on.
 	Step      bool
 	FromGroup uint64
+	// Removal, if set, gives the keys of the batch's deletes. Such a request is resolved alone.
+	Removal *Removal
 }
 
 // Outcome is what a request did.
@@ -78,6 +80,8 @@ type event struct {
 	recordKey []byte
 	hash      uint64
 	partition *placement.Partition
+	// keyless is set in a table with no key.
+	keyless *keylessEvent
 	// bad says why the record cannot be applied.
 	bad error
 	// since is when an event that an earlier commit left waiting began to wait.
@@ -104,6 +108,7 @@ type resolver struct {
 	judge  replay.Judge
 	placer *placement.Placer
 	keys   keySet
+	equal  equalRows
 	budget budget
 
 	draft   *Draft
@@ -137,7 +142,8 @@ func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Req
 	}
 	for _, step := range []func(context.Context) error{
 		r.configure, r.validate, r.openBudget, r.evolveSchema, r.prepare, r.loadKeys, r.checkRequests,
-		r.loadTruncated, r.dropGroups, r.loadRows, r.applyEvents, r.settleWaiting, r.settleLetters,
+		r.checkRemoval, r.keyKeyless, r.loadTruncated, r.dropGroups, r.findEqualRows, r.loadRows, r.offerStored,
+		r.applyEvents, r.settleWaiting, r.settleLetters,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err

@@ -33,14 +33,18 @@ func (r *resolver) evolveSchema(context.Context) error {
 	return nil
 }
 
-// shapesOf visits the shapes that may add columns, which those of deletes do not, each with the database's
+// shapesOf visits the shapes that may add columns, which a key alone does not, each with the database's
 // time at which it came. It may repeat some, and give nil.
 func (r *resolver) shapesOf(q *request) iter.Seq2[*lakefmt.Shape, int64] {
 	return func(yield func(*lakefmt.Shape, int64) bool) {
 		last, more := q.Declare, yield(q.Declare, 0)
 		for i := 0; more && i < len(q.Events); i++ {
-			if e := &q.Events[i]; e.Shape != last && r.kindOf(e) == lakefmt.Put {
+			e := &q.Events[i]
+			if e.Shape != last && (r.kindOf(e) == lakefmt.Put || r.config.Keyless) {
 				last, more = e.Shape, yield(e.Shape, e.Position.Time)
+			}
+			if more && e.Keyless != nil && e.Keyless.BeforeShape != last {
+				more = yield(e.Keyless.BeforeShape, e.Position.Time)
 			}
 		}
 	}

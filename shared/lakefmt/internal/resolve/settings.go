@@ -93,7 +93,7 @@ func (r *resolver) batchConfig(wanted *lakefmt.Config) (*lakefmt.Config, error) 
 		}
 	}
 	hasRows := func(q *request) bool { return len(q.Events) > 0 || q.Declare != nil }
-	if len(config.Key) == 0 && len(r.state.Schemas) == 0 && !slices.ContainsFunc(r.requests, hasRows) {
+	if config.LacksKey() && len(r.state.Schemas) == 0 && !slices.ContainsFunc(r.requests, hasRows) {
 		config.Publish = config.Publish.Or(storedPolicy(r.state))
 		// Records that could not be decoded do not show their key, so the other settings are checked with a stand-in.
 		keyed := config

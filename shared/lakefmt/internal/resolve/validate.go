@@ -32,6 +32,9 @@ func validateBatch(b *lakefmt.Batch, stored *schema.Schema) error {
 		if err == nil && e.Shape != last && !valid[e.Shape] {
 			err, valid[e.Shape] = validateShape(e.Shape, stored), true
 		}
+		if err == nil && e.Keyless != nil && !valid[e.Keyless.BeforeShape] {
+			err, valid[e.Keyless.BeforeShape] = validateShape(e.Keyless.BeforeShape, stored), true
+		}
 		if err != nil {
 			return fmt.Errorf("event %d: %w", i+1, err)
 		}

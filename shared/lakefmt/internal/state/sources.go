@@ -14,8 +14,9 @@ type Source struct {
 	Floor       uint64 `json:"floor,omitempty"`
 	OffsetFloor uint64 `json:"offset_floor,omitempty"`
 	// Breaks holds, in order, the last database time of each log after which the positions fell.
-	Breaks    []int64   `json:"breaks,omitempty"`
-	Watermark Watermark `json:"watermark,omitzero"`
+	Breaks    []int64        `json:"breaks,omitempty"`
+	Watermark Watermark      `json:"watermark,omitzero"`
+	Snapshot  SourceSnapshot `json:"snapshot,omitzero"`
 }
 
 // Head is the position of a source's event with the latest database time.
@@ -68,7 +69,7 @@ func (s *State) IsReshapedBy(sources []Source) bool {
 		if at, found := FindSource(s.Sources, next.ID); found {
 			old = s.Sources[at]
 		}
-		return next.Watermark != old.Watermark || !slices.Equal(next.Breaks, old.Breaks)
+		return next.Watermark != old.Watermark || !slices.Equal(next.Breaks, old.Breaks) || next.Snapshot.differs(old.Snapshot)
 	})
 }
 
@@ -84,6 +85,7 @@ func (s *State) mergeSources(sources []Source) {
 	for _, next := range sources {
 		at, found := FindSource(s.Sources, next.ID)
 		if !found {
+			next.Snapshot.follow(&SourceSnapshot{}, s.Instant)
 			s.Sources = slices.Insert(s.Sources, at, next)
 			continue
 		}
@@ -92,6 +94,7 @@ func (s *State) mergeSources(sources []Source) {
 			next.Head = old.Head
 		}
 		next.Floor, next.OffsetFloor = Lowest(next.Floor, old.Floor), Lowest(next.OffsetFloor, old.OffsetFloor)
+		next.Snapshot.follow(&old.Snapshot, s.Instant)
 		*old = next
 	}
 	for len(s.Sources) > maxSources {

@@ -82,6 +82,8 @@ type Judge struct {
 	RestoreGap          time.Duration
 	// Notify hears of what the operator should know.
 	Notify func(lakefmt.Notice)
+	// Rows counts the table's rows, with the commit's changes so far.
+	Rows func() int64
 	// Stored and Untracked are the state's sources, and whether they leave some rows out.
 	Stored    []state.Source
 	Untracked bool
@@ -111,6 +113,7 @@ func (j *Judge) Verdict(e *Event, unconditional bool) Verdict {
 			v = Truncated
 		}
 	}
+	j.followSnapshot(e, v)
 	j.lowerFloors(e)
 	return v
 }

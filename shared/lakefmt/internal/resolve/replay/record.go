@@ -102,9 +102,9 @@ func (j *Judge) Record(e *Event, v Verdict) {
 	switch {
 	case p.Log == 0:
 	case p.Snapshot:
-		if k.Snapshot != 0 && !j.Overwrites {
-			j.Notify(lakefmt.Notice{Code: "snapshot-repeated", Message: "the source sent a snapshot again, which does not report " +
-				"rows deleted meanwhile: if changes were missed, load a snapshot with op=insert_overwrite_table"})
+		if k.Snapshot != 0 && p.Partial && !j.Overwrites {
+			j.Notify(lakefmt.Notice{Code: "snapshot-repeated", Message: "the source sent an incremental snapshot, which does not report " +
+				"rows deleted meanwhile: if changes were missed, have it send a whole one, and then run cdclake finish-snapshot"})
 		}
 		k.Snapshot = p.Log
 	default:

@@ -13,10 +13,13 @@ type source struct {
 	state.Source
 	// told holds the notices that the commit has raised about it.
 	told [notices]bool
+	// marker is memory for an event at the position of its snapshot.
+	marker lakefmt.Event
 }
 
-func (j *Judge) sourceOf(e *Event) *source {
-	id := e.Origin.Table
+func (j *Judge) sourceOf(e *Event) *source { return j.source(e.Origin.Table) }
+
+func (j *Judge) source(id uint32) *source {
 	if j.last != nil && j.last.ID == id {
 		return j.last
 	}
@@ -27,6 +30,7 @@ func (j *Judge) sourceOf(e *Event) *source {
 		j.sources[id] = &source{Source: state.Source{ID: id}}
 		if at, found := state.FindSource(j.Stored, id); found {
 			j.sources[id].Source = j.Stored[at]
+			j.sources[id].Snapshot.Unmet = 0 // An entry holds only what it adds.
 		}
 	}
 	j.last = j.sources[id]

@@ -141,6 +141,9 @@ func (j *Judge) Truncate(e *Event, unfinished bool) {
 	if s.ID != 0 {
 		mark = &s.Watermark
 	}
+	if !unfinished && s.compare(snapshotPoint(&s.Snapshot), e.point()) < 0 {
+		j.FinishSnapshot(s.ID)
+	}
 	if p.Log != 0 || mark.Log == 0 {
 		mark.Log, mark.Time, mark.Server, mark.Transaction = p.Log, p.Time, e.Origin.Server, p.Transaction
 	}

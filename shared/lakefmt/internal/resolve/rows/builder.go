@@ -72,8 +72,10 @@ func (b *Builder) Build(e *lakefmt.Event, kind lakefmt.EventKind, out *Built) (e
 	if b.input, err = e.Shape.Split(e.Row, b.input); err != nil {
 		return err
 	}
-	if out.Key, err = b.key(p); err != nil {
-		return err
+	if !b.config.Keyless {
+		if out.Key, err = b.key(p); err != nil {
+			return err
+		}
 	}
 	if v, err := p.precombine.value(b.input); err == nil && v != nil {
 		out.Precombine = b.keeper.Keep(replay.AppendPrecombine(b.text[:0], &p.precombine.typ, v))

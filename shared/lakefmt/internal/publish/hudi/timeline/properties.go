@@ -38,12 +38,15 @@ func Properties(layout *groupfile.Layout, key, partition []string) []byte {
 	if len(partition) > 0 {
 		text = fmt.Appendf(text, "hoodie.table.partition.fields=%s\n", strings.Join(partition, ","))
 		generator = "COMPLEX"
-		if len(key) == 1 && len(partition) == 1 {
+		if len(key) <= 1 && len(partition) == 1 {
 			generator = "SIMPLE"
 		}
 	}
-	return fmt.Appendf(text, "hoodie.table.recordkey.fields=%s\nhoodie.table.keygenerator.type=%s\nhoodie.table.create.schema=%s\n",
-		strings.Join(key, ","), generator, layout.RowSchema())
+	// With no such fields, Hudi takes the record keys for generated ones.
+	if len(key) > 0 {
+		text = fmt.Appendf(text, "hoodie.table.recordkey.fields=%s\n", strings.Join(key, ","))
+	}
+	return fmt.Appendf(text, "hoodie.table.keygenerator.type=%s\nhoodie.table.create.schema=%s\n", generator, layout.RowSchema())
 }
 
 // PartitionMeta returns the object that makes a partition visible to Spark.
