@@ -57,8 +57,17 @@ func (v *Evolution) isAnother(i int, in *schema.Column, shape *lakefmt.Shape, ti
 	if _, follows := schema.Promote(have.Type, in.Type); !follows && !Guessed(in.Type, shape) {
 		return v.config.Schema == lakefmt.Supersede || v.absent[i] || v.wasDropped(i) || v.movedLast(i, shape)
 	}
-	isLate := time != 0 && time < v.sourceTime
-	return v.absent[i] && !isLate && have.Type.Kind != in.Type.Kind && !(have.Type.IsNumber() && in.Type.IsNumber())
+	if !v.absent[i] || have.Type.Kind == in.Type.Kind || have.Type.IsNumber() && in.Type.IsNumber() {
+		return false
+	}
+	if Guessed(in.Type, shape) {
+		return true
+	}
+	// A column also seems dropped after a late event from before it was added. So a plain
+	// widening stays one, and so does a type that the column has had or that comes late.
+	wider, widens := schema.Widen(have.Type, in.Type)
+	hadKind := hadValue(v.versions, i, func(c *schema.Column) any { return c.Type.Kind }, in.Type.Kind)
+	return (!widens || wider.Equal(have.Type)) && !hadKind && time > v.sourceTime
 }
 
 func (v *Evolution) namedInSettings(name string) bool {
