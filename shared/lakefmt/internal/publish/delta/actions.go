@@ -82,12 +82,16 @@ type changeFile struct {
 // to the table or to vacuum it. A vacuum would delete Hudi's logs, which we do not list.
 const guardFeature = "cdclakeIsTheOnlyWriter"
 
-var ourProtocol = &protocol{3, 7, []string{"deletionVectors"}, []string{"deletionVectors", "changeDataFeed", guardFeature}}
+var ourProtocol = &protocol{3, 7, []string{"deletionVectors"}, []string{"deletionVectors", "changeDataFeed", "checkConstraints", guardFeature}}
+
+// guardConstraint calls no known function, so it stops a write while that is planned. Spark looks at
+// the features only when it commits, and would leave its data files among Hudi's.
+const guardConstraint = "cdclake_is_the_only_writer()"
 
 func newMetadata(table uint64, v *view.Version) *metadata {
 	m := &metadata{
 		ID: uuid.UUID(view.Identifier(table, v.Since)).String(), Format: fileFormat{"parquet", map[string]string{}},
-		Schema: schemaText(v.Schema), Partitions: []string{}, Configuration: map[string]string{},
+		Schema: schemaText(v.Schema), Partitions: []string{}, Configuration: map[string]string{"delta.constraints.read_only": guardConstraint},
 	}
 	if hasFeed(v) {
 		m.Configuration["delta.enableChangeDataFeed"] = "true"
