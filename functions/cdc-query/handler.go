@@ -1,5 +1,5 @@
-// Package cdcquery is the function that reads: the change feed, rows, the
-// timeline, what describes a table, and a web page that shows them. It never writes.
+// Package cdcquery is the function that reads: the change feed, rows, the timeline, what
+// describes a table, a web page that shows them, and a catalog for Iceberg's readers. It never writes.
 package cdcquery
 
 import (
@@ -63,7 +63,12 @@ func New(a *app.App) http.Handler {
 	// The options are constants, so there is no error.
 	compress, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed),
 		gzhttp.ExceptContentTypes([]string{parquetType, eventsType}))
+	iceberg := catalog(a)
 	return sparingly(a.Lake.Account(), compress(httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		if inCatalog(r.URL.Path) {
+			iceberg.ServeHTTP(w, r)
+			return nil
+		}
 		if err := httpapi.RequireMethod(w, r, http.MethodGet, http.MethodHead); err != nil {
 			return err
 		}
@@ -85,7 +90,7 @@ func dispatch(a *app.App, w http.ResponseWriter, r *http.Request) error {
 	}
 	route, ok := routes["/"+strings.Trim(r.URL.Path, "/")]
 	if !ok {
-		return httpapi.UnknownRoute(r, append(slices.Sorted(maps.Keys(routes)), "/ui/", openAPIPath)...)
+		return httpapi.UnknownRoute(r, append(slices.Sorted(maps.Keys(routes)), "/ui/", openAPIPath, catalogPath+"/v1/config")...)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), a.Settings.TimeBudget+grace)
 	defer cancel()

@@ -201,6 +201,20 @@ paths:
                 properties: {tables: {type: array, items: {$ref: "#/components/schemas/Table"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /function/cdc-query/iceberg/v1/config:
+    get:
+      operationId: icebergConfig
+      summary: The start of a read-only Iceberg REST catalog
+      externalDocs: {url: "https://iceberg.apache.org/rest-catalog-spec/"}
+      responses:
+        "200":
+          description: Its endpoints are the catalog's other routes, which Iceberg's specification describes.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {defaults: {type: object}, overrides: {type: object}, endpoints: {type: array, items: {type: string}}}
+
   /function/cdc-query/schema:
     get:
       operationId: schema

@@ -130,7 +130,7 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 	}
 	r.tend()
 	check(get, query+"?table=t&from=2000-01-01", "", 410)
-	for _, route := range []string{"/rows?table=t", "/timeline?table=t", "/dead-letters?table=t", "/schema?table=origin", "/tables", "/status", "/ui/", "/openapi.json"} {
+	for _, route := range []string{"/rows?table=t", "/timeline?table=t", "/dead-letters?table=t", "/schema?table=origin", "/tables", "/status", "/ui/", "/openapi.json", "/iceberg/v1/config"} {
 		check(get, query+route, "", 200)
 	}
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {

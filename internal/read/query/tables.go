@@ -2,12 +2,16 @@ package query
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/fanout"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
+
+const tablesAtOnce, tablePatience = 64, 7 * time.Second
 
 // open returns a table and its present view.
 func open(ctx context.Context, l *lake.Lake, name string) (*lake.Table, *lake.View, error) {
@@ -36,18 +40,35 @@ type Summary struct {
 
 // Tables describes every table, sorted by name. One that is broken or hangs does not hide the others.
 func Tables(ctx context.Context, l *lake.Lake) ([]Summary, error) {
-	const parallel, patience = 64, 7 * time.Second
 	names, err := l.Tables(ctx)
 	if err != nil {
 		return nil, err
 	}
 	summaries := make([]Summary, len(names))
-	fanout.Each(len(names), parallel, func(i int) {
-		limited, cancel := context.WithTimeout(ctx, patience)
+	fanout.Each(len(names), tablesAtOnce, func(i int) {
+		limited, cancel := context.WithTimeout(ctx, tablePatience)
 		defer cancel()
 		summaries[i] = summarize(limited, l, names[i])
 	})
 	return summaries, ctx.Err()
+}
+
+// PublishedAs lists the tables that a format's readers can open. It names one that cannot be read too, so that opening it says why.
+func PublishedAs(ctx context.Context, l *lake.Lake, format lakefmt.Format) ([]string, error) {
+	names, err := l.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	published := func(s lakefmt.PublishStatus) bool { return s.Format == format && s.Instant != lakefmt.Beginning }
+	fanout.Each(len(names), tablesAtOnce, func(i int) {
+		limited, cancel := context.WithTimeout(ctx, tablePatience)
+		defer cancel()
+		_, view, err := open(limited, l, names[i])
+		if errors.Is(err, lakefmt.ErrNoTable) || err == nil && !slices.ContainsFunc(view.Status().Publishing, published) {
+			names[i] = ""
+		}
+	})
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), ctx.Err()
 }
 
 func summarize(ctx context.Context, l *lake.Lake, name string) Summary {
