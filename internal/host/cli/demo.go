@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"regexp"
 	"slices"
@@ -49,7 +50,7 @@ func (c *console) demo(ctx context.Context) error {
 		return err
 	}
 	c.demoNext(a)
-	return nil
+	return c.demoDuckDB(ctx, a)
 }
 
 func (c *console) heading(text string) { c.printf("\n%s\n\n", c.paint(bold, render.Printable(text))) }
@@ -143,6 +144,32 @@ func (c *console) demoNext(a *app.App) {
 	} {
 		c.printf("%s %-31s %s\n", render.Printable(program), next[0], c.paint(dim, "# "+next[1]))
 	}
+}
+
+func (c *console) demoDuckDB(ctx context.Context, a *app.App) error {
+	table, err := a.Lake.Table(demo.Table)
+	if err != nil {
+		return err
+	}
+	if _, err := table.Publish(ctx); err != nil {
+		return err
+	}
+	metadata, _, err := table.IcebergMetadata(ctx)
+	if errors.Is(err, lakefmt.ErrNoTable) {
+		c.heading("5. DuckDB cannot open it: " + err.Error())
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	c.heading("5. It is an Iceberg and a Delta table too. Paste this into DuckDB")
+	folder := metadata[:strings.LastIndex(metadata, lake.IcebergFolder)] + lake.IcebergFolder
+	c.printf("INSTALL avro; INSTALL iceberg; LOAD iceberg;\n")
+	if strings.HasPrefix(folder, "s3://") {
+		c.printf("%s\n", c.paint(dim, "-- with CREATE SECRET for the bucket's keys, as docs/engines.md shows"))
+	}
+	c.printf("FROM iceberg_scan('%s');\n", render.Printable(strings.ReplaceAll(folder, "'", "''")))
+	return nil
 }
 
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:@-]+$`)
