@@ -2,9 +2,9 @@ PACKAGES := ./... ./shared/lakefmt/...
 # SQL runs on DuckDB, which needs a C compiler.
 TAGS := $(if $(filter 1,$(shell go env CGO_ENABLED)),sql)
 # Tests behind these tags need real parts, which they install on first use.
-ALL_TAGS := $(TAGS) conformance e2e browser
+ALL_TAGS := $(TAGS) conformance engines e2e browser
 
-.PHONY: build demo test lint browser conformance soak e2e packaging bench
+.PHONY: build demo test lint browser conformance engines soak e2e packaging bench
 
 build:
 	go build -tags '$(TAGS)' -o bin/cdclake ./cmd/cdclake
@@ -32,6 +32,10 @@ soak:
 
 conformance:
 	go test -tags conformance -count=1 -timeout=30m ./conformance $(ARGS)
+
+# Trino is too heavy for every change.
+engines:
+	go test -tags 'conformance engines' -count=1 -timeout=30m -v -run '^TestTrino' ./conformance $(ARGS)
 
 # For example: make bench ARGS='-only=folder -scale=0.1'
 bench:

@@ -23,6 +23,14 @@ const ordersTable = `tables:
     partition: ["day(updated_at) as order_date"]
     columns: {order_total: "decimal(12,2)", updated_at: timestamp}`
 
+// captureTables names the table that each capture fills if there are no settings.
+var captureTables = map[string]string{
+	"orders": "postgres_public_orders", "types": "lab_public_samples", "toast": "wiki_public_documents",
+	"replay": "bank_public_ledger", "replay-2.4": "bank24_public_ledger", "replay-partitioned": "bank3_public_ledger",
+	"replay-midtx": "meters_public_counters", "evolve": "catalog_public_items",
+	"mysql": "mygarden_garden_plants", "unwrapped": "desk_public_tickets",
+}
+
 func capturePath(name string) string {
 	return filepath.Join(testbed.Root(), "internal", "ingest", "testdata", "captures", name+".jsonl.gz")
 }
@@ -73,12 +81,7 @@ func TestOrdersInBatchesOfAnySize(t *testing.T) {
 // The ingestor's own tests hold each capture to the source's rows, value by value.
 func TestCapturesWithNoSettings(t *testing.T) {
 	t.Parallel()
-	for name, table := range map[string]string{
-		"orders": "postgres_public_orders", "types": "lab_public_samples", "toast": "wiki_public_documents",
-		"replay": "bank_public_ledger", "replay-2.4": "bank24_public_ledger", "replay-partitioned": "bank3_public_ledger",
-		"replay-midtx": "meters_public_counters", "evolve": "catalog_public_items",
-		"mysql": "mygarden_garden_plants", "unwrapped": "desk_public_tickets",
-	} {
+	for name, table := range captureTables {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tb, records := inFolder(t).serve(t, table), capture(t, name)

@@ -84,14 +84,17 @@ func TestSchemaEvolution(t *testing.T) {
 			}
 			tb.send(t, put("int32", "1", `"hot"`, c.old), put("int32", "2", `"hot"`, c.old), put("int32", "3", `"cold"`, c.old))
 			tb.send(t, put("int32", "4", `"hot"`, c.old), put("int32", "5", `"cold"`, c.old))
+			tb.run(t, "publish")
 			tb.send(t, put(c.nextKey, "1", `"hot"`, c.next), put("int32", "6", `"hot"`, c.old), put(c.nextKey, "7", `"new"`, c.next))
 			rows := tb.rows(t, "")
 			if len(rows) != 7 {
 				t.Errorf("want 7 rows, got %v", rows)
 			}
 			tb.expectSameRows(t, "before compaction", testbed.Query{})
+			tb.expectViews(t, "before compaction", byPath)
 			tb.compact(t)
 			tb.expectRows(t, "after compaction", rows)
+			tb.expectViews(t, "after compaction", quickWays)
 		})
 	}
 }

@@ -16,6 +16,8 @@ var (
 	binary  string
 	bucket  *testbed.MinIO
 	readers []*testbed.Reader
+	// viewReaders read Iceberg and Delta.
+	viewReaders = map[testbed.Engine]*testbed.ViewReader{}
 )
 
 func TestMain(m *testing.M) {
@@ -42,6 +44,12 @@ func withParts(run func() int) error {
 		}
 		defer reader.Stop()
 		readers = append(readers, reader)
+	}
+	for engine := range testbed.Routes {
+		if viewReaders[engine], err = testbed.StartViewReader(engine, scratch, bucket); err != nil {
+			return err
+		}
+		defer viewReaders[engine].Stop()
 	}
 	if binary, err = testbed.Build(scratch); err != nil {
 		return err

@@ -32,6 +32,7 @@ func TestEveryOperationInEveryLoggingMode(t *testing.T) {
 			for _, step := range steps {
 				tb.post(t, "table=t&input=rows&op="+step.operation, spell(step.input)...)
 				tb.expectRows(t, "after "+step.operation+" "+step.input, parseRows(t, spell(step.want)...))
+				tb.expectViews(t, "after "+step.operation+" "+step.input, quickWays)
 				instants = append(instants, tb.view(t).Instant().String())
 			}
 			tb.expectSameChanges(t, "at the end", lakefmt.Beginning)

@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/cdclake/cdclake/internal/testbed"
@@ -110,8 +111,10 @@ func TestScenarios(t *testing.T) {
 				tb.send(t, request...)
 			}
 			tb.expectRows(t, "before compaction", parseRows(t, scenario.want...))
+			tb.expectViews(t, "before compaction", byPath)
 			tb.compact(t)
 			tb.expectRows(t, "after compaction", parseRows(t, scenario.want...))
+			tb.expectViews(t, "after compaction", quickWays)
 		})
 	}
 }
@@ -146,6 +149,10 @@ func TestPartitionValues(t *testing.T) {
 				t.Errorf("%d rows, want %d", got, 2*len(c.values))
 			}
 			tb.expectSameRows(t, "after ingest", testbed.Query{})
+			// Polars fails to undo the escapes of Delta's paths on S3.
+			tb.expectViews(t, "after ingest", slices.DeleteFunc(slices.Clone(byPath), func(w way) bool {
+				return name == "text in a bucket" && w == way{testbed.Polars, testbed.Delta}
+			}))
 		})
 	}
 }

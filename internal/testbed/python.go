@@ -40,6 +40,8 @@ func StartPythonOf(part, scratch string, store *MinIO, script string, args ...st
 	}
 	if store != nil {
 		env = append(env, store.Env("")...)
+		// A client that is given no keys looks here first, and so asks no metadata service.
+		env = append(env, "AWS_ACCESS_KEY_ID="+AccessKey, "AWS_SECRET_ACCESS_KEY="+SecretKey, "AWS_REGION="+Region)
 	}
 	cmd := Command(env, filepath.Join(parts[part], "bin", "python"), append([]string{filepath.Join(Root(), script)}, args...)...)
 	cmd.Dir = scratch

@@ -1,37 +1,23 @@
 """Reads Hudi tables with others' code: read.py spark-RELEASE|hudi-rs. Reader.Read in Go states the answer's form."""
-import base64
-import decimal
+import functools
 import json
-import math
 import sys
 
+import values
 import worker
 
 
-def plain(value):
-    """A value as JSON can hold it."""
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    if isinstance(value, decimal.Decimal):
-        return format(value, "f")
-    if isinstance(value, (bytes, bytearray)):
-        return base64.b64encode(value).decode()
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return value
-
-
-def plain_row(row):
-    return row and {name: plain(value) for name, value in row.items() if not name.startswith("_hoodie_")}
+def without_meta(row):
+    return row and {name: value for name, value in row.items() if not name.startswith("_hoodie_")}
 
 
 class Spark:
     def __init__(self, release):
-        self.spark = worker.start_spark(release, "local[1]", {
-            # Small tables are read soonest with the quick compiler alone.
-            "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-            "spark.sql.shuffle.partitions": "1",
-        })
+        self.release = release
+
+    @functools.cached_property
+    def spark(self):
+        return worker.start_spark(self.release, "local[1]", worker.SMALL_TABLES)
 
     def read(self, path, kind="snapshot", as_of=None, after="0", through=None):
         # A cdc query changes these for the whole session, which would hide failures in later queries.
@@ -47,18 +33,17 @@ class Spark:
             }
         given = {key: value for key, value in options.items() if value}
         frame = self.spark.read.format("hudi").options(**given).load(worker.spark_path(path))
-        columns = [f"{self.stored(f'`{field.name}`', field.dataType)} AS `{field.name}`" for field in frame.schema]
-        rows = [plain_row(row.asDict()) for row in frame.selectExpr(columns).collect()]
+        rows = [without_meta(row) for row in values.spark_rows(frame)]
         if kind == "cdc":
             for row in rows:
-                row.update({image: plain_row(json.loads(row[image] or "null")) for image in ("before", "after")})
+                row.update({image: without_meta(values.plain_row(json.loads(row[image] or "null"))) for image in ("before", "after")})
         return rows
 
-    def stored(self, column, kind):
-        """SQL for a column with its times as numbers, since Python's own end at the year 9999."""
-        if kind.typeName() == "array":
-            return f"transform({column}, item -> {self.stored('item', kind.elementType)})"
-        return {"date": "unix_date({})", "timestamp": "unix_micros({})"}.get(kind.typeName(), "{}").format(column)
+    def setting(self, name):
+        return self.spark.conf.get(name)
+
+    def snippet(self, code):
+        return [without_meta(row) for row in values.spark_rows(worker.run_snippet(code, spark=self.spark))]
 
 
 class HudiRS:
@@ -72,20 +57,13 @@ class HudiRS:
             options = options.with_query_type(HudiQueryType.Incremental).with_start_timestamp(after)
         if kind == "read_optimized":
             options = options.with_hudi_option("hoodie.read.use.read_optimized.mode", "true")
-        rows = []
-        for batch in HudiTableBuilder.from_base_uri(path).with_options(worker.s3_options()).build().read(options):
-            columns = [column.cast(self.stored(column.type)).to_pylist() for column in batch.columns]
-            rows += [plain_row(dict(zip(batch.schema.names, values))) for values in zip(*columns)]
-        return rows
+        return self.rows(HudiTableBuilder.from_base_uri(path).with_options(worker.s3_options()).build().read(options))
 
-    def stored(self, kind):
-        import pyarrow
+    def snippet(self, code):
+        return self.rows(worker.run_snippet(code))
 
-        if pyarrow.types.is_list(kind):
-            return pyarrow.list_(self.stored(kind.value_type))
-        if pyarrow.types.is_date32(kind):
-            return pyarrow.int32()
-        return pyarrow.int64() if pyarrow.types.is_timestamp(kind) and kind.unit == "us" else kind
+    def rows(self, batches):
+        return [without_meta(row) for batch in batches for row in values.arrow_rows(batch)]
 
 
 if __name__ == "__main__":

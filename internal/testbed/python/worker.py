@@ -40,23 +40,42 @@ def s3_options():
     }
 
 
+def run_snippet(code, **names):
+    """Runs Python from the manual, which leaves its result in a variable named orders."""
+    exec(code, names)
+    return names["orders"]
+
+
 def spark_path(path):
     return path.replace("s3://", "s3a://", 1)
 
 
+# Small tables are read soonest with the quick compiler alone.
+SMALL_TABLES = {
+    "spark.driver.extraJavaOptions": "-Duser.timezone=UTC -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.sql.shuffle.partitions": "1",
+}
+
+
 def start_spark(hudi_release, master, settings):
-    """A session on loopback, with that release of Hudi."""
+    """A session with that release of Hudi."""
+    return start_spark_with(f"{os.environ['HUDI_JARS']}/hudi-spark3.5-bundle_2.12-{hudi_release}.jar", master, {
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
+        **settings,
+    })
+
+
+def start_spark_with(jars, master, settings):
+    """A session on loopback."""
     os.environ.update(TZ="UTC", SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     from pyspark.sql import SparkSession
 
-    bundle = f"{os.environ['HUDI_JARS']}/hudi-spark3.5-bundle_2.12-{hudi_release}.jar"
     settings = {
-        "spark.driver.extraClassPath": f"{bundle}:{os.environ['S3A_JARS']}/*",
+        "spark.driver.extraClassPath": f"{jars}:{os.environ['S3A_JARS']}/*",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.local.dir": tempfile.mkdtemp(),
-        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
-        "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
         "spark.sql.session.timeZone": "UTC",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
