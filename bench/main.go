@@ -28,6 +28,8 @@ var suites = []struct {
 	{"awkward", (*bench).awkward},
 	{"tables", (*bench).tables},
 	{"modes", (*bench).modes},
+	{"iceberg", (*bench).iceberg},
+	{"storage", (*bench).storage},
 	{"cost", costSuite("TestCostOfOneTable")},
 	{"cost-tables", costSuite("TestCostOfFiftyTables")},
 	{"cost-idle", costSuite("TestCostOfAnIdleTable")},

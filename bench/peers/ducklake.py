@@ -79,6 +79,15 @@ class DuckLake:
         name = literal(self.catalog(path))
         self.db.execute(f"CALL ducklake_flush_inlined_data({name}); CALL ducklake_rewrite_data_files({name}, delete_threshold => 0)")
 
+    def clean(self, path):
+        name = self.catalog(path)
+        self.db.execute(f"""
+            CALL ducklake_merge_adjacent_files({literal(name)});
+            CALL ducklake_expire_snapshots({literal(name)}, older_than => now());
+            CALL ducklake_cleanup_old_files({literal(name)}, cleanup_all => true);
+            CHECKPOINT __ducklake_metadata_{name};
+        """)
+
     def digest(self, path):
         line = ", ".join(f"epoch_us({name})" if name in TIMES else name for name in COLUMNS)
         lines = self.db.sql(f"SELECT encode(concat_ws('|', {line})) FROM {self.catalog(path)}.t").fetchall()
