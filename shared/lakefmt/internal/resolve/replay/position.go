@@ -2,6 +2,7 @@ package replay
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
@@ -77,7 +78,11 @@ func (j *Judge) judgeSnapshotRow(e *Event) Verdict {
 	case j.longAfter(p.Time, latest), !amidStream && wellAfter(p.Time, latest) && (p.Log < k.Snapshot || farBelow(p.Log, last)):
 		j.restart(e, latest)
 		return Restored
-	case !amidStream && wellAfter(p.Time, latest) && !e.equalsRow():
+	case amidStream || !wellAfter(p.Time, latest) || e.equalsRow():
+	case p.Time > latest+time.Minute.Milliseconds() && e.SetAside == 0:
+		j.restart(e, latest)
+		return Restored
+	default:
 		j.doubt(e, lowerButLater)
 	}
 	return Replayed
