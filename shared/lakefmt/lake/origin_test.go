@@ -85,3 +85,11 @@ func TestTheTombstoneOfATruncatedDeleteSparesALaterRow(t *testing.T) {
 		f.expectRows("1:read")
 	})
 }
+
+func TestAChangedKeyWithNoOriginFindsItsOldRow(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.write(f.replica(), put(1, "kept", 10), rekeyed(2, 20))
+		f.write(f.replica(), onShard("east", 0, remove(1, 20))...)
+		f.expectRows("2:kept")
+	})
+}

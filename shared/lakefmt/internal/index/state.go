@@ -78,6 +78,11 @@ type State struct {
 // Origin holds hashes of the names of a source table and of a server. Zero is unknown.
 type Origin struct{ Table, Server uint32 }
 
+// Differs reports whether two origins are known not to be the same.
+func (o Origin) Differs(other Origin) bool {
+	return o.Table != other.Table && o.Table != 0 && other.Table != 0 || o.Server != other.Server && o.Server != 0 && other.Server != 0
+}
+
 // Item is a key with its state.
 type Item struct {
 	Key []byte

@@ -64,7 +64,7 @@ func (r *resolver) complete(ctx context.Context, e *event) (done bool, err error
 	if awaitsOldRow(e) {
 		deleted := r.deleteAt(e)
 		// Another shard's log may have a delete at the same position.
-		arrived := deleted.Touched != 0 && (deleted.Origin.Server == 0 || deleted.Origin.Server == e.Origin.Server)
+		arrived := deleted.Touched != 0 && !deleted.Origin.Differs(e.Origin)
 		if !arrived && !r.mustNotWait(e) {
 			deleted.blocked = append(deleted.blocked, e)
 			r.block(e)

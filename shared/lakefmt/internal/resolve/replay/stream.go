@@ -115,14 +115,14 @@ func (e *Event) IsStaleTombstone() bool {
 // SurelyAfter reports whether an event cannot be a resend of another of its key, or of one before that.
 func (e *Event) SurelyAfter(other *Event) bool {
 	if e.Position.Log != 0 {
-		return other.Position.Log != 0 && e.Position.Log > other.Position.Log && e.Origin == other.Origin
+		return other.Position.Log != 0 && e.Position.Log > other.Position.Log && !e.Origin.Differs(other.Origin)
 	}
 	return e.Stream == 0 || e.Stream == other.Stream && e.Place.Offset > other.Place.Offset
 }
 
 // Repeats reports whether an event is the same record as another of its key.
 func (e *Event) Repeats(other *Event) bool {
-	return other.Action == e.Action && other.Position.Log == e.Position.Log && other.Origin == e.Origin && bytes.Equal(other.Row, e.Row) &&
+	return other.Action == e.Action && other.Position.Log == e.Position.Log && !e.Origin.Differs(other.Origin) && bytes.Equal(other.Row, e.Row) &&
 		(e.Position.Log != 0 || other.Stream == e.Stream && other.Place.Offset == e.Place.Offset)
 }
 
