@@ -100,15 +100,15 @@ func (m *mysql) connector() map[string]string {
 func (m *mysql) work(stop context.Context) error {
 	random := rand.New(rand.NewPCG(1, 0))
 	for ticks := time.Tick(200 * time.Millisecond); stop.Err() == nil; <-ticks {
-		script := "USE shop;"
+		script := []string{"USE shop"}
 		for range 10 {
-			script += "BEGIN;"
+			script = append(script, "BEGIN")
 			for n, first := 1+random.IntN(4), random.IntN(150); n > 0; n-- {
-				script += mysqlStatement(random, first+random.IntN(2)) + ";"
+				script = append(script, mysqlStatement(random, first+random.IntN(2)))
 			}
-			script += "COMMIT;\n"
+			script = append(script, "COMMIT")
 		}
-		if _, err := m.query(script); err != nil {
+		if _, err := m.query(strings.Join(script, ";\n")); err != nil {
 			return err
 		}
 	}
