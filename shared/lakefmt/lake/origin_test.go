@@ -93,3 +93,13 @@ func TestAChangedKeyWithNoOriginFindsItsOldRow(t *testing.T) {
 		f.expectRows("2:kept")
 	})
 }
+
+// A file orders keys by their bytes, and the index by their length first.
+func TestATruncateInStepsJudgesEachRowByItsOwnKey(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.options.Tuning.TruncateRows = 1
+		f.write(f.replica(), put(9, "old", 10), put(10, "new", 30))
+		f.write(f.replica(), truncate(20))
+		f.expectRows("10:new")
+	})
+}

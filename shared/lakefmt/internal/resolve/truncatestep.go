@@ -80,8 +80,8 @@ func (s *truncateStep) judgeRows(ctx context.Context, g *state.Group, visit func
 		size    int
 	)
 	judge := func() error {
-		// Find answers in the order of the keys.
-		slices.SortFunc(records, func(a, b groupfile.Record) int { return bytes.Compare(a.Key, b.Key) })
+		// Find answers in the order of the index, which puts shorter keys first.
+		slices.SortFunc(records, func(a, b groupfile.Record) int { return index.Compare(a.Key, b.Key) })
 		items, err := index.Find(ctx, s.table.Blobs, s.state.Runs, keys)
 		for i := 0; err == nil && i < len(items); i++ {
 			err = visit(&records[i], s.judge.Survives(&items[i].State, s.truncate))
