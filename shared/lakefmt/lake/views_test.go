@@ -2,6 +2,8 @@ package lake_test
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -134,6 +136,27 @@ func TestALostPatchFileIsMadeAgainFromTheLogs(t *testing.T) {
 		f.write(table, put(4, "d", 4))
 		f.publish(table)
 		f.expectRows("1:b", "2:c", "4:d")
+	})
+}
+
+func TestALargePatchFileIsBuiltOn(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		const rows = 3000
+		table, random := f.replica(), rand.New(rand.NewPCG(1, 1))
+		f.write(table, puts(0, rows, "first")...)
+		for _, step := range []int{2, 3} {
+			var events []lakefmt.Event
+			for id := 0; id < rows; id += step {
+				events = append(events, put(id, fmt.Sprint(random.Perm(200)), uint64(step)), remove(id/7*7, uint64(step)))
+			}
+			f.write(table, events...)
+			f.publish(f.replica())
+		}
+		patches, err := f.store.List(f.Context(), storage.Listing{Folder: "notes/" + state.PatchFolder})
+		if err != nil || len(patches) != 2 || patches[0].Size < 256<<10 {
+			f.Errorf("the patch files are %+v: %v", patches, err)
+		}
+		f.rows() // It verifies the snapshot against the file group.
 	})
 }
 

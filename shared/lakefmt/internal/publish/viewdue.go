@@ -117,10 +117,24 @@ func (v *Views) watch(ctx context.Context, wake <-chan struct{}) {
 
 // publishOwed does nothing if another replica turns out to have seen to the lack.
 func (v *Views) publishOwed(ctx context.Context, lack state.Lack) error {
-	return v.Publish(ctx, func(s *state.State, format lakefmt.Format) bool {
+	need := func(s *state.State, format lakefmt.Format) bool {
 		present, lacks := s.Lacks(format)
 		return lacks && (present.Since <= lack.Since || v.table.Now().Sub(present.Since.Time()) >= v.primary.patience(s))
-	})
+	}
+	head, _, err := v.table.Journal.Recent(ctx)
+	if err != nil {
+		return err
+	}
+	// A range that was closed early, as for a compaction, leaves the next one well advanced. A snapshot takes about
+	// three times a range's requests, so from a quarter of the interval on it is cheaper to close that one too.
+	advanced := !head.Open.Empty() && v.table.Now().Sub(head.Open.First.Time()) > v.primary.patience(head)/4
+	if advanced && slices.ContainsFunc(v.on(head), func(f lakefmt.Format) bool { return !head.Unfinished(f) && need(head, f) }) {
+		err = v.table.Background.Admit(ctx, Footprint(head.Open.Size), func(ctx context.Context) error { return v.primary.Through(ctx, head.Version) })
+	}
+	if err != nil {
+		return err
+	}
+	return v.Publish(ctx, need)
 }
 
 // owing returns the debt, and how old that may get. If there is none, it ends the watch.

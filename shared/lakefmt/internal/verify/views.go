@@ -77,7 +77,7 @@ func (c *checker) checkPart(ctx context.Context, r snapshot.Reader, p *state.Par
 	if err != nil {
 		return err
 	}
-	patch := r.Patch(ctx, p, p.Schema)
+	patch := r.Patch(ctx, p, d, p.Schema)
 	// Each part builds on the one before, so the newest shows a fault in any. Of the others, only the checksums are checked.
 	if p.Until != 0 || d.Base != nil && len(slice.Logs) == 0 && d.Mask == nil && d.Patch == nil {
 		return stream.Each(patch, func(*groupfile.Record) error { return nil })

@@ -120,14 +120,10 @@ func (c *change) newLogs() []state.Log {
 	return slices.DeleteFunc(slices.Clone(c.slice.Logs), func(log state.Log) bool { return log.Instant <= c.old.Log })
 }
 
-// weight is about the memory that a change takes: its new records twice, the two patch files, and the row groups under way.
+// weight is about the memory of a change's row groups under way. Its sorts and files draw on the account themselves.
 func (c *change) weight() int64 {
-	const rowGroups = 1 << 20
-	bytes := 2*state.Slice{Logs: c.newLogs()}.LogBytes() + min(c.slice.Base.Bytes, rowGroups)
-	if c.had != nil && c.had.Patch != nil {
-		bytes += 2 * c.had.Patch.Size
-	}
-	return bytes
+	const rowGroups = 3 << 20
+	return min(2*c.slice.Bytes(), rowGroups)
 }
 
 // checkRows keeps a wrong table from being published. The journal's count is of no use once it includes the open range.

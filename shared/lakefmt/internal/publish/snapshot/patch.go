@@ -45,7 +45,7 @@ func (r Reader) build(ctx context.Context, c *change) (err error) {
 		return nil
 	}
 	m := &masker{Reader: r, change: c}
-	rows := merge(r.Patch(ctx, c.old, c.part.Schema), files.Newer(ctx, c.slice.Group, c.newLogs()), func(key []byte) error { return m.add(ctx, key) })
+	rows := merge(r.Patch(ctx, c.old, c.had, c.part.Schema), files.Newer(ctx, c.slice.Group, c.newLogs()), func(key []byte) error { return m.add(ctx, key) })
 	if c.has.Patch, err = r.writePatch(ctx, c, rows); err != nil {
 		return err
 	}
@@ -114,6 +114,13 @@ func (r Reader) writePatch(ctx context.Context, c *change, rows records) (*view.
 		return r.Describe(ctx, key, c.part.Schema, c.part.From)
 	case err != nil:
 		return nil, fmt.Errorf("write %s: %w", key, err)
+	}
+	if body.Size() <= smallPatch {
+		data := make([]byte, body.Size())
+		if _, err := body.ReadAt(data, 0); err != nil {
+			return nil, err
+		}
+		r.Blobs.Remember(key, data)
 	}
 	return describe(key, c.part.From, summary), nil
 }

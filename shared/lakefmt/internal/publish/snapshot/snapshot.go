@@ -121,26 +121,28 @@ func encodePositions(positions []int64) []byte {
 	return frame.Append(nil, frame.Small, payload)
 }
 
+// smallPatch is the size up to which a patch file is read in one piece, and cached for the next snapshot.
+const smallPatch = 256 << 10
+
 // Patch streams the rows of a part's patch file, in a later schema.
-func (r Reader) Patch(ctx context.Context, p *state.Part, to int) iter.Seq2[*groupfile.Record, error] {
+func (r Reader) Patch(ctx context.Context, p *state.Part, d *Details, to int) iter.Seq2[*groupfile.Record, error] {
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
-		if p == nil || !p.Patched {
+		if d == nil || d.Patch == nil {
 			return nil
 		}
-		key := r.State.Table.PatchKey(p)
-		data, err := r.Blobs.Get(ctx, key)
+		rows, err := r.open(ctx, d.Patch, p.Schema)
 		if err != nil {
-			return blob.ReadFailure(key, err)
+			return err
 		}
 		converter := r.State.Converter(p.Schema, to)
-		for record, err := range basefile.Scan(data, r.State.Schemas[p.Schema].Schema, nil, nil) {
-			var converted groupfile.Record
-			if err == nil {
-				converted = *record
-				converted.Row, err = converter.Convert(record.Row)
-			}
+		var converted groupfile.Record
+		for record, err := range rows {
 			if err != nil {
-				return blob.Damaged(key, err)
+				return blob.ReadFailure(d.Patch.Key, err)
+			}
+			converted = *record
+			if converted.Row, err = converter.Convert(record.Row); err != nil {
+				return blob.Damaged(d.Patch.Key, err)
 			}
 			if err := emit(&converted); err != nil {
 				return err
@@ -148,6 +150,21 @@ func (r Reader) Patch(ctx context.Context, p *state.Part, to int) iter.Seq2[*gro
 		}
 		return nil
 	})
+}
+
+func (r Reader) open(ctx context.Context, file *view.File, schema int) (records, error) {
+	if file.Size <= smallPatch {
+		data, err := r.Blobs.Read(ctx, blob.Ref{Object: file.Key, Length: file.Size})
+		return basefile.Scan(data, r.State.Schemas[schema].Schema, nil, nil), err
+	}
+	x, err := r.index(ctx, file.Key, schema)
+	if err != nil {
+		return nil, err
+	}
+	read := func(ctx context.Context, offset, length int64) ([]byte, error) {
+		return r.Blobs.GetRange(ctx, file.Key, offset, length)
+	}
+	return x.Scan(ctx, read, file.Size, nil, nil), nil
 }
 
 // index reads the head of a base file or a patch file, and shares it with the lookups of rows.
