@@ -69,7 +69,9 @@ func (j *Judge) Meet(e *Event) {
 	}
 }
 
-func snapshotPoint(s *state.SourceSnapshot) point { return point{server: s.Server, log: s.Log, time: s.Time} }
+func snapshotPoint(s *state.SourceSnapshot) point {
+	return point{server: s.Server, log: s.Log, time: s.Time}
+}
 
 // Predates reports whether a row is of a snapshot's source table, and was last written at an earlier position.
 func (j *Judge) Predates(k *index.State, snapshot *Event) bool {
