@@ -229,7 +229,7 @@ func TestTableServicesAmongRanges(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t)
 	h.liveInRanges()
-	tb := h.eachStage(func(tb table, when string, rows []row) {
+	tb := h.eachStage(wholeLife, func(tb table, when string, rows []row) {
 		tb.expectOwnRows(t, when, "", rows)
 		// The last publication may be a clustering, which is no write.
 		instant, newest := tb.lastPublication(t).instant, ""

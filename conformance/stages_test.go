@@ -34,8 +34,8 @@ type history struct {
 	clock  atomic.Int64 // Unix milliseconds
 	config lakefmt.Config
 	tasks  []string
-	// planned, if set, runs once a compaction's plan is published.
-	planned func()
+	// planned, if set, runs once a compaction's plan is published, and staged once the next upload is stored.
+	planned, staged func()
 	// later makes each write leave its publication for later.
 	later bool
 	// committed holds the rows after each write, by its instant.
@@ -63,6 +63,10 @@ func (h *history) Create(ctx context.Context, key string, body []byte) error {
 	if planned := h.planned; planned != nil && strings.HasSuffix(key, ".compaction.requested") {
 		h.planned = nil
 		planned()
+	}
+	if staged := h.staged; staged != nil && strings.Contains(key, "/uploads/") {
+		h.staged = nil
+		staged()
 	}
 	return err
 }
@@ -92,7 +96,9 @@ func (h *history) keep(after string) {
 
 // replica returns the table as a process that has just started sees it.
 func (h *history) replica() *lake.Table {
-	table, err := lake.Open(h, lake.Options{Now: h.now}).Table("t")
+	options := lake.Options{Now: h.now}
+	options.Tuning.ChunkBytes = 1 // So every log has the directory of a large one.
+	table, err := lake.Open(h, options).Table("t")
 	check(h.t, err)
 	return table
 }
@@ -181,10 +187,12 @@ func newHistory(t *testing.T) *history {
 	return h
 }
 
-// eachStage makes a table of each stage, once the history has come to every kind of task. It returns the last.
-func (h *history) eachStage(visit func(tb table, when string, rows []row)) table {
+var wholeLife = []string{"compact", "cluster", "clean", "archive"}
+
+// eachStage makes a table of each stage, once the history has come to some kinds of task. It returns the last.
+func (h *history) eachStage(tasks []string, visit func(tb table, when string, rows []row)) table {
 	t := h.t
-	for _, task := range []string{"compact", "cluster", "clean", "archive"} {
+	for _, task := range tasks {
 		if !slices.Contains(h.tasks, task) {
 			t.Errorf("the story never came to %s, only to %v", task, h.tasks)
 		}
@@ -203,11 +211,32 @@ func (h *history) eachStage(visit func(tb table, when string, rows []row)) table
 	return tb
 }
 
+func TestEveryStageOfASplit(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t)
+	h.write(lakefmt.OpUpsert, "d1", 1, 2, 3, 4, 5, 6)
+	h.write(lakefmt.OpUpsert, "d2", 7)
+	h.config.Compact.GroupSize = 36
+	h.write(lakefmt.OpUpsert, "d1", 2, 6)
+
+	h.recording = true
+	h.staged = func() { h.write(lakefmt.OpUpsert, "d2", 1, -2) }
+	h.service((*lake.Table).Compact, false)
+	view, err := h.replica().View(t.Context())
+	check(t, err)
+	if groups := view.Status().Groups; h.staged != nil || len(groups) < 4 {
+		t.Errorf("after %v the groups are %+v", h.tasks, groups)
+	}
+	h.write(lakefmt.OpUpsert, "d1", 1, -3, 6)
+	tb := h.eachStage([]string{"split"}, func(tb table, when string, rows []row) { tb.expectRows(t, when, rows) })
+	tb.expectSameChanges(t, "after a split", 0)
+}
+
 func TestEveryStageOfTableServices(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t)
 	h.live()
-	tb := h.eachStage(func(tb table, when string, rows []row) { tb.expectRows(t, when, rows) })
+	tb := h.eachStage(wholeLife, func(tb table, when string, rows []row) { tb.expectRows(t, when, rows) })
 	timeline := tb.timeline(t)
 	tb.expectSameChanges(t, "after archiving", timeline[len(timeline)-2].Instant)
 }

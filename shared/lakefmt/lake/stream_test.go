@@ -69,7 +69,8 @@ func TestFilesAreReadBitByBit(t *testing.T) {
 			return func(_ *lake.Table, view *lake.View) (n int) {
 				for record, err := range view.Rows(t.Context(), lakefmt.RowQuery{AsOf: lakefmt.Latest}) {
 					f.must(err)
-					if n++; n == limit || len(record.Row) < rowBytes {
+					n++
+					if n == limit || len(record.Row) < rowBytes {
 						break
 					}
 				}

@@ -86,7 +86,8 @@ func windows[T any](items iter.Seq2[T, error], refOf func(T) Ref, largest int64)
 // batchOf counts the first frames that decode to at most size bytes. One always does.
 func batchOf(frames [][]byte, size int64) (n int) {
 	for ; n < len(frames); n++ {
-		if size -= frame.PayloadSize(frames[n]); size < 0 && n > 0 {
+		size -= frame.PayloadSize(frames[n])
+		if size < 0 && n > 0 {
 			break
 		}
 	}
@@ -142,14 +143,14 @@ func (c *cutter) reset() {
 	c.partial, c.held = nil, 0
 }
 
-// Fill adds a range to a buffer, and returns its CRC-32C.
-func (s *Store) Fill(ctx context.Context, out *stream.Buffer, ref Ref) (sum uint32, _ error) {
+// Each visits a range bit by bit, and returns its CRC-32C. The bytes stay valid.
+func (s *Store) Each(ctx context.Context, ref Ref, visit func([]byte)) (sum uint32, _ error) {
 	all := windows(stream.Values([]Ref{ref}), func(ref Ref) Ref { return ref }, max(account.From(ctx).Window()/4, firstRead))
 	loaded := stream.Ahead(ctx, all, func(w window[Ref]) int64 { return w.ref.Length },
 		func(ctx context.Context, w window[Ref]) ([]byte, error) { return s.Read(ctx, w.ref) })
 	err := stream.Each(loaded, func(data []byte) error {
 		sum = frame.Checksum(sum, data)
-		out.Adopt(data)
+		visit(data)
 		return nil
 	})
 	return sum, err

@@ -61,7 +61,7 @@ func (r Reader) Copy(ctx context.Context, out *stream.Buffer, file state.File) e
 	if err != nil {
 		return blob.ReadFailure(file.StoredKey(), err)
 	}
-	if _, err := r.Blobs.Fill(ctx, out, blob.Ref{Object: file.StoredKey(), Length: object.Size}); err != nil {
+	if _, err := r.Blobs.Each(ctx, blob.Ref{Object: file.StoredKey(), Length: object.Size}, out.Adopt); err != nil {
 		return err
 	}
 	return out.Finish(nil)

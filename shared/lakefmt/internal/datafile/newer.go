@@ -88,7 +88,8 @@ func (s *Slice) endOfRound(directories []*groupfile.Directory, keys keyRange, si
 	size = max(size, anyway/roundGrowth, 1)
 	left := size
 	for _, c := range later {
-		if left -= c.Length; left < 0 {
+		left -= c.Length
+		if left < 0 {
 			return c.First, size
 		}
 	}

@@ -16,8 +16,9 @@ import (
 // The overlay is the change sets of the commits that are not published. It gives the rows of the open
 // range, which has no files, and stands in for the files that a decided publication has yet to write.
 
-// Unpublished streams the changes of a commit that is not published, frame by frame, with all after images. They stay valid.
-func (r Reader) Unpublished(ctx context.Context, commit *state.Commit) iter.Seq2[[]changeset.Change, error] {
+// Unpublished streams the changes of a commit that is not published, frame by frame, with all after images.
+// They point into the arena, or with none into the heap.
+func (r Reader) Unpublished(ctx context.Context, commit *state.Commit, arena *account.Arena) iter.Seq2[[]changeset.Change, error] {
 	return stream.Of(func(emit func([]changeset.Change) error) error {
 		var staged blob.Ref
 		if p := r.State.PendingAt(commit.Instant); p != nil {
@@ -25,16 +26,22 @@ func (r Reader) Unpublished(ctx context.Context, commit *state.Commit) iter.Seq2
 		}
 		nextImages, stop := iter.Pull2(r.Blobs.Payloads(ctx, staged))
 		defer stop()
-		left := commit.Total()
+		left, keeper := commit.Total(), account.Keeper{Arena: arena}
+		keep := func(payload []byte) []byte {
+			if arena == nil {
+				return payload
+			}
+			return keeper.Keep(payload)
+		}
 		err := stream.Each(r.Blobs.Payloads(ctx, commit.Changes), func(payload []byte) error {
-			changes, err := changeset.Decode(nil, payload)
+			changes, err := changeset.Decode(nil, keep(payload))
 			if err != nil {
 				return blob.Damaged(commit.Changes.Object, err)
 			}
 			if staged.Length > 0 {
 				images, err, _ := nextImages()
 				if err == nil {
-					err = blob.Damaged(staged.Object, changeset.Unstage(changes, images))
+					err = blob.Damaged(staged.Object, changeset.Unstage(changes, keep(images)))
 				}
 				if err != nil {
 					return err
@@ -57,7 +64,7 @@ type commitRecords map[uint64][]groupfile.Record
 func (r Reader) pieces(ctx context.Context, commit *state.Commit) iter.Seq2[commitRecords, error] {
 	return stream.Of(func(emit func(commitRecords) error) error {
 		var earlier int64
-		return stream.Each(r.Unpublished(ctx, commit), func(changes []changeset.Change) error {
+		return stream.Each(r.Unpublished(ctx, commit, nil), func(changes []changeset.Change) error {
 			piece := commitRecords{}
 			for id, file := range changeset.Files(changes, nil) {
 				for i := range file.Records {

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type Job struct {
 	publisher *Publisher
 	// own is the content of the deciding entry's write, if the caller is its author.
 	own *Content
+	// arena holds the rows that are read back, while the job is prepared.
+	arena *account.Arena
 }
 
 // Content returns the changes of the job's range.
@@ -37,17 +40,23 @@ func (j *Job) Content(ctx context.Context) (*Content, error) {
 	}
 	commits := j.Reader.State.CommitsIn(j.Range.First, j.Range.Last)
 	c := &Content{Commits: make([][]changeset.Change, len(commits))}
-	if err := account.From(ctx).Hold(ctx, Footprint(j.Range.Size)); err != nil {
+	// Rows go to the arena, which may spill. What points to them cannot.
+	const perChange = 320
+	var changes int64
+	for _, commit := range commits {
+		changes += commit.Total()
+	}
+	if err := account.From(ctx).Hold(ctx, perChange*changes); err != nil {
 		return nil, err
 	}
-	// The frames that are being read are part of that, and must not wait for more.
-	err := stream.Parallel(account.With(ctx, nil), len(commits), blob.Requests, func(ctx context.Context, i int) error {
-		return stream.Each(j.Reader.Unpublished(ctx, commits[i]), func(changes []changeset.Change) error {
+	err := stream.Parallel(ctx, len(commits), blob.Requests, func(ctx context.Context, i int) error {
+		c.Commits[i] = make([]changeset.Change, 0, commits[i].Total())
+		return stream.Each(j.Reader.Unpublished(ctx, commits[i], j.arena), func(changes []changeset.Change) error {
 			c.Commits[i] = append(c.Commits[i], changes...)
 			return nil
 		})
 	})
-	if err != nil {
+	if err := cmp.Or(err, j.arena.Err()); err != nil {
 		return nil, err
 	}
 	c.Files = changeset.Net(c.Commits)

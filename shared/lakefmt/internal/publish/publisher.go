@@ -168,6 +168,8 @@ func (p *Publisher) write(ctx context.Context, head *state.State, decided []*sta
 func (p *Publisher) prepare(ctx context.Context, job *Job) ([]byte, error) {
 	share := p.table.Account.Open(account.Publishing)
 	defer share.Close()
+	job.arena = account.NewArena(share)
+	defer job.arena.Close()
 	return p.Format.Prepare(account.With(ctx, share), job)
 }
 

@@ -52,7 +52,7 @@ func (j *Job) fromStaged(ctx context.Context, out *stream.Buffer, file state.Fil
 	case output.Changed || s.SchemaIndex(j.Basis) != s.SchemaIndex(j.Instant):
 		return j.files().WriteBase(out, file, output.Rows, j.files().FromStaged(ctx, j.Publication, output))
 	}
-	sum, err := j.Reader.Blobs.Fill(ctx, out, output.Staged)
+	sum, err := j.Reader.Blobs.Each(ctx, output.Staged, out.Adopt)
 	if err == nil && sum != output.Checksum {
 		err = blob.Damaged(output.Staged.Object, errors.New("it does not match the journal's checksum"))
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
@@ -82,8 +83,8 @@ func (c *checker) checkCommit(ctx context.Context, key string, action *state.Act
 		if stat.CDC == "" || stat.CDC == hudi.EmptyCDC {
 			continue
 		}
-		if cdc, ok := c.get(ctx, stat.CDC, archived(action.Instant)); ok && int64(len(cdc)) != stat.CDCSize {
-			c.problem(stat.CDC, "it has %d bytes, and %s says %d", len(cdc), key, stat.CDCSize)
+		if size, ok := c.size(ctx, stat.CDC, archived(action.Instant)); ok && size != stat.CDCSize {
+			c.problem(stat.CDC, "it has %d bytes, and %s says %d", size, key, stat.CDCSize)
 		}
 	}
 }
@@ -170,13 +171,19 @@ func (c *checker) checkChangeSets(ctx context.Context) {
 }
 
 func (c *checker) expectCDC(ctx context.Context, instant lakefmt.Instant, file *groupfile.CDCWriter, out *stream.Buffer) {
-	var want []byte
+	var want uint32
 	err := file.Finish()
 	if err == nil {
-		want, err = out.Bytes()
+		want, err = out.Checksum(0, 0)
 	}
 	c.note(ctx, err)
-	if err == nil {
-		c.expect(ctx, hudi.CDCKey(instant), want, archived(instant))
+	key := hudi.CDCKey(instant)
+	size, ok := c.size(ctx, key, archived(instant))
+	if err != nil || !ok {
+		return
+	}
+	got, err := c.Blobs.Each(ctx, blob.Ref{Object: key, Length: size}, func([]byte) {})
+	if c.found(ctx, key, err, archived(instant)) && got != want {
+		c.problem(key, "it differs from what the journal calls for")
 	}
 }

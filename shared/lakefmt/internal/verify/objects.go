@@ -7,13 +7,12 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
-	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 func (c *checker) listed() []string { return slices.Sorted(maps.Keys(c.sizes)) }
@@ -51,14 +50,9 @@ func (c *checker) checkJournal(ctx context.Context) {
 		if _, isUpload := blob.ParseUpload(key); !isEntry && !isCheckpoint && (!isUpload || !needed[key]) {
 			continue
 		}
-		rest, err := c.Blobs.Get(ctx, key)
-		if errors.Is(err, storage.ErrNotFound) && !needed[key] {
-			continue
-		}
-		c.note(ctx, blob.ReadFailure(key, err))
-		for first := true; err == nil && (first || len(rest) > 0); first = false {
-			_, rest, err = frame.Cut(rest)
-			c.note(ctx, blob.Damaged(key, err))
+		err := stream.Each(c.Blobs.Payloads(ctx, blob.Ref{Object: key, Length: max(c.sizes[key], 1)}), func([]byte) error { return nil })
+		if _, missing := blob.Missing(err); !missing || needed[key] {
+			c.note(ctx, err)
 		}
 	}
 }
@@ -91,6 +85,11 @@ func (c *checker) checkFiles(ctx context.Context) {
 
 // checkLog covers the schema in a log's header, which only other engines use.
 func (c *checker) checkLog(ctx context.Context, file state.File) error {
+	share, size := account.From(ctx), 2*c.sizes[file.StoredKey()]
+	if err := share.Hold(ctx, size); err != nil {
+		return err
+	}
+	defer share.Drop(size)
 	body, err := c.files().Bytes(ctx, file)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
@@ -33,6 +34,8 @@ type checker struct {
 // Table checks a table. t must have nothing cached.
 func Table(ctx context.Context, t *table.Table, p *publish.Publisher) (lakefmt.Verdict, error) {
 	c := &checker{Table: t, views: p.Views, sizes: map[string]int64{}, verdict: lakefmt.Verdict{Problems: []lakefmt.Problem{}}}
+	ctx, leave := t.Account.Enter(ctx, account.Tending)
+	defer leave()
 	head, err := p.Observe(ctx)
 	if err == nil {
 		c.state, err = t.Existing(head.Visible(), nil)
@@ -94,14 +97,24 @@ func (c *checker) problem(object, format string, args ...any) {
 // gone tells from the head whether a service has removed it since the check began.
 func (c *checker) get(ctx context.Context, key string, gone func(head *state.State) bool) ([]byte, bool) {
 	body, err := c.Blobs.Get(ctx, key)
-	if !errors.Is(err, storage.ErrNotFound) {
+	return body, c.found(ctx, key, err, gone)
+}
+
+// size is get for an object that may be large.
+func (c *checker) size(ctx context.Context, key string, gone func(head *state.State) bool) (int64, bool) {
+	object, err := c.Blobs.Stat(ctx, key)
+	return object.Size, c.found(ctx, key, err, gone)
+}
+
+func (c *checker) found(ctx context.Context, key string, err error, gone func(head *state.State) bool) bool {
+	if _, missing := blob.Missing(err); !missing && !errors.Is(err, storage.ErrNotFound) {
 		c.note(ctx, blob.ReadFailure(key, err))
-		return body, err == nil
+		return err == nil
 	}
 	if head, err := c.Head(ctx); err != nil {
 		c.note(ctx, err)
 	} else if gone == nil || !gone(head) {
 		c.problem(key, "it is missing")
 	}
-	return nil, false
+	return false
 }
