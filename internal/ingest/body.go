@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"mime"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/dustin/go-humanize"
@@ -66,6 +67,8 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 		return newAnswer(), nil, err
 	}
 	defer drop()
+	share := account.From(ctx)
+	p.splitter.Scanned = share.Touch
 	records, rest, byLines := p.splitter.Lines(p.text, p.final, s.maxRecords)
 	for ; ; byLines = false {
 		if !byLines {
@@ -80,12 +83,25 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 		for _, record := range records {
 			in.largest = max(in.largest, len(record))
 		}
-		in.read = func(d *decoder, i int) { d.text(records[i], p.form, lakefmt.Place{Record: p.before + i + 1}) }
+		in.read = func(d *decoder, i int) {
+			d.text(records[i], p.form, lakefmt.Place{Record: p.before + i + 1})
+			share.Touch(len(records[i]))
+		}
 		if req.IdempotencyKey != "" {
-			in.digest = xxhash.Sum64(p.text[:len(p.text)-len(rest)])
+			in.digest = digest(share, p.text[:len(p.text)-len(rest)])
 		}
 		if answer, err = s.run(ctx, req, in); !errors.Is(err, errNotLines) {
 			return answer, rest, err
 		}
 	}
+}
+
+// digest goes through a text in parts, since it may be mapped.
+func digest(share *account.Share, text []byte) uint64 {
+	hash := xxhash.New()
+	for part := range slices.Chunk(text, 1<<20) {
+		_, _ = hash.Write(part) // It never fails.
+		share.Touch(len(part))
+	}
+	return hash.Sum64()
 }

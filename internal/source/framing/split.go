@@ -15,6 +15,8 @@ const ByteOrderMark = "\xef\xbb\xbf"
 // many, and lines of anything else. It does not check them, and a malformed record
 // never swallows a valid neighbour. The zero value is ready for the start of a text.
 type Splitter struct {
+	// Scanned, if set, hears of the bytes that the splitter has passed, from several goroutines.
+	Scanned func(bytes int)
 	inArray bool
 }
 
@@ -31,7 +33,7 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 		return nil, text, false
 	}
 	if len(text) < longText {
-		return lines(text, final, most)
+		return s.lines(text, final, most)
 	}
 	// Scanning a long text is bound by memory latency, so two goroutines do it in half the time.
 	if first, second, whole := bytes.Cut(text[len(text)/2:], []byte("\n")); whole {
@@ -39,17 +41,17 @@ func (s *Splitter) Lines(text []byte, final bool, most int) (records [][]byte, r
 		var laterRest []byte
 		var laterOK bool
 		var running sync.WaitGroup
-		running.Go(func() { later, laterRest, laterOK = lines(second, final, most) })
-		earlier, unread, earlierOK := lines(text[:len(text)/2+len(first)+1], true, most)
+		running.Go(func() { later, laterRest, laterOK = s.lines(second, final, most) })
+		earlier, unread, earlierOK := s.lines(text[:len(text)/2+len(first)+1], true, most)
 		running.Wait()
 		if earlierOK && laterOK && len(unread) == 0 && len(earlier)+len(later) <= most {
 			return append(earlier, later...), laterRest, true
 		}
 	}
-	return lines(text, final, most)
+	return s.lines(text, final, most)
 }
 
-func lines(text []byte, final bool, most int) (records [][]byte, rest []byte, ok bool) {
+func (s *Splitter) lines(text []byte, final bool, most int) (records [][]byte, rest []byte, ok bool) {
 	for len(text) > 0 && len(records) < most {
 		line, after, whole := bytes.Cut(text, []byte("\n"))
 		if !whole && !final {
@@ -64,6 +66,7 @@ func lines(text []byte, final bool, most int) (records [][]byte, rest []byte, ok
 			}
 			records = append(records, line)
 		}
+		s.scanned(len(text) - len(after))
 		text = after
 	}
 	return records, text, len(records) > 0
@@ -95,12 +98,19 @@ func (s *Splitter) Split(text []byte, final bool, most int) (records [][]byte, r
 		if record := bytes.TrimSpace(text[:end]); len(record) > 0 && !isConsoleMessage(record) {
 			records = append(records, record)
 		}
+		s.scanned(end)
 		text = text[end:]
 	}
 	if s.inArray && final {
 		return nil, nil, lakefmt.Errorf(lakefmt.ErrInvalid, "the input ends inside an array, so it was cut short: send it again, whole")
 	}
 	return records, nil, nil
+}
+
+func (s *Splitter) scanned(bytes int) {
+	if s.Scanned != nil {
+		s.Scanned(bytes)
+	}
 }
 
 func skipSeparators(text []byte) []byte {

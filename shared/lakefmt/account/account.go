@@ -51,6 +51,7 @@ type Memory struct {
 	options Options
 	// held and cached change without mu, so that a cache may ask for Excess under a lock of its own.
 	held, cached atomic.Int64
+	mapped       mapped
 
 	mu     sync.Mutex
 	stages [Stages]stage

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
@@ -21,17 +20,11 @@ type Arena struct {
 	mu   sync.Mutex
 	held int64
 	// file is nil until the first spill. Its next bytes go to offset, where unused begins.
-	file   *os.File
-	offset int64
-	unused []byte
-	// mappings has spilled bytes in all.
+	file     *os.File
+	offset   int64
+	unused   []byte
 	mappings [][]byte
-	spilled  int64
 	err      error
-
-	// closing ends the goroutine that evicts, if there is one.
-	closing  chan struct{}
-	evicting sync.WaitGroup
 }
 
 const (
@@ -40,8 +33,6 @@ const (
 	scrapBlock, largestBlock = 8 << 10, 256 << 10
 	// segment is how much of the file one mapping covers, at least.
 	segment = 64 << 20
-	// evictEvery is how long a page of the file that was read counts as the process's memory.
-	evictEvery = time.Millisecond
 )
 
 // NewArena returns an empty arena. The caller closes it.
@@ -105,6 +96,7 @@ func (a *Arena) block(size int, needed bool) []byte {
 		return nil
 	}
 	a.held += int64(size)
+	a.share.Touch(size)
 	if size == largestBlock {
 		return spare.Bytes.Make(&a.loan, size)[:0]
 	}
@@ -112,6 +104,7 @@ func (a *Arena) block(size int, needed bool) []byte {
 }
 
 func (a *Arena) spill(parts [][]byte, size int) []byte {
+	a.share.Touch(size)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.err == nil && size > len(a.unused) {
@@ -125,7 +118,6 @@ func (a *Arena) spill(parts [][]byte, size int) []byte {
 	if a.err != nil {
 		return slices.Concat(parts...)
 	}
-	a.count(int64(size))
 	return kept[:size:size]
 }
 
@@ -139,6 +131,7 @@ func (a *Arena) addSegment(size int) (err error) {
 	a.offset += int64(len(a.unused))
 	if a.unused, err = mapFile(a.file, a.offset, (size+segment-1)/segment*segment); err == nil {
 		a.mappings = append(a.mappings, a.unused)
+		a.share.addMapping(a.unused)
 	}
 	return err
 }
@@ -152,35 +145,8 @@ func (a *Arena) Map(file *os.File, size int64) ([]byte, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.mappings = append(a.mappings, mapping)
-	a.count(size)
+	a.share.addMapping(mapping)
 	return mapping, nil
-}
-
-func (a *Arena) count(spilled int64) {
-	a.spilled += spilled
-	if a.closing == nil && a.spilled > 4*largestBlock {
-		a.closing = make(chan struct{})
-		a.evicting.Go(a.evict)
-	}
-}
-
-// evict hands the pages that were read back to the system's file cache. The system would take them only once it ran short.
-func (a *Arena) evict() {
-	ticker := time.NewTicker(evictEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-a.closing:
-			return
-		case <-ticker.C:
-		}
-		a.mu.Lock()
-		mappings := a.mappings
-		a.mu.Unlock()
-		for _, mapping := range mappings {
-			evictPages(mapping)
-		}
-	}
 }
 
 // Err is the disk's first failure. Work that has one must end, since its bytes no longer keep to the account.
@@ -195,11 +161,8 @@ func (a *Arena) Err() error {
 
 // Close frees the memory and the file. It must be the last call.
 func (a *Arena) Close() {
-	if a.closing != nil {
-		close(a.closing)
-		a.evicting.Wait()
-	}
 	for _, mapping := range a.mappings {
+		a.share.removeMapping(mapping)
 		unmap(mapping)
 	}
 	if a.file != nil {

@@ -53,6 +53,7 @@ func ahead[T, U any](
 				return j.err
 			}
 			held, width = held-j.weight, min(2*width, maxWidth)
+			share.Touch(int(j.weight))
 			defer share.Drop(j.weight)
 			return emit(j.result)
 		}

@@ -87,6 +87,7 @@ func (b *Buffer) spill() {
 
 func (b *Buffer) add(p []byte) {
 	b.size += int64(len(p))
+	defer b.share.Touch(len(p))
 	switch {
 	case b.file != nil:
 		_, _ = b.out.Write(p) // Flush reports it.

@@ -1,0 +1,59 @@
+package account
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// evictEvery is how many bytes work gets through before the pages that it has read are handed back.
+// It is small because the system maps 64 KiB around each row that is read out of order.
+const evictEvery = 256 << 10
+
+// mapped holds the arenas' mappings. A page of one counts as the process's memory from when it
+// is read until it is handed back to the system's file cache, which the system would do only once it ran short.
+type mapped struct {
+	any     atomic.Bool
+	touched atomic.Int64
+	// mu keeps a mapping from being evicted once its addresses may be another's.
+	mu  sync.RWMutex
+	all [][]byte
+}
+
+// Touch says that work has got through so many bytes, which may lie in an arena. Loops over many rows call it.
+func (s *Share) Touch(bytes int) {
+	if s == nil {
+		return
+	}
+	m := &s.memory.mapped
+	if !m.any.Load() || m.touched.Add(int64(bytes)) < evictEvery {
+		return
+	}
+	m.touched.Store(0)
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, mapping := range m.all {
+		evictPages(mapping)
+	}
+}
+
+func (s *Share) addMapping(mapping []byte) {
+	s.editMappings(func(all [][]byte) [][]byte { return append(all, mapping) })
+}
+
+func (s *Share) removeMapping(mapping []byte) {
+	s.editMappings(func(all [][]byte) [][]byte {
+		return slices.DeleteFunc(all, func(other []byte) bool { return &other[0] == &mapping[0] })
+	})
+}
+
+func (s *Share) editMappings(edit func([][]byte) [][]byte) {
+	if s == nil {
+		return
+	}
+	m := &s.memory.mapped
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.all = edit(m.all)
+	m.any.Store(len(m.all) > 0)
+}
