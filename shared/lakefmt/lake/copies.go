@@ -2,6 +2,7 @@ package lake
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
@@ -26,6 +27,7 @@ func copiedRecords(records iter.Seq2[*lakefmt.Record, error]) iter.Seq2[*lakefmt
 
 func copiedChanges(changes iter.Seq2[*lakefmt.Change, error]) iter.Seq2[*lakefmt.Change, error] {
 	return copied(changes, func(c *lakefmt.Change, b *buffer) {
+		*b = slices.Grow(*b, len(c.Before)+len(c.After)+len(c.Source))
 		c.Before, c.After, c.Source = b.add(c.Before), b.add(c.After), b.add(c.Source)
 	})
 }
