@@ -86,9 +86,9 @@ func (r *awkwardRun) postAtOnce(bodies [][]byte) {
 	})
 }
 
-// fill writes rows 0 to count, in bodies of about 4 MB.
+// fill writes rows 0 to count, in bodies of up to 4 MB.
 func (r *awkwardRun) fill(count, size int) {
-	each := max(4_000_000/(size+100), 1)
+	each := min(max(4_000_000/(size+100), 1), 10_000)
 	for from := 0; from < count; from += each {
 		r.do(func() error { return r.post(r.body(from, min(each, count-from), size)) })
 	}

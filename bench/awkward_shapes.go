@@ -35,6 +35,9 @@ var shapes = []shape{
 	}},
 	{"body", "the largest body, of rows of 10 KB, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 10_000) }},
 	{"records", "the largest body, of the most records, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 920) }},
+	{"large", "the largest body, of rows of a 32nd of the budget, and the same rows again", func(r *awkwardRun, times int) {
+		r.largestBodies(times, r.budget/32-200)
+	}},
 	{"huge", "the largest body, of the largest records, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 32<<20-200) }},
 	{"bodies", "twelve bodies of 4 MB at once", func(r *awkwardRun, times int) {
 		r.postAtOnce(eventsOf(12*times, func(i int) []byte { return r.body(i*4000, 4000, 900) }))

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
@@ -21,6 +22,18 @@ type Content struct {
 	Commits [][]changeset.Change
 	Files   map[uint64]*changeset.File
 	early   *earlyFiles
+}
+
+// Abreast is how many of the content's files may be encoded at once, up to most. Each holds several copies of its largest row.
+func (c *Content) Abreast(ctx context.Context, most int) int {
+	const smallestWindow = 1 << 20
+	largest := 1
+	for _, changes := range c.Commits {
+		for i := range changes {
+			largest = max(largest, len(changes[i].After))
+		}
+	}
+	return int(max(min(max(account.From(ctx).Window(), smallestWindow)/int64(largest), int64(most)), 1))
 }
 
 // earlyFiles is the base files that were begun before the commit, for a proposed instant.
@@ -38,7 +51,7 @@ type earlyFiles struct {
 // another instant. The content must stay valid until DropEarly has returned.
 func (p *Publisher) EncodeEarly(ctx context.Context, head *state.State, entry *state.Entry, w *state.Write, c *Content) {
 	isNew := func(w state.GroupWrite) bool { return w.Partition != nil }
-	if len(head.Schemas) == 0 || !slices.ContainsFunc(w.Files, isNew) {
+	if len(head.Schemas) == 0 || !slices.ContainsFunc(w.Files, isNew) || c.Abreast(ctx, 2) < 2 {
 		return
 	}
 	p.table.Journal.Propose(head, entry)

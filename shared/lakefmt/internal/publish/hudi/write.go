@@ -61,7 +61,7 @@ func prepareWrite(ctx context.Context, job *publish.Job) ([]byte, error) {
 			return err
 		})
 	}
-	err = stream.Parallel(ctx, len(tasks), 2*blob.Requests, func(ctx context.Context, i int) error { return tasks[i](ctx) })
+	err = stream.Parallel(ctx, len(tasks), content.Abreast(ctx, 2*blob.Requests), func(ctx context.Context, i int) error { return tasks[i](ctx) })
 	if err != nil {
 		return nil, err
 	}
