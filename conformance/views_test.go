@@ -48,7 +48,8 @@ func (tb table) catalogURL() string { return tb.server.URL + "/function/cdc-quer
 
 // address fills in where a route finds the table.
 func (tb table) address(route testbed.Route, q testbed.ViewQuery) testbed.ViewQuery {
-	switch q.Path = tb.url + "/" + tb.name; route {
+	q.Path = tb.url + "/" + tb.name
+	switch route {
 	case testbed.Iceberg:
 		q.Path += "/.hoodie/cdclake/iceberg"
 	case testbed.Catalog:
