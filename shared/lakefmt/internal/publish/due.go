@@ -127,11 +127,16 @@ func (p *Publisher) sleep(d time.Duration, wake <-chan struct{}) bool {
 	defer timer.Stop()
 	select {
 	case <-p.table.Background.Closing():
-		return false
 	case <-timer.C:
 	case <-wake:
 	}
-	return true
+	// Closing wins, also over a wake that came with it.
+	select {
+	case <-p.table.Background.Closing():
+		return false
+	default:
+		return true
+	}
 }
 
 // Status says how far each format is behind.

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -33,7 +35,7 @@ type Publisher struct {
 // New makes no request.
 func New(t *table.Table, format Format) *Publisher {
 	p := &Publisher{Format: format, table: t, working: map[lakefmt.Version]chan struct{}{}}
-	p.Views = &Views{table: t, primary: p, turn: make(chan struct{}, 1)}
+	p.Views = &Views{table: t, primary: p, turn: semaphore.NewWeighted(1)}
 	return p
 }
 

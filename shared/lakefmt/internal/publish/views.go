@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
@@ -33,7 +35,7 @@ type Views struct {
 	table   *table.Table
 	primary *Publisher
 	// turn keeps one replica from doing the same work twice at once.
-	turn chan struct{}
+	turn *semaphore.Weighted
 	// took is how many nanoseconds this replica's last snapshot took to build and publish.
 	took atomic.Int64
 
@@ -75,12 +77,10 @@ func (v *Views) Publish(ctx context.Context, need Need) error {
 	if len(v.on(v.table.Journal.Known())) == 0 {
 		return nil
 	}
-	select {
-	case v.turn <- struct{}{}:
-		defer func() { <-v.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := v.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer v.turn.Release(1)
 	ctx, leave := v.table.Account.Enter(ctx, account.Tending)
 	defer leave()
 	s, err := v.primary.Settle(ctx)

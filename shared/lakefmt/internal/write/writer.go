@@ -105,6 +105,10 @@ func (w *Writer) submit(ctx context.Context, request resolve.Request) (resolve.O
 }
 
 func (w *Writer) enqueue(ctx context.Context, request resolve.Request, alone bool) (resolve.Outcome, error) {
+	// With a free turn, the select below would toss a coin on whether a caller that has given up still commits.
+	if err := ctx.Err(); err != nil {
+		return resolve.Outcome{}, err
+	}
 	c := &call{Request: request, ctx: ctx, alone: alone, done: make(chan struct{})}
 	w.mu.Lock()
 	w.queue = append(w.queue, c)
