@@ -60,7 +60,8 @@ type Memory struct {
 }
 
 type stage struct {
-	held int64
+	// held includes lasting, which nobody may wait for.
+	held, lasting int64
 	// running counts the shares that hold something and are not waiting, and so will give it back.
 	running int
 	// waiting has those that hold something first, since they must finish before others can start.
@@ -154,10 +155,10 @@ func (m *Memory) admits(s Stage, bytes int64) bool {
 	if m.stages[s].running > 0 {
 		return false
 	}
-	// Nobody of its stage will make room. It goes alone: at once if it is small, or else when the later stages are quiet.
+	// Nobody of its stage will make room, so it overdraws the account: at once if it is small, or else once the later stages hold little.
 	var later int64
 	for i := s + 1; i < Stages; i++ {
-		later += m.stages[i].held
+		later += m.stages[i].held - m.stages[i].lasting
 	}
 	return min(bytes, later) <= m.options.Total/8
 }

@@ -75,6 +75,15 @@ func TestWhatIsLargerThanTheAccountGoesAlone(t *testing.T) {
 	})
 }
 
+func TestNobodyWaitsForALastingShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := New(Options{Total: 1000})
+		if !m.OpenLasting(Receiving).TryHold(250) || !begin(t, m.Open(Tending), 600)() {
+			t.Fatal("a large task waits for a queue to go")
+		}
+	})
+}
+
 func TestOptionalBytesLeaveRoomAndAReservationIsKept(t *testing.T) {
 	m := New(Options{Total: 1000})
 	a, b := m.Open(Reading), m.Open(Reading)

@@ -14,6 +14,7 @@ type Share struct {
 	used, reserved int64
 	waits          int
 	closed         bool
+	lasting        bool
 }
 
 // Open returns a share that holds nothing. The caller closes it.
@@ -26,7 +27,7 @@ func (m *Memory) Open(s Stage) *Share {
 
 // OpenLasting is Open for memory that may stay held for as long as some client likes, such as a queue's.
 // Others make room for it, but never wait for it to be given back. So it must be small, and take only by TryHold or Count.
-func (m *Memory) OpenLasting(s Stage) *Share { return &Share{memory: m, stage: s, waits: 1} }
+func (m *Memory) OpenLasting(s Stage) *Share { return &Share{memory: m, stage: s, lasting: true} }
 
 type shareKey struct{}
 
@@ -181,13 +182,20 @@ func (s *Share) change(edit func()) {
 func (s *Share) update(edit func()) {
 	m, stage := s.memory, &s.memory.stages[s.stage]
 	before := s.size()
-	if before > 0 && s.waits == 0 {
+	if s.isRunning() {
 		stage.running--
 	}
 	edit()
-	if s.size() > 0 && s.waits == 0 {
+	if s.isRunning() {
 		stage.running++
 	}
-	stage.held += s.size() - before
-	m.peak = max(m.peak, m.held.Add(s.size()-before))
+	grown := s.size() - before
+	if s.lasting {
+		stage.lasting += grown
+	}
+	stage.held += grown
+	m.peak = max(m.peak, m.held.Add(grown))
 }
+
+// isRunning reports whether the share holds something that it will give back without getting more first.
+func (s *Share) isRunning() bool { return s.size() > 0 && s.waits == 0 && !s.lasting }
