@@ -48,17 +48,15 @@ func (g *Group) Go(work func(context.Context)) bool {
 	return !g.closed
 }
 
-// Admit runs a publication, in the caller's goroutine, once it has a place and the account can spare so many bytes.
-func (g *Group) Admit(ctx context.Context, bytes int64, work func(context.Context) error) error {
+// Admit runs a publication, in the caller's goroutine, once it has a place.
+// It reserves no memory: each job takes a share of its own, and would wait for ever behind such a reservation.
+func (g *Group) Admit(ctx context.Context, work func(context.Context) error) error {
 	if err := g.publications.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer g.publications.Release(1)
 	ctx, leave := g.memory.Enter(ctx, account.Publishing)
 	defer leave()
-	if err := account.From(ctx).Reserve(ctx, bytes); err != nil {
-		return err
-	}
 	return work(ctx)
 }
 

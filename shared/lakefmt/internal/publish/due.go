@@ -75,13 +75,10 @@ func (p *Publisher) Flush(ctx context.Context) error {
 	owed := p.owed
 	p.mu.Unlock()
 	if backlog := p.table.Journal.Known().Backlog(); !backlog.Empty() && backlog.Version <= owed {
-		return p.table.Background.Admit(ctx, Footprint(backlog.Size), func(ctx context.Context) error { return p.Through(ctx, owed) })
+		return p.table.Background.Admit(ctx, func(ctx context.Context) error { return p.Through(ctx, owed) })
 	}
 	return nil
 }
-
-// Footprint is about the memory that it takes to publish changes of some size: they, and their records. Files spill to disk.
-func Footprint(size int64) int64 { return size + size/2 }
 
 // watch publishes each range when it falls due, for as long as this replica owes any commit.
 func (p *Publisher) watch(ctx context.Context, wake <-chan struct{}) {
@@ -102,7 +99,7 @@ func (p *Publisher) watch(ctx context.Context, wake <-chan struct{}) {
 			}
 			continue
 		}
-		if err := p.table.Background.Admit(ctx, Footprint(backlog.Size), func(ctx context.Context) error { return p.Through(ctx, oldest) }); err != nil {
+		if err := p.table.Background.Admit(ctx, func(ctx context.Context) error { return p.Through(ctx, oldest) }); err != nil {
 			p.table.Warn(ctx, "commits are stored, and could not be published: this is tried again", err)
 			retryAt = time.Now().Add(p.table.Lease / 6)
 		}

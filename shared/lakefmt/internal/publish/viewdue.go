@@ -129,7 +129,7 @@ func (v *Views) publishOwed(ctx context.Context, lack state.Lack) error {
 	// three times a range's requests, so from a quarter of the interval on it is cheaper to close that one too.
 	advanced := !head.Open.Empty() && v.table.Now().Sub(head.Open.First.Time()) > v.primary.patience(head)/4
 	if advanced && slices.ContainsFunc(v.on(head), func(f lakefmt.Format) bool { return !head.Unfinished(f) && need(head, f) }) {
-		err = v.table.Background.Admit(ctx, Footprint(head.Open.Size), func(ctx context.Context) error { return v.primary.Through(ctx, head.Version) })
+		err = v.table.Background.Admit(ctx, func(ctx context.Context) error { return v.primary.Through(ctx, head.Version) })
 	}
 	if err != nil {
 		return err

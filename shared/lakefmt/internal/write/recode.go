@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -25,6 +26,9 @@ func (a *attempt) beginRecoding(ctx context.Context, draft *resolve.Draft) error
 
 // finishRecoding joins in the compaction that all writes wait for. The files of one that runs out of time are kept.
 func (a *attempt) finishRecoding(ctx context.Context) error {
+	// The caller's own share could wait for the requests behind it, which wait for this one's turn to end.
+	ctx, leave := a.table.Account.Enter(ctx, account.Committing)
+	defer leave()
 	if err := a.services.Recode(ctx); err != nil {
 		return err
 	}

@@ -1,0 +1,79 @@
+package lake_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
+
+func TestRangesThatFallDueTogetherAndFillTheMemoryArePublished(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		l := lake.Open(f.store, lake.Options{Memory: 4 << 20, Background: true})
+		defer func() {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			_ = l.Close(ctx)
+		}()
+		var writing sync.WaitGroup
+		tables := make([]*lake.Table, 24)
+		for i := range tables {
+			tables[i], _ = l.Table(fmt.Sprint("notes", i))
+			f.write(tables[i], put(0, "first", 0))
+		}
+		time.Sleep(time.Hour)
+		for _, table := range tables {
+			writing.Go(func() {
+				// That is nearly a full range.
+				batch := &lakefmt.Batch{Events: puts(1, 12, strings.Repeat("n", 10_000)), PublishLater: true}
+				if _, err := table.Write(t.Context(), batch); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		writing.Wait()
+		time.Sleep(2 * f.config.Publish.Interval())
+		for _, table := range tables {
+			view, err := table.View(t.Context())
+			f.must(err)
+			for _, format := range view.Status().Publishing {
+				if format.Behind > 0 {
+					t.Fatalf("%s is not published: %+v", table.Name(), format)
+				}
+			}
+		}
+	})
+}
+
+func TestAChangeOfTypeDoesNotWaitForTheRequestsThatWaitForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		l := lake.Open(f.store, lake.Options{})
+		table, _ := l.Table("notes")
+		day := func(typ string) lakefmt.Event {
+			shape := &lakefmt.Shape{Schema: *rowtest.Schema("id bigint", "day "+typ), Whole: true}
+			return lakefmt.Event{Shape: shape, Row: schema.Row{}.AppendInt(1).AppendInt(1)}
+		}
+		f.write(table, day("date"))
+
+		// This stands for the bodies of requests to the same table, which stay until they are committed.
+		queued := l.Account().Open(account.Receiving)
+		queued.Count(l.Account().Limit(account.Receiving))
+		ctx, leave := l.Account().Enter(t.Context(), account.Receiving)
+		defer leave()
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		_, err := table.Write(ctx, &lakefmt.Batch{Events: []lakefmt.Event{day("timestamptz")}})
+		f.must(err)
+	})
+}
