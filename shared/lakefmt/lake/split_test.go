@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -112,6 +113,33 @@ func TestWritersCannotStarveASplit(t *testing.T) {
 			t.Fatalf("after %d writes: %+v, %v", writes, report, err)
 		}
 		g.expectSplit()
+	})
+}
+
+// A size that is too low would keep a group from being split, and one that is too high would have it split again and again.
+func TestASplitKnowsWhichOfItsGroupsGrewMeanwhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, once := grow(t), sync.Once{}
+		_, err := g.hookedReplica(func(verb, key string) error {
+			if verb == "create" && strings.Contains(key, "/uploads/") {
+				once.Do(func() {
+					g.set(0, 1, strings.Repeat("grown", grownGroupSize))
+					g.set(60, 40, strings.Repeat("m", 100))
+				})
+			}
+			return nil
+		}).Compact(t.Context(), lakefmt.RunOptions{})
+		g.must(err)
+		var large []int64
+		for _, group := range g.view().Status().Groups {
+			if group.Bytes > grownGroupSize {
+				large = append(large, group.Bytes)
+			}
+		}
+		if len(large) != 1 || large[0] < 5*grownGroupSize {
+			t.Errorf("the large groups have %d bytes", large)
+		}
+		g.expectModel()
 	})
 }
 

@@ -19,7 +19,10 @@ const (
 func (r Reader) admit(ctx context.Context) (_ context.Context, leave func(), _ error) {
 	var total, row int64
 	for _, g := range r.State.Groups {
-		total, row = total+g.Current().Bytes(), max(row, g.Bytes/max(g.Rows, 1))
+		total += g.Current().Bytes()
+		if g.Rows > 0 {
+			row = max(row, g.Bytes/g.Rows)
+		}
 	}
 	ctx, leave = r.Table.Account.Enter(ctx, account.Reading)
 	share := account.From(ctx)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
@@ -30,9 +31,10 @@ type rewrite struct {
 	// at is the state that the uploads since the last save are based on, and saved counts the outputs before them.
 	at    *state.State
 	saved int
-	// counted is the last commit whose changes are in the outputs' rows. changes counts them for each.
+	// counted is the last commit whose changes are in the outputs' figures.
 	counted lakefmt.Instant
-	changes []int64
+	// unsized counts, for each output, the changes whose size is unknown, since their change set lacks an image.
+	unsized []int64
 }
 
 // newRewrite begins with what is published, since a row of the open range does not know its instant yet.
@@ -131,7 +133,7 @@ func (r *run) save(ctx context.Context, w *rewrite) error {
 
 // swap replaces the inputs. It returns the entry's instant, or zero if the table no longer allows that.
 func (r *run) swap(ctx context.Context, w *rewrite) (lakefmt.Instant, error) {
-	w.counted, w.changes = w.Basis, make([]int64, len(w.Outputs))
+	w.counted, w.unsized = w.Basis, make([]int64, len(w.Outputs))
 	isPlanned := func(head *state.State) bool {
 		return slices.ContainsFunc(w.Inputs, func(id uint64) bool { return planned(head, id) })
 	}
@@ -157,41 +159,52 @@ func (w *rewrite) catchUp(ctx context.Context, h history.Reader) error {
 	for _, id := range w.Inputs {
 		through = max(through, h.State.Group(id).Written)
 	}
-	count := func(group uint64, key []byte, rows int64) {
-		if slices.Contains(w.Inputs, group) {
-			i := w.OutputOf(key)
-			w.Outputs[i].Rows, w.changes[i] = w.Outputs[i].Rows+rows, w.changes[i]+1
+	count := func(c *changeset.Change, group uint64, sign int64, image []byte) {
+		if !slices.Contains(w.Inputs, group) {
+			return
+		}
+		i := w.OutputOf(c.Key)
+		o := &w.Outputs[i]
+		o.Changed, o.Rows = true, o.Rows+sign
+		if c.LacksBefore() || c.LacksAfter() {
+			w.unsized[i]++
+		} else {
+			o.Bytes += sign * int64(len(image))
 		}
 	}
 	commits := h.Commits(ctx, w.counted, through)
 	w.counted = through
 	return stream.Each(h.Sets(ctx, commits, history.Selection{}), func(set history.Set) error {
 		for i := range set.Changes {
-			count(set.Changes[i].From, set.Changes[i].Key, -1)
-			count(set.Changes[i].To, set.Changes[i].Key, 1)
+			c := &set.Changes[i]
+			count(c, c.From, -1, c.Before)
+			count(c, c.To, 1, c.After)
 		}
 		return nil
 	})
 }
 
-// finished returns the entry. A lean change set does not tell sizes, so the outputs share the inputs' growth by their changes.
+// finished returns the entry. Growth that no image explains is shared among the outputs by their unsized changes.
 func (w *rewrite) finished(head *state.State) (state.Body, error) {
 	done := state.Rewrite{Basis: w.Basis, Inputs: w.Inputs, Outputs: slices.Clone(w.Outputs), Done: true}
-	var rows, grown, changes int64
+	var rows, grown, logged, unsized int64
 	for _, id := range w.Inputs {
-		rows, grown = rows+head.Group(id).Rows, grown+head.Group(id).Bytes
+		g := head.Group(id)
+		rows, grown = rows+g.Rows, grown+g.Bytes
+		logged += state.Slice{Logs: g.LogsAfter(w.Basis), Open: g.Open}.Bytes()
 	}
 	for i, o := range w.Outputs {
-		rows, grown, changes = rows-o.Rows, grown-o.Bytes, changes+w.changes[i]
+		rows, grown, unsized = rows-o.Rows, grown-o.Bytes, unsized+w.unsized[i]
 	}
 	if rows != 0 {
 		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "the rows of file group %s differ by %d from the journal's count: run cdclake verify",
 			subject(head, head.Group(w.Inputs[0])), rows)
 	}
-	for i, n := range w.changes {
-		if o := &done.Outputs[i]; n > 0 {
-			o.Changed, o.Bytes = true, max(o.Bytes+int64(float64(grown)*float64(n)/float64(changes)), o.Rows)
-		}
+	// More than was written is an earlier estimate's error. Handed on, it would have a busy group split again and again.
+	perChange := float64(min(grown, logged)) / float64(max(unsized, 1))
+	for i := range done.Outputs {
+		o := &done.Outputs[i]
+		o.Bytes = max(o.Bytes+int64(perChange*float64(w.unsized[i])), o.Rows)
 	}
 	return &done, nil
 }
