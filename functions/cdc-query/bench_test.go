@@ -47,7 +47,8 @@ func BenchmarkFeed(b *testing.B) {
 	}
 	for _, c := range [][3]string{
 		{"native", "?from=" + loaded}, {"gzip", "?from=" + loaded, "gzip"}, {"zstd", "?from=" + loaded, "zstd"},
-		{"delta", "?format=delta&from=" + loaded}, {"net", "?net=true&from=" + loaded}, {"rows", "/rows?as_of=" + loaded},
+		{"delta", "?format=delta&from=" + loaded}, {"arrow", "?format=arrow&from=" + loaded}, {"csv", "?format=csv&from=" + loaded},
+		{"net", "?net=true&from=" + loaded}, {"rows", "/rows?as_of=" + loaded},
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			buffer := make([]byte, 256<<10)

@@ -11,8 +11,7 @@ import (
 
 const (
 	// An answer stops reading once its client has left a chunk unread for so long. A page then ends with its cursor.
-	// An export has none and so fails, which is why it gets longer.
-	pageStall, exportStall = 5 * time.Second, 15 * time.Second
+	pageStall = 5 * time.Second
 	// maxStall is when the connection is broken. That is the last resort, since the gateway hides it from the client.
 	maxStall = time.Minute
 )
@@ -27,16 +26,15 @@ type body struct {
 	chunkSize int
 	// count tells the account of the buffers.
 	count func()
-	// patience is pageStall or exportStall. giveUp must then make the reader stop, and so let go of its memory.
-	patience time.Duration
-	giveUp   func()
-	// stalled, if set, yields the outcome of a write that outlasted the patience. Meanwhile the rest gathers in buf.
+	// giveUp is called after pageStall. It must make the reader stop, and so let go of its memory.
+	giveUp func()
+	// stalled, if set, yields the outcome of a write that outlasted pageStall. Meanwhile the rest gathers in buf.
 	stalled <-chan error
 }
 
 // newBody returns the body of a call's answer. There is at most one.
-func (c *call) newBody(header http.Header, patience time.Duration, giveUp func()) *body {
-	c.out = &body{to: c.w, header: header, patience: patience, giveUp: giveUp, chunkSize: c.chunkSize, count: func() {}}
+func (c *call) newBody(header http.Header, giveUp func()) *body {
+	c.out = &body{to: c.w, header: header, giveUp: giveUp, chunkSize: c.chunkSize, count: func() {}}
 	return c.out
 }
 
@@ -59,7 +57,7 @@ func (b *body) spill() error {
 	return b.send(false)
 }
 
-// send waits for the client only as long as the patience lasts.
+// send waits for the client for at most pageStall.
 func (b *body) send(flush bool) error {
 	if b.stalled != nil {
 		return nil
@@ -72,7 +70,7 @@ func (b *body) send(flush bool) error {
 	case err := <-written:
 		b.buf = chunk[:0]
 		return err
-	case <-time.After(b.patience):
+	case <-time.After(pageStall):
 		b.buf, b.stalled = nil, written
 		b.giveUp()
 		return nil

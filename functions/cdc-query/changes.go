@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/read/encode"
 	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/read/render"
 )
@@ -20,14 +21,20 @@ func serveChanges(c *call) error {
 		Net: optional(c, "net", p.Bool), Key: optional(c, "key", p.String), Cursor: c.cursor(),
 	}
 	wait, out := p.Duration("wait", 0), newStream(c)
-	format, err := render.ParseFormat(c.filled("format"), p.Bool("schemas"))
+	name, schemas := p.OneOf("format", encode.Choices(render.FormatNames...)...), p.Bool("schemas")
+	file, err := encode.Choose(name, p.Bool("raw"))
 	if err := cmp.Or(p.Err(), err); err != nil {
 		return err
 	}
-	q.Format = format
+	if q.Format, err = render.ParseFormat(name, schemas); err != nil {
+		return err
+	}
 	feed, err := query.OpenFeed(c.r.Context(), c.Lake, q)
 	if err != nil {
 		return err
+	}
+	if file != nil {
+		return exportChanges(c, feed, file, out.page.Limit, wait)
 	}
 	out.begin(feed, "changes", fmt.Sprintf(`"table":%q,"from":"%s"`, feed.Name(), feed.From()))
 	if out.framing == eventsType {

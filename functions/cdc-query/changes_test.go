@@ -91,7 +91,7 @@ func TestRefusals(t *testing.T) {
 		"?table=t&last=100001":                   "last",
 		"?table=t&net=maybe":                     "net",
 		"?table=t&wait=-1s":                      "wait",
-		"?table=t&format=csv":                    "format",
+		"?table=t&format=xml":                    "format",
 		"?table=t&schemas=true":                  "schemas",
 		"?table=t&key=x":                         "key",
 		"?table=t&cursor=abc":                    "cursor is damaged",

@@ -30,10 +30,10 @@ type route struct {
 
 var routes = map[string]route{
 	"/": {serveChanges, []string{
-		"table", "from", "to", "last", "net", "key", "format", "schemas", "wait", "limit", "cursor",
+		"table", "from", "to", "last", "net", "key", "format", "raw", "schemas", "wait", "limit", "cursor",
 	}},
 	"/rows": {serveRows, []string{
-		"table", "as_of", "view", "key", "columns", "partition...", "format", "limit", "cursor",
+		"table", "as_of", "view", "key", "columns", "partition...", "format", "raw", "limit", "cursor",
 	}},
 	"/timeline":     {serveTimeline, []string{"table", "from", "limit", "cursor"}},
 	"/dead-letters": {serveDeadLetters, []string{"table", "limit", "cursor"}},
@@ -62,7 +62,7 @@ type call struct {
 func New(a *app.App) http.Handler {
 	// The options are constants, so there is no error.
 	compress, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed),
-		gzhttp.ExceptContentTypes([]string{parquetType, eventsType}))
+		gzhttp.ExceptContentTypes([]string{eventsType}))
 	iceberg := catalog(a)
 	return sparingly(a.Lake.Account(), compress(httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		if inCatalog(r.URL.Path) {

@@ -65,7 +65,8 @@ paths:
         - {name: last, in: query, schema: {type: integer, minimum: 1, maximum: 100000}, description: "In place of from, start this many changes before to."}
         - {name: net, in: query, schema: {type: boolean}, description: One net change per key.}
         - $ref: "#/components/parameters/key"
-        - {name: format, in: query, schema: {type: string, default: native, enum: [native, debezium, delta]}}
+        - {name: format, in: query, schema: {type: string, default: native, enum: [native, debezium, delta, csv, parquet, arrow]}}
+        - $ref: "#/components/parameters/raw"
         - {name: schemas, in: query, schema: {type: boolean}, description: Adds schemas to the debezium format.}
         - {name: wait, in: query, schema: {type: string, example: 30s}, description: Hold an empty answer this long for new changes.}
         - $ref: "#/components/parameters/limit"
@@ -73,7 +74,12 @@ paths:
         - {name: Last-Event-ID, in: header, schema: {type: string}, description: A cursor. It overrides the parameter.}
       responses:
         "200":
-          description: A page. As server-sent events, the answer follows the table.
+          description: A page, or an export with the columns of the delta format. As server-sent events, the answer follows the table.
+          headers: &export
+            X-Cdclake-Bytes: {schema: {type: integer, format: int64}, description: "An export's length. One that is shorter was cut."}
+            X-Cdclake-Instant: {schema: {type: string}, description: "The commit of an export's rows, or the end of its range of changes."}
+            X-Cdclake-Cursor: {schema: {type: string}, description: Goes on after an export.}
+            X-Cdclake-More: {schema: {type: boolean}, description: Whether limit ended an export early.}
           content:
             application/json:
               schema:
@@ -96,6 +102,9 @@ paths:
                   error: {$ref: "#/components/schemas/Error"}
             application/x-ndjson: {schema: {$ref: "#/components/schemas/Lines"}}
             text/event-stream: {schema: {$ref: "#/components/schemas/Events"}}
+            text/csv: {schema: {type: string}}
+            application/vnd.apache.parquet: {schema: {type: string, format: binary}}
+            application/vnd.apache.arrow.stream: {schema: {type: string, format: binary}}
         default: {$ref: "#/components/responses/Error"}
 
   /function/cdc-query/rows:
@@ -109,12 +118,14 @@ paths:
         - $ref: "#/components/parameters/key"
         - {name: columns, in: query, explode: false, schema: {type: array, items: {type: string}}}
         - $ref: "#/components/parameters/partition"
-        - {name: format, in: query, schema: {type: string, default: json, enum: [json, csv, parquet]}}
+        - {name: format, in: query, schema: {type: string, default: json, enum: [json, csv, parquet, arrow]}}
+        - $ref: "#/components/parameters/raw"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
         "200":
           description: A page, or an export.
+          headers: *export
           content:
             application/json:
               schema:
@@ -131,6 +142,7 @@ paths:
             text/event-stream: {schema: {$ref: "#/components/schemas/Events"}}
             text/csv: {schema: {type: string}}
             application/vnd.apache.parquet: {schema: {type: string, format: binary}}
+            application/vnd.apache.arrow.stream: {schema: {type: string, format: binary}}
         default: {$ref: "#/components/responses/Error"}
 
   /function/cdc-query/timeline:
@@ -286,12 +298,19 @@ paths:
       summary: Run SQL statements or, with an empty body, every stream
       description: An empty call needs no token, and its answer then names nothing. A read token cannot write or define.
       security: *open
+      parameters:
+        - {name: format, in: query, schema: {type: string, default: json, enum: [json, csv, parquet, arrow]}}
+        - $ref: "#/components/parameters/raw"
       requestBody:
         content: {text/plain: {schema: {type: string, example: SELECT count(*) FROM orders}}}
       responses:
         "200":
           description: The result of the last statement.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Result"}}
+            text/csv: {schema: {type: string}}
+            application/vnd.apache.parquet: {schema: {type: string, format: binary}}
+            application/vnd.apache.arrow.stream: {schema: {type: string, format: binary}}
         default: {$ref: "#/components/responses/Error"}
 
   /healthz:
@@ -329,6 +348,7 @@ components:
     key: {name: key, in: query, schema: {type: string}, description: "One row's key: its value, or a JSON object of the key's columns."}
     partition:
       {name: partition, in: query, schema: {type: array, items: {type: string}}, description: "column=value, with slashes between levels."}
+    raw: {name: raw, in: query, schema: {type: boolean}, description: "With format csv, write values exactly, with no guard against formulas."}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1}, description: "Without it, a page ends only at the time budget."}
     cursor: {name: cursor, in: query, schema: {type: string}, description: Go on from an earlier answer. It carries that answer's query.}
 

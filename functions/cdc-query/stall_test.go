@@ -66,13 +66,14 @@ func TestAStalledClientGetsAnEndThatSaysSoAndASlowOneGetsAll(t *testing.T) {
 			}
 		}
 
-		const export = "/rows?table=t&format="
-		if whole, err := csv.NewReader(strings.NewReader(get(export+"csv", "", 14*time.Second, 14*time.Second))).ReadAll(); err != nil || len(whole) != 1+commits*each {
+		// An export has left the lake before it is sent, so only the time budget ends it.
+		const export = "/rows?table=t&format=csv"
+		if whole, err := csv.NewReader(strings.NewReader(get(export, "", 14*time.Second, 14*time.Second))).ReadAll(); err != nil || len(whole) != 1+commits*each {
 			t.Errorf("a slow client got %d lines of CSV, and %v", len(whole), err)
 		}
-		cut := get(export+"csv", "", 16*time.Second, 0)
-		if _, err := csv.NewReader(strings.NewReader(cut)).ReadAll(); err == nil || !strings.Contains(cut, "incomplete (stalled)") || count(cut) > commits*each/2 {
-			t.Errorf("a stalled client got %d rows of CSV, which gave %v", count(cut), err)
+		cut := get(export, "", 25*time.Hour, 0)
+		if _, err := csv.NewReader(strings.NewReader(cut)).ReadAll(); err == nil || !strings.Contains(cut, "incomplete") || count(cut) > commits*each/2 {
+			t.Errorf("a client that outlasted the budget got %d rows of CSV, which gave %v", count(cut), err)
 		}
 	})
 }

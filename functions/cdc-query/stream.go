@@ -40,7 +40,7 @@ func newStream(c *call) *stream {
 	framing := negotiate(c.r)
 	c.w.Header().Add("Vary", "Accept")
 	return &stream{
-		call: c, framing: framing, body: c.newBody(http.Header{"Content-Type": {framing}}, pageStall, c.spend),
+		call: c, framing: framing, body: c.newBody(http.Header{"Content-Type": {framing}}, c.spend),
 		page: query.Page{Limit: c.params.Int("limit", 0, 1), Spent: c.budget.Done(), Singly: framing == eventsType},
 	}
 }

@@ -5,6 +5,7 @@ package cdcsql
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -13,7 +14,9 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/host/download"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
+	"github.com/cdclake/cdclake/internal/read/encode"
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/internal/sql"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
@@ -39,7 +42,9 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.RequireMethod(w, r, http.MethodPost); err != nil {
 		return err
 	}
-	if err := httpapi.ParseParams(r).Err(); err != nil {
+	params := httpapi.ParseParams(r, "format", "raw")
+	format, err := encode.Choose(params.OneOf("format", encode.Choices("json")...), params.Bool("raw"))
+	if err := cmp.Or(params.Err(), err); err != nil {
 		return err
 	}
 	budget := h.app.Settings.TimeBudget
@@ -48,6 +53,8 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	// A caller that stalls must not keep a database, or one of the request slots. A test's recorder has no deadlines.
 	connection, deadline := http.NewResponseController(w), time.Now().Add(budget+5*time.Second)
 	_, _ = connection.SetReadDeadline(deadline), connection.SetWriteDeadline(deadline)
+	answering, stop := context.WithDeadline(r.Context(), deadline)
+	defer stop()
 
 	script, err := io.ReadAll(http.MaxBytesReader(w, r.Body, syntax.MaxBytes))
 	if err != nil {
@@ -60,13 +67,28 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	if blank {
-		return h.runStreams(ctx, w, r)
+	// A file is sent once the statement has let go of its database.
+	var file *download.File
+	defer func() { file.Close() }()
+	show := func(answer *sql.Answer) (err error) {
+		if format == nil {
+			return writeAnswer(w, r, answer)
+		}
+		file, err = download.Prepare(answering, h.app.Lake.Account(), format, sql.Export(answer))
+		return err
 	}
-	return h.exec(ctx, w, r, string(script))
+	if blank {
+		err = h.runStreams(ctx, r, show)
+	} else {
+		err = h.exec(ctx, r, string(script), show)
+	}
+	if err == nil && file != nil {
+		file.Send(answering, w, r, "answer")
+	}
+	return err
 }
 
-func (h *handler) runStreams(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+func (h *handler) runStreams(ctx context.Context, r *http.Request, show func(*sql.Answer) error) error {
 	run, err := h.engine.RunStreams(ctx, nil)
 	anonymous := h.app.Settings.Tokens.Access(r) == httpapi.Anonymous
 	switch {
@@ -77,12 +99,12 @@ func (h *handler) runStreams(ctx context.Context, w http.ResponseWriter, r *http
 	case err != nil:
 		return err
 	case anonymous:
-		return writeAnswer(w, r, run.Counts())
+		return show(run.Counts())
 	}
-	return writeAnswer(w, r, run.Answer())
+	return show(run.Answer())
 }
 
-func (h *handler) exec(ctx context.Context, w http.ResponseWriter, r *http.Request, script string) error {
+func (h *handler) exec(ctx context.Context, r *http.Request, script string, show func(*sql.Answer) error) error {
 	statements, err := syntax.Parse(script)
 	if err != nil {
 		return err
@@ -99,7 +121,7 @@ func (h *handler) exec(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		if s != statements[len(statements)-1] {
 			return nil
 		}
-		return writeAnswer(w, r, answer)
+		return show(answer)
 	})
 }
 

@@ -66,3 +66,17 @@ func TestCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestAnswersAsFiles(t *testing.T) {
+	handler, err := cdcsql.Function.New(apptest.New(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const query = "SELECT 0; SELECT '=1' AS text, -sum(range) AS total FROM range(4)"
+	apptest.Call(t, handler, "POST /?format=csv", query).Expect(200, "text,total\r\n'=1,-6\r\n")
+	apptest.Call(t, handler, "POST /?format=csv&raw=true", query).Expect(200, "text,total\r\n=1,-6\r\n")
+	apptest.Call(t, handler, "POST /?format=parquet", query).Expect(200, "PAR1", `"total":"decimal(38,0)"`)
+	apptest.Call(t, handler, "POST /?format=arrow", query).Expect(200, "total", "\xff\xff\xff\xff\x00\x00\x00\x00")
+	apptest.Call(t, handler, "POST /?format=xml", query).Expect(400, "csv, parquet, arrow")
+	apptest.Call(t, handler, "POST /?format=csv", "SELECT if(range < 19999, '1', 'NaN')::JSON AS j FROM range(20000)").Expect(400, "strict JSON")
+}

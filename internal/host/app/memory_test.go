@@ -178,7 +178,7 @@ func TestTheAccountKnowsWhatIsHeld(t *testing.T) {
 					writes = append(writes, func() { a.write(request, w*rows, rows, size, seed) })
 				}
 				for range readers {
-					route, pause := pick(rng, "/?", "/?net=true&", "/rows?", "/rows?format=csv&", "/rows?format=parquet&")+"table=t0", time.Millisecond
+					route, pause := pick(rng, "/?", "/?net=true&", "/rows?", "/rows?format=csv&", "/rows?format=parquet&", "/?format=arrow&")+"table=t0", time.Millisecond
 					if !strings.Contains(route, "format") {
 						pause = pick(rng, pause, 6*time.Second) // An export would fail.
 					}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cdclake/cdclake/internal/read/encode"
 	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -17,7 +18,7 @@ import (
 type changesFlags struct {
 	query           query.FeedQuery
 	page            query.Page
-	format          string
+	format          formatFlags
 	schemas, follow bool
 	wait            time.Duration
 }
@@ -32,7 +33,8 @@ an RFC 3339 time, a date, an age such as 2h or 7d, earliest or latest.`,
 		Example: `  cdclake changes orders --from 2h
   cdclake changes orders --last 10 --follow
   cdclake changes orders --key 7
-  cdclake changes orders --from 2026-12-01 --to 2026-12-02 --net --format delta`,
+  cdclake changes orders --from 2026-12-01 --to 2026-12-02 --net --format delta
+  cdclake changes orders --from 7d --format parquet > changes.parquet`,
 		Args: takes, ValidArgsFunction: c.completeTable,
 	}
 	flags := cmd.Flags()
@@ -41,12 +43,11 @@ an RFC 3339 time, a date, an age such as 2h or 7d, earliest or latest.`,
 	flags.IntVar(&f.query.Last, "last", 0, "start this many changes before the end")
 	net := flags.Bool("net", false, "give one net change per key")
 	key := flags.String("key", "", "one row's history: its key, or a JSON object for a composite key")
-	flags.StringVar(&f.format, "format", "", "print JSON as native, debezium or delta")
+	f.format.add(cmd, render.FormatNames...)
 	flags.BoolVar(&f.schemas, "schemas", false, "add schemas to the debezium format")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on with new changes until interrupted")
 	flags.DurationVar(&f.wait, "wait", 0, "if there is no change, wait this long for one")
 	pageFlags(cmd, &f.page, &f.query.Cursor)
-	completeFlag(cmd, "format", "native", "debezium", "delta")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		f.query.Table, f.query.Net, f.query.Key = args[0], given(cmd, "net", net), given(cmd, "key", key)
 		err := c.changes(cmd, &f)
@@ -65,12 +66,19 @@ func (c *console) changes(cmd *cobra.Command, f *changesFlags) error {
 			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
 		}
 	}
+	file, err := c.fileFormat(f.format)
+	if err != nil {
+		return err
+	}
+	if file != nil && f.follow {
+		return fmt.Errorf("a %s file has an end and fixed columns, so it cannot follow: use --format delta, or repeat with --wait and --cursor", file.Name)
+	}
 	ctx := cmd.Context()
 	a, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	if f.query.Format, err = render.ParseFormat(f.format, f.schemas); err != nil {
+	if f.query.Format, err = render.ParseFormat(f.format.name, f.schemas); err != nil {
 		return err
 	}
 	feed, err := query.OpenFeed(ctx, a.Lake, f.query)
@@ -78,8 +86,11 @@ func (c *console) changes(cmd *cobra.Command, f *changesFlags) error {
 		return a.Suggest(ctx, f.query.Table, err)
 	}
 	out := c.startListing("change")
+	if file != nil {
+		return out.finish(cmd, feed, f.export(ctx, a.Watcher, feed, file, out))
+	}
 	err = f.eachRange(ctx, a.Watcher, feed, func() error {
-		if c.pretty && f.format == "" {
+		if c.pretty && f.format.name == "" {
 			return cmp.Or(c.printDiffs(ctx, out, feed, &f.page), out.Flush())
 		}
 		return cmp.Or(out.printJSON(ctx, feed, &f.page), out.Flush())
@@ -98,6 +109,21 @@ func (c *console) printDiffs(ctx context.Context, out *listing, feed *query.Feed
 		}
 		return err
 	})
+}
+
+func (f *changesFlags) export(ctx context.Context, watcher *query.Watcher, feed *query.Feed, file *encode.Format, out *listing) error {
+	if f.wait > 0 {
+		waiting, stop := context.WithTimeout(ctx, f.wait)
+		defer stop()
+		if err := feed.AwaitChange(ctx, watcher, waiting.Done()); err != nil {
+			return err
+		}
+	}
+	content, err := feed.Export(&f.page)
+	if err != nil {
+		return err
+	}
+	return file.Write(ctx, out, content)
 }
 
 // eachRange reads one range and then, if following or still waiting, those that come.

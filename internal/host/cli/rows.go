@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +12,9 @@ import (
 
 func (c *console) rowsVerb() *cobra.Command {
 	var (
-		q    query.ScanQuery
-		page query.Page
+		q      query.ScanQuery
+		page   query.Page
+		format formatFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "rows TABLE",
@@ -31,9 +31,8 @@ func (c *console) rowsVerb() *cobra.Command {
 	key := flags.String("key", "", "one row: its key, or a JSON object for a composite key")
 	flags.StringSliceVar(&q.Columns, "columns", nil, "only these columns, in this order")
 	flags.StringArrayVar(&q.Partitions, "partition", nil, "only this partition, as column=value; may be repeated")
-	format := flags.String("format", "", "json, csv or parquet")
+	format.add(cmd, "json")
 	pageFlags(cmd, &page, &q.Cursor)
-	completeFlag(cmd, "format", "json", query.CSV, query.Parquet)
 	completeFlag(cmd, "view", query.SnapshotView, query.ReadOptimizedView)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
@@ -47,18 +46,18 @@ func (c *console) rowsVerb() *cobra.Command {
 			return a.Suggest(ctx, q.Table, err)
 		}
 		out := c.startListing("row")
-		return out.finish(cmd, scan, c.printRows(ctx, out, scan, *format, &page))
+		return out.finish(cmd, scan, c.printRows(ctx, out, scan, format, &page))
 	}
 	return cmd
 }
 
-func (c *console) printRows(ctx context.Context, out *listing, scan *query.Scan, format string, page *query.Page) error {
-	switch {
-	case format == query.Parquet && c.pretty:
-		return errors.New("a Parquet file is not text: send it to a file, as with > rows.parquet")
-	case format != "" && format != "json":
-		return scan.Export(ctx, out, format, page)
-	case format == "json" || !c.pretty:
+func (c *console) printRows(ctx context.Context, out *listing, scan *query.Scan, format formatFlags, page *query.Page) error {
+	switch file, err := c.fileFormat(format); {
+	case err != nil:
+		return err
+	case file != nil:
+		return file.Write(ctx, out, scan.Export(page))
+	case format.name == "json" || !c.pretty:
 		return out.printJSON(ctx, scan, page)
 	}
 	grid := c.grid(scan.Plan().Names()...)

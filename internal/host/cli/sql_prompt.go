@@ -51,7 +51,7 @@ func (c *console) sqlPrompt(ctx context.Context) error {
 		}
 		remember(script)
 		running, stop := signal.NotifyContext(ctx, os.Interrupt)
-		if err := c.execScript(running, engine, script, true); errors.Is(err, context.Canceled) {
+		if err := c.execScript(running, engine, script, true, nil); errors.Is(err, context.Canceled) {
 			c.notef("Interrupted.")
 		} else if err != nil {
 			c.notef("%v", err)

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,13 +13,18 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/cdclake/cdclake/internal/read/encode"
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/internal/sql"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 )
 
 func (c *console) runSQL(ctx context.Context, args []string, opts sqlOptions) error {
-	if len(args) == 0 && opts == (sqlOptions{}) && term.IsTerminal(int(os.Stdin.Fd())) {
+	file, err := c.fileFormat(opts.format)
+	if err != nil {
+		return err
+	}
+	if len(args) == 0 && opts.file == "" && !opts.run && opts.format.name == "" && term.IsTerminal(int(os.Stdin.Fd())) {
 		return c.sqlPrompt(context.WithoutCancel(ctx))
 	}
 	script, err := c.readScript(args, opts)
@@ -29,11 +35,13 @@ func (c *console) runSQL(ctx context.Context, args []string, opts sqlOptions) er
 	if err != nil {
 		return err
 	}
+	// A format that was asked for is kept even on a terminal, and so only the final answer is shown.
+	c.pretty = c.pretty && opts.format.name == ""
 	engine := sql.New(a)
-	if err := c.execScript(ctx, engine, script, !opts.run); err != nil || !opts.run {
+	if err := c.execScript(ctx, engine, script, !opts.run, file); err != nil || !opts.run {
 		return err
 	}
-	return c.runStreams(ctx, engine)
+	return c.runStreams(ctx, engine, file)
 }
 
 func (c *console) readScript(args []string, opts sqlOptions) (string, error) {
@@ -64,7 +72,7 @@ func (c *console) readScript(args []string, opts sqlOptions) (string, error) {
 }
 
 // execScript shows every answer to a person. A pipe gets only the final one, so that its lines have one shape.
-func (c *console) execScript(ctx context.Context, engine *sql.Engine, script string, final bool) error {
+func (c *console) execScript(ctx context.Context, engine *sql.Engine, script string, final bool, file *encode.Format) error {
 	statements, err := syntax.Parse(script)
 	if err != nil {
 		return err
@@ -77,21 +85,21 @@ func (c *console) execScript(ctx context.Context, engine *sql.Engine, script str
 	return engine.Exec(ctx, statements, func(s *syntax.Statement, answer *sql.Answer) (err error) {
 		if c.pretty || final && s == statements[len(statements)-1] {
 			progress.stop()
-			err = c.printSQL(answer)
+			err = c.printSQL(ctx, answer, file)
 			progress = c.startProgress("Running")
 		}
 		return err
 	})
 }
 
-func (c *console) runStreams(ctx context.Context, engine *sql.Engine) error {
+func (c *console) runStreams(ctx context.Context, engine *sql.Engine, file *encode.Format) error {
 	progress := c.startProgress("Running the streams")
 	run, err := engine.RunStreams(ctx, func(p *sql.Progress) { progress.set("%s: %s", p.Stream, counted(p.Changes, "change")) })
 	progress.stop()
 	if err != nil {
 		return err
 	}
-	failures := c.printSQL(run.Answer())
+	failures := c.printSQL(ctx, run.Answer(), file)
 	for _, p := range run {
 		if p.Err != nil {
 			failures = errors.Join(failures, fmt.Errorf("stream %s: %w", p.Stream, p.Err))
@@ -100,7 +108,7 @@ func (c *console) runStreams(ctx context.Context, engine *sql.Engine) error {
 	return failures
 }
 
-func (c *console) printSQL(answer *sql.Answer) error {
+func (c *console) printSQL(ctx context.Context, answer *sql.Answer, file *encode.Format) error {
 	rows, err := render.NewRows(answer.Schema)
 	if err != nil {
 		return err
@@ -110,6 +118,9 @@ func (c *console) printSQL(answer *sql.Answer) error {
 	}
 	out := c.startListing("row")
 	defer out.stop()
+	if file != nil {
+		return cmp.Or(file.Write(ctx, out, sql.Export(answer)), out.Flush())
+	}
 	for row, err := range answer.Rows {
 		if err != nil {
 			return err

@@ -21,17 +21,21 @@ const (
 	Delta           Format = "delta"
 )
 
+// FormatNames lists the names of the formats, the default first.
+var FormatNames = []string{string(Native), string(Debezium), string(Delta)}
+
 // ParseFormat reads a format's name, by default native, and whether its schemas are wanted.
+// The caller has checked the name. Any but those of FormatNames is a file's, whose rows are Delta's.
 func ParseFormat(name string, schemas bool) (Format, error) {
 	switch format := cmp.Or(Format(name), Native); {
-	case format != Native && format != Debezium && format != Delta:
-		return "", lakefmt.Errorf(lakefmt.ErrInvalid, "format is %.40q: use native, debezium or delta", name)
-	case !schemas:
-		return format, nil
-	case format != Debezium:
+	case schemas && format != Debezium:
 		return "", lakefmt.Errorf(lakefmt.ErrInvalid, "schemas goes with format debezium, not %s: ask for that, or leave out schemas", format)
+	case schemas:
+		return DebeziumSchemas, nil
+	case format == Native || format == Debezium:
+		return format, nil
 	}
-	return DebeziumSchemas, nil
+	return Delta, nil
 }
 
 // Table is what a plan for changes must know of their table.
@@ -76,7 +80,7 @@ func NewChanges(table Table, format Format) (*Changes, error) {
 	case DebeziumSchemas:
 		p.opening, p.write = `{"schema":`+envelopeSchema(table)+`,"payload":{`, appendConnectValue
 	case Delta:
-		err = checkDeltaColumns(table.Schema)
+		err = checkChangeColumns(table.Schema)
 	}
 	if err != nil {
 		return nil, err

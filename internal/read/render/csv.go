@@ -17,13 +17,13 @@ func (r *Rows) AppendCSVHeader(dst []byte) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = appendCell(dst, []byte(f.name))
+		dst = r.appendCell(dst, []byte(f.name))
 	}
 	return append(dst, "\r\n"...)
 }
 
 // AppendCSV appends a row as a line of RFC 4180. A null is an empty cell and an empty
-// string a quoted one. Text that a spreadsheet would run gets an apostrophe before it.
+// string a quoted one. Unless it is raw, text that a spreadsheet would run gets an apostrophe before it.
 func (r *Rows) AppendCSV(dst []byte, row schema.Row) ([]byte, error) {
 	var err error
 	if r.values, err = split(r.schema, row, r.values); err != nil {
@@ -40,7 +40,7 @@ func (r *Rows) AppendCSV(dst []byte, row schema.Row) ([]byte, error) {
 			dst = f.typ.AppendText(dst, v)
 		default:
 			r.text = appendText(r.text[:0], f.typ, v)
-			dst = appendCell(dst, r.text)
+			dst = r.appendCell(dst, r.text)
 		}
 	}
 	if len(dst) == start {
@@ -53,13 +53,20 @@ func isNumber(t *schema.Type, v schema.Value) bool {
 	return t.Kind == schema.Int32 || t.Kind == schema.Int64 || t.Kind == schema.Decimal || isFinite(t, v)
 }
 
-func appendCell(dst, text []byte) []byte {
+// IsFormula reports whether a spreadsheet would run a text, once any apostrophes before it are gone.
+// A text that has some already gets one more, so that a reader can always take one off.
+func IsFormula(text []byte) bool {
+	first, _ := utf8.DecodeRune(bytes.TrimLeft(bytes.TrimLeft(text, "'"), " "))
+	return strings.ContainsRune(formulaMarks, first)
+}
+
+func (r *Rows) appendCell(dst, text []byte) []byte {
 	// Some locales split cells at semicolons or tabs, so those are quoted too.
 	quoted := len(text) == 0 || bytes.ContainsAny(text, "\",;\t\r\n")
 	if quoted {
 		dst = append(dst, '"')
 	}
-	if first, _ := utf8.DecodeRune(bytes.TrimLeft(text, " ")); strings.ContainsRune(formulaMarks, first) {
+	if !r.RawCSV && IsFormula(text) {
 		dst = append(dst, '\'')
 	}
 	if !quoted {

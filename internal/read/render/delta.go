@@ -4,18 +4,7 @@ import (
 	"strconv"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
-
-func checkDeltaColumns(s *schema.Schema) error {
-	for _, name := range []string{"_change_type", "_commit_version", "_commit_timestamp", "_change_seq"} {
-		if s.Index(name) >= 0 {
-			return lakefmt.Errorf(lakefmt.ErrInvalid,
-				"format delta adds a column %s, and the table has one of that name: use native or debezium", name)
-		}
-	}
-	return nil
-}
 
 func (p *Changes) appendDelta(dst []byte, c *lakefmt.Change, separator string) []byte {
 	dst = append(dst, '{')

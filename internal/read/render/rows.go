@@ -11,6 +11,9 @@ import (
 
 // Rows writes the rows of one schema.
 type Rows struct {
+	// RawCSV writes CSV values exactly, with no guard against formulas.
+	RawCSV bool
+
 	schema *schema.Schema
 	fields []field
 	values []schema.Value
@@ -90,6 +93,15 @@ func names(fields []field) []string {
 
 // Names lists the columns that the plan writes.
 func (r *Rows) Names() []string { return names(r.fields) }
+
+// Positions lists where those are in the schema.
+func (r *Rows) Positions() []int {
+	positions := make([]int, len(r.fields))
+	for i := range r.fields {
+		positions[i] = r.fields[i].column
+	}
+	return positions
+}
 
 // AppendJSON appends a row as a JSON object on one line.
 func (r *Rows) AppendJSON(dst []byte, row schema.Row) ([]byte, error) {

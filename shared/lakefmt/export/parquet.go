@@ -2,9 +2,12 @@
 package export
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
@@ -94,12 +97,24 @@ func (w *ParquetWriter) Close() error {
 		w.encoder.Release()
 		w.err = errClosed
 	}()
-	tail, err := w.encoder.AppendFooter(w.encoder.AppendRowGroup(w.pending, nil), int64(len(columnar.Magic)), "schema")
+	tail, err := w.encoder.AppendFooter(w.encoder.AppendRowGroup(w.pending, nil), int64(len(columnar.Magic)), "schema", w.types())
 	if err != nil {
 		return err
 	}
 	w.send(tail)
 	return w.err
+}
+
+// TypesKey names the entry in a file's footer that gives each column's type, as a JSON object. Parquet's own do not show a time of day.
+const TypesKey = "cdclake.types"
+
+func (w *ParquetWriter) types() format.KeyValue {
+	types := map[string]schema.Type{}
+	for _, at := range w.columns {
+		types[w.schema.Columns[at].Name] = w.schema.Columns[at].Type
+	}
+	text, _ := json.Marshal(types) // The types are valid.
+	return format.KeyValue{Key: TypesKey, Value: string(text)}
 }
 
 func (w *ParquetWriter) send(b []byte) {
