@@ -56,7 +56,7 @@ func (r Reader) FromStaged(ctx context.Context, p *state.Publication, output sta
 			gained = append(gained, r.newerIn(ctx, g, logs, rangeOf(p, output.Group)))
 		}
 	}
-	return overlaid(r.staged(ctx, output.Staged, p.Basis), liveOfEach(gained))
+	return Overlaid(r.staged(ctx, output.Staged, p.Basis), liveOfEach(gained), nil)
 }
 
 func (r Reader) staged(ctx context.Context, ref blob.Ref, written lakefmt.Instant) records {

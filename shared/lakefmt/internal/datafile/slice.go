@@ -73,11 +73,12 @@ func (s *Slice) rows(ctx context.Context, keys keyRange, columns []bool) records
 	if len(s.Logs) == 0 && s.Open.First == 0 {
 		return base
 	}
-	return overlaid(base, s.newer(ctx, keys))
+	return Overlaid(base, s.newer(ctx, keys), nil)
 }
 
-// overlaid gives the rows of base, as newer records replace and delete them.
-func overlaid(base, newer records) records {
+// Overlaid gives the rows of base, as newer records replace and delete them.
+// Unless unmatched is nil, it is called with each of their keys that base lacks.
+func Overlaid(base, newer iter.Seq2[*groupfile.Record, error], unmatched func(key []byte) error) iter.Seq2[*groupfile.Record, error] {
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
 		next, stop := iter.Pull2(newer)
 		defer stop()
@@ -90,7 +91,10 @@ func overlaid(base, newer records) records {
 					break
 				}
 				replaced = order == 0
-				if head.Row != nil {
+				if !replaced && unmatched != nil {
+					err = unmatched(head.Key)
+				}
+				if head.Row != nil && err == nil {
 					err = emit(head)
 				}
 				if err == nil {

@@ -48,6 +48,7 @@ func Build(ctx context.Context, blobs *blob.Store, s *state.State) (*Draft, erro
 	built := stream.Ahead(ctx, stream.Values(changes), (*change).weight, func(ctx context.Context, c *change) (*change, error) {
 		err := r.build(ctx, c)
 		if errors.Is(err, lakefmt.ErrCorrupt) && c.old != nil {
+			// The old patch file or mask may be what is damaged.
 			c.startOver()
 			err = r.build(ctx, c)
 		}
@@ -89,8 +90,16 @@ func (r Reader) plan(ctx context.Context, d *Draft) (changes []*change, _ error)
 		if n := len(c.slice.Logs); n > 0 {
 			c.part.Log = c.slice.Logs[n-1].Instant
 		}
-		if i, known := unmatched[g.ID]; known && parts[i].Base == c.part.Base && s.SameTypes(parts[i].Schema, d.Schema) {
+		if i, known := unmatched[g.ID]; known && parts[i].Base == c.part.Base {
 			c.old, c.had = parts[i], details[i]
+			switch {
+			case s.SameTypes(c.old.Schema, d.Schema):
+			case s.SameTypes(s.SchemaIndex(c.part.Base), d.Schema):
+				// The column that has changed is not in the base file, which thus stays listed as it was.
+				c.startOver()
+			default:
+				c.old, c.had = nil, nil
+			}
 		}
 		delete(unmatched, g.ID)
 		if c.old != nil && c.old.Log == c.part.Log {
@@ -103,7 +112,7 @@ func (r Reader) plan(ctx context.Context, d *Draft) (changes []*change, _ error)
 	return changes, nil
 }
 
-// startOver does without the old patch file and mask, which may be damaged. They follow from the logs, which are all there.
+// startOver does without the old patch file and mask. They follow from the logs, which are all there.
 func (c *change) startOver() {
 	if base := c.had.Base; base != nil {
 		c.old, c.had = &state.Part{}, &Details{Base: base}

@@ -45,49 +45,13 @@ func (r Reader) build(ctx context.Context, c *change) (err error) {
 		return nil
 	}
 	m := &masker{Reader: r, change: c}
-	rows := merge(r.Patch(ctx, c.old, c.had, c.part.Schema), files.Newer(ctx, c.slice.Group, c.newLogs()), func(key []byte) error { return m.add(ctx, key) })
+	patch, newer := r.Patch(ctx, c.old, c.had, c.part.Schema), files.Newer(ctx, c.slice.Group, c.newLogs())
+	// A key that the old patch has is masked already.
+	rows := datafile.Overlaid(patch, newer, func(key []byte) error { return m.add(ctx, key) })
 	if c.has.Patch, err = r.writePatch(ctx, c, rows); err != nil {
 		return err
 	}
 	return m.finish(ctx)
-}
-
-// merge lays newer records over a patch's rows. It calls unpatched with each of their keys that the patch lacks.
-func merge(patch, newer records, unpatched func(key []byte) error) records {
-	return stream.Of(func(emit func(*groupfile.Record) error) error {
-		next, stop := iter.Pull2(patch)
-		defer stop()
-		old, err, more := next()
-		for record, newerErr := range newer {
-			if newerErr != nil {
-				return newerErr
-			}
-			for ; more && err == nil && bytes.Compare(old.Key, record.Key) < 0; old, err, more = next() {
-				if err := emit(old); err != nil {
-					return err
-				}
-			}
-			switch {
-			case err != nil:
-			case more && bytes.Equal(old.Key, record.Key):
-				old, err, more = next()
-			default:
-				err = unpatched(record.Key)
-			}
-			if err == nil && record.Row != nil {
-				err = emit(record)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		for ; more && err == nil; old, err, more = next() {
-			if err := emit(old); err != nil {
-				return err
-			}
-		}
-		return err
-	})
 }
 
 // writePatch returns nil if there are no rows.
