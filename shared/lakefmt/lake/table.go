@@ -134,6 +134,9 @@ func (t *Table) Publish(ctx context.Context) (commits int, _ error) {
 	if err == nil && views.Due(t.table.Journal.Known(), views.LackingOrMoved) {
 		err = views.Publish(ctx, views.LackingOrMoved)
 	}
+	if err == nil {
+		err = views.RestoreHints(ctx, t.table.Journal.Known())
+	}
 	if err != nil {
 		return 0, t.table.Explain(ctx, err)
 	}

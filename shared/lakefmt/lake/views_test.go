@@ -2,6 +2,7 @@ package lake_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -179,6 +180,68 @@ func TestABaseFileOfOlderTypesIsNotListed(t *testing.T) {
 		}
 		f.expectRows("1:1", "2:2", "3:3")
 	})
+}
+
+func TestTheCompactorEndsTheCopyThatAWiderTypeNeeds(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.config.Partition = []lakefmt.PartitionField{{Name: "id"}}
+		table := f.replica()
+		f.write(table, typed(1, "int"))
+		f.write(table, typed(2, "bigint"))
+		f.publish(table)
+		_, err := table.Compact(f.Context(), lakefmt.RunOptions{})
+		f.must(err)
+		f.publish(table)
+		log, err := f.store.Get(f.Context(), "notes/_delta_log/00000000000000000001.json")
+		if err != nil || !strings.Contains(string(log), `{"add":{"path":"id=1/`) {
+			f.Errorf("the group that nobody writes to is not compacted: %s, %v", log, err)
+		}
+		f.expectRows("1:1", "2:2")
+	})
+}
+
+func TestAFileThatLacksAWidenedColumnStaysAsItWasListed(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.config.Partition = []lakefmt.PartitionField{{Name: "id"}}
+		table := f.replica()
+		f.write(table, lakefmt.Event{Shape: &lakefmt.Shape{Schema: *rowtest.Schema("id bigint")}, Row: schema.Row{}.AppendInt(1)})
+		f.write(table, typed(2, "int"))
+		f.publish(table)
+		f.write(table, typed(2, "bigint"))
+		cold := f.replica()
+		f.store.reset()
+		f.publish(cold)
+		if n := f.store.count("get", "id=1/"); n > 0 {
+			f.Errorf("the file was read %d times", n)
+		}
+		f.rows() // It verifies the manifests against the snapshot.
+	})
+}
+
+func TestVerifyNamesAnotherProgramsVersion(t *testing.T) {
+	for key, body := range map[string]string{
+		"_delta_log/00000000000000000001.json":              `{"commitInfo":{"timestamp":1}}`,
+		".hoodie/cdclake/iceberg/metadata/v2.metadata.json": `{"format-version":2,"current-snapshot-id":7,"snapshots":[{"snapshot-id":7}]}`,
+	} {
+		bubble(t, func(f *fixture) {
+			table := f.replica()
+			f.write(table, put(1, "a", 1))
+			f.publish(table)
+			f.must(f.store.Create(f.Context(), "notes/"+key, []byte(body)))
+			expectNamed := func(when string) {
+				verdict, err := f.replica().Verify(f.Context())
+				if err != nil || len(verdict.Problems) != 1 || verdict.Problems[0].Object != key {
+					f.Errorf("%s, verify gives %+v and %v for %s", when, verdict.Problems, err, key)
+				}
+			}
+			expectNamed("while the table is idle")
+			f.write(table, put(1, "b", 2))
+			if _, err := table.Publish(f.Context()); !errors.Is(err, lakefmt.ErrConflict) {
+				f.Errorf("publishing gives %v", err)
+			}
+			expectNamed("once the format is stuck")
+		})
+	}
 }
 
 func TestTheCompactorRecompressesWhatACommitWrote(t *testing.T) {

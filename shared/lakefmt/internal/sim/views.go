@@ -51,6 +51,12 @@ func (l *ledger) followViews(key string, body []byte) error {
 	if body != nil {
 		l.views.folder.Put(key, body)
 	}
+	if body == nil && viewread.IsHint(key) {
+		l.views.switches += 2 // The format may be on again by now. Until its hint is restored, its readers may fail.
+	}
+	if err := l.views.folder.CheckDeltaFeed(key); err != nil && (!errors.Is(err, viewread.ErrMissing) || l.views.switches == 0) {
+		return describe(err, "the feed of %s", key)
+	}
 	for _, r := range l.views.readers {
 		if !opened && (!strings.HasPrefix(key, r.folder) || strings.HasSuffix(key, ".avro")) {
 			continue

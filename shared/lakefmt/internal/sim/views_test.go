@@ -130,19 +130,10 @@ func TestTurningFormatsOffRemovesThemAndOnPublishesThem(t *testing.T) {
 	performViews(t, func(s script) {
 		s.show(1, 2, 3)
 		s.show(1, -2)
-		configure := func(formats []lakefmt.Format) {
-			s.config.Publish.Formats, s.ledger.views.switches = formats, s.ledger.views.switches+2
-			expect := s.promiseViews(s.ledger.newest().instant, "new settings")
-			_, err := s.r.table.Configure(s.r.ctx, &s.config, false)
-			s.check(err)
-			if len(formats) == len(allFormats) {
-				expect()
-			}
-		}
-		configure(allFormats[:2])
+		s.switchTo(allFormats[:2])
 		s.settle()
 		s.expect(s.keys("_delta_log/", "dv/") == nil && s.keys("/iceberg/") != nil, "without Delta there are %q", s.keys("delta", "dv/", "iceberg"))
-		configure(onlyHudi)
+		s.switchTo(onlyHudi)
 		s.put(3, 4)
 		s.settle()
 		left := s.keys("/iceberg/", state.PatchFolder)
@@ -150,11 +141,8 @@ func TestTurningFormatsOffRemovesThemAndOnPublishesThem(t *testing.T) {
 		s.expectTidy()
 
 		s.put(4)
-		configure(allFormats)
-		for _, reader := range s.ledger.views.readers {
-			reader.seen = len(s.ledger.commits) - 1
-			s.check(s.ledger.checkView(reader))
-		}
+		s.switchTo(allFormats)
+		s.expectNewest()
 	})
 }
 
@@ -222,5 +210,92 @@ func TestVerifyFindsDamageToWhatTheViewsList(t *testing.T) {
 			}
 			s.replace(key, body)
 		}
+	})
+}
+
+// switchTo turns formats on or off.
+func (s script) switchTo(formats []lakefmt.Format) {
+	s.config.Publish.Formats, s.ledger.views.switches = formats, s.ledger.views.switches+2
+	_, err := s.r.table.Configure(s.r.ctx, &s.config, false)
+	s.check(err)
+}
+
+// expectNewest wants every reader of Iceberg and Delta to have the newest commit.
+func (s script) expectNewest() {
+	for _, reader := range s.ledger.views.readers {
+		reader.seen = len(s.ledger.commits) - 1
+		s.check(s.ledger.checkView(reader))
+	}
+}
+
+// Without the hint, a reader would start from the first commit, which is left from the format's earlier life.
+func TestRemovingDeltaShowsNoOlderRows(t *testing.T) {
+	performViews(t, func(s script) {
+		s.show(1)
+		s.switchTo(onlyHudi)
+		s.put(2)
+		s.switchTo(allFormats)
+		s.switchTo(onlyHudi)
+		s.settle()
+		s.expect(s.keys(viewread.DeltaFolder) == nil, "the log is %q", s.keys(viewread.DeltaFolder))
+	})
+}
+
+func TestAHintThatAStalledCleanerDeletesComesBack(t *testing.T) {
+	for _, dies := range []bool{false, true} {
+		performViews(t, func(s script) {
+			s.show(1)
+			s.switchTo(onlyHudi)
+			s.switchTo(allFormats)
+			s.switchTo(onlyHudi)
+			s.sleep(5 * lease)
+			cleaner, stalled := s.elsewhere(), false
+			s.fault = func(c *call) fault {
+				switch deletesHint := c.op == opDelete && viewread.IsHint(c.key); {
+				case deletesHint && !stalled:
+					stalled = true
+					return stallBefore
+				case deletesHint && dies:
+					return dieAfter
+				}
+				return noFault
+			}
+			s.stall = func() time.Time {
+				s.spawn("operator", func(*actor) { s.switchTo(allFormats) })
+				return time.Now().Add(lease)
+			}
+			err := s.upkeep(cleaner.r, (*lake.Table).Clean, lakefmt.RunOptions{Force: true})
+			s.expect(stalled && (err != nil) == dies, "the cleaner stalled %t, and gave %v", stalled, err)
+			if dies {
+				s.check(s.upkeep(s.r, (*lake.Table).Clean, lakefmt.RunOptions{}))
+			}
+			s.expectNewest()
+		})
+	}
+}
+
+func TestPublishingRestoresALostHint(t *testing.T) {
+	performViews(t, func(s script) {
+		for id := range 12 {
+			s.show(id)
+		}
+		hints := s.keys("version-hint.text", "_last_checkpoint")
+		for _, key := range hints {
+			s.replace(key, nil)
+		}
+		s.check(s.publish(s.r))
+		s.expect(len(hints) == 2 && len(s.keys(hints...)) == 2, "of the hints %q, there are %q", hints, s.keys(hints...))
+	})
+}
+
+func TestTheFeedLeavesWithItsVersions(t *testing.T) {
+	performViews(t, func(s script) {
+		s.config.Publish.DeltaFeed = new(true)
+		s.show(1, 2, 3)
+		s.show(1, -2)
+		s.show(4)
+		s.expect(len(s.keys("cdclake/delta/")) == 2, "the feed is %q", s.keys("cdclake/delta/"))
+		s.settle()
+		s.expect(s.keys("cdclake/delta/") == nil, "after cleaning, the feed is %q", s.keys("cdclake/delta/"))
 	})
 }

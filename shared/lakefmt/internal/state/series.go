@@ -29,6 +29,11 @@ type Series struct {
 // On reports whether the table's settings name the format.
 func (r Series) On() bool { return r.Configured != 0 }
 
+// On reports whether any format is.
+func (v *Views) On() bool {
+	return slices.ContainsFunc(ViewFormats, func(format lakefmt.Format) bool { return v.Series[format].On() })
+}
+
 // Number returns the version of the ith of Sequences.
 func (r Series) Number(i int) int64 { return r.Last - int64(len(r.Sequences)-1-i) }
 
@@ -53,7 +58,7 @@ func (s *State) viewWindow() lakefmt.Instant {
 
 // configureViews comes before the state takes new settings.
 func (s *State) configureViews(next lakefmt.PublishPolicy) {
-	v := &s.Views
+	v, wasOn := &s.Views, s.Views.On()
 	for _, format := range ViewFormats {
 		switch series, wanted := v.Series[format], slices.Contains(next.Formats, format); {
 		case wanted && (!series.On() || format == lakefmt.Delta && next.HasDeltaFeed() != s.Config.Publish.HasDeltaFeed()):
@@ -63,10 +68,9 @@ func (s *State) configureViews(next lakefmt.PublishPolicy) {
 			v.Series = with(v.Series, format, Series{Last: series.Last}, true)
 		}
 	}
-	had := len(v.Snapshots)
 	v.prune()
-	if had > 0 && len(v.Snapshots) == 0 {
-		v.Sequence++ // A snapshot that is being built on the old ones must not commit.
+	if wasOn && !v.On() {
+		v.Sequence++ // A snapshot that is being built must not commit, and its patch files become garbage.
 	}
 }
 

@@ -175,14 +175,23 @@ func (s *State) LimitForViews(b Bounds) Bounds {
 }
 
 // SameTypes reports whether the files of one schema hold their columns as a later one declares them.
+// A type only widens and a field is renamed only once, so the schemas between them do not matter.
 func (s *State) SameTypes(from, to int) bool {
-	for v := from; v < to; v++ {
-		for i, column := range s.Schemas[from].Schema.Columns {
-			next := s.Schemas[v+1].Schema.Columns[i]
-			if column.Type.Kind != schema.Unknown && (!column.Type.Equal(next.Type) || column.Field != next.Field) {
-				return false
-			}
+	return from >= to || Extends(s.Schemas[to].Schema, s.Schemas[from].Schema)
+}
+
+// Extends reports whether a later schema only adds columns to an earlier one, or gives a type to one that had none.
+func Extends(later, earlier *schema.Schema) bool {
+	for i := range earlier.Columns {
+		was, now := &earlier.Columns[i], &later.Columns[i]
+		if was.Type.Kind != schema.Unknown && (!was.Type.Equal(now.Type) || was.Field != now.Field) {
+			return false
 		}
 	}
 	return true
+}
+
+// Unlisted reports whether Iceberg or Delta needs a copy of a slice's base file, because that has older column types than the table.
+func (s *State) Unlisted(slice Slice) bool {
+	return s.Views.On() && slice.Base.Instant != 0 && !s.SameTypes(s.SchemaIndex(slice.Base.Instant), len(s.Schemas)-1)
 }

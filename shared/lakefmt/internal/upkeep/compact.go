@@ -34,6 +34,8 @@ type debt struct {
 	age     time.Duration
 	// outdated means that the base file has an older schema than other engines can follow. It may have no logs.
 	outdated bool
+	// unlisted means that Iceberg and Delta keep a copy of all its rows until it is compacted, since a column has widened.
+	unlisted bool
 }
 
 // debts measures the live groups that have logs, worst first.
@@ -42,6 +44,9 @@ func debts(s *state.State, now time.Time) (all []debt) {
 	for g := range s.Live() {
 		if d := (debt{Slice: g.Current(), outdated: s.Outdated(g)}); d.outdated {
 			d.urgency = math.Inf(1)
+			all = append(all, d)
+		} else if d.unlisted = s.Unlisted(d.Slice); d.unlisted {
+			d.urgency = max(1, float64(len(d.Logs))/float64(policy.MaxLogs))
 			all = append(all, d)
 		} else if len(d.Logs) > 0 {
 			d.share, d.age = float64(d.LogBytes())/float64(max(d.Base.Bytes, 1)), age(now, d.Logs[0].Instant)
@@ -58,7 +63,7 @@ func debts(s *state.State, now time.Time) (all []debt) {
 }
 
 func (d debt) figures(policy lakefmt.CompactPolicy) string {
-	if d.outdated {
+	if d.outdated || d.unlisted {
 		return "a column has changed its type"
 	}
 	if len(d.Logs) == 0 {

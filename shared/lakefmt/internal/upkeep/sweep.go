@@ -72,6 +72,7 @@ func (r *run) collect(ctx context.Context, head *state.State, g garbage) error {
 	if err := r.deleteGarbage(ctx, g); err != nil {
 		return err
 	}
+	r.Warn(ctx, "a hint of Iceberg or Delta may be lost: the next sweep looks again", r.restoreHints(ctx, head, g))
 	if err := r.archive(ctx, head, g.archivable); err != nil || g.fence == 0 {
 		return err
 	}

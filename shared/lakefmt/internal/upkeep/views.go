@@ -65,3 +65,22 @@ func (r *run) addVersion(ctx context.Context, reason string, need publish.Need) 
 		return true, err
 	})
 }
+
+// restoreHints undoes the deletion of a hint whose format has been turned on again, by this sweep or by one that died.
+func (r *run) restoreHints(ctx context.Context, s *state.State, deleted garbage) (err error) {
+	if len(deleted.versions) > 0 {
+		if s, err = r.Head(ctx); err != nil {
+			return err
+		}
+	}
+	restarted := func(format lakefmt.Format) bool { return s.Views.Series[format].Since > 1 }
+	if r.DryRun || !slices.ContainsFunc(state.ViewFormats, restarted) {
+		return nil
+	}
+	// Without its hint, the last version may count as unfinished.
+	views, noNewVersion := r.publisher.Views, func(*state.State, lakefmt.Format) bool { return false }
+	if err := views.Publish(ctx, noNewVersion); err != nil {
+		return err
+	}
+	return views.RestoreHints(ctx, r.Journal.Known())
+}

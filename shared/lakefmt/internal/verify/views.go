@@ -13,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/snapshot"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/view"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -29,7 +30,11 @@ func (c *checker) checkViews(ctx context.Context) {
 	}
 	for _, name := range state.ViewFormats {
 		format := c.views.Formats[name]
-		if format == nil || s.Newest(name) == nil || s.Unfinished(name) || len(c.verdict.Problems) > 0 {
+		if format == nil || s.Newest(name) == nil {
+			continue
+		}
+		c.checkOnlyWriter(ctx, name)
+		if s.Unfinished(name) || len(c.verdict.Problems) > 0 {
 			continue
 		}
 		job, err := c.views.Job(ctx, s, name)
@@ -50,6 +55,27 @@ func (c *checker) checkViews(ctx context.Context) {
 		for _, p := range problems {
 			c.problem(p.Object, "%s", p.Message)
 		}
+	}
+}
+
+// checkOnlyWriter looks for another program's version under the number that a format publishes next.
+func (c *checker) checkOnlyWriter(ctx context.Context, name lakefmt.Format) {
+	last := c.state.Views.Series[name].Last
+	next := &view.Version{Number: last + 1}
+	if versions := publish.Versions(c.state, name); c.state.Unfinished(name) {
+		next = versions[len(versions)-1]
+	}
+	_, err := c.views.Formats[name].Published(ctx, c.Blobs, next)
+	foreign, taken := errors.AsType[*view.ForeignError](err)
+	if !taken {
+		c.note(ctx, err)
+		return
+	}
+	// If the journal has decided that version since the check began, it is ours.
+	head, err := c.Head(ctx)
+	c.note(ctx, err)
+	if err == nil && head.Views.Series[name].Last == last {
+		c.problem(foreign.Key, "%v", foreign)
 	}
 }
 

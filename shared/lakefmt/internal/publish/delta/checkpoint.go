@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/view"
 )
@@ -66,16 +67,33 @@ func readCheckpoint(ctx context.Context, store view.Reader, number int64) ([]act
 	return actions, blob.Damaged(key, err)
 }
 
-func raiseHint(ctx context.Context, job *view.Job) error {
-	if !hasCheckpoint(&job.Version) {
-		return nil
-	}
+// checkpointRows counts the protocol, the metadata and the files.
+func checkpointRows(s *view.Snapshot) int {
 	rows := 2
-	for _, g := range job.Groups {
+	for _, g := range s.Groups {
 		rows += len(g.Files())
 	}
-	hint := fmt.Appendf(nil, `{"version":%d,"size":%d}`, job.Number-1, rows)
-	return job.Store.Raise(ctx, hintKey, hint, func(present []byte) bool { return hinted(present) >= job.Number })
+	return rows
+}
+
+func raiseHint(ctx context.Context, store view.Store, number int64, rows int) error {
+	hint := fmt.Appendf(nil, `{"version":%d,"size":%d}`, number-1, rows)
+	return store.Raise(ctx, hintKey, hint, func(present []byte) bool { return hinted(present) >= number })
+}
+
+// RestoreHint implements [view.Format].
+func (Format) RestoreHint(ctx context.Context, store view.Store, v *view.Version) error {
+	if logStart(v) == 1 || !v.HasHints {
+		return nil
+	}
+	if err := checkHint(ctx, store, v); !errors.Is(err, lakefmt.ErrCorrupt) {
+		return err
+	}
+	actions, err := readCheckpoint(ctx, store, logStart(v))
+	if err != nil {
+		return err
+	}
+	return raiseHint(ctx, store, logStart(v), len(actions))
 }
 
 // hinted returns the number whose checkpoint a hint names, or 1 if it is damaged.

@@ -127,7 +127,7 @@ func checkCommit(ctx context.Context, store view.Reader, v *view.Version) error 
 	var first action
 	err = json.NewDecoder(bytes.NewReader(body)).Decode(&first)
 	if err != nil || first.Info == nil || first.Info.Engine != engine || first.Info.Time != int64(v.Time) {
-		return view.Foreign(lakefmt.Delta, key)
+		return &view.ForeignError{Format: lakefmt.Delta, Key: key}
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 type Format struct{}
 
 // Publish implements [view.Format].
-func (Format) Publish(ctx context.Context, job *view.Job) error {
+func (f Format) Publish(ctx context.Context, job *view.Job) error {
 	c := &commit{Job: job, differences: job.Differences()}
 	if err := stream.Together(ctx, c.recallVectors, c.writeVectors, c.writeFeed); err != nil {
 		return err
@@ -42,7 +42,14 @@ func (Format) Publish(ctx context.Context, job *view.Job) error {
 		}
 	}
 	after.keep(job.Store, &job.Version)
-	return raiseHint(ctx, job)
+	switch {
+	case hasCheckpoint(&job.Version):
+		return raiseHint(ctx, job.Store, job.Number, checkpointRows(job.Snapshot))
+	case job.Since > 1:
+		// A cleaner that began while the format was off may have deleted the hint since.
+		return f.RestoreHint(ctx, job.Store, &job.Version)
+	}
+	return nil
 }
 
 // Published implements [view.Format].
@@ -51,7 +58,7 @@ func (Format) Published(ctx context.Context, store view.Reader, v *view.Version)
 	if err == nil && hasCheckpoint(v) {
 		err = checkHint(ctx, store, v)
 	}
-	if errors.Is(err, lakefmt.ErrCorrupt) || errors.Is(err, lakefmt.ErrConflict) {
+	if errors.Is(err, lakefmt.ErrCorrupt) {
 		return false, nil // Publish writes it, or says what is wrong.
 	}
 	return err == nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/view"
@@ -12,10 +13,11 @@ import (
 
 const changeTypeField = "_change_type"
 
-// Both sizes count encoded rows. One file is in memory at a time, compressed.
+// Both sizes count encoded rows. One file is in memory at a time, compressed. Its size must not
+// depend on the replica, since publishers who race take over each other's files by their numbers.
 const (
 	pageBytes     = 1 << 20
-	feedFileBytes = 16 << 20
+	feedFileBytes = 8 << 20
 )
 
 // writesFeed is false for a table's first version, whose files readers take for inserts.
@@ -26,7 +28,8 @@ func (c *commit) writeFeed(ctx context.Context) error {
 	if !c.writesFeed() || !c.RowsChanged() {
 		return nil
 	}
-	w := &feedWriter{commit: c}
+	w := &feedWriter{commit: c, share: account.From(ctx)}
+	defer w.release()
 	for change, err := range c.Source.Changes(ctx, true) {
 		if err != nil {
 			return err
@@ -53,6 +56,9 @@ type feedWriter struct {
 	// encoder is nil between files.
 	encoder *columnar.Encoder
 	values  []schema.Value
+	// held is what the file under way has taken of the share.
+	share *account.Share
+	held  int64
 }
 
 func (w *feedWriter) add(ctx context.Context, changeType string, row schema.Row) (err error) {
@@ -74,10 +80,25 @@ func (w *feedWriter) add(ctx context.Context, changeType string, row schema.Row)
 	if w.encoder.GroupBytes() >= feedFileBytes {
 		return w.flush(ctx)
 	}
-	if w.encoder.PageBytes() >= pageBytes {
-		w.encoder.EndPage()
+	if w.encoder.PageBytes() < pageBytes {
+		return nil
 	}
+	// A page is in the encoder, and once more in the file that is put together.
+	size := 2 * int64(w.encoder.PageBytes())
+	if err := w.share.Hold(ctx, size); err != nil {
+		return err
+	}
+	w.held += size
+	w.encoder.EndPage()
 	return nil
+}
+
+func (w *feedWriter) release() {
+	if w.encoder != nil {
+		w.encoder.Release()
+	}
+	w.share.Drop(w.held)
+	w.encoder, w.held = nil, 0
 }
 
 func feedFields(s *schema.Schema) (fields []columnar.Field) {
@@ -93,9 +114,8 @@ func (w *feedWriter) flush(ctx context.Context) error {
 	if w.encoder == nil {
 		return nil
 	}
+	defer w.release()
 	body, err := w.encoder.AppendFooter(w.encoder.AppendRowGroup([]byte(columnar.Magic), nil), int64(len(columnar.Magic)), "schema")
-	w.encoder.Release()
-	w.encoder = nil
 	if err != nil {
 		return err
 	}

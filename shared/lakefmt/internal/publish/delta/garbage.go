@@ -16,7 +16,7 @@ func (Format) Garbage(ctx context.Context, store view.Reader, oldest *view.Versi
 		switch number, k := writtenBy(object.Key); {
 		case k == logFile && number < logStart(oldest):
 			garbage.InOrder = append(garbage.InOrder, object)
-		case k == feedFile && number < logStart(oldest):
+		case k == feedFile && number < oldest.Number:
 			garbage.Others = append(garbage.Others, object)
 		case k == vectorFile && number < oldest.Number:
 			files = append(files, object)
@@ -49,8 +49,8 @@ func (Format) Garbage(ctx context.Context, store view.Reader, oldest *view.Versi
 func (Format) Remains(through int64, objects []storage.Object) (garbage view.Garbage) {
 	for _, object := range objects {
 		switch number, k := writtenBy(object.Key); {
-		case object.Key == hintKey:
-			garbage.InOrder = append([]storage.Object{object}, garbage.InOrder...)
+		case object.Key == hintKey: // Its key comes after the log's.
+			garbage.InOrder = append(garbage.InOrder, object)
 		case k == foreign || number > through:
 		case k == logFile:
 			garbage.InOrder = append(garbage.InOrder, object)

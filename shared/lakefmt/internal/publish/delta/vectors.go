@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"slices"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -34,9 +33,6 @@ const (
 	wordSize    = 4
 )
 
-// masksAtOnce bounds the positions that are in memory together.
-const masksAtOnce = 8
-
 // writeVectors stores all masks that are new in one file.
 func (c *commit) writeVectors(ctx context.Context) error {
 	var masked []*view.Group
@@ -48,19 +44,22 @@ func (c *commit) writeVectors(ctx context.Context) error {
 	if len(masked) == 0 {
 		return nil
 	}
-	frames := make([][]byte, len(masked))
-	err := stream.Parallel(ctx, len(masked), masksAtOnce, func(ctx context.Context, i int) error {
-		positions, err := c.Source.Positions(ctx, masked[i].Mask)
-		if err == nil {
-			frames[i], err = encodeFrame(positions)
+	weight := func(g *view.Group) int64 { return g.Mask.Weight() }
+	frames := stream.Ahead(ctx, stream.Values(masked), weight, func(ctx context.Context, g *view.Group) ([]byte, error) {
+		positions, err := c.Source.Positions(ctx, g.Mask)
+		if err != nil {
+			return nil, err
 		}
-		return err
+		return encodeFrame(positions)
 	})
-	if err != nil {
-		return err
-	}
 	id := uuid.UUID(view.Identifier(c.TableID, c.Number))
-	key, file := vectorKey(id), append([]byte{fileVersion}, slices.Concat(frames...)...)
+	key, file := vectorKey(id), []byte{fileVersion}
+	for frame, err := range frames {
+		if err != nil {
+			return err
+		}
+		file = append(file, frame...)
+	}
 	existed, err := c.Store.Create(ctx, key, file)
 	if existed && err == nil {
 		// Another release may have encoded the same masks in other sizes.

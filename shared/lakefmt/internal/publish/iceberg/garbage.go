@@ -71,10 +71,10 @@ func neededBy(ctx context.Context, store view.Reader, v *view.Version, list stri
 	return needed, nil
 }
 
-// Remains implements [view.Format]. The hint goes first, then the metadata files from
-// the oldest on, so that a reader which lists them never falls back to an older version.
+// Remains implements [view.Format]. The metadata files go from the oldest on,
+// so that a reader which lists them never falls back to an older version.
 func (Format) Remains(through int64, objects []storage.Object) (garbage view.Garbage) {
-	numbers := map[string]int64{hintKey: 0}
+	numbers := map[string]int64{hintKey: through + 1}
 	for _, object := range objects {
 		switch number, kind := writtenBy(object.Key); {
 		case object.Key == hintKey:

@@ -21,7 +21,7 @@ import (
 type Format struct{}
 
 // Publish implements [view.Format].
-func (Format) Publish(ctx context.Context, job *view.Job) error {
+func (f Format) Publish(ctx context.Context, job *view.Job) error {
 	if err := writeManifests(ctx, job); err != nil {
 		return err
 	}
@@ -36,9 +36,14 @@ func (Format) Publish(ctx context.Context, job *view.Job) error {
 	if err != nil {
 		return err
 	}
+	return f.RestoreHint(ctx, job.Store, &job.Version)
+}
+
+// RestoreHint implements [view.Format].
+func (Format) RestoreHint(ctx context.Context, store view.Store, v *view.Version) error {
 	// Several readers take all of the hint for a number, so it has no newline.
-	hint := strconv.AppendInt(nil, job.Number, 10)
-	return job.Store.Raise(ctx, hintKey, hint, func(present []byte) bool { return hinted(present) >= job.Number })
+	hint := strconv.AppendInt(nil, v.Number, 10)
+	return store.Raise(ctx, hintKey, hint, func(present []byte) bool { return hinted(present) >= v.Number })
 }
 
 // hinted returns the version that a hint names, or zero if it is damaged.
@@ -50,7 +55,7 @@ func hinted(hint []byte) int64 {
 // Published implements [view.Format].
 func (Format) Published(ctx context.Context, store view.Reader, v *view.Version) (bool, error) {
 	if _, err := readMetadata(ctx, store, *v); err != nil {
-		if errors.Is(err, lakefmt.ErrCorrupt) || errors.Is(err, lakefmt.ErrConflict) {
+		if errors.Is(err, lakefmt.ErrCorrupt) {
 			err = nil // Publish writes it, or says what is wrong.
 		}
 		return false, err

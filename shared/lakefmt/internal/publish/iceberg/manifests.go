@@ -16,7 +16,7 @@ import (
 const (
 	// groupsPerManifest bounds what a change to one group rewrites.
 	groupsPerManifest = 256
-	// atOnce is how many manifests are written at once, and how many delete files for each.
+	// atOnce is how many manifests are written at once.
 	atOnce = 4
 )
 
@@ -136,7 +136,15 @@ func (l *listing) manifest(ctx context.Context, s shard) (manifest, error) {
 			delete(before, subject)
 		}
 	}
-	entries, err := l.entries(ctx, s, before)
+	var (
+		entries []entry
+		err     error
+	)
+	if s.content == dataContent {
+		entries = l.dataEntries(s, before)
+	} else {
+		entries, err = l.deletesEntries(ctx, s, before)
+	}
 	entries = append(entries, departures...)
 	if err != nil || len(entries) == 0 {
 		return manifest{}, err
@@ -167,44 +175,49 @@ func (l *listing) changesIn(s shard) (gone []string, changed bool) {
 	return gone, changed
 }
 
-// entries returns a shard's live entries. It keeps those of before, and writes the delete files that those lack.
-func (l *listing) entries(ctx context.Context, s shard, before map[string]entry) ([]entry, error) {
-	type item struct {
-		group   *view.Group
-		subject *view.File
-	}
-	var items []item
+// dataEntries returns the live entries of a shard of data files. All get their statistics anew, to cover columns that were added since.
+func (l *listing) dataEntries(s shard, before map[string]entry) (entries []entry) {
 	for _, g := range l.Groups {
-		switch {
-		case !s.holds(g):
-		case s.content == dataContent:
-			for _, f := range g.Files() {
-				items = append(items, item{g, f})
+		if !s.holds(g) {
+			continue
+		}
+		for _, f := range g.Files() {
+			e := dataEntry(&l.Version, f)
+			if old, kept := before[e.subject()]; kept {
+				e.SnapshotID = old.SnapshotID
+			} else {
+				e.Status, e.SnapshotID = added, &l.Sequence
 			}
-		case g.Mask != nil:
-			items = append(items, item{g, g.Base})
+			entries = append(entries, e)
 		}
 	}
-	entries := make([]entry, len(items))
-	err := stream.Parallel(ctx, len(items), atOnce, func(ctx context.Context, i int) (err error) {
-		e, kept := before[pathOf(&l.Version, items[i].subject.Key)]
-		switch {
-		case s.content == dataContent:
-			// The statistics are made anew, to cover the columns that have been added since.
-			fresh := dataEntry(&l.Version, items[i].subject)
-			fresh.SnapshotID = e.SnapshotID
-			e = fresh
-		case !kept:
-			e, err = writeDeletes(ctx, l.Job, items[i].group)
+	return entries
+}
+
+// deletesEntries returns the live entries of a shard of delete files. It writes the files that before lacks.
+func (l *listing) deletesEntries(ctx context.Context, s shard, before map[string]entry) (entries []entry, _ error) {
+	var unwritten []*view.Group
+	for _, g := range l.Groups {
+		if !s.holds(g) || g.Mask == nil {
+			continue
 		}
-		e.Status = existing
-		if !kept {
-			e.Status, e.SnapshotID = added, &l.Sequence
+		if e, kept := before[pathOf(&l.Version, g.Base.Key)]; kept {
+			e.Status = existing
+			entries = append(entries, e)
+		} else {
+			unwritten = append(unwritten, g)
 		}
-		entries[i] = e
-		return err
-	})
-	return entries, err
+	}
+	weight := func(g *view.Group) int64 { return g.Mask.Weight() }
+	write := func(ctx context.Context, g *view.Group) (entry, error) { return writeDeletes(ctx, l.Job, g) }
+	for e, err := range stream.Ahead(ctx, stream.Values(unwritten), weight, write) {
+		if err != nil {
+			return nil, err
+		}
+		e.Status, e.SnapshotID = added, &l.Sequence
+		entries = append(entries, e)
+	}
+	return entries, nil
 }
 
 func (l *listing) create(ctx context.Context, s shard, entries []entry) (m manifest, err error) {

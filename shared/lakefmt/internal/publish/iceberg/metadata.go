@@ -11,6 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/view"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
 // metadata is a table metadata file. A snapshot's id is its sequence number.
@@ -87,11 +88,11 @@ func newMetadata(job *view.Job) *metadata {
 	return m
 }
 
-// reachable returns the versions that time travel may go to. It ends at a move of the table, and at
-// a change of type, since readers decode an old snapshot's bounds by the present types.
+// reachable returns the versions that time travel may go to. It ends at a move of the table, and at a change
+// of a column's type or field, since readers decode an old snapshot by the present types and name mapping.
 func reachable(job *view.Job) []*view.Version {
 	for i, v := range slices.Backward(job.History) {
-		if v.Location != job.Location || !extends(job.Schema, v.Schema) {
+		if v.Location != job.Location || !state.Extends(job.Schema, v.Schema) {
 			return job.History[i+1:]
 		}
 	}
@@ -117,8 +118,8 @@ func readMetadata(ctx context.Context, store view.Reader, v view.Version) (*meta
 	if err := json.Unmarshal(body, m); err != nil {
 		return nil, blob.Damaged(key, err)
 	}
-	if s := m.current(); s.ID != v.Sequence || s.Time != int64(v.Time) {
-		return nil, view.Foreign(lakefmt.Iceberg, key)
+	if s := m.current(); s.ID == 0 || s.ID != v.Sequence || s.Time != int64(v.Time) {
+		return nil, &view.ForeignError{Format: lakefmt.Iceberg, Key: key}
 	}
 	return m, nil
 }

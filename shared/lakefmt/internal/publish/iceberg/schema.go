@@ -80,16 +80,3 @@ func jsonText(value any) string {
 	text, _ := json.Marshal(value) // It is given only strings, numbers and JSON of our own.
 	return string(text)
 }
-
-// extends reports whether a later schema only adds to an earlier one.
-func extends(later, earlier *schema.Schema) bool {
-	if len(later.Columns) < len(earlier.Columns) {
-		return false
-	}
-	for i, c := range earlier.Columns {
-		if c.Type.Kind != schema.Unknown && !groupfile.StoredType(c.Type).Equal(groupfile.StoredType(later.Columns[i].Type)) {
-			return false
-		}
-	}
-	return true
-}

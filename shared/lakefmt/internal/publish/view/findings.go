@@ -26,14 +26,14 @@ func (f *Findings) Faultf(object, format string, args ...any) {
 // Note sorts an error into damage and a check that could not run. It reports whether there was none.
 func (f *Findings) Note(err error) bool {
 	damage, damaged := errors.AsType[*blob.DamageError](err)
-	foreign, taken := errors.AsType[*foreignError](err)
+	foreign, taken := errors.AsType[*ForeignError](err)
 	switch {
 	case damaged && damage.Cause == nil:
 		f.Faultf(damage.Object, "it is missing")
 	case damaged:
 		f.Faultf(damage.Object, "it is damaged: %v", damage.Cause)
 	case taken:
-		f.Faultf(foreign.key, "%v", err)
+		f.Faultf(foreign.Key, "%v", err)
 	default:
 		f.failure = cmp.Or(f.failure, err)
 	}
@@ -43,20 +43,18 @@ func (f *Findings) Note(err error) bool {
 // Result returns what Verify does.
 func (f *Findings) Result() ([]lakefmt.Problem, error) { return f.problems, f.failure }
 
-// Foreign is the ErrConflict for a version that is not the one that cdclake has published.
-func Foreign(format lakefmt.Format, key string) error { return &foreignError{format, key} }
-
-type foreignError struct {
-	format lakefmt.Format
-	key    string
+// ForeignError is the ErrConflict for a version that is not the one that cdclake has published.
+type ForeignError struct {
+	Format lakefmt.Format
+	Key    string
 }
 
-func (e *foreignError) Error() string {
+func (e *ForeignError) Error() string {
 	return fmt.Sprintf("%s was written or changed by another program, and cdclake must be a table's only writer: "+
-		"take %s out of publish.formats and put it in again, to publish it anew", e.key, e.format)
+		"take %s out of publish.formats and put it in again, to publish it anew", e.Key, e.Format)
 }
 
-func (e *foreignError) Unwrap() error { return lakefmt.ErrConflict }
+func (e *ForeignError) Unwrap() error { return lakefmt.ErrConflict }
 
 // ReadParquet decodes a file that may be damaged, on which parquet-go may panic.
 func ReadParquet[T any](file *bytes.Reader) (rows []T, err error) {

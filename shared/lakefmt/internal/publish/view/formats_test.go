@@ -132,7 +132,8 @@ func TestAnotherWritersVersionIsNeverTakenForOurs(t *testing.T) {
 			r.check(r.store.Store.Create(r.Context(), key, []byte(body)))
 		}
 		job := r.job()
-		if err := r.format.Publish(r.Context(), job); !errors.Is(err, lakefmt.ErrConflict) || r.published(job) || len(r.problems(job)) == 0 {
+		published, _ := r.format.Published(r.Context(), r.store, &job.Version)
+		if err := r.format.Publish(r.Context(), job); !errors.Is(err, lakefmt.ErrConflict) || published || len(r.problems(job)) == 0 {
 			r.Errorf("the version passes for ours, or fails with %v", err)
 		}
 	})

@@ -80,6 +80,12 @@ type Mask struct {
 	Rows     int64 `json:"rows"`
 }
 
+// Weight is about the memory that it takes to load the mask and encode it.
+func (m *Mask) Weight() int64 {
+	const encoder, perRow = 256 << 10, 12
+	return encoder + perRow*m.Rows
+}
+
 // Difference is a group before and after a version. Old is nil if the group is new, and New if it is gone.
 type Difference struct{ Old, New *Group }
 

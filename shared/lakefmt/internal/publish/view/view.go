@@ -28,8 +28,10 @@ type Format interface {
 	// It may find any of those there already.
 	Publish(ctx context.Context, job *Job) error
 	// Published reports whether Publish has nothing left to write for a version, its hint included.
-	// Every cold replica asks, so it takes a read or two and no listing.
+	// Every cold replica asks, so it takes a read or two and no listing. It fails with a [ForeignError] if another program has taken the number.
 	Published(ctx context.Context, store Reader, v *Version) (bool, error)
+	// RestoreHint writes the hint again, if it is lost or does not lead readers to a version that is published.
+	RestoreHint(ctx context.Context, store Store, v *Version) error
 
 	// Owns reports whether a key below the table's folder is of a kind that this format writes.
 	Owns(key string) bool
@@ -37,6 +39,7 @@ type Format interface {
 	// That one is published. Versions later than any that the caller knows of may exist, and must stay whole.
 	Garbage(ctx context.Context, store Reader, oldest *Version, objects []storage.Object) (Garbage, error)
 	// Remains is Garbage for a format that is turned off: all objects of the versions through a number, and the hint.
+	// The hint goes after those versions, since a reader that finds none may start from an older one.
 	Remains(through int64, objects []storage.Object) Garbage
 
 	// Verify holds what the format's readers would find against a published version, and writes nothing.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"math"
 	"net/url"
 	"path"
 	"slices"
@@ -25,17 +26,20 @@ type action struct {
 	Metadata *deltaMetadata `json:"metaData" parquet:"metaData,optional"`
 	Add      *fileAction    `json:"add" parquet:"add,optional"`
 	Remove   *fileAction    `json:"remove" parquet:"-"`
+	Changes  *fileAction    `json:"cdc" parquet:"-"`
 }
 
 type deltaMetadata struct {
-	Schema string `json:"schemaString" parquet:"schemaString"`
+	Schema        string            `json:"schemaString" parquet:"schemaString"`
+	Configuration map[string]string `json:"configuration" parquet:"configuration"`
 }
 
 type fileAction struct {
-	Path   string  `json:"path" parquet:"path"`
-	Size   int64   `json:"size" parquet:"size"`
-	Stats  string  `json:"stats" parquet:"stats,optional"`
-	Vector *vector `json:"deletionVector" parquet:"deletionVector,optional"`
+	Path       string  `json:"path" parquet:"path"`
+	Size       int64   `json:"size" parquet:"size"`
+	DataChange bool    `json:"dataChange" parquet:"dataChange"`
+	Stats      string  `json:"stats" parquet:"stats,optional"`
+	Vector     *vector `json:"deletionVector" parquet:"deletionVector,optional"`
 }
 
 type vector struct {
@@ -72,27 +76,38 @@ func (f *Folder) DeltaByHint() (Rows, error) {
 }
 
 // DeltaByListing replays the log from its newest checkpoint to its newest commit, as the other readers do.
-func (f *Folder) DeltaByListing() (Rows, error) {
-	checkpoint, last := -1, -1
+func (f *Folder) DeltaByListing() (Rows, error) { return f.replay(f.listLog(math.MaxInt)) }
+
+// listLog returns the newest checkpoint and the newest version up to some version, or -1 for none.
+func (f *Folder) listLog(through int) (checkpoint, last int) {
+	checkpoint, last = -1, -1
 	for key := range f.bodies {
 		name, inLog := strings.CutPrefix(key, DeltaFolder)
 		digits, kind, _ := strings.Cut(name, ".")
-		if version, err := strconv.Atoi(digits); inLog && err == nil {
+		if version, err := strconv.Atoi(digits); inLog && err == nil && version <= through {
 			last = max(last, version)
 			if kind == "checkpoint.parquet" {
 				checkpoint = max(checkpoint, version)
 			}
 		}
 	}
-	return f.replay(checkpoint, last)
+	return checkpoint, last
 }
 
 func commitKey(version int) string { return fmt.Sprintf("%s%020d.json", DeltaFolder, version) }
 
-func (f *Folder) replay(checkpoint, last int) (_ Rows, err error) {
+func (f *Folder) replay(checkpoint, last int) (Rows, error) {
 	if last < 0 {
 		return nil, ErrNoTable
 	}
+	metadata, live, err := f.readLog(checkpoint, last)
+	if err != nil {
+		return nil, err
+	}
+	return f.scanDelta(metadata.Schema, live)
+}
+
+func (f *Folder) readLog(checkpoint, last int) (metadata deltaMetadata, live map[string]*fileAction, err error) {
 	var actions, more []action
 	if checkpoint >= 0 {
 		actions, err = open(f, fmt.Sprintf("%s%020d.checkpoint.parquet", DeltaFolder, checkpoint), -1, decodeParquet[action])
@@ -101,21 +116,18 @@ func (f *Folder) replay(checkpoint, last int) (_ Rows, err error) {
 		more, err = open(f, commitKey(version), -1, decodeCommit)
 		actions = append(slices.Clip(actions), more...)
 	}
-	if err != nil {
-		return nil, err
-	}
-	schema, live := "", map[string]*fileAction{}
+	live = map[string]*fileAction{}
 	for _, a := range actions {
 		switch {
 		case a.Metadata != nil:
-			schema = a.Metadata.Schema
+			metadata = *a.Metadata
 		case a.Add != nil:
 			live[a.Add.identity()] = a.Add
 		case a.Remove != nil:
 			delete(live, a.Remove.identity())
 		}
 	}
-	return f.scanDelta(schema, live)
+	return metadata, live, err
 }
 
 func decodeCommit(body []byte) (actions []action, _ error) {

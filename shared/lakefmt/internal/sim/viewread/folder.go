@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/sim/hudiread"
 )
@@ -45,6 +46,11 @@ func (f *Folder) Remove(key string) (opened bool) {
 	delete(f.bodies, key)
 	delete(f.decoded, key)
 	return opened
+}
+
+// IsHint reports whether a key is that of the object which names a format's newest version or checkpoint.
+func IsHint(key string) bool {
+	return strings.HasSuffix(key, "/version-hint.text") || strings.HasSuffix(key, "/_last_checkpoint")
 }
 
 // open decodes an object once. A size that is not negative is the one that its listing states.
