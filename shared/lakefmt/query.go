@@ -51,6 +51,8 @@ type ChangeQuery struct {
 	Net bool
 	// Key selects one row's history: the text form of each key column, in the key's order.
 	Key []string
+	// NoCopy spares a copy of each row. The caller must then change none of its bytes, which caches may share.
+	NoCopy bool
 }
 
 // IsZero reports whether no member is set.
@@ -87,6 +89,8 @@ type RowQuery struct {
 	Partitions []string
 	// Columns, if not nil, names the columns that the caller reads. Others may come back null.
 	Columns []string
+	// NoCopy is as in ChangeQuery.
+	NoCopy bool
 }
 
 // TimelineEntry is a commit, or a table service's instant on Hudi's timeline.

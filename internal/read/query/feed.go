@@ -134,7 +134,7 @@ func (f *Feed) Read(ctx context.Context, page *Page, emit func(*lakefmt.Change) 
 
 func (f *Feed) readChanges(ctx context.Context, page *Page, emit func(*lakefmt.Change) error) (bool, error) {
 	q := lakefmt.ChangeQuery{
-		After: f.at.After, Through: f.at.Through.Bound(), Net: f.at.Net, Key: f.key,
+		After: f.at.After, Through: f.at.Through.Bound(), Net: f.at.Net, Key: f.key, NoCopy: true,
 		Resume: lakefmt.FeedPlace{Instant: f.at.Instant, Seq: f.at.Seq},
 	}
 	next, more, err := fill(page, f.view.Changes(ctx, q), func(c *lakefmt.Change) error {
@@ -161,7 +161,7 @@ func (f *Feed) readSnapshot(ctx context.Context, page *Page, emit func(*lakefmt.
 		}
 		break
 	}
-	q := lakefmt.RowQuery{AsOf: f.at.Through.Bound(), Resume: *f.at.Row}
+	q := lakefmt.RowQuery{AsOf: f.at.Through.Bound(), Resume: *f.at.Row, NoCopy: true}
 	q.Resume.Key = bytes.Clone(q.Resume.Key)
 	if f.key != nil {
 		q.Keys = [][]string{f.key}

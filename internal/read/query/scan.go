@@ -136,7 +136,7 @@ func (s *Scan) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]b
 func (s *Scan) Read(ctx context.Context, page *Page, emit func(schema.Row) error) (err error) {
 	q := lakefmt.RowQuery{
 		AsOf: s.at.Instant.Bound(), Resume: s.at.Row, ReadOptimized: s.at.View == ReadOptimizedView,
-		Keys: s.keys, Partitions: s.at.Partitions, Columns: s.at.Columns,
+		Keys: s.keys, Partitions: s.at.Partitions, Columns: s.at.Columns, NoCopy: true,
 	}
 	q.Resume.Key = bytes.Clone(q.Resume.Key)
 	_, s.more, err = fill(page, s.view.Rows(ctx, q), func(r *lakefmt.Record) error {

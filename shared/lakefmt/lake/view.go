@@ -79,6 +79,9 @@ func (v *View) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*la
 	if q.IsZero() && !v.gaveBeginning.Load() {
 		q.Through = lakefmt.Latest
 	}
+	if q.NoCopy {
+		return explained(ctx, v, v.reader.Changes(ctx, q))
+	}
 	return explained(ctx, v, copiedChanges(v.reader.Changes(ctx, q)))
 }
 
@@ -89,6 +92,9 @@ func (v *View) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt.
 		q.AsOf = lakefmt.Latest
 	case q.AsOf == lakefmt.Beginning.Bound():
 		q.AsOf = lakefmt.Beginning // A CleanedError names what was asked.
+	}
+	if q.NoCopy {
+		return explained(ctx, v, v.reader.Rows(ctx, q))
 	}
 	return explained(ctx, v, copiedRecords(v.reader.Rows(ctx, q)))
 }

@@ -79,3 +79,13 @@ func (l *Loan) Return() {
 	}
 	l.returns = nil
 }
+
+// Reuse empties a buffer for its next use. It lets go of one that a large row has made grow,
+// so that the many buffers which a row passes through do not each keep its size.
+func Reuse[B ~[]byte](buffer B) B {
+	const largest = 2 << 20
+	if cap(buffer) > largest {
+		return nil
+	}
+	return buffer[:0]
+}

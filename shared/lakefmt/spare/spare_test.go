@@ -37,3 +37,12 @@ func TestASliceOfAboutTheSameSizeIsLentAgain(t *testing.T) {
 		t.Error("it made a new one")
 	}
 }
+
+func TestOnlySmallBuffersAreReused(t *testing.T) {
+	if small := Reuse(make([]byte, 10, 1<<20)); len(small) != 0 || cap(small) != 1<<20 {
+		t.Errorf("a small buffer comes back with %d of %d bytes", len(small), cap(small))
+	}
+	if large := Reuse(make([]byte, 10, 4<<20)); large != nil {
+		t.Error("a large buffer is kept")
+	}
+}

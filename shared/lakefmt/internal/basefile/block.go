@@ -7,6 +7,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // blockReader walks the keys of a block. It decodes the other columns only for the rows that are asked for.
@@ -52,8 +53,10 @@ func newBlockReader(x *Index, columns []bool) *blockReader {
 
 func (r *blockReader) release() {
 	r.index, r.group, r.bytes, r.keys.loaded, r.seqnos.loaded = nil, nil, nil, nil, nil
+	r.record.Row = spare.Reuse(r.record.Row)
 	for i := range r.data {
 		r.data[i].loaded = nil
+		r.data[i].Close()
 	}
 	blockReaders.Put(r)
 }
@@ -101,7 +104,8 @@ func (r *blockReader) read() (*groupfile.Record, error) {
 	var ok bool
 	r.record.Instant, r.record.Seq, ok = r.stamper.Parse(r.seqnos.Text())
 	ok = ok && !r.keys.Damaged() && !r.seqnos.Damaged()
-	row := r.record.Row[:0]
+	r.record.Row = spare.Reuse(r.record.Row)
+	row := r.record.Row
 	for i, wanted := range r.wanted {
 		if wanted {
 			row = r.data[i].Append(row)
@@ -111,6 +115,11 @@ func (r *blockReader) read() (*groupfile.Record, error) {
 		}
 	}
 	r.record.Row = row
+	if r.passed == r.group.blocks[r.block].rows {
+		for i := range r.data {
+			r.data[i].Close()
+		}
+	}
 	if !ok {
 		return nil, errDamaged
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Encode writes a lightly compressed file of records to an empty buffer, and finishes that. It encodes row groups on all cores.
@@ -30,7 +31,7 @@ func Encode(ctx context.Context, out *stream.Buffer, layout *groupfile.Layout, p
 	})
 	whole := newWriter(out, light, layout, partition, name)
 	err := stream.Each(encoded, func(w *Writer) error {
-		defer rowGroupBuffers.Put(new(w.encoded))
+		defer rowGroupBuffers.Put(new(spare.Reuse(w.encoded)))
 		defer whole.join(w)
 		return whole.checkOrder(w.index.groups[0].blocks[0].firstKey)
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Writer writes one file to a buffer. It holds one row group, and the index.
@@ -89,10 +90,10 @@ func (w *Writer) endBlock() error {
 			column++
 		}
 	}
-	w.encoder.EndPage()
 	if err := rows.Finish(); err != nil {
 		w.malformed = fmt.Errorf("base file: a key up to %q: %w", w.index.lastKey, err)
 	}
+	w.encoder.EndPage()
 	return w.malformed
 }
 
@@ -127,7 +128,7 @@ func (w *Writer) endRowGroup() {
 	w.index.groups, w.group = append(w.index.groups, group), rowGroup{}
 	if w.out != nil {
 		w.out.Add(w.encoded)
-		w.encoded = w.encoded[:0]
+		w.encoded = spare.Reuse(w.encoded)
 	}
 }
 

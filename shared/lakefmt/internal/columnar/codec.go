@@ -3,6 +3,7 @@ package columnar
 import (
 	"encoding/binary"
 	"runtime"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -43,7 +44,7 @@ func (c Codec) compress(buffer, plain []byte) []byte {
 	if c == Snappy {
 		return s2.EncodeSnappy(buffer[:cap(buffer)], plain)
 	}
-	return zstdEncoder.EncodeAll(plain, buffer[:0])
+	return zstdEncoder.EncodeAll(plain, slices.Grow(buffer[:0], zstdEncoder.MaxEncodedSize(len(plain))))
 }
 
 // store is compress for a small page that would hardly shrink. Zstandard builds

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Definition levels. A scalar is null or present; a list goes on to hold items.
@@ -49,7 +50,7 @@ func leafType(t schema.Type) schema.Type {
 
 func (c *Column) start(field Field) {
 	c.field, c.leaf = field, leafType(field.Type)
-	c.chunk = chunk{bytes: c.bytes[:0], pages: c.pages[:0]}
+	c.chunk = chunk{bytes: spare.Reuse(c.bytes), pages: c.pages[:0]}
 	c.dictionary.reset()
 	c.bounds.reset()
 	c.clearPage()
@@ -57,7 +58,7 @@ func (c *Column) start(field Field) {
 
 func (c *Column) clearPage() {
 	c.repetitions, c.definitions = runWriter{runs: c.repetitions.runs[:0]}, runWriter{runs: c.definitions.runs[:0]}
-	c.values, c.present = c.values[:0], 0
+	c.values, c.present = spare.Reuse(c.values), 0
 }
 
 // Add takes the next row's value.

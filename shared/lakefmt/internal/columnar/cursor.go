@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Cursor reads one page that an [Encoder] wrote, a row at a time. Whatever the bytes, it stays
@@ -45,6 +46,11 @@ func (c *Cursor) reset(t schema.Type, codec Codec, page []byte) {
 	plain := codec.decompress(c.plain, page)
 	*c = Cursor{leaf: leafType(t), list: t.Kind == schema.List, plain: plain, values: plain, items: c.items}
 	c.width = plainWidth(c.leaf)
+}
+
+// Close lets go of a large page.
+func (c *Cursor) Close() {
+	c.plain, c.values, c.at, c.items = spare.Reuse(c.plain), nil, 0, spare.Reuse(c.items)
 }
 
 // Damaged reports whether a read since Open ran into bytes that no Encoder writes.

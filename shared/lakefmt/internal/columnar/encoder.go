@@ -64,13 +64,8 @@ func (c Codec) NewEncoder(fields []Field) *Encoder {
 	return e
 }
 
-// Release ends the encoder's use. One that a large row has made grow is not kept, since no account knows of the pool.
-func (e *Encoder) Release() {
-	const largestPage = 2 << 20
-	if cap(e.builder.plain) <= largestPage {
-		encoders.Put(e)
-	}
-}
+// Release ends the encoder's use.
+func (e *Encoder) Release() { encoders.Put(e) }
 
 // Column returns the column of the ith field.
 func (e *Encoder) Column(i int) *Column { return &e.columns[i] }

@@ -7,6 +7,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // pageBuilder holds the buffers in which a page is put together and compressed.
@@ -37,11 +38,12 @@ func (c *Column) endPage(p *pageBuilder) {
 		encoding, p.plain = format.Plain, append(p.plain, c.values...)
 		c.bounds.addPlain(c.leaf, c.values)
 	}
-	var page Span
-	c.bytes, page = c.appendPage(c.bytes, p, format.DataPage, c.definitions.count, encoding)
-	c.pages = append(c.pages, page)
-	c.count += int64(c.definitions.count)
+	count := c.definitions.count
 	c.clearPage()
+	var page Span
+	c.bytes, page = c.appendPage(c.bytes, p, format.DataPage, count, encoding)
+	c.pages = append(c.pages, page)
+	c.count += int64(count)
 }
 
 // fill writes a constant column as a dictionary of one string, and one run of its index.
@@ -87,7 +89,9 @@ func (c *chunk) appendPage(dst []byte, p *pageBuilder, kind format.PageType, val
 	}
 	dst = append(dst, endStruct, endStruct)
 	c.plainSize += int64(len(dst) - start + len(p.plain))
-	return append(dst, p.compressed...), Span{Offset: uint32(len(dst)), Size: uint32(len(p.compressed))}
+	compressed := p.compressed
+	p.plain, p.compressed = spare.Reuse(p.plain), spare.Reuse(compressed)
+	return append(dst, compressed...), Span{Offset: uint32(len(dst)), Size: uint32(len(compressed))}
 }
 
 // appendInt32Fields writes Thrift fields whose ids follow one another.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/varint"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Rows gathers encoded rows, for the columns to take their values from in turn. A loop
@@ -21,14 +22,14 @@ type Rows struct {
 // Add copies a row.
 func (r *Rows) Add(row schema.Row) {
 	r.next = append(r.next, len(r.bytes))
-	r.bytes = append(r.bytes, row...)
+	r.bytes = append(slices.Grow(r.bytes, len(row)+window), row...)
 	r.ends = append(r.ends, len(r.bytes))
 }
 
 // Finish empties the set. It fails unless the columns have taken exactly the rows' bytes.
 func (r *Rows) Finish() error {
 	sound := !r.malformed && slices.Equal(r.next, r.ends)
-	r.bytes, r.next, r.ends, r.malformed = r.bytes[:0], r.next[:0], r.ends[:0], false
+	r.bytes, r.next, r.ends, r.malformed = spare.Reuse(r.bytes), r.next[:0], r.ends[:0], false
 	if !sound {
 		return schema.ErrMalformed
 	}

@@ -75,7 +75,7 @@ func AppendVersion(dst []byte, version int, codec Codec, payload []byte) []byte 
 		dst = slices.Grow(dst, s2.MaxEncodedLen(len(payload))+trailerSize)
 		dst = dst[:len(dst)+len(s2.Encode(dst[len(dst):cap(dst)], payload))]
 	case Small:
-		dst = encoder.EncodeAll(payload, dst)
+		dst = encoder.EncodeAll(payload, slices.Grow(dst, encoder.MaxEncodedSize(len(payload))+trailerSize))
 	}
 	return finish(dst, start)
 }

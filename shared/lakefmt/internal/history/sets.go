@@ -88,6 +88,7 @@ func (b *batch) decode() (err error) {
 	for i := 0; err == nil && i < len(payloads); i++ {
 		payloads[i], err = frame.Borrow(b.Frames[i], b.loan)
 	}
+	clear(b.Frames) // A frame is as large as its largest change.
 	for i := 0; err == nil && i < len(b.Item); i++ {
 		set, own := Set{Commit: b.Item[i]}, payloads
 		if len(payloads) > 0 && (set.End > 0 || set.Total() == 0) {

@@ -79,10 +79,13 @@ func ahead[T, U any](
 			} else {
 				running.Go(run)
 			}
-			if len(queue) < width {
-				return nil
+			// With a full window, the next input would only lie in memory and wait.
+			for len(queue) >= width || held > share.Window() {
+				if err := deliver(); err != nil {
+					return err
+				}
 			}
-			return deliver()
+			return nil
 		})
 		for err == nil && len(queue) > 0 {
 			err = deliver()

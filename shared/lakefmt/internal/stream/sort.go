@@ -13,6 +13,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 // Pair is one item of a Sorter.
@@ -162,7 +163,7 @@ func (s *Sorter) Sorted() iter.Seq2[Pair, error] {
 			if c.in == nil {
 				return emit(c.Pair)
 			}
-			value = slices.Grow(value[:0], c.size)[:c.size]
+			value = slices.Grow(spare.Reuse(value), c.size)[:c.size]
 			if _, err := io.ReadFull(c.in, value); err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/history"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
 const (
@@ -119,7 +120,7 @@ func (p *packer) add(set history.Set) {
 		return
 	}
 	for _, piece := range changeset.Pieces(set.Changes, p.frameBytes) {
-		p.payload = changeset.Append(p.payload, piece, commit.Images)
+		p.payload = changeset.Append(slices.Grow(p.payload, changeset.Size(piece, commit.Images)), piece, commit.Images)
 		p.endFrame()
 	}
 	if set.Ends() {
@@ -129,9 +130,10 @@ func (p *packer) add(set history.Set) {
 
 func (p *packer) endFrame() {
 	if len(p.payload) > 0 {
-		p.compressed = frame.Append(p.compressed[:0], frame.Small, p.payload)
+		p.compressed = frame.Append(p.compressed, frame.Small, p.payload)
 		p.out.Add(p.compressed)
-		p.payload, p.size = p.payload[:0], p.size+len(p.payload)
+		p.size += len(p.payload)
+		p.payload, p.compressed = spare.Reuse(p.payload), spare.Reuse(p.compressed)
 	}
 }
 
