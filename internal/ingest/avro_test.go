@@ -219,9 +219,12 @@ func TestRegistryFailures(t *testing.T) {
 		}
 	}
 	records[0].Value = records[0].Value[:len(records[0].Value)-1]
+	if answer, err := send(registry.url); err != nil || answer.DeadLettered != 1 || len(answer.Commits) != 1 {
+		t.Errorf("a short datum gives %+v, %v", answer, err)
+	}
 	records[1].Value[4] = 99
-	if answer, err := send(registry.url); err != nil || answer.DeadLettered != 2 || len(answer.Commits) != 1 {
-		t.Errorf("a short datum and an unknown schema give %+v, %v", answer, err)
+	if answer, err := send(registry.url); !errors.Is(err, ingest.ErrSetting) || !strings.Contains(err.Error(), "ids/99") || answer.DeadLettered != 0 {
+		t.Errorf("an unknown schema gives %+v, %v", answer, err)
 	}
 	registry.status = http.StatusBadGateway
 	if _, err := send(registry.url); !errors.Is(err, lakefmt.ErrRetry) {

@@ -226,11 +226,15 @@ func (d *decoder) refuseFormat(s *partialBatch, err error) {
 // refuse handles a builder's error: a wrong setting refuses the whole batch, and a bad record becomes a dead letter.
 func (d *decoder) refuse(s *partialBatch, m *debezium.Message, err error) {
 	switch {
-	case errors.Is(err, debezium.ErrNoKey) && m.Kind == lakefmt.Tombstone, errors.Is(err, debezium.ErrNoRows):
+	case errors.Is(err, debezium.ErrNoKey) && m.Kind == lakefmt.Tombstone, errors.Is(err, debezium.ErrNeedless):
 		d.skip(skipTombstone)
 		return
+	case m.Kind == lakefmt.Tombstone && d.letter != nil: // It stays a dead letter, and holds up no other.
 	case errors.Is(err, ErrSetting):
-		s.refusal = err
+		if m.Kind == lakefmt.Tombstone {
+			d.job.needOrder() // Another decoder may have its delete.
+		}
+		s.refusal = fmt.Errorf("%s: %w", d.arrival.place, err)
 		return
 	case errors.Is(err, lakefmt.ErrTooLarge) && !d.job.req.Acknowledged:
 		d.job.stop(fmt.Errorf("%s: %w", d.arrival.place, err))

@@ -67,6 +67,9 @@ func (d *decoder) parsePart(p *recordPart, data []byte, schemaID string) (v json
 		case zeroID && p.isKey:
 			d.arrival.input.OpaqueKey = data
 			return v, nil
+		case errors.Is(err, registry.ErrNoSchema) && !zeroID:
+			// Every record of that schema would be a dead letter.
+			return v, lakefmt.Errorf(ErrSetting, "%w", err)
 		case err != nil:
 			return v, err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/source/debezium"
@@ -157,13 +158,25 @@ func (j *job) open(name string) *target {
 		return nil
 	}
 	config := j.tables.Config(name, t.stored)
-	t.Config, t.KeyFromRecords = &config, config.Source != "" && j.tables.Config(name, nil).Key == nil
+	t.Config, t.KeyFromRecords = &config, j.tables.Config(name, nil).Key == nil
+	if !t.isNew() {
+		t.Notices = sync.OnceValue(func() []lakefmt.Notice { return j.noticesOf(handle) })
+	}
 	if t.refusal == nil && !t.isNew() {
 		t.redeclared, err = tables.Redeclared(t.stored, t.Config, t.Schema)
 		t.refusal = cmp.Or(t.stored.CheckSuccessor(t.Config), err)
 	}
 	j.byName[name] = t
 	return j.addTarget(t)
+}
+
+func (j *job) noticesOf(handle *lake.Table) []lakefmt.Notice {
+	view, err := handle.View(j.ctx)
+	if err != nil {
+		j.stop(err)
+		return nil
+	}
+	return view.Status().Notices
 }
 
 // isAmbiguous reports a tombstone on a topic that carries several source tables. A tombstone names no table,

@@ -20,7 +20,7 @@ func Redeclared(stored, next *lakefmt.Config, s *schema.Schema) (shape *lakefmt.
 			continue
 		}
 		have, want := s.Columns[i].Type, declared.Type
-		if _, widens := schema.Widen(have, want); !widens || have.Kind == schema.String && want.Kind != schema.String {
+		if !converts(have, want) {
 			return nil, lakefmt.Errorf(lakefmt.ErrConflict, "setting columns declares %s as %s, but the table holds it as %s: "+
 				"remove the line, or load a new table", name, want, have)
 		}
@@ -28,4 +28,13 @@ func Redeclared(stored, next *lakefmt.Config, s *schema.Schema) (shape *lakefmt.
 		shape.Columns = append(shape.Columns, schema.Column{Name: name, Type: want})
 	}
 	return shape, nil
+}
+
+// converts reports whether a column's values mean the same under a declared type.
+func converts(have, want schema.Type) bool {
+	if _, widens := schema.Widen(have, want); widens {
+		return have.Kind != schema.String || want.Kind == schema.String
+	}
+	wider, promotes := schema.Promote(have, want)
+	return promotes && wider.Kind == want.Kind && have.Kind != schema.List
 }

@@ -14,6 +14,9 @@ func (c *Codec) CutTime(v jsontape.Value) (micros int64, ok bool) {
 	switch kind := c.Type.Kind; {
 	case kind != schema.Time && kind != schema.Timestamp:
 		return 0, false
+	case v.Kind() == jsontape.Object:
+		s := structured{value: v, ok: true, cut: true}
+		return s.instant(kind)
 	case v.Kind() == jsontape.String:
 		return parseISO(kind, fineFraction.ReplaceAll(v.Text(), []byte("$1")))
 	}
@@ -22,5 +25,5 @@ func (c *Codec) CutTime(v jsontape.Value) (micros int64, ok bool) {
 	if nanos%1000 < 0 {
 		micros--
 	}
-	return micros, ok && c.Encoding == Nanos
+	return micros, ok && c.Encoding == Nanos && nanos%1000 != 0
 }

@@ -10,31 +10,39 @@ import (
 
 // Debezium's time.precision.mode=structured sends a time as a struct of its fields, such as year, hour and nanos.
 
-// appendStructured reads such a Date, Time or Timestamp. It goes by way of ISO 8601, whose parser checks the ranges.
+// appendStructured reads such a Date, Time or Timestamp.
 func appendStructured(row schema.Row, t *schema.Type, v jsontape.Value) (schema.Row, error) {
+	date := structured{value: v, ok: true}
+	if t.Kind != schema.Time && v.Get("specialValue").Absent() && date.field("year")|date.field("month")|date.field("day") == 0 && date.ok {
+		return row.AppendNull(t.Kind), nil // MySQL's zero date is null in the other modes too.
+	}
 	s := structured{value: v, ok: true}
+	n, ok := s.instant(t.Kind)
+	if !ok {
+		return row, mismatch(t, v)
+	}
+	return row.AppendInt(n), nil
+}
+
+// instant goes by way of ISO 8601, whose parser checks the ranges.
+func (s *structured) instant(kind schema.Kind) (int64, bool) {
 	var buffer [64]byte
 	text := buffer[:0]
-	switch special := string(v.Get("specialValue").Text()); {
+	switch special := string(s.value.Get("specialValue").Text()); {
 	case special == "POSITIVE_INFINITY":
 		text = append(text, "infinity"...)
 	case special == "NEGATIVE_INFINITY":
 		text = append(text, "-infinity"...)
-	case t.Kind == schema.Time:
+	case kind == schema.Time:
 		text = s.appendClock(text)
-	case s.field("year") == 0 && s.field("month") == 0 && s.field("day") == 0 && s.ok:
-		return row.AppendNull(t.Kind), nil // MySQL's zero date is null in the other modes too.
 	default:
 		text = fmt.Appendf(text, "%+05d-%02d-%02d", s.field("year"), s.field("month"), s.field("day"))
-		if t.Kind == schema.Timestamp {
+		if kind == schema.Timestamp {
 			text = s.appendClock(append(text, 'T'))
 		}
 	}
-	n, ok := parseISO(t.Kind, text)
-	if !ok || !s.ok {
-		return row, mismatch(t, v)
-	}
-	return row.AppendInt(n - s.offset()*microsPerSecond), nil
+	n, ok := parseISO(kind, text)
+	return n - s.offset()*microsPerSecond, ok && s.ok
 }
 
 // structuredText reads a time of day with a zone, or a duration, as the text that the other modes send.
@@ -68,6 +76,8 @@ func appendSeconds(dst []byte, nanos int64) []byte {
 type structured struct {
 	value jsontape.Value
 	ok    bool
+	// cut leaves out the digits below a microsecond.
+	cut bool
 }
 
 func (s *structured) field(name string) int64 {
@@ -77,7 +87,11 @@ func (s *structured) field(name string) int64 {
 }
 
 func (s *structured) appendClock(dst []byte) []byte {
-	return fmt.Appendf(dst, "%02d:%02d:%02d.%09d", s.field("hour"), s.field("minute"), s.field("second"), s.field("nanos"))
+	nanos := s.field("nanos")
+	if s.cut {
+		nanos -= nanos % 1000
+	}
+	return fmt.Appendf(dst, "%02d:%02d:%02d.%09d", s.field("hour"), s.field("minute"), s.field("second"), nanos)
 }
 
 // offset returns the seconds by which the fields are ahead of UTC.

@@ -18,19 +18,17 @@ type adapter struct {
 	appendServer func(dst []byte, s *source, snapshot bool) []byte
 	// appendTopic writes the source table's default topic. If nil, that is the name, the schema or else the database, and the table.
 	appendTopic func(dst []byte, s *source) []byte
-	// fineTimes means that ordinary columns hold times finer than a microsecond.
-	fineTimes bool
 }
 
 var (
 	postgres  = &adapter{locate: locatePostgres, appendServer: byName}
 	mysql     = &adapter{locate: locateMySQL, appendServer: appendMySQLServer}
-	oracle    = &adapter{locate: locateOracle, appendServer: byName, fineTimes: true}
+	oracle    = &adapter{locate: locateOracle, appendServer: byName}
 	ownFeed   = &adapter{locate: locateFeed, appendServer: func(dst []byte, s *source, _ bool) []byte { return join(dst, s.name, s.table) }}
-	unknown   = &adapter{fineTimes: true}
+	unknown   = &adapter{}
 	vitess    = &adapter{appendTopic: func(dst []byte, s *source) []byte { return join(dst, s.name, s.keyspace, s.table) }}
 	sqlServer = &adapter{
-		locate: locateSQLServer, fineTimes: true,
+		locate:       locateSQLServer,
 		appendServer: func(dst []byte, s *source, _ bool) []byte { return join(dst, s.name, s.db) },
 		appendTopic:  func(dst []byte, s *source) []byte { return join(dst, s.name, s.db, s.schema, s.table) },
 	}

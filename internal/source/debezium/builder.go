@@ -34,6 +34,8 @@ type Table struct {
 	Schema *schema.Schema
 	// KeyFromRecords means that no setting gives the key, so the records must go on agreeing with it.
 	KeyFromRecords bool
+	// Notices returns the table's, and may ask the store. It is nil for a new table.
+	Notices func() []lakefmt.Notice
 }
 
 // Builder makes one table's events on one goroutine. For input with no schema it infers types from the
@@ -55,10 +57,8 @@ type Builder struct {
 	origins      origins
 	// borrowed holds, for each shape that lacks a key column, the shape with it.
 	borrowed map[*lakefmt.Shape]*lakefmt.Shape
-	// cutsTimes means that the message's times may lose their digits below a microsecond.
+	// cutsTimes means that times may lose their digits below a microsecond. The sender of a plain row can mend it instead.
 	cutsTimes bool
-	// wrappedColumn is the new column that looked like one of Avro's unions, if any.
-	wrappedColumn string
 
 	encoder codec.Encoder
 	values  []jsontape.Value
@@ -104,8 +104,10 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 	e := lakefmt.Event{Kind: m.Kind}
 	e.Position, b.scratch = m.position(b.scratch)
 	e.Position.Origin = b.originOf(m, e.Position.Snapshot)
-	// An unwrapped row may be of any connector.
-	b.cutsTimes = m.source.adapter != nil && (m.source.adapter.fineTimes || m.form == unwrapped && m.source.connector.Absent() && e.Position.Log == 0)
+	if m.source.adapter == sqlServer && e.Position.Log == 0 && !m.source.commitLSN.Absent() {
+		b.adviseOffsets(m, "do not fit in eight bytes")
+	}
+	b.cutsTimes = m.form != plain
 	if e.Position.Snapshot {
 		m.placeInSnapshot(&e.Position)
 	}
@@ -130,6 +132,7 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 		}
 	default:
 		e.Fresh = m.inserted
+		b.checkBareKey(m)
 		err = b.encode(&e, m, m.row, wholeRow)
 	}
 	if err != nil {
@@ -142,34 +145,6 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 		}
 	}
 	return append(events, e), nil
-}
-
-// checkKey gives a table with no key that of the message, and refuses a Kafka key that has gained a column.
-func (b *Builder) checkKey(m *Message) error {
-	config := b.table.Config
-	if config.Keyless {
-		return nil
-	}
-	if len(config.Key) == 0 {
-		if config.Key = b.withRouterField(m.newTableKey(), m); len(config.Key) > 0 {
-			b.layouts = layouts{}
-		}
-		return nil
-	}
-	if !b.table.KeyFromRecords || m.key.value.Kind() != jsontape.Object || m.Kind != lakefmt.Put {
-		return nil
-	}
-	members := 0
-	for range m.key.value.All() {
-		members++
-	}
-	// Rows that differ only in the new key column would overwrite each other.
-	if members > len(config.Key) && b.holdsKey(m.key.value) && len(m.namedKey()) > len(config.Key) {
-		return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v, "+
-			"which cannot change. If that still identifies a row, confirm it in the setting key. Otherwise give the topic to a new table "+
-			"with the setting topics, and have the source send a snapshot", m.namedKey(), config.Key)
-	}
-	return nil
 }
 
 func (b *Builder) holdsKey(v jsontape.Value) bool {
@@ -269,8 +244,10 @@ func (b *Builder) fill(l *layout) (err error) {
 		var row schema.Row
 		if row, err = b.encoder.Append(b.row, &f.codec, v); err == nil {
 			b.row = row
-		} else if !b.cutTime(f, v) {
+		} else if micros, isFine := f.codec.CutTime(v); !isFine || !b.cutsTimes {
 			return fmt.Errorf("column %q: %w; mend the record, or give the column its type in the setting columns", f.name, err)
+		} else if err := b.cutTime(f, v, micros); err != nil {
+			return err
 		}
 	}
 	return nil

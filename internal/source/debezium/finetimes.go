@@ -6,25 +6,33 @@ import (
 
 	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
+// exactTypes gives the declaration that keeps every digit of a time, by the form in which that is sent.
+var exactTypes = map[jsontape.Kind]string{jsontape.Number: "bigint", jsontape.String: "string", jsontape.Object: "json"}
+
 // cutTime encodes a time that is finer than a microsecond without its last digits, and says so.
-// It does not for a key, since two rows could then become one.
-func (b *Builder) cutTime(f *field, v jsontape.Value) bool {
-	if !b.cutsTimes || slices.Contains(b.table.Config.Key, f.name) {
-		return false
-	}
-	micros, ok := f.codec.CutTime(v)
-	if !ok {
-		return false
+// In a key it stops the table, since two rows could become one.
+func (b *Builder) cutTime(f *field, v jsontape.Value, micros int64) error {
+	const remedy = "to keep them as they are sent, load a new table with `%[1]s: %[2]s` in the setting columns"
+	if slices.Contains(b.table.Config.Key, f.name) {
+		return lakefmt.Errorf(ErrSetting, "key column %[1]q has times finer than a microsecond, and rows could merge without those digits: "+remedy,
+			f.name, exactTypes[v.Kind()])
 	}
 	b.row = b.row.AppendInt(micros)
 	if !b.noticed("time-cut", f.name) {
-		remedy := "to keep them, convert the column to text before it is sent"
-		if f.codec.Encoding == codec.Nanos {
-			remedy = fmt.Sprintf("to keep them, as a count of nanoseconds, load a new table with %s: bigint in the setting columns", f.name)
-		}
-		b.notice("time-cut", f.name, fmt.Sprintf("column %q has times finer than a microsecond, whose further digits are cut off: %s", f.name, remedy))
+		b.notice("time-cut", f.name, fmt.Sprintf("column %[1]q has times finer than a microsecond, whose further digits are cut off: "+remedy,
+			f.name, exactTypes[v.Kind()]))
 	}
-	return true
+	return nil
+}
+
+// holdsAsTime reports a column that the table has as a time, though it is declared to be kept as sent. The first release ignored such a line.
+func (b *Builder) holdsAsTime(f *field, declared codec.Codec) bool {
+	if b.table.Schema == nil || !f.isKeptAs(declared.Item().Kind) {
+		return false
+	}
+	i := b.table.Schema.Index(f.name)
+	return i >= 0 && b.table.Schema.Columns[i].Type.Kind == f.codec.Type.Kind
 }

@@ -29,6 +29,9 @@ var foreignFormats = []foreignFormat{
 	{"Canal's JSON", useDebezium, "data", func(v jsontape.Value) bool {
 		return v.Get("data").Kind() == jsontape.Array && isOneOf(v.Get("type"), "INSERT UPDATE DELETE") && hasOnly(v, "data old type database table ts")
 	}},
+	{"TiCDC's simple protocol", "set protocol=debezium in the changefeed's sink", "buildTs", func(v jsontape.Value) bool {
+		return hasAll(v, "version type commitTs")
+	}},
 	{"Maxwell's JSON", useDebezium, "type", isMaxwell},
 	{"AWS DMS's JSON", useDebezium, "metadata", func(v jsontape.Value) bool {
 		metadata := v.Get("metadata")
@@ -45,7 +48,7 @@ var foreignFormats = []foreignFormat{
 	{"wal2json's output", useDebezium, "action", func(v jsontape.Value) bool {
 		return isOneOf(v.Get("action"), "B C I U D T M") && hasOnly(v, "action xid timestamp origin lsn nextlsn schema table columns identity pk")
 	}},
-	{"a CockroachDB changefeed", useDebezium, "after", func(v jsontape.Value) bool {
+	{cockroachFormat, useDebezium, "after", func(v jsontape.Value) bool {
 		return hasAny(v, "updated mvcc_timestamp key") && hasOnly(v, "after before updated mvcc_timestamp key topic")
 	}},
 	{"a DynamoDB stream", useDebezium, "dynamodb", func(v jsontape.Value) bool { return hasAll(v, "eventName") && hasAll(v.Get("dynamodb"), "Keys") }},
@@ -56,6 +59,7 @@ var foreignFormats = []foreignFormat{
 }
 
 const (
+	cockroachFormat   = "a CockroachDB changefeed"
 	cloudEventsRemedy = "set value.converter to JsonConverter or to Avro's converter, in place of CloudEventsConverter"
 	mongoRemedy       = "use Debezium's MongoDB connector with the transform ExtractNewDocumentState, and the setting key: [_id]"
 )
@@ -109,7 +113,7 @@ func isMaxwell(v jsontape.Value) bool {
 }
 
 // refuseImages returns an error for an envelope whose before and after are not rows of plain values.
-func (m *Message) refuseImages() error {
+func (m *Message) refuseImages(op jsontape.Value) error {
 	image := m.row.value
 	if image.Absent() {
 		image = m.before.value
@@ -119,6 +123,12 @@ func (m *Message) refuseImages() error {
 		return Unreadable("MongoDB's envelopes, with each document as text", mongoRemedy)
 	case "cassandra", "scylla":
 		return Unreadable("the cells of the connector "+string(connector), "convert the records to whole plain rows")
+	}
+	if capture := m.source.capture; string(op.Text()) == "u" && isOneOf(capture, "OLD_AND_NEW_VALUES NEW_VALUES") {
+		return Unreadable("Spanner's updates of the changed columns alone", "give the change stream value_capture_type = 'NEW_ROW', and load a new table")
+	}
+	if op.Absent() && m.key.value.Kind() == jsontape.Array {
+		return Unreadable(cockroachFormat, useDebezium)
 	}
 	if isWrappedRecord(image) {
 		return errUnions

@@ -23,6 +23,8 @@ func (b *Builder) inferAndFill(l *layout, m *Message, cause error) (*layout, err
 	for i, v := range b.values {
 		if c, ok := b.widen(&fields[i], v, l.shape.Whole); ok {
 			fields[i].codec, widened = c, append(widened, i)
+		} else if err := b.refuseRetyped(&fields[i], v, m); err != nil {
+			return nil, err
 		}
 	}
 	if widened == nil {
@@ -71,6 +73,28 @@ func (b *Builder) widen(f *field, v jsontape.Value, whole bool) (codec.Codec, bo
 		wider = of(schema.Float64, codec.Lossless)
 	}
 	return wider, b.fits(&wider, v)
+}
+
+// refuseRetyped stops the table where a database's column of integers has become a numeric or a time with a zone.
+// With no schema neither can be converted, and every later row would be a dead letter.
+func (b *Builder) refuseRetyped(f *field, v jsontape.Value, m *Message) error {
+	text := v.Text()
+	if !f.inferred || !f.codec.Type.IsInteger() || len(text) == 0 || m.source.connector.Absent() && m.located.Log == 0 || b.fits(&f.codec, v) {
+		return nil
+	}
+	var declaration, then string
+	switch _, isTime := codec.InferTime(text); {
+	case isTime:
+		declaration, then = "string", ", and have the source send its rows again, since older ones keep their numbers"
+	case decimalText.Match(text):
+		declaration = `{type: "decimal(P,S)", encoding: string}`
+	case looksDecimal(text) && !word.Match(text):
+		declaration = "decimal(P,S)"
+	default:
+		return nil
+	}
+	return lakefmt.Errorf(ErrSetting, "column %q holds integers, but the source now sends %s with no schema, as after a change of its type: "+
+		"add the line `%s: %s` to the setting columns%s", f.name, v, f.name, declaration, then)
 }
 
 // noteDropped marks the known columns that a whole row lacks.
@@ -133,6 +157,7 @@ func looksDecimal(text []byte) bool {
 
 var (
 	decimalText = regexp.MustCompile(`^-?\d+\.\d+$`)
+	word        = regexp.MustCompile(`^([A-Z]?[a-z]+|NULL)$`)
 	dateName    = regexp.MustCompile(`(?i)date|day|_on$`)
 	moneyName   = regexp.MustCompile(`(?i)amount|balance|cost|fee|price|total`)
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// ErrNoRows is the error for a tombstone whose key has no type yet, because the table has never had a row. It can be skipped.
-var ErrNoRows = errors.New("the table has no rows")
+// ErrNeedless is the error for a tombstone that can be skipped: the table has never had a row, or deletes also come as events.
+var ErrNeedless = errors.New("the tombstone has nothing to delete")
 
 // MongoDB's connector calls a document's _id "id" in the Kafka key.
 const documentID, documentKey = "_id", "id"
@@ -56,6 +56,46 @@ func (m *Message) newTableKey() []string {
 	return names
 }
 
+// checkKey gives a table with no key that of the message, and refuses a Kafka key that has gained a column.
+func (b *Builder) checkKey(m *Message) error {
+	config := b.table.Config
+	if config.Keyless {
+		return nil
+	}
+	if len(config.Key) == 0 {
+		if config.Key = b.withRouterField(m.newTableKey(), m); len(config.Key) > 0 {
+			b.layouts = layouts{}
+		}
+		return nil
+	}
+	if !b.table.KeyFromRecords || m.Kind != lakefmt.Put || !b.hasOtherKeyColumn(m) {
+		return nil
+	}
+	if !b.holdsKey(m.key.value) {
+		b.adviseChangedKey(m)
+		return nil
+	}
+	// Rows that differ only in the new key column would overwrite each other.
+	return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v, "+
+		"which cannot change. If that still identifies a row, confirm it in the setting key. Otherwise give the topic to a new table "+
+		"with the setting topics, and have the source send a snapshot", m.namedKey(), config.Key)
+}
+
+// hasOtherKeyColumn reports a Kafka key with a column of the row that the table's key lacks.
+func (b *Builder) hasOtherKeyColumn(m *Message) bool {
+	key := b.table.Config.Key
+	if m.key.value.Kind() != jsontape.Object || key[0] == documentID {
+		return false
+	}
+	for member := range m.key.value.All() {
+		isIt := func(name string) bool { return name == string(member.Name()) }
+		if !slices.ContainsFunc(key, isIt) && has(m.row.value, string(member.Name())) {
+			return true
+		}
+	}
+	return false
+}
+
 // encodeKey encodes the key of a delete. It prefers the Kafka key, because before may hold made-up zeros.
 func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
 	key := b.table.Config.Key
@@ -73,11 +113,13 @@ func (b *Builder) encodeKey(e *lakefmt.Event, m *Message) error {
 		return b.encode(e, m, fromKafka, keyOnly)
 	case len(key) == 1 && key[0] == documentID && has(fromKafka.value, documentKey) && m.row.value.Get(documentID).Absent():
 		return b.encodeDocumentKey(e, m)
+	case m.Kind == lakefmt.Tombstone && (fromKafka.value.Kind() == jsontape.Object || b.hasNotice(otherKey)):
+		return b.refuseTombstone(m)
 	case m.row.value.Absent() && m.RawKey() != nil && fromKafka.value.Kind() != jsontape.Object:
 		return b.encodeBareKey(e, m)
-	case fromKafka.value.Kind() == jsontape.Object:
-		b.notice("foreign-key", "", fmt.Sprintf("the Kafka key %v lacks the table's key %v, so a delete finds its row only if the source "+
-			"sends whole old rows: in PostgreSQL, set REPLICA IDENTITY FULL", m.namedKey(), key))
+	case fromKafka.value.Kind() == jsontape.Object || b.isOtherBareKey(m):
+		b.notice(foreignKey, "", fmt.Sprintf("the Kafka key is not the table's key %v, so tombstones are skipped, and a delete finds its row "+
+			"only if the source sends whole old rows: in PostgreSQL, set REPLICA IDENTITY FULL", key))
 	}
 	if m.row.value.Kind() != jsontape.Object {
 		return fmt.Errorf("a delete needs the key %v, in its Kafka key or in before", key)
@@ -101,8 +143,8 @@ func (b *Builder) encodeBareKey(e *lakefmt.Event, m *Message) error {
 	key, format := m.key.value, "neither a JSON object nor Avro"
 	readable := len(b.table.Config.Key) == 1 && !key.Absent() && key.Kind() != jsontape.Array
 	if names, values := splitStruct(key.Text()); bytes.HasPrefix(key.Text(), []byte(structStart)) {
-		if m.Kind == lakefmt.Tombstone && b.known[b.table.Config.Key[0]].codec.Type.Kind == schema.Unknown {
-			return ErrNoRows
+		if m.Kind == lakefmt.Tombstone && !b.hasHadRows() {
+			return ErrNeedless
 		}
 		key, readable = b.parseStruct(names, values)
 		format = "StringConverter's text"

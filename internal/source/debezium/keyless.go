@@ -92,6 +92,7 @@ func (b *Builder) expectedColumns(m *Message, old datum) (names []string) {
 func (b *Builder) identify(e *lakefmt.Event, m *Message) {
 	k := e.Keyless
 	b.scratch = append(append(b.scratch[:0], m.source.row.Raw()...), byte(m.Kind))
+	b.scratch = append(b.scratch, m.source.redoRecord.Raw()...)
 	if m.Kind == lakefmt.Put {
 		b.scratch = m.appendImage(b.scratch, m.before.value)
 	}

@@ -161,7 +161,7 @@ func (b *Builder) declaredLayout(id layoutID) (*layout, error) {
 		if known := b.known[f.name].codec; known.Item().Kind == schema.Object && strings.HasPrefix(f.semantic, structuredPrefix) {
 			f.codec = known // A column that holds these structs as JSON cannot change its type.
 		}
-		if declared, ok := b.declared[f.name]; ok {
+		if declared, ok := b.declared[f.name]; ok && !b.holdsAsTime(&f, declared) {
 			f = f.withDeclaration(declared)
 		} else if b.known[f.name].codec.Type.Kind == schema.Unknown {
 			// Remember the type, for a later key that comes with no schema.

@@ -232,7 +232,7 @@ func (m *Message) readEnvelope(o *envelopeMembers, s *connectSchema) error {
 		m.Skip = "message"
 		return nil
 	}
-	if err := cmp.Or(m.refuseImages(), m.setOp(o.op)); err != nil {
+	if err := cmp.Or(m.refuseImages(o.op), m.setOp(o.op)); err != nil {
 		return err
 	}
 	switch {

@@ -107,13 +107,21 @@ func (b *Builder) originOf(m *Message, snapshot bool) *lakefmt.Origin {
 		o.byName[origin] = &origin
 		b.arena.Size += int64(len(o.table) + len(o.server))
 		b.checkRouterField(m)
-		if connector := fmt.Sprintf("%.40s", m.source.connector.Text()); adapter.locate == nil {
-			b.notice("ordered-by-offsets", connector, fmt.Sprintf("the positions of connector %q are not known, so its events are ordered by their "+
-				"Kafka offsets, or else as they arrive: what it sends again after a restart is applied again, and shows twice in the feed", connector))
+		if adapter.locate == nil {
+			b.adviseOffsets(m, "are not known")
 		}
 	}
 	o.last = o.byName[origin]
 	return o.last
+}
+
+// adviseOffsets says that a connector's positions are not used, and why.
+func (b *Builder) adviseOffsets(m *Message, reason string) {
+	const code = "ordered-by-offsets"
+	if connector := fmt.Sprintf("%.40s", m.source.connector.Text()); !b.noticed(code, connector) {
+		b.notice(code, connector, fmt.Sprintf("the positions of connector %q %s, so its events are ordered by their Kafka offsets, or else "+
+			"as they arrive: what it sends again after a restart is applied again, and shows twice in the feed", connector, reason))
+	}
 }
 
 // appendSourceTable writes a name that no other connector's table has. The topic stands in for what the source leaves out,

@@ -28,9 +28,13 @@ func (b *Builder) withRouterField(key []string, m *Message) []string {
 
 // checkRouterField gives advice, once, where a table merges source tables by a key that does not tell them apart.
 func (b *Builder) checkRouterField(m *Message) {
-	if key := b.table.Config.Key; b.merges() && m.lends(routedFrom) && !slices.Contains(key, routedFrom) {
-		b.notice("router-key", "", fmt.Sprintf("the records are from several source tables, and the key %v does not name the table, so rows with "+
-			"the same key overwrite each other: if there can be such rows, write to a new table whose key has %s too", key, routedFrom))
+	key := b.table.Config.Key
+	for _, name := range append(m.namedKey(), routedFrom) {
+		isAdded := name == routedFrom || m.Kind == lakefmt.Put && !has(m.row.value, name) && b.holdsKey(m.key.value)
+		if isAdded && b.merges() && m.lends(name) && !slices.Contains(key, name) {
+			b.notice("router-key", "", fmt.Sprintf("the records are from several source tables, and the key %v does not name the table, so rows with "+
+				"the same key overwrite each other: if there can be such rows, write to a new table whose key has %.80s too", key, name))
+		}
 	}
 }
 

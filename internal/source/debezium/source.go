@@ -17,6 +17,8 @@ type source struct {
 	changeLSN, commitLSN           jsontape.Value
 	scn, commitSCN, redoRecord     jsontape.Value
 	version, seq, key              jsontape.Value
+	// capture is Spanner's, and says which columns an update has.
+	capture jsontape.Value
 	// adapter is nil for a plain row and for a tombstone.
 	adapter *adapter
 	// read means that the op is that of a snapshot row.
@@ -72,6 +74,8 @@ func (s *source) set(name []byte, v jsontape.Value) {
 		s.redoRecord = v
 	case "row", "event_serial_no", "ssn":
 		s.row = v
+	case "value_capture_type":
+		s.capture = v
 	case "gtid":
 		s.gtid = v
 	case "version":

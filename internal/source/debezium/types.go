@@ -1,6 +1,8 @@
 package debezium
 
 import (
+	"strings"
+
 	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -94,7 +96,7 @@ func (f field) withDeclaration(declared codec.Codec) field {
 	switch {
 	case f.codec.Encoding == codec.WideDecimal && want == schema.Decimal:
 		declared.Encoding, declared.Scale = codec.Default, f.codec.Scale
-	case f.codec.Encoding == codec.Nanos && want == schema.Int64:
+	case f.isKeptAs(want):
 	case f.semantic != "":
 		return f
 	case have == schema.String && (want == schema.Decimal || want == schema.Object):
@@ -107,4 +109,17 @@ func (f field) withDeclaration(declared codec.Codec) field {
 	}
 	f.codec = declared
 	return f
+}
+
+// isKeptAs reports a time that a declaration keeps in the form in which it is sent, with all of its digits.
+func (f field) isKeptAs(want schema.Kind) bool {
+	switch have := f.codec.Item().Kind; {
+	case have != schema.Time && have != schema.Timestamp:
+		return false
+	case strings.HasPrefix(f.semantic, structuredPrefix):
+		return want == schema.Object
+	case f.codec.Encoding == codec.Text:
+		return want == schema.String
+	}
+	return f.codec.Encoding == codec.Nanos && want == schema.Int64
 }

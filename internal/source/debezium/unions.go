@@ -2,8 +2,6 @@ package debezium
 
 import (
 	"bytes"
-	"fmt"
-	"slices"
 
 	"github.com/cdclake/cdclake/internal/source/jsontape"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -52,23 +50,15 @@ func isUnion(v jsontape.Value) bool {
 	return isWrappedRecord(v)
 }
 
-// refuseUnions looks at a row with no schema that does not fit the types known so far. A union is certain in a key,
-// or in a column of another type. One new column may well hold such JSON, so it takes a second to refuse the records.
+// refuseUnions looks at a row with no schema that does not fit the types known so far. A column that is json already takes any value.
 func (b *Builder) refuseUnions(l *layout, m *Message) error {
 	if m.form == plain || m.fromFeed {
 		return nil
 	}
 	for i, v := range b.values {
-		f := &l.fields[i]
-		if f.codec.Type.Kind == schema.Object || !isUnion(v) {
-			continue
-		}
-		if f.codec.Type.Kind != schema.Unknown || slices.Contains(l.key, i) || b.wrappedColumn != "" && b.wrappedColumn != f.name {
+		if l.fields[i].codec.Type.Kind != schema.Object && isUnion(v) {
 			return errUnions
 		}
-		b.wrappedColumn = f.name
-		b.notice("avro-union", f.name, fmt.Sprintf("column %q is kept as JSON, but looks like a value that Avro's console consumer has wrapped in a union. "+
-			"If it is, send the topic's bytes with cdclake connect, to a new table", f.name))
 	}
 	return nil
 }

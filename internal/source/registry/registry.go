@@ -20,7 +20,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// An error that a retry may cure is a lakefmt.ErrRetry. Any other, except ErrSetting, means that the record is bad.
+// An error that a retry may cure is a lakefmt.ErrRetry. Any other, except these two, means that the record is bad.
 var (
 	// ErrSetting marks an error that the registry's URL or credentials cause.
 	ErrSetting = errors.New("the schema registry is not set up")
@@ -139,7 +139,8 @@ func (c *Client) fetch(ctx context.Context, path string) (*document, error) {
 	case err != nil || status >= http.StatusInternalServerError || status == http.StatusTooManyRequests:
 		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "the schema registry failed to answer for %s (%s): send the records again", path, response.Status)
 	case json.Unmarshal(body, &answer) == nil && answer.ErrorCode == schemaNotFound:
-		return nil, lakefmt.Errorf(ErrNoSchema, "the schema registry has no %s: check that it is the one that the connector uses", path)
+		return nil, lakefmt.Errorf(ErrNoSchema, "the schema registry has no %s: set LAKE_SCHEMA_REGISTRY_URL to the one that the connector uses, "+
+			"or register the schema again under its ID", path)
 	case status != http.StatusOK || answer.Schema == "":
 		return nil, lakefmt.Errorf(ErrSetting, "%s gave no schema (%s): check the URL, user and password in LAKE_SCHEMA_REGISTRY_URL", address.Redacted(), response.Status)
 	case answer.SchemaType != "" && answer.SchemaType != "AVRO":
