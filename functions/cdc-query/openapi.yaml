@@ -615,6 +615,7 @@ components:
               oldest: {$ref: "#/components/schemas/Instant"}
               failing: {type: boolean, description: "A publication has been unfinished for four leases, or writes are refused."}
               behind_seconds: {type: number, description: The age of the oldest of them.}
+              moved_from: {type: string, description: "The folder that Iceberg's metadata names, if the table is now found in another."}
         publish_every_seconds: {type: number, description: The table's publish.every.}
         unpublished: {type: integer, description: Publications that were begun and are not finished.}
         active_instants: {type: integer}

@@ -84,4 +84,6 @@ type PublishStatus struct {
 	Oldest Instant `json:"oldest,omitempty"`
 	// Failing means that a publication has been unfinished for four leases, or that so many wait that writes are refused.
 	Failing bool `json:"failing,omitempty"`
+	// MovedFrom is the folder that Iceberg's metadata names, if the table is now found in another.
+	MovedFrom string `json:"moved_from,omitempty"`
 }

@@ -63,7 +63,7 @@ func (c *console) publish(ctx context.Context, only string) (failures error) {
 		case !c.pretty:
 			failures = errors.Join(failures, c.printJSON(p))
 		case p.Published == 0:
-			c.printf("%s: nothing to publish\n", c.paint(bold, p.Table))
+			c.printf("%s: all formats are up to date\n", c.paint(bold, p.Table))
 		default:
 			c.printf("%s: published %s\n", c.paint(bold, p.Table), counted(p.Published, "commit"))
 		}

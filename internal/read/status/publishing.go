@@ -14,6 +14,11 @@ const (
 
 func publishWarnings(t *Table) (warnings []Warning) {
 	for _, p := range t.Publishing {
+		if p.MovedFrom != "" {
+			warnings = append(warnings, Warning{Code: "moved", Subject: string(p.Format), Message: fmt.Sprintf(
+				"Iceberg's readers look for this table's files in %s, where it was last published. If the lake was moved or copied, run: cdclake publish %s",
+				p.MovedFrom, t.Table)})
+		}
 		if !p.Failing && p.BehindSeconds <= t.PublishEverySeconds+tolerance.Seconds() {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // behindSince returns since when a format has lacked something, other than the open range.
@@ -162,6 +163,10 @@ func (v *Views) Status(s *state.State) (all []lakefmt.PublishStatus) {
 		status := lakefmt.PublishStatus{Format: format}
 		if shown := s.Shown(format); shown != nil {
 			status.Instant = shown.Instant
+			// Delta's names are relative.
+			if format == lakefmt.Iceberg && shown.Location != storage.Location(v.table.Blobs.Store) {
+				status.MovedFrom = shown.Location
+			}
 		}
 		if status.Behind, status.Oldest = commitsAfter(s, status.Instant); status.Behind > 0 && s.Shown(format) == nil {
 			status.Oldest = max(status.Oldest, s.Views.Series[format].Configured)
