@@ -20,6 +20,8 @@ var suites = []struct {
 }{
 	{"folder", inFolder((*bench).course)},
 	{"minio", onMinIO((*bench).course)},
+	{"arrow", inFolder((*bench).arrow)},
+	{"arrow-minio", onMinIO((*bench).arrow)},
 	{"sustained", inFolder((*bench).sustained)},
 	{"sustained-minio", onMinIO((*bench).sustained)},
 	{"latency", (*bench).latency},

@@ -18,6 +18,8 @@ type Answer struct {
 	Commits []Commit       `json:"commits"`
 	// FirstBad gives the place and reason of the first record that could not be decoded.
 	FirstBad string `json:"-"`
+	// Notes tells a person what was skipped or assumed in a file.
+	Notes []string `json:"-"`
 	// Immediate means that one of the tables has publish.every of zero, so its readers expect no delay.
 	Immediate bool `json:"-"`
 }

@@ -118,7 +118,7 @@ func (s *Service) checked(r Request) (Request, error) {
 	case !slices.Contains(Operations, string(r.operation())):
 		return r, invalid("op %.40q is unknown%s: use one of %s", r.Op, nearmatch.Hint(r.Op, Operations), strings.Join(Operations, ", "))
 	case r.Input != "" && r.Input != inputRows && r.Input != "debezium":
-		return r, invalid("input %.40q is unknown: use rows for plain rows, or debezium", r.Input)
+		return r, invalid("input %.40q is unknown: use rows for plain rows, or debezium; cdclake ingest also takes csv, tsv and parquet", r.Input)
 	case dropping && (r.Table == "" || len(r.Partitions) == 0):
 		return r, invalid("op delete_partition needs a table and a partition, such as order_date=2026-12-01")
 	case !dropping && len(r.Partitions) > 0:

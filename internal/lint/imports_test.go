@@ -43,7 +43,7 @@ var bans = []struct{ folders, imports []string }{
 	{[]string{engine + "internal/state"}, []string{"context", "os", "math/rand/v2", module + engine + "storage"}},
 	// Decoders, the pipeline and the renderers work the same in a function and in the CLI.
 	{
-		[]string{"internal/source/debezium", "internal/source/registry", "internal/source/framing", "internal/source/codec", "internal/ingest", "internal/read"},
+		[]string{"internal/source/debezium", "internal/source/registry", "internal/source/framing", "internal/source/codec", "internal/source/tabular", "internal/ingest", "internal/read"},
 		[]string{module + "internal/host", module + "internal/sql", module + "functions"},
 	},
 }

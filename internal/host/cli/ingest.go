@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,10 +18,12 @@ import (
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/source/tabular"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
-const standardInput = "-"
+var inputForms = []string{"debezium", "rows", string(tabular.CSV), string(tabular.TSV), string(tabular.Parquet)}
 
 func (c *console) ingestVerb() *cobra.Command {
 	var (
@@ -28,19 +31,22 @@ func (c *console) ingestVerb() *cobra.Command {
 		override       tables.Override
 		key, partition []string
 		route          bool
+		csv            tabular.Options
 	)
 	cmd := &cobra.Command{
 		Use:   "ingest TABLE [FILE...]",
-		Short: "Write Debezium events, Kafka records or plain rows from files or a pipe",
+		Short: "Write Debezium events, Kafka records, JSON rows, CSV or Parquet from files or a pipe",
 		Example: `  cdclake ingest orders events.jsonl.gz --key order_id --column 'order_total=decimal(12,2)'
   cdclake ingest users users.json --input rows --key id --partition 'month(joined_at)'
+  cdclake ingest products products.csv --key sku
+  cdclake ingest trips 2026-*.parquet --keyless
   kcat -C -b localhost -t shop.public.orders -J -u | cdclake ingest --route
   cdclake ingest orders --op delete_partition --partition order_date=2026-12-01`,
 		ValidArgsFunction: c.completeTable,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&route, "route", false, "take no TABLE, and choose each record's table by its topic or source")
-	flags.StringVar(&req.Input, "input", "", "rows for plain JSON rows (default debezium)")
+	flags.StringVar(&req.Input, "input", "", "rows for plain JSON rows; or debezium, csv, tsv or parquet (default: what the input shows)")
 	flags.StringVar(&req.Op, "op", "", strings.Join(ingest.Operations, ", ")+" (default upsert)")
 	flags.StringArrayVar(&key, "key", nil, "the columns that identify a row (default: those of the Kafka key)")
 	flags.BoolVar(&override.Keyless, "keyless", false, "the rows have no key: every insert is a row, duplicates included")
@@ -48,10 +54,11 @@ func (c *console) ingestVerb() *cobra.Command {
 	flags.StringVar(&override.Precombine, "precombine", "", "the column that orders input with no source position")
 	flags.StringArrayVar(&override.Columns, "column", nil, "NAME=TYPE or NAME=TYPE:ENCODING, for input with no schema; may be repeated")
 	flags.StringVar(&req.IdempotencyKey, "idempotency-key", "", "makes a repeat of this command a replay")
+	csvFlags(cmd, &csv)
 	publishFlag(cmd, "the load")
 	cmd.MarkFlagsMutuallyExclusive("key", "keyless")
 	completeFlag(cmd, "op", ingest.Operations...)
-	completeFlag(cmd, "input", "debezium", "rows")
+	completeFlag(cmd, "input", inputForms...)
 
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if !route {
@@ -66,6 +73,9 @@ func (c *console) ingestVerb() *cobra.Command {
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		if !slices.Contains(inputForms, cmp.Or(req.Input, inputForms[0])) {
+			return fmt.Errorf("input %.40q is unknown: use one of %s", req.Input, strings.Join(inputForms, ", "))
+		}
 		if req.Op == string(lakefmt.OpDeletePartition) {
 			req.Partitions, partition = partition, nil
 		}
@@ -80,12 +90,12 @@ func (c *console) ingestVerb() *cobra.Command {
 			return err
 		}
 		req.PublishLater = !a.Settings.PublishNow
-		return c.ingest(cmd.Context(), a, req, files)
+		return c.ingest(cmd.Context(), a, req, files, csv)
 	}
 	return cmd
 }
 
-func (c *console) ingest(ctx context.Context, a *app.App, req ingest.Request, files []string) error {
+func (c *console) ingest(ctx context.Context, a *app.App, req ingest.Request, files []string, csv tabular.Options) error {
 	if len(req.Partitions) > 0 && len(files) == 0 {
 		answer, err := a.Ingest.Records(ctx, req, nil)
 		return c.finishIngest(answer, errors.Join(err, a.PublishWritten()))
@@ -96,41 +106,51 @@ func (c *console) ingest(ctx context.Context, a *app.App, req ingest.Request, fi
 		}
 		files = []string{standardInput}
 	}
-	// All are opened first, so that a mistyped name stops the command before it has written.
-	readers := make([]io.Reader, len(files))
-	for i, name := range files {
-		readers[i] = c.in
-		if name != standardInput {
-			file, err := openInput(name)
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			readers[i] = file
-		}
+	var opened inputs
+	defer opened.close()
+	if err := opened.open(ctx, c.in, files, req.Input); err != nil {
+		return err
 	}
 	p := c.startProgress("reading")
-	answer, failed, err := a.Ingest.Load(ctx, req, readers, func(sum ingest.Answer) { p.set("ingested %s", counted(sum.Received, "record")) })
+	answer, err := load(ctx, a, req, &opened, csv, func(sum ingest.Answer) { p.set("ingested %s", counted(sum.Received, "record")) })
 	p.set("publishing")
 	unpublished := a.PublishWritten() // before any output, which a closed pipe would answer by ending the process
 	p.stop()
-	if err != nil && failed >= 0 && files[failed] != standardInput {
-		err = fmt.Errorf("%s: %w", files[failed], err)
+	for _, note := range answer.Notes {
+		c.notef("%s", note)
 	}
 	return c.finishIngest(answer, errors.Join(err, unpublished))
+}
+
+func load(ctx context.Context, a *app.App, req ingest.Request, opened *inputs, csv tabular.Options, progress func(ingest.Answer)) (ingest.Answer, error) {
+	isCSV := func(in input) bool { return in.Form == tabular.CSV || in.Form == tabular.TSV }
+	if !csv.IsZero() && !slices.ContainsFunc(opened.all, isCSV) {
+		return ingest.Answer{}, errors.New("there is a flag for CSV, but the input does not look like one: leave the flag out, or add --input csv")
+	}
+	if opened.all[0].Form != "" {
+		spools := a.Lake.Account().OpenLasting(account.Receiving)
+		defer spools.Close()
+		files, err := opened.files(account.With(ctx, spools))
+		if err != nil {
+			return ingest.Answer{}, err
+		}
+		return a.Ingest.LoadFiles(ctx, req, files, csv, progress)
+	}
+	readers := make([]io.Reader, len(opened.all))
+	for i, in := range opened.all {
+		readers[i] = in.reader
+	}
+	answer, failed, err := a.Ingest.Load(ctx, req, readers, progress)
+	if err != nil && failed >= 0 && opened.all[failed].Name != standardInputName {
+		err = fmt.Errorf("%s: %w", opened.all[failed].Name, err)
+	}
+	return answer, err
 }
 
 // isFileName tells a file from a table, whose name has no dot or slash.
 func isFileName(arg string) bool {
 	_, err := os.Stat(arg)
 	return err == nil && strings.ContainsAny(arg, "./")
-}
-
-func openInput(name string) (*os.File, error) {
-	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%s is a folder: name the files in it", name)
-	}
-	return os.Open(name)
 }
 
 // finishIngest prints what was committed, even if the rest failed.

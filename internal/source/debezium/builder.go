@@ -107,7 +107,7 @@ func (b *Builder) Append(events []lakefmt.Event, m *Message) ([]lakefmt.Event, e
 	if m.source.adapter == sqlServer && e.Position.Log == 0 && !m.source.commitLSN.Absent() {
 		b.adviseOffsets(m, "do not fit in eight bytes")
 	}
-	b.cutsTimes = m.form != plain
+	b.cutsTimes = m.form != plain || m.row.schema != nil // A plain row has one only if it is from a file.
 	if e.Position.Snapshot {
 		m.placeInSnapshot(&e.Position)
 	}

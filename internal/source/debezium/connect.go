@@ -35,6 +35,8 @@ type connectSchema struct {
 	topic []byte
 	// fields are the columns of the row or key. A key that is no struct has one, with no name.
 	fields []field
+	// fromFile marks the schema of some Columns, and inferred one whose types the file does not state.
+	fromFile, inferred bool
 }
 
 // schemaCache compiles each schema once. Its skip method spares the parser the recently used ones.

@@ -155,7 +155,7 @@ func (b *Builder) declaredLayout(id layoutID) (*layout, error) {
 	}
 	var fields []field
 	for _, f := range id.schema.fields {
-		if isMetadata([]byte(f.name), id.form) || id.scope == keyOnly && !slices.Contains(b.table.Config.Key, f.name) {
+		if isMetadata([]byte(f.name), id.form) || id.scope == keyOnly && !slices.Contains(b.keyColumns(id.form), f.name) {
 			continue
 		}
 		if known := b.known[f.name].codec; known.Item().Kind == schema.Object && strings.HasPrefix(f.semantic, structuredPrefix) {
@@ -169,7 +169,7 @@ func (b *Builder) declaredLayout(id layoutID) (*layout, error) {
 		}
 		fields = append(fields, f)
 	}
-	l, err := b.newLayout(fields, &lakefmt.Shape{Whole: id.scope == wholeRow})
+	l, err := b.newLayout(fields, &lakefmt.Shape{Whole: id.scope == wholeRow && !id.schema.fromFile, Inferred: id.schema.inferred})
 	if b.layouts.declared == nil {
 		b.layouts.declared = map[layoutID]*layout{}
 	}

@@ -24,6 +24,8 @@ type Input struct {
 	NewKey, OldKey bool
 	// Plain means that the value is a plain row, and Delete that any row is a delete of its key.
 	Plain, Delete bool
+	// Columns, if set, gives the types of a plain row.
+	Columns *Columns
 	// OpaqueKey holds, in place of Key, a key that is neither JSON nor text.
 	OpaqueKey []byte
 	// Unchanged is the value of the header that lists an update's unchanged columns.
@@ -105,6 +107,9 @@ func (r *Reader) Read(in *Input) (m *Message, err error) {
 		return m, fmt.Errorf("%s is not a JSON object", value.value)
 	case in.Plain:
 		m.form, m.row = plain, value
+		if in.Columns != nil {
+			m.row.schema = &in.Columns.schema
+		}
 		if isTrue(value.value.Get(deletedColumn)) {
 			m.Kind = lakefmt.Delete
 		}
