@@ -218,6 +218,35 @@ func TestAFileThatLacksAWidenedColumnStaysAsItWasListed(t *testing.T) {
 	})
 }
 
+func TestAWideTableHasStatisticsForTheColumnsThatMatter(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		var columns []string
+		for i := range 40 {
+			columns = append(columns, fmt.Sprintf("c%d bigint", i))
+		}
+		columns = append(columns, "id bigint", "p bigint", "day date")
+		event := lakefmt.Event{Shape: &lakefmt.Shape{Schema: *rowtest.Schema(columns...), Whole: true}}
+		for range columns {
+			event.Row = event.Row.AppendInt(1)
+		}
+		f.config.Partition = []lakefmt.PartitionField{{Name: "p"}}
+		table := f.replica()
+		f.write(table, event)
+		f.publish(table)
+		log, err := f.store.Get(f.Context(), "notes/_delta_log/00000000000000000000.json")
+		f.must(err)
+		// A column with statistics has two bounds and a count of nulls. One without must not pass for all null.
+		for column, want := range map[string]int{"c0": 3, "c31": 3, "c32": 0, "id": 3, "p": 3, "day": 3} {
+			if got := strings.Count(string(log), `\"`+column+`\":`); got != want {
+				f.Errorf("%s has %d statistics, want %d", column, got, want)
+			}
+		}
+		if verdict, err := f.replica().Verify(f.Context()); err != nil || len(verdict.Problems) > 0 {
+			f.Errorf("verify gives %+v, %v", verdict, err)
+		}
+	})
+}
+
 func TestVerifyNamesAnotherProgramsVersion(t *testing.T) {
 	for key, body := range map[string]string{
 		"_delta_log/00000000000000000001.json":              `{"commitInfo":{"timestamp":1}}`,

@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/snapshot"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/view"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -39,6 +40,22 @@ func (v *Views) Job(ctx context.Context, s *state.State, format lakefmt.Format) 
 	}
 	job.Snapshot, err = source.load(ctx, job.History[last])
 	return job, err
+}
+
+// carryOut publishes a job within the account.
+func (v *Views) carryOut(ctx context.Context, format lakefmt.Format, job *view.Job) error {
+	// A format may hold all files' statistics as they were, as they are, and encoded.
+	const copies = 3
+	var weight int64
+	for _, g := range job.Groups {
+		weight += copies * (g.Base.Footprint() + g.Patch.Footprint())
+	}
+	share := account.From(ctx)
+	if err := share.Hold(ctx, weight); err != nil {
+		return err
+	}
+	defer share.Drop(weight)
+	return v.Formats[format].Publish(ctx, job)
 }
 
 // viewSource reads a job's snapshots, masks and changes.

@@ -192,7 +192,7 @@ func (v *Views) publishLast(ctx context.Context, s *state.State, format lakefmt.
 	}
 	job, err := v.Job(ctx, s, format)
 	if err == nil {
-		err = v.Formats[format].Publish(ctx, job)
+		err = v.carryOut(ctx, format, job)
 	}
 	if err != nil && !errors.Is(err, errFinished) {
 		// What a stalled publisher reads may be gone, once others have moved on.

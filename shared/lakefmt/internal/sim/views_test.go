@@ -299,3 +299,31 @@ func TestTheFeedLeavesWithItsVersions(t *testing.T) {
 		s.expect(s.keys("cdclake/delta/") == nil, "after cleaning, the feed is %q", s.keys("cdclake/delta/"))
 	})
 }
+
+// The feed of a version is read in that version's schema, however the table has been changed and rewritten since.
+func TestAStuckVersionGetsItsFeedAfterChangesOfSchema(t *testing.T) {
+	eachMode(t, func(t *testing.T, mode lakefmt.LoggingMode) {
+		perform(t, mode, func(s script) {
+			s.config.Publish.Formats, s.config.Publish.DeltaFeed = allFormats, new(true)
+			s.config.Retain.Changes, s.config.Retain.Snapshots = 0, 0
+			s.show(1, 2, 3, 4)
+			s.fault = func(c *call) fault {
+				if c.op == opCreate && strings.Contains(c.key, "delta") && !strings.Contains(c.key, "timeline") {
+					return failBefore
+				}
+				return noFault
+			}
+			for s.source.shape = range len(shapes) {
+				s.put(1, 2, -3, 5+s.source.shape)
+				_ = s.publish(s.r) // Each of these reports Delta's failure.
+				for _, run := range []service{(*lake.Table).Compact, (*lake.Table).Clean, (*lake.Table).Clean} {
+					s.sleep(5 * lease)
+					_ = s.upkeep(s.r, run, lakefmt.RunOptions{Force: true})
+				}
+			}
+			s.fault = func(*call) fault { return noFault }
+			s.check(s.publish(s.elsewhere().r))
+			s.expect(len(s.keys("cdclake/delta/")) == 2, "the feed is %q", s.keys("cdclake/delta/"))
+		})
+	})
+}

@@ -124,7 +124,16 @@ func sameFile(a, b *view.File) bool {
 	sameColumn := func(x, y view.Column) bool {
 		return x.Nulls == y.Nulls && x.Bounded == y.Bounded && bytes.Equal(x.Lower, y.Lower) && bytes.Equal(x.Upper, y.Upper)
 	}
-	return a != nil && a.Size == b.Size && a.Rows == b.Rows && slices.EqualFunc(a.Columns, b.Columns, sameColumn)
+	if a == nil || a.Size != b.Size || a.Rows != b.Rows {
+		return false
+	}
+	// The settings choose the later columns, and may have changed.
+	for position, column := range a.Chosen {
+		if other, both := b.Chosen[position]; both && !sameColumn(column, other) {
+			return false
+		}
+	}
+	return slices.EqualFunc(a.Columns, b.Columns, sameColumn)
 }
 
 func unmasked(rows iter.Seq2[*groupfile.Record, error], positions []int64) iter.Seq2[*groupfile.Record, error] {

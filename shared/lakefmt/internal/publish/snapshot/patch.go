@@ -86,7 +86,7 @@ func (r Reader) writePatch(ctx context.Context, c *change, rows records) (*view.
 		}
 		r.Blobs.Remember(key, data)
 	}
-	return describe(key, c.part.From, summary), nil
+	return r.describe(key, c.part.Schema, c.part.From, summary), nil
 }
 
 // masker finds the positions of keys in a change's base file.

@@ -84,12 +84,12 @@ func (r Reader) frame(ctx context.Context, ref blob.Ref) (map[uint64]*Details, e
 	if err := r.Blobs.OpenJSON(ctx, ref, &list); err != nil {
 		return nil, err
 	}
-	byGroup := map[uint64]*Details{}
+	byGroup, size := map[uint64]*Details{}, int64(0)
 	for _, d := range list {
+		size += d.Base.Footprint() + d.Patch.Footprint()
 		d.Positions, byGroup[d.Group] = ref.Slice(ref.Length+d.Positions.Offset, d.Positions.Length), d
 	}
-	const perGroup, perColumn = 512, 256
-	r.Blobs.Keep(ref.Object, ref.Offset, byGroup, int64(len(list)*(perGroup+perColumn*len(r.State.Schema().Columns))))
+	r.Blobs.Keep(ref.Object, ref.Offset, byGroup, size)
 	return byGroup, nil
 }
 
@@ -178,27 +178,6 @@ func (r Reader) index(ctx context.Context, key string, schema int) (*basefile.In
 	}
 	r.Blobs.Keep(key, 0, x, x.Footprint())
 	return x, nil
-}
-
-// Describe reads the footer of a base file or a patch file that a schema wrote. It returns nil if the file has no rows.
-func (r Reader) Describe(ctx context.Context, key string, schema int, sequence int64) (*view.File, error) {
-	x, err := r.index(ctx, key, schema)
-	if err != nil {
-		return nil, err
-	}
-	summary, err := x.ReadSummary(ctx, r.Blobs, key)
-	return describe(key, sequence, summary), blob.ReadFailure(key, err)
-}
-
-func describe(key string, sequence int64, summary basefile.Summary) *view.File {
-	if summary.Rows == 0 {
-		return nil
-	}
-	file := &view.File{Key: key, Sequence: sequence, Size: summary.Size, Rows: summary.Rows}
-	for _, column := range summary.Columns {
-		file.Columns = append(file.Columns, view.Column(column))
-	}
-	return file
 }
 
 // Slice returns the slice that a part stands for, or false if the state does not keep that.

@@ -31,10 +31,25 @@ func (d Difference) Sides() (old, now *Group) {
 
 // Column describes the values at a position of the schema.
 func (f *File) Column(position int) Column {
-	if position < len(f.Columns) {
+	switch column, chosen := f.Chosen[position]; {
+	case chosen:
+		return column
+	case position < len(f.Columns):
 		return f.Columns[position]
+	case position < LeadingColumns:
+		return Column{Nulls: f.Rows} // It was added after the file was written.
+	default:
+		return Column{Nulls: -1}
 	}
-	return Column{Nulls: f.Rows}
+}
+
+// Footprint is about the memory that a description takes, or zero for a nil one.
+func (f *File) Footprint() int64 {
+	const perFile, perColumn = 384, 128
+	if f == nil {
+		return 0
+	}
+	return perFile + perColumn*int64(len(f.Columns)+len(f.Chosen))
 }
 
 // The days from 1970 to the first of the year 1, and to the last of the year 9999.

@@ -55,9 +55,14 @@ type File struct {
 	Size     int64 `json:"size"`
 	// Rows counts masked rows too.
 	Rows int64 `json:"rows"`
-	// Columns goes by position in the schema. All values are null in the columns past its end.
-	Columns []Column `json:"columns"`
+	// Columns describes those of the schema's first LeadingColumns that the file has, and Chosen a few later ones. Both go by position.
+	Columns []Column       `json:"columns"`
+	Chosen  map[int]Column `json:"chosen,omitempty"`
 }
+
+// LeadingColumns is how many columns always have statistics, as in Delta's own tables. Publishers and readers
+// hold those of all files in memory, which a year of daily partitions with 500 columns would fill.
+const LeadingColumns = 32
 
 // Column describes a column's values in a file, masked ones included.
 type Column struct {
