@@ -11,10 +11,10 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
-// behindSince returns since when a format has lacked something, other than the open range.
+// behindSince returns the oldest change that a format's readers do not see, leaving the open range aside.
 func behindSince(s *state.State, format lakefmt.Format) (state.Lack, bool) {
 	if s.Unfinished(format) {
-		// Its snapshot was due when it was taken.
+		// A snapshot is taken once its oldest change is about an interval old.
 		return state.Lack{Since: s.Newest(format).Time - lakefmt.Instant(s.Config.Publish.Interval().Milliseconds())}, true
 	}
 	return s.Lacks(format)
@@ -28,7 +28,8 @@ func (v *Views) Overdue(s *state.State, margin time.Duration) bool {
 	})
 }
 
-// Owe sees to it that the views take in the entries through a version in time, once their ranges are closed.
+// Owe makes this replica responsible for getting the entries through a version into the views in time.
+// It starts a goroutine that waits until they fall due.
 func (v *Views) Owe(version lakefmt.Version) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -50,7 +51,7 @@ func (v *Views) Owe(version lakefmt.Version) {
 
 // oweFinished is Owe for an entry whose publications this replica has written.
 func (v *Views) oweFinished(version lakefmt.Version) {
-	// Without background work nothing empties the list. One that is cut short only delays a snapshot a little.
+	// The list is capped, since only the background empties it. A version that is left out only delays a snapshot a little.
 	const remembered = 1 << 14
 	v.mu.Lock()
 	if len(v.finished) < remembered && len(v.on(v.table.Journal.Known())) > 0 {
@@ -60,7 +61,7 @@ func (v *Views) oweFinished(version lakefmt.Version) {
 	v.Owe(version)
 }
 
-// debtLocked returns the oldest thing that a format lacks, of those that this replica owes.
+// debtLocked returns the oldest change that some format lacks, if this replica is responsible for publishing it.
 func (v *Views) debtLocked(s *state.State) (oldest state.Lack, owes bool) {
 	for _, format := range v.on(s) {
 		lack, behind := behindSince(s, format)
@@ -126,8 +127,9 @@ func (v *Views) publishOwed(ctx context.Context, lack state.Lack) error {
 	if err != nil {
 		return err
 	}
-	// A range that was closed early, as for a compaction, leaves the next one well advanced. A snapshot takes about
-	// three times a range's requests, so from a quarter of the interval on it is cheaper to close that one too.
+	// If the range that is due was closed early, as for a compaction, the open one may soon need a snapshot of its own.
+	// A snapshot costs about three times the requests of closing a range. So an open range that is
+	// over a quarter of the interval old is closed now, and one snapshot serves both.
 	advanced := !head.Open.Empty() && v.table.Now().Sub(head.Open.First.Time()) > v.primary.patience(head)/4
 	if advanced && slices.ContainsFunc(v.on(head), func(f lakefmt.Format) bool { return !head.Unfinished(f) && need(head, f) }) {
 		err = v.table.Background.Admit(ctx, func(ctx context.Context) error { return v.primary.Through(ctx, head.Version) })
@@ -138,7 +140,7 @@ func (v *Views) publishOwed(ctx context.Context, lack state.Lack) error {
 	return v.Publish(ctx, need)
 }
 
-// owing returns the debt, and how old that may get. If there is none, it ends the watch.
+// owing returns the oldest change that this replica must publish, and how old it may get first. If there is none, it ends the watch.
 func (v *Views) owing() (_ state.Lack, patience time.Duration, owes bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -179,7 +181,8 @@ func (v *Views) Status(s *state.State) (all []lakefmt.PublishStatus) {
 	return all
 }
 
-// commitsAfter counts a pack whole, and cleaned commits as one.
+// commitsAfter counts the commits after an instant, and finds the oldest. It is an estimate once they are
+// packed or cleaned: a pack counts with all its commits, and those that are cleaned count as one.
 func commitsAfter(s *state.State, instant lakefmt.Instant) (n int, oldest lakefmt.Instant) {
 	if instant >= s.LastWrite {
 		return 0, 0

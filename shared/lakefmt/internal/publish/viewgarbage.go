@@ -21,8 +21,8 @@ func (v *Views) Owns(key string) bool {
 	return false
 }
 
-// Garbage returns the objects of a listing that no view needs, given the head and the state that every replica
-// inside its lease has seen. With an error, it still returns those of the formats that have not failed.
+// Garbage returns the objects of a listing that no view needs. It goes by settled, a state that is old enough for every
+// working replica to have seen it. With an error, it still returns the garbage of the formats that have not failed.
 func (v *Views) Garbage(ctx context.Context, head, settled *state.State, objects []storage.Object) (all view.Garbage, failures error) {
 	needed := map[string]bool{}
 	for _, part := range settled.Views.Parts {

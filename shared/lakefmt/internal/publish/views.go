@@ -40,7 +40,8 @@ type Views struct {
 	took atomic.Int64
 
 	mu sync.Mutex
-	// owed is the newest entry that this replica must see published. finished holds those of them whose ranges it has published itself.
+	// owed is the newest entry that this replica must get into the views. finished holds the entries whose ranges it has
+	// published as Hudi itself. wake is set while a goroutine waits for them to fall due.
 	owed     lakefmt.Version
 	finished []lakefmt.Version
 	wake     chan struct{}
@@ -60,7 +61,7 @@ func Lacking(s *state.State, format lakefmt.Format) bool {
 	return lacks
 }
 
-// LackingOrMoved adds the need of a table that this replica knows by another location than its last publisher did.
+// LackingOrMoved is also true if the table's folder has moved since the last version, which makes Iceberg's absolute names stale.
 func (v *Views) LackingOrMoved(s *state.State, format lakefmt.Format) bool {
 	newest := s.Newest(format)
 	return Lacking(s, format) || newest != nil && newest.Location != storage.Location(v.table.Blobs.Store)
@@ -88,7 +89,7 @@ func (v *Views) Publish(ctx context.Context, need Need) error {
 		return err
 	}
 	failures := map[lakefmt.Format]error{}
-	// What comes after the call is left to the next, or this one might never end.
+	// Entries that are committed after this call began are left to the next call, or a busy table would keep this one for ever.
 	for start := s.Version; err == nil; s, err = v.primary.Settle(ctx) {
 		v.probe(ctx)
 		v.finish(ctx, failures)
@@ -152,7 +153,8 @@ func (v *Views) takeSnapshot(ctx context.Context, s *state.State) (committed boo
 	return false, nil
 }
 
-// holds reports whether a snapshot that was built on basis may follow head.
+// holds reports whether a snapshot that was built on basis may be committed after head. It may not
+// if another snapshot came first, or if the cleaner may remove its upload or its base files.
 func holds(head, basis *state.State, floor lakefmt.Instant) bool {
 	return head.Table == basis.Table && head.Views.Sequence == basis.Views.Sequence && head.Fence <= basis.Version && head.Bounds.Timeline <= floor
 }
@@ -186,7 +188,7 @@ func (v *Views) finish(ctx context.Context, failures map[lakefmt.Format]error) {
 }
 
 func (v *Views) publishLast(ctx context.Context, s *state.State, format lakefmt.Format) error {
-	// This may be the replica's first write.
+	// This may be the replica's first write, before which it must test that the store honours conditional writes.
 	if err := v.table.Prove(ctx); err != nil {
 		return err
 	}
@@ -204,7 +206,7 @@ func (v *Views) publishLast(ctx context.Context, s *state.State, format lakefmt.
 	return nil
 }
 
-// stillDue reports whether the last version that a format has in s is for head to publish still.
+// stillDue reports whether a format's last version in s is also its last in head, and is not known to be published.
 func stillDue(head, s *state.State, format lakefmt.Format) bool {
 	return head.Table == s.Table && head.Unfinished(format) && head.Views.Series[format].Last == s.Views.Series[format].Last
 }

@@ -109,15 +109,15 @@ func (s *State) Closed() (through, commit lakefmt.Instant) {
 	return s.Open.First - 1, s.Open.After
 }
 
-// Lack is the oldest thing that a format's last version lacks.
+// Lack is the oldest change that a format's last version does not have.
 type Lack struct {
 	Since lakefmt.Instant
 	// Write is the entry that closed a range, if it is one.
 	Write lakefmt.Version
 }
 
-// Lacks reports whether a snapshot would give a format anything new. The open range is in none.
-// While every file is rewritten for a new schema, it would only copy them all once more.
+// Lacks reports whether a snapshot would give a format anything new. No snapshot holds the open range.
+// It is false while every file is being rewritten for a new schema, when a snapshot would only copy them all once more.
 func (s *State) Lacks(format lakefmt.Format) (Lack, bool) {
 	series, newest := s.Views.Series[format], s.Newest(format)
 	through, _ := s.Closed()
@@ -149,8 +149,8 @@ func (s *State) lackAfter(basis lakefmt.Version) (Lack, bool) {
 	return Lack{}, false
 }
 
-// Expiries says when the first and the last of those versions of a format expire that keep old files in place.
-// Only a new version drops them.
+// Expiries looks at a format's old versions that may list files which the table no longer needs, and says
+// when the first and the last of them leave the retention. Even then, only a new version drops them.
 func (s *State) Expiries(format lakefmt.Format) (first, last lakefmt.Instant, ok bool) {
 	sequences := s.Views.Series[format].Sequences
 	for i := 1; i < len(sequences); i++ {

@@ -15,7 +15,7 @@ import (
 
 // Views is what the formats beside the primary one publish: a short history of snapshots, which they share.
 type Views struct {
-	// Sequence is the newest snapshot's. It never starts again, so each number is taken once.
+	// Sequence is the newest snapshot's number. It keeps rising when formats are turned off and on, so no number is used twice.
 	Sequence int64 `json:"sequence,omitempty"`
 	// Snapshots holds those that some format keeps, oldest first. Parts holds all that they list.
 	Snapshots []*Snapshot               `json:"snapshots,omitempty"`

@@ -33,7 +33,7 @@ func (f Format) Publish(ctx context.Context, job *view.Job) error {
 		func() error { return writeCheckpoint(ctx, job, after) },
 	}
 	if job.Previous == nil {
-		// Any commits of an earlier life lie before a gap, which only a checkpoint leads across.
+		// If the format was on before, its old commits lie before a gap in the log, which readers cross only by a checkpoint.
 		steps[0], steps[1] = steps[1], steps[0]
 	}
 	for _, step := range steps {

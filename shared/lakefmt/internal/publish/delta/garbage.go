@@ -28,7 +28,8 @@ func (Format) Garbage(ctx context.Context, store view.Reader, oldest *view.Versi
 	// A version takes over vectors only from the one before, so a file that the oldest does not use, no later one does.
 	all, err := vectorsAt(ctx, store, oldest)
 	if errors.Is(err, lakefmt.ErrCorrupt) {
-		return view.Garbage{}, nil // Another cleaner is ahead, or verify will say what is lost. A later version decides.
+		// Another cleaner has removed that version, or it is damaged. Its files are judged once a later version is the oldest.
+		return view.Garbage{}, nil
 	}
 	if err != nil {
 		return view.Garbage{}, err

@@ -32,7 +32,8 @@ func (Format) Garbage(ctx context.Context, store view.Reader, oldest *view.Versi
 	}
 	needed, err := neededBy(ctx, store, oldest, list)
 	if errors.Is(err, lakefmt.ErrCorrupt) {
-		return garbage, nil // Another cleaner is ahead, or verify will say what is lost. A later version decides.
+		// Another cleaner has removed that version, or it is damaged. Its files are judged once a later version is the oldest.
+		return garbage, nil
 	}
 	if err != nil {
 		return view.Garbage{}, err

@@ -135,7 +135,8 @@ func (c *change) weight() int64 {
 	return min(2*c.slice.Bytes(), rowGroups)
 }
 
-// checkRows keeps a wrong table from being published. The journal's count is of no use once it includes the open range.
+// checkRows holds a group's rows against the journal's count, so that a wrong table is never published.
+// It cannot if the open range has touched the group, since the count includes that and the snapshot does not.
 func (r Reader) checkRows(c *change) error {
 	if g := c.slice.Group; g.Open.First == 0 && g.Rows != c.has.Rows() {
 		return lakefmt.Errorf(lakefmt.ErrCorrupt, "file group %s has %d rows, and the journal says %d: run cdclake verify",

@@ -34,7 +34,8 @@ func (r Reader) build(ctx context.Context, c *change) (err error) {
 			return err
 		}
 	default:
-		// That is as much work as a compaction, so what an attempt that was cut short has written counts.
+		// The base file has older types, so all rows go in the patch. That is as much
+		// work as a compaction, so a file that an interrupted attempt has left is used.
 		c.has.Patch, err = r.Describe(ctx, s.Table.PatchKey(&c.part), c.part.Schema, c.part.From)
 		if _, missing := blob.Missing(err); missing {
 			c.has.Patch, err = r.writePatch(ctx, c, files.Scan(ctx, c.slice))
@@ -74,7 +75,7 @@ func (r Reader) writePatch(ctx context.Context, c *change, rows records) (*view.
 	defer cancel()
 	switch err := r.Blobs.CreateFrom(timed, key, body); {
 	case errors.Is(err, storage.ErrExists):
-		// Another publisher may have encoded it differently.
+		// Another publisher has written the same rows, perhaps in other bytes.
 		return r.Describe(ctx, key, c.part.Schema, c.part.From)
 	case err != nil:
 		return nil, fmt.Errorf("write %s: %w", key, err)

@@ -186,7 +186,8 @@ func (r Reader) Slice(p *state.Part) (state.Slice, bool) {
 	if g == nil {
 		return state.Slice{}, false
 	}
-	// A base file that was planned between the part's logs, and completed after them, must not be taken.
+	// The slice goes by the part's base file, not by its last log: a compaction that was
+	// pending at the snapshot has since added a base file whose instant is before that log's.
 	slice, _ := g.SliceAt(p.Base)
 	slice.Open = state.Log{}
 	slice.Logs = slices.DeleteFunc(slices.Clone(g.Logs), func(log state.Log) bool { return log.Instant <= p.Base || log.Instant > p.Log })

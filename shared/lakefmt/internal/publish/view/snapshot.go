@@ -7,7 +7,7 @@ import (
 
 // Version is a snapshot as one format publishes it, less its files.
 type Version struct {
-	// Number counts the format's versions. Since is the first of its present life, and 1 in its first.
+	// Number counts the format's versions, from 1. Since is the first since the format was last turned on.
 	Number, Since int64
 	// Sequence counts the table's snapshots, from 1. A format that was behind has left some out.
 	Sequence int64

@@ -8,7 +8,7 @@
 //
 //  1. Its versions come one at a time, each only after the one before is published.
 //  2. Their numbers are consecutive from Since on. A format that is turned off and on again starts anew,
-//     with a higher Since and after a gap, while objects of its earlier life may still exist.
+//     with a higher Since and after a gap, while objects from before may still exist.
 //  3. Several replicas may publish one version at once, and each may die anywhere. All get the same [Job].
 //  4. A file that leaves a snapshot never comes back.
 //  5. Nothing that a version of the Job's History lists is deleted, and History always has the version before.
