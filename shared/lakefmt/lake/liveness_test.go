@@ -77,3 +77,21 @@ func TestAChangeOfTypeDoesNotWaitForTheRequestsThatWaitForIt(t *testing.T) {
 		f.must(err)
 	})
 }
+
+func TestViewsThatArePublishedAtOnceDoNotWaitForTheRequestsThatWaitForThem(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		f.config.Publish.Every = new(time.Duration(0))
+		l := lake.Open(f.store, lake.Options{})
+		table, _ := l.Table("notes")
+		// This stands for the bodies of requests that are committed, and wait for their turn to publish.
+		queued := l.Account().Open(account.Receiving)
+		queued.Count(l.Account().Limit(account.Receiving))
+		ctx, leave := l.Account().Enter(f.Context(), account.Receiving)
+		defer leave()
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		_, err := table.Write(ctx, &lakefmt.Batch{Config: &f.config, Events: []lakefmt.Event{put(1, "a", 1)}})
+		f.must(err)
+		f.expectViewsBehind(0)
+	})
+}

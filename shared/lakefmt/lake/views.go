@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/delta"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/iceberg"
@@ -28,6 +29,9 @@ func (t *Table) joinViews() {
 func (t *Table) followWrite(ctx context.Context) {
 	head, views := t.table.Journal.Known(), t.publisher.Views
 	if head.Version > 0 && head.Config.Publish.Interval() == 0 && views.Due(head, publish.Lacking) {
+		// On the request's own share, this could wait for the memory of requests that wait for their turn to publish.
+		ctx, leave := t.table.Account.Enter(ctx, account.Committing)
+		defer leave()
 		t.table.Warn(ctx, "a commit is stored, and could not be published as Iceberg or Delta: this is tried again", views.Publish(ctx, publish.Lacking))
 	}
 	views.Owe(head.Version)

@@ -17,6 +17,9 @@ import (
 // Clean runs the cleaner's tasks. Raising the bounds deletes nothing: the sweep of a later run does.
 func (sv *Services) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
 	r := sv.newRun(opts)
+	defer func() {
+		r.Warn(ctx, "a hint of Iceberg or Delta may be lost: the next run looks again", r.restoreHints(ctx))
+	}()
 	report, err := r.perform(ctx, r.forceViews, r.expireViews, r.raiseBounds, r.sweep)
 	if err == nil || r.DryRun || ctx.Err() != nil || r.Journal.Known().Version == 0 {
 		return report, err

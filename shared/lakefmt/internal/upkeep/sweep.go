@@ -72,7 +72,6 @@ func (r *run) collect(ctx context.Context, head *state.State, g garbage) error {
 	if err := r.deleteGarbage(ctx, g); err != nil {
 		return err
 	}
-	r.Warn(ctx, "a hint of Iceberg or Delta may be lost: the next sweep looks again", r.restoreHints(ctx, head, g))
 	if err := r.archive(ctx, head, g.archivable); err != nil || g.fence == 0 {
 		return err
 	}
@@ -84,6 +83,7 @@ func (r *run) collect(ctx context.Context, head *state.State, g garbage) error {
 }
 
 func (r *run) deleteGarbage(ctx context.Context, g garbage) error {
+	r.sweptViews = r.sweptViews || len(g.versions) > 0
 	unneeded := fmt.Sprintf("they have been unneeded for over %s", r.grace())
 	for _, part := range []struct {
 		task, reason string

@@ -66,9 +66,11 @@ func (r *run) addVersion(ctx context.Context, reason string, need publish.Need) 
 	})
 }
 
-// restoreHints undoes the deletion of a hint whose format has been turned on again, by this sweep or by one that died.
-func (r *run) restoreHints(ctx context.Context, s *state.State, deleted garbage) (err error) {
-	if len(deleted.versions) > 0 {
+// restoreHints undoes the deletion of a hint whose format has been turned on again, by this run or by one that died.
+// It comes after the sweep has given back its memory, which the publisher that it may wait for could need.
+func (r *run) restoreHints(ctx context.Context) (err error) {
+	s := r.Journal.Known()
+	if r.sweptViews {
 		if s, err = r.Head(ctx); err != nil {
 			return err
 		}
