@@ -24,19 +24,22 @@ const (
 // costSuite runs one of the simulations in cost_test.go at the bench's scale.
 // They are tests because only testing/synctest can give unchanged code a simulated clock.
 func costSuite(test string) func(*bench) ([]figure, error) {
-	return func(b *bench) (figures []figure, _ error) {
-		file := filepath.Join(b.dir, "figures.json")
-		run := exec.Command("go", "test", "./bench", "-count=1", "-timeout=30m", "-run=^"+test+"$",
-			fmt.Sprint("-cost.scale=", b.scale), "-cost.figures="+file)
-		run.Dir = testbed.Root()
-		if output, err := run.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("%w\n%s", err, output)
-		}
-		text, err := os.ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
-		err = json.Unmarshal(text, &figures)
-		return figures, err
+	return func(b *bench) ([]figure, error) { return b.fromTest("cost", test) }
+}
+
+// fromTest runs a test of this package, which takes the flags NAME.scale and NAME.figures.
+func (b *bench) fromTest(name, test string, flags ...string) (figures []figure, _ error) {
+	file := filepath.Join(b.dir, "figures.json")
+	run := exec.Command("go", append([]string{"test", "./bench", "-count=1", "-timeout=30m", "-run=^" + test + "$",
+		fmt.Sprintf("-%s.scale=%g", name, b.scale), fmt.Sprintf("-%s.figures=%s", name, file)}, flags...)...)
+	run.Dir = testbed.Root()
+	if output, err := run.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, output)
 	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(text, &figures)
+	return figures, err
 }

@@ -32,6 +32,7 @@ var suites = []struct {
 	{"modes", (*bench).modes},
 	{"iceberg", (*bench).iceberg},
 	{"storage", (*bench).storage},
+	{"tpch", (*bench).tpch},
 	{"cost", costSuite("TestCostOfOneTable")},
 	{"cost-tables", costSuite("TestCostOfFiftyTables")},
 	{"cost-idle", costSuite("TestCostOfAnIdleTable")},

@@ -110,7 +110,7 @@ func (r result) print(w io.Writer, suite string) {
 		heads = append(heads, later)
 	}
 	var peers []string
-	for _, name := range append([]string{baseline}, allPeers...) {
+	for _, name := range append([]string{baseline, duckDB}, allPeers...) {
 		if _, ran := first.Peers[name]; ran {
 			peers = append(peers, name)
 		}

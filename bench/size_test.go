@@ -30,10 +30,7 @@ func TestBaseFilesAgainstDuckDBOnTPCH(t *testing.T) {
 	defer db.Close()
 	must(db.ExecContext(t.Context(), fmt.Sprintf("CALL dbgen(sf = %g)", *tpchScale)))
 	var ours, theirs int64
-	for name, key := range map[string]string{
-		"lineitem": "l_orderkey l_linenumber", "orders": "o_orderkey", "partsupp": "ps_partkey ps_suppkey", "part": "p_partkey",
-		"customer": "c_custkey", "supplier": "s_suppkey", "nation": "n_nationkey", "region": "r_regionkey",
-	} {
+	for name, key := range tpchKeys {
 		dir := t.TempDir()
 		reference := filepath.Join(dir, "reference")
 		must(db.ExecContext(t.Context(), fmt.Sprintf("COPY %s TO %s (FORMAT parquet, COMPRESSION zstd)", name, quote(reference))))

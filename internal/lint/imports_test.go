@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/resolve", "internal/read", "internal/upkeep", "internal/publish/hudi", "internal/publish/iceberg", "internal/publish/delta"},
 	{"internal/publish"},
 	{"internal/table"},
-	{"internal/journal", "internal/history", "internal/publish/snapshot"},
+	{"internal/journal", "internal/history", "internal/mirror", "internal/publish/snapshot"},
 	{"internal/datafile", "internal/publish/view"},
 	{"internal/state"},
 	{"internal/index", "internal/changeset", "internal/basefile", "internal/keys", "internal/rowtest", "export"},

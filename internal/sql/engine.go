@@ -7,6 +7,7 @@ package sql
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/host/app"
@@ -14,24 +15,31 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
 const (
 	// The lake takes half of the memory budget, and this many databases share the rest.
 	databases = 2
 	// minMemory is what DuckDB needs for a small write.
-	minMemory   = 32 << 20
-	stepChanges = 50_000
+	minMemory = 32 << 20
+	// threadMemory is what each of its threads needs to join and group.
+	threadMemory = 48 << 20
+	stepChanges  = 50_000
 )
 
 // Engine is safe for concurrent use.
 type Engine struct {
 	// Step bounds each step of a stream.
 	Step stream.Limits
+	// FileRows is the least rows of a table that is scanned as files.
+	FileRows int64
 
 	app    *app.App
 	memory int64
 	pool   *duck.Pool
+	// copies is nil if there is no disk.
+	copies *lake.Mirror
 	// running lets one run of the streams go at a time, so that they leave a database to queries.
 	running chan struct{}
 }
@@ -39,10 +47,16 @@ type Engine struct {
 // New makes no request, and starts no DuckDB.
 func New(a *app.App) *Engine {
 	memory := max(minMemory, a.Settings.Memory/2/databases)
-	return &Engine{
-		Step: stream.Limits{Changes: stepChanges, Bytes: memory / 8},
-		app:  a, memory: memory, pool: duck.NewPool(databases, memory), running: make(chan struct{}, 1),
+	e := &Engine{
+		Step: stream.Limits{Changes: stepChanges, Bytes: memory / 8}, FileRows: fileRows,
+		app: a, memory: memory, running: make(chan struct{}, 1),
 	}
+	limits := duck.Limits{Memory: memory, Threads: min(runtime.GOMAXPROCS(0), int(memory/threadMemory))}
+	if disk := a.Settings.DiskCache; disk > 0 {
+		e.copies, limits.Folder, limits.Spill = lake.NewMirror(a.Scratch.Path, disk), a.Scratch.Path, disk/databases
+	}
+	e.pool = duck.NewPool(databases, limits)
+	return e
 }
 
 // Exec runs statements in order, each within the time budget and each its own commit, and stops at
@@ -82,8 +96,9 @@ func (s *session) overTime(err error) error {
 // session is one caller's use of the engine.
 type session struct {
 	*Engine
-	// db is valid within scratch.
-	db *duck.DB
+	// db and mirror are valid within scratch. The latter is nil if there is no folder for it.
+	db     *duck.DB
+	mirror *lake.Mirror
 	// worked is how much of the present time budget DuckDB has had.
 	worked time.Duration
 }
@@ -115,6 +130,10 @@ var actions = map[syntax.Kind]func(*session, context.Context, *syntax.Statement)
 
 // scratch runs work on an empty database.
 func (s *session) scratch(ctx context.Context, work func() error) (err error) {
+	s.mirror = nil
+	if s.copies != nil && s.app.Scratch.Make() == nil {
+		s.mirror = s.copies
+	}
 	if s.db, err = s.pool.Take(ctx); err != nil {
 		return err
 	}

@@ -25,6 +25,11 @@ type evaluation struct {
 	target *input
 	// edits replace each table's name in the statement with that of its view.
 	edits []syntax.Edit
+	plan  *plan.Plan
+	// probing lets probes narrow what is read. probeFailed says that one was refused.
+	probing, probeFailed bool
+	// files are held until the statement ends.
+	files []*lakefmt.Files
 }
 
 // evaluate mounts and narrows a statement's inputs, then calls work. A nil snapshot starts a new one.
@@ -32,32 +37,37 @@ func (s *session) evaluate(ctx context.Context, statement *syntax.Statement, sna
 	if snap == nil {
 		snap = newSnapshot(s.app)
 	}
-	var probeFailed bool
-	attempt := func(probe bool) error {
-		x := &evaluation{session: s, snapshot: snap, statement: statement}
-		p, err := x.mountAll(ctx)
-		if err != nil {
-			return err
-		}
-		if probe {
-			err = p.Narrow(ctx, s.db)
-		}
-		if err == nil && x.target != nil {
-			err = x.loadTarget(ctx)
-		}
-		if err != nil {
-			probeFailed = probe && errors.Is(err, lakefmt.ErrInvalid)
-			return err
-		}
-		return work(x)
-	}
-	err := s.scratch(ctx, func() error { return attempt(!snap.empty) })
-	if probeFailed {
+	x := &evaluation{session: s, snapshot: snap, statement: statement, probing: !snap.empty}
+	err := s.scratch(ctx, func() error { return x.attempt(ctx, work) })
+	if x.probeFailed {
 		// A probe may fail on a row that the statement would filter out.
 		// So try again with no narrowing, and let the statement decide.
-		return s.scratch(ctx, func() error { return attempt(false) })
+		x = &evaluation{session: s, snapshot: snap, statement: statement}
+		return s.scratch(ctx, func() error { return x.attempt(ctx, work) })
 	}
 	return err
+}
+
+func (x *evaluation) attempt(ctx context.Context, work func(*evaluation) error) (err error) {
+	defer func() {
+		for _, files := range x.files {
+			files.Release()
+		}
+	}()
+	if x.plan, err = x.mountAll(ctx); err != nil {
+		return err
+	}
+	if x.probing {
+		err = x.plan.Narrow(ctx, x.db)
+	}
+	if err == nil && x.target != nil {
+		err = x.loadTarget(ctx)
+	}
+	if err != nil {
+		x.probeFailed = x.probing && errors.Is(err, lakefmt.ErrInvalid)
+		return err
+	}
+	return work(x)
 }
 
 func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
@@ -108,6 +118,13 @@ func locate(statement *syntax.Statement, text *syntax.Text, err error) error {
 
 // run runs the user's statement behind a prefix.
 func (x *evaluation) run(ctx context.Context, prefix string) error {
+	if err := x.mountFiles(ctx, x.statement.Edited("", x.edits...).String()); err != nil {
+		return err
+	}
+	return x.exec(ctx, prefix)
+}
+
+func (x *evaluation) exec(ctx context.Context, prefix string) error {
 	text := x.statement.Edited(prefix, x.edits...)
 	return locate(x.statement, text, x.db.Exec(ctx, text.String()))
 }

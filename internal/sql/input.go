@@ -25,8 +25,9 @@ type input struct {
 	view  *lake.View
 	// scan is set if the name is a scan's.
 	scan *catalog.Scan
-	// mounted is its view in DuckDB.
-	mounted string
+	// schemaName holds its view in DuckDB, which hasFiles once it reads those.
+	schemaName string
+	hasFiles   bool
 }
 
 // mount makes a DuckDB view for the ref at an offset in the script, and adds the edits that point the statement at it.
@@ -58,7 +59,7 @@ func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
 	schemaName, err := x.db.Mount(ctx, ref.Name, src)
 	ref.Schema = src.Schema
 	ref.Mounted(schemaName)
-	in.mounted = schemaName + "." + syntax.Quote(ref.Name)
+	in.schemaName = schemaName
 	if in == x.target {
 		schemaName = workSchema
 	}

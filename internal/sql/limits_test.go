@@ -29,7 +29,7 @@ func TestAStatementStopsAtItsLimits(t *testing.T) {
 	}
 	for variable, queries := range limits {
 		name, _, _ := strings.Cut(variable, "=")
-		r := newRig(t, variable)
+		r := newRig(t, variable, "LAKE_DISK_CACHE=16MiB")
 		// More often than there are databases, so that one left open would show.
 		for i := range 3 {
 			if _, err := r.try(queries[i%len(queries)]); !errors.Is(err, lakefmt.ErrTooLarge) || !strings.Contains(err.Error(), name) {
@@ -40,7 +40,7 @@ func TestAStatementStopsAtItsLimits(t *testing.T) {
 }
 
 func openDuck(t *testing.T) *duck.DB {
-	db, err := duck.Open(256 << 20)
+	db, err := duck.Open(duck.Limits{Memory: 256 << 20, Folder: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -36,6 +36,8 @@ type rig struct {
 	engine *sql.Engine
 }
 
+const withDisk = "LAKE_DISK_CACHE=1GiB"
+
 func newRig(t testing.TB, variables ...string) *rig {
 	r := &rig{TB: t, clock: &clock{}}
 	r.clock.Store(time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC).UnixMilli())

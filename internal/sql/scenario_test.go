@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,13 +25,17 @@ func TestScenarios(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatal("no scenarios", err)
 	}
-	for _, file := range files {
+	// The second time, even the smallest table is scanned as files.
+	for i, file := range slices.Concat(files, files) {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			text, err := os.ReadFile(file)
 			if err != nil {
 				t.Fatal(err)
 			}
-			r, blocks := newRig(t), strings.Split(strings.TrimSpace(string(text)), "\n\n")
+			r, blocks := newRig(t, withDisk), strings.Split(strings.TrimSpace(string(text)), "\n\n")
+			if i >= len(files) {
+				r.engine.FileRows = 0
+			}
 			for i, block := range blocks {
 				script, want, _ := strings.Cut(block, divider)
 				got, err := r.try(script)
@@ -45,7 +50,7 @@ func TestScenarios(t *testing.T) {
 				}
 				r.clock.advance(time.Minute)
 			}
-			if *update {
+			if *update && r.engine.FileRows > 0 {
 				if err := os.WriteFile(file, []byte(strings.Join(blocks, "\n\n")+"\n"), 0o600); err != nil {
 					t.Fatal(err)
 				}

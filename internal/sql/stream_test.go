@@ -39,7 +39,7 @@ func TestStepsAreBoundedAndEndAtACommit(t *testing.T) {
 }
 
 func TestAStepThatNeedsTooMuchMemoryIsMadeSmaller(t *testing.T) {
-	r := newRig(t, "LAKE_MEMORY=128MiB")
+	r := newRig(t, "LAKE_MEMORY=128MiB", "LAKE_DISK_CACHE=0")
 	r.exec(`CREATE TABLE src (k INT PRIMARY KEY); CREATE TABLE pairs (k INT PRIMARY KEY, n BIGINT); INSERT INTO src FROM range(2000);
 		CREATE SCAN feed ON src USING STREAM;
 		CREATE STREAM square INSERT INTO pairs SELECT a.k, len(list(b.k::VARCHAR)) FROM feed a, feed b GROUP BY a.k`)

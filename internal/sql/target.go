@@ -51,7 +51,10 @@ func columnList(s *schema.Schema) string {
 }
 
 func (x *evaluation) loadTarget(ctx context.Context) error {
-	rows := cmp.Or(x.target.ref.Table.Matching, "FROM "+x.target.mounted)
+	rows := cmp.Or(x.target.ref.Table.Matching, "FROM "+x.target.schemaName+"."+syntax.Quote(x.target.ref.Name))
+	if err := x.mountFiles(ctx, rows); err != nil {
+		return err
+	}
 	return x.db.Exec(ctx, "CREATE SCHEMA "+workSchema,
 		fmt.Sprintf("CREATE TABLE %s (%s)", beforeTable, x.columnDefinitions(x.stored())),
 		fmt.Sprintf("INSERT INTO %s SELECT %s FROM (%s)", beforeTable, columnList(x.stored()), rows))
@@ -93,7 +96,7 @@ func (x *evaluation) bind(ctx context.Context) error {
 			return err
 		}
 	}
-	return x.run(ctx, "EXPLAIN ")
+	return x.exec(ctx, "EXPLAIN ")
 }
 
 // apply runs the statement. It may write a key that is in the lake but was not copied. Then apply copies that

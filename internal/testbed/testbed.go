@@ -39,10 +39,10 @@ func Part(name string) (string, error) {
 	return folder, nil
 }
 
-// Build compiles cdclake, without SQL, into dir and returns the binary's path.
-func Build(dir string) (string, error) {
+// Build compiles cdclake into dir and returns the binary's path. It has SQL only if that is among the tags.
+func Build(dir string, tags ...string) (string, error) {
 	binary := filepath.Join(dir, "cdclake")
-	cmd := exec.Command("go", "build", "-o", binary, "./cmd/cdclake")
+	cmd := exec.Command("go", "build", "-tags", strings.Join(tags, ","), "-o", binary, "./cmd/cdclake")
 	cmd.Dir = Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build cdclake: %w\n%s", err, out)

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/cdclake/cdclake/internal/host/scratch"
 	"github.com/cdclake/cdclake/internal/host/settings"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/internal/ingest/spool"
@@ -39,6 +41,8 @@ type App struct {
 	Catalog *catalog.Reader
 	// Watcher polls the tables that have followers.
 	Watcher *query.Watcher
+	// Scratch holds what SQL keeps on the disk.
+	Scratch *scratch.Folder
 	Log     *slog.Logger
 	Metrics *prometheus.Registry
 	Now     func() time.Time
@@ -66,7 +70,7 @@ type Options struct {
 func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err error) {
 	a = &App{
 		Settings: s, Log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), Now: opts.Now,
-		Metrics: prometheus.NewRegistry(), Stopping: ctx.Done(), Watcher: new(query.Watcher),
+		Metrics: prometheus.NewRegistry(), Stopping: ctx.Done(), Watcher: new(query.Watcher), Scratch: scratch.New(os.TempDir()),
 	}
 	if a.Now == nil {
 		a.Now = time.Now

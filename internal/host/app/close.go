@@ -16,7 +16,10 @@ const closeTime = 20 * time.Second
 
 // Close publishes what this process has committed, and waits for the lake's background work.
 // The app stays usable, so a process that writes more calls it again.
-func (a *App) Close() error { return a.beforeExit(a.Lake.Close) }
+func (a *App) Close() error {
+	a.Scratch.Remove()
+	return a.beforeExit(a.Lake.Close)
+}
 
 // PublishWritten publishes every table that took a batch from this process, whoever made the commits.
 // A load that is run again after a crash commits nothing, and must still leave its rows published.

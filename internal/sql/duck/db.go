@@ -1,16 +1,19 @@
 //go:build sql
 
-// Package duck drives a DuckDB that has no access to files or the network. It sees only the sources
+// Package duck drives a DuckDB that has no access to the network, or to files outside one folder. It sees only the sources
 // that are mounted in it, and it takes and gives rows in the lake's encoding.
 package duck
 
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,19 +32,26 @@ type DB struct {
 	to      *gob.Encoder
 	from    *gob.Decoder
 	stderr  strings.Builder
-	memory  int64
+	limits  Limits
 	sources []source.Source
+	threads int
 	// expiry closes it while it is idle in a pool.
 	expiry *time.Timer
 }
 
-// Open starts a database that uses at most that many bytes, and no disk.
-func Open(memory int64) (*DB, error) {
-	process, err := worker.Command(memory)
+// Limits is what one database may use. Open chooses its SpillFolder.
+type Limits = worker.Limits
+
+// Open starts a database.
+func Open(limits Limits) (*DB, error) {
+	if limits.Spill > 0 {
+		limits.SpillFolder = filepath.Join(limits.Folder, "spill-"+rand.Text())
+	}
+	process, err := worker.Command()
 	if err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
-	db := &DB{process: process, memory: memory}
+	db := &DB{process: process, limits: limits}
 	process.Stderr = &db.stderr
 	in, inErr := process.StdinPipe()
 	out, outErr := process.StdoutPipe()
@@ -52,6 +62,7 @@ func Open(memory int64) (*DB, error) {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
 	db.to, db.from = gob.NewEncoder(in), gob.NewDecoder(out)
+	_ = db.to.Encode(limits) // If the worker has died, the first statement says why.
 	return db, nil
 }
 
@@ -59,6 +70,7 @@ func Open(memory int64) (*DB, error) {
 func (db *DB) Close() {
 	db.kill()
 	_ = db.process.Wait()
+	_ = os.RemoveAll(db.limits.SpillFolder)
 }
 
 func (db *DB) kill() { _ = db.process.Process.Kill() }
@@ -69,7 +81,7 @@ func (db *DB) closed() bool { return db.process.ProcessState != nil }
 // Scratch runs work in a transaction that it rolls back. So now() is one time throughout,
 // and no table or mount outlives the call.
 func (db *DB) Scratch(ctx context.Context, work func() error) error {
-	db.Worked = 0
+	db.Worked, db.threads = 0, 1
 	err := db.Exec(ctx, "BEGIN")
 	if err == nil {
 		err = work()
@@ -103,6 +115,7 @@ func (db *DB) call(ctx context.Context, request *worker.Request, receive func(*w
 	defer context.AfterFunc(ctx, db.kill)()
 	start, waited := time.Now(), time.Duration(0)
 	defer func() { db.Worked += time.Since(start) - waited }()
+	request.Threads = db.threads
 	var scanFailure error
 	scans := map[int]*scan{}
 	err := cmp.Or(ctx.Err(), db.to.Encode(request))
@@ -146,7 +159,7 @@ func (db *DB) outcome(m *worker.Message) error {
 // death returns an error that says why the worker exited.
 func (db *DB) death() error {
 	if db.process.ProcessState.ExitCode() == worker.ExitMemory {
-		return OverMemory(db.memory)
+		return OverMemory(db.limits.Memory)
 	}
 	firstLine, _, _ := strings.Cut(db.stderr.String(), "\n")
 	return fmt.Errorf("DuckDB ended with %v: %.200s", db.process.ProcessState, firstLine)

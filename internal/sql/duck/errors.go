@@ -52,7 +52,13 @@ func (db *DB) translate(failure string) error {
 	e := newError(report.Message, report.Position)
 	switch report.Type {
 	case "Out of Memory":
-		return OverMemory(db.memory)
+		if strings.Contains(report.Message, "max_temp_directory_size") {
+			return lakefmt.Errorf(lakefmt.ErrTooLarge, "the statement needs more than its %s of memory and %s of disk: "+
+				"touch fewer rows at once, or raise LAKE_MEMORY or LAKE_DISK_CACHE", humanize.IBytes(uint64(db.limits.Memory)), humanize.IBytes(uint64(db.limits.Spill)))
+		}
+		return OverMemory(db.limits.Memory)
+	case "IO":
+		e.Message, e.kind = "DuckDB could not use its files in TMPDIR, so check that it has room and try again: "+e.Message, lakefmt.ErrRetry
 	case "Constraint":
 		e.kind = lakefmt.ErrConflict
 		if strings.HasPrefix(e.Message, "NOT NULL") {

@@ -19,15 +19,19 @@ const mountSchema = "lake"
 // Mount makes a source a view of that name in a new schema, which it returns.
 // Its rows are read only as a statement scans them.
 func (db *DB) Mount(ctx context.Context, name string, s source.Source) (string, error) {
+	schemaName := fmt.Sprint(mountSchema, len(db.sources))
+	return schemaName, db.Exec(ctx, "CREATE SCHEMA "+schemaName, fmt.Sprintf("CREATE VIEW %s.%s AS %s", schemaName, syntax.Quote(name), db.selectRows(s)))
+}
+
+// selectRows adds a source, and returns the query that scans it.
+func (db *DB) selectRows(s source.Source) string {
 	number := len(db.sources)
 	db.sources = append(db.sources, s)
 	columns := make([]string, len(s.Schema.Columns))
 	for i, c := range s.Schema.Columns {
-		columns[i] = convert(mappingOf(c.Type).in, fmt.Sprint("lake_rows.c", i)) + " AS " + syntax.Quote(c.Name)
+		columns[i] = convert(mappingOf(c.Type).in, "lake_rows."+worker.ColumnName(number, i)) + " AS " + syntax.Quote(c.Name)
 	}
-	schemaName := fmt.Sprint(mountSchema, number)
-	return schemaName, db.Exec(ctx, "CREATE SCHEMA "+schemaName,
-		fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM lake_rows(%d)", schemaName, syntax.Quote(name), strings.Join(columns, ", "), number))
+	return fmt.Sprintf("SELECT %s FROM lake_rows(%d)", strings.Join(columns, ", "), number)
 }
 
 func (db *DB) relation(number int) worker.Relation {

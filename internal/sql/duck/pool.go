@@ -14,14 +14,14 @@ const idleTimeout = 3 * time.Second
 
 // Pool limits how many databases are open. It is safe for concurrent use, and needs no closing.
 type Pool struct {
-	memory int64
+	limits Limits
 	slots  chan struct{}
 	idle   chan *DB
 }
 
-// NewPool allows that many databases at once, each with that much memory.
-func NewPool(size int, memory int64) *Pool {
-	return &Pool{memory: memory, slots: make(chan struct{}, size), idle: make(chan *DB, size)}
+// NewPool allows that many databases at once, each with those limits.
+func NewPool(size int, limits Limits) *Pool {
+	return &Pool{limits: limits, slots: make(chan struct{}, size), idle: make(chan *DB, size)}
 }
 
 // Take waits for a database, which the caller must return.
@@ -38,7 +38,7 @@ func (p *Pool) Take(ctx context.Context) (*DB, error) {
 				return db, nil
 			}
 		default:
-			db, err := Open(p.memory)
+			db, err := Open(p.limits)
 			if err != nil {
 				<-p.slots
 			}

@@ -60,6 +60,18 @@ func mappingOf(t schema.Type) mapping {
 	return mappings[t.Kind]
 }
 
+// fromFile converts a column of [lakefmt.Files], where dates and timestamps have their own types.
+func fromFile(t schema.Type) string {
+	switch t.Kind {
+	case schema.Date, schema.Timestamp:
+		return ""
+	case schema.List:
+		return eachItem(fromFile(*t.Elem))
+	default:
+		return mappingOf(t).in
+	}
+}
+
 func eachItem(conversion string) string {
 	if conversion == "" {
 		return ""

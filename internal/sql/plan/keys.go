@@ -79,8 +79,15 @@ func (n *narrower) byKey(ctx context.Context) error {
 		if err == nil && probe != "" {
 			err = n.lookUp(ctx, probe, key)
 		}
-		if err != nil || n.ref.Table.Query.Keys != nil {
+		if err != nil {
 			return err
+		}
+		if n.ref.Table.Query.Keys != nil {
+			n.plan.relyOn(peer)
+			for _, ch := range slices.Concat(choices...) {
+				n.plan.relyOn(ch.values...)
+			}
+			return nil
 		}
 	}
 	return nil

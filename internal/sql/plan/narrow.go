@@ -123,6 +123,34 @@ func (n *narrower) repeatable(part node) bool {
 	return part.all(ok)
 }
 
+// relyOn records that narrowing took its values from some parts of the query.
+func (p *Plan) relyOn(parts ...node) {
+	isQuery := func(x node) bool {
+		_, isCTE := p.named[x.offset()].(*cte)
+		return x["cte_map"] != nil || isCTE && x.text("type") == "BASE_TABLE"
+	}
+	seen := map[*cte]bool{}
+	var mark func(node) bool
+	mark = func(x node) bool {
+		switch named := p.named[x.offset()].(type) {
+		case *Ref:
+			named.Probed = true
+		case *cte:
+			if !seen[named] {
+				seen[named] = true
+				named.entry.all(mark)
+			}
+		}
+		return true
+	}
+	for _, part := range parts {
+		if !part.all(func(x node) bool { return !isQuery(x) }) {
+			p.Serial = true
+			part.all(mark)
+		}
+	}
+}
+
 // byFilter sets Table.Matching from the conditions that need no other relation, so that a write copies fewer rows.
 func (n *narrower) byFilter(ctx context.Context) error {
 	query, keyword := "SELECT * FROM "+n.relation(n.ref.node), " WHERE ("
@@ -137,6 +165,7 @@ func (n *narrower) byFilter(ctx context.Context) error {
 		}
 		if types != nil {
 			query, keyword, n.ref.Table.Matching = narrowed, " AND (", n.within(n.ref.ctes, narrowed)
+			n.plan.relyOn(c.expression)
 		}
 	}
 	return n.err

@@ -41,6 +41,9 @@ func refuse(n node, format string, args ...any) error {
 type Plan struct {
 	// Refs is in the order of the text.
 	Refs []*Ref
+	// Serial means that a probe has run a subquery, whose rows may depend on how ties are broken.
+	// The statement sees the same ones only on one thread, and if it scans each Probed ref as the probe did.
+	Serial bool
 	// named holds the *Ref or *cte that each table name stands for, by its offset.
 	named map[int]any
 	root  node

@@ -20,6 +20,8 @@ type Ref struct {
 	Table *Table
 	// Schema is set by the caller, to the columns that the query sees.
 	Schema *schema.Schema
+	// Probed marks one that such a probe has read: see Plan.Serial.
+	Probed bool
 
 	node       node
 	arguments  []node

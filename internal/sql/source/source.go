@@ -50,20 +50,32 @@ func Table(view *lake.View, q *lakefmt.RowQuery) Source {
 		return all
 	}
 	return Source{view.Schema(), size, func(ctx context.Context, columns []string) Rows {
-		return func(yield func(schema.Row, error) bool) {
-			projected := *q
-			projected.AsOf, projected.Columns = q.AsOf.Bound(), columns
-			for record, err := range view.Rows(ctx, projected) {
-				if err != nil {
-					yield(nil, err)
-					return
-				}
-				if !yield(record.Row, nil) {
-					return
-				}
+		projected := *q
+		projected.AsOf, projected.Columns = q.AsOf.Bound(), columns
+		return rowsOf(view.Rows(ctx, projected))
+	}}
+}
+
+// Rest returns the rows that files lack.
+func Rest(s *schema.Schema, files *lakefmt.Files) Source {
+	if files.Rest == nil {
+		return Of(s, nil)
+	}
+	return Source{s, func() int64 { return files.RestRows }, func(ctx context.Context, _ []string) Rows { return rowsOf(files.Rest(ctx)) }}
+}
+
+func rowsOf(records iter.Seq2[*lakefmt.Record, error]) Rows {
+	return func(yield func(schema.Row, error) bool) {
+		for record, err := range records {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(record.Row, nil) {
+				return
 			}
 		}
-	}}
+	}
 }
 
 // Changes returns a range of the feed in the delta format, in which an update is two rows: the old and the new.

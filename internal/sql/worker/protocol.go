@@ -8,12 +8,24 @@ import "github.com/cdclake/cdclake/shared/lakefmt/schema"
 // The parent sends a Request. The worker sends Messages up to one that is Done, and waits for
 // a Relation after each that has Bind, and for a Batch after each that has Pull.
 
+// Limits is the first thing that the parent sends.
+type Limits struct {
+	// Memory is in bytes, and Threads the most that a statement may ask for.
+	Memory  int64
+	Threads int
+	// Folder has the only files that may be read. Up to Spill bytes that outgrow memory go in SpillFolder.
+	Folder, SpillFolder string
+	Spill               int64
+}
+
 // Request is one statement.
 type Request struct {
 	SQL string
 	// Schema asks for the answer as rows, and Values as the driver's values. With neither it is dropped.
 	Schema *schema.Schema
 	Values bool
+	// Threads is how many run it. Zero is one.
+	Threads int
 }
 
 // Message is what the worker says while it runs a statement.

@@ -12,7 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// register adds lake_rows(n), which gives the parent's source n in columns c0, c1 and so on, each as its carrier.
+// register adds lake_rows(n), which gives the parent's source n with each column as its carrier.
 func (s *server) register(conn *sql.Conn) error {
 	integer, err := duckdb.NewTypeInfo(duckdb.TYPE_INTEGER)
 	if err != nil {
@@ -32,15 +32,24 @@ func (s *server) bind(_ map[string]any, args ...any) (duckdb.ParallelRowTableSou
 	if t.Schema == nil {
 		return nil, fmt.Errorf("no source %d is mounted", number)
 	}
+	// A statement that needs no column is given the first, so that is one which costs nothing.
+	none, err := duckdb.NewTypeInfo(duckdb.TYPE_BOOLEAN)
+	if err != nil {
+		return nil, err
+	}
+	t.columns = []duckdb.ColumnInfo{{Name: fmt.Sprintf("s%dc", number), T: none}}
 	for i, c := range t.Schema.Columns {
 		info, err := carrier(c.Type)
 		if err != nil {
 			return nil, err
 		}
-		t.columns = append(t.columns, duckdb.ColumnInfo{Name: fmt.Sprint("c", i), T: info})
+		t.columns = append(t.columns, duckdb.ColumnInfo{Name: ColumnName(t.source, i), T: info})
 	}
 	return t, nil
 }
+
+// ColumnName is that of a source's column in lake_rows. It tells the sources apart in a plan.
+func ColumnName(source, column int) string { return fmt.Sprintf("s%dc%d", source, column) }
 
 // table is a source as DuckDB sees it.
 type table struct {
@@ -89,7 +98,7 @@ func (t *table) FillRow(state any, row duckdb.Row) (more bool, err error) {
 	}
 	p.rows = p.rows[1:]
 	for _, i := range p.projected {
-		if err := setValue(row, i, &t.Schema.Columns[i].Type, p.values[i]); err != nil {
+		if err := setValue(row, 1+i, &t.Schema.Columns[i].Type, p.values[i]); err != nil {
 			return false, err
 		}
 	}
@@ -98,10 +107,9 @@ func (t *table) FillRow(state any, row duckdb.Row) (more bool, err error) {
 
 // start records the columns that DuckDB asks for. The driver reveals them only through a row.
 func (t *table) start(p *pass, row duckdb.Row) {
-	t.server.scans++
-	p.ID, p.Source = t.server.scans, t.source
+	p.ID, p.Source = int(t.server.scans.Add(1)), t.source
 	for i, c := range t.Schema.Columns {
-		if row.IsProjected(i) {
+		if row.IsProjected(1 + i) {
 			p.projected, p.Columns = append(p.projected, i), append(p.Columns, c.Name)
 		}
 	}

@@ -17,31 +17,31 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"strconv"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/duckdb/duckdb-go/v2"
 
+	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 const (
-	// memoryVariable makes a process a worker, and holds its limit in bytes.
-	memoryVariable = "CDCLAKE_SQL_WORKER"
+	// workerVariable makes a process a worker.
+	workerVariable = "CDCLAKE_SQL_WORKER"
 	// ExitMemory is the status of a worker that passed its limit.
 	ExitMemory = 3
 )
 
 // Every program that links DuckDB, a test included, must be able to serve as the worker.
 func init() {
-	memory, err := strconv.ParseInt(os.Getenv(memoryVariable), 10, 64)
-	if err != nil {
+	if os.Getenv(workerVariable) == "" {
 		return
 	}
 	signal.Ignore(os.Interrupt, syscall.SIGTERM) // the parent decides when to stop
-	go watch(memory)
-	if err := serve(memory); !errors.Is(err, io.EOF) {
+	if err := serve(); !errors.Is(err, io.EOF) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -49,7 +49,7 @@ func init() {
 }
 
 // Command returns a worker that has yet to be started.
-func Command(memory int64) (*exec.Cmd, error) {
+func Command() (*exec.Cmd, error) {
 	// On Linux this stays the running program when its file is replaced.
 	program := "/proc/self/exe"
 	_, err := os.Stat(program)
@@ -57,7 +57,7 @@ func Command(memory int64) (*exec.Cmd, error) {
 		program, err = os.Executable()
 	}
 	cmd := exec.Command(program)
-	cmd.Args[0], cmd.Env = "cdclake-sql-worker", []string{fmt.Sprint(memoryVariable, "=", memory), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
+	cmd.Args[0], cmd.Env = "cdclake-sql-worker", []string{workerVariable + "=1", "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH")}
 	return cmd, err
 }
 
@@ -75,29 +75,45 @@ func watch(memory int64) {
 	}
 }
 
-// server runs statements on one thread, so its callbacks never overlap.
 type server struct {
+	// turn keeps the messages of DuckDB's threads apart.
+	turn  sync.Mutex
 	in    *gob.Decoder
 	out   *gob.Encoder
-	scans int
+	scans atomic.Int64
 }
 
-// DuckDB gets one thread, so that it breaks ties the same way each time: a probe must see the rows that the statement will.
 const (
 	options = "?threads=1&async_threads=0&autoinstall_known_extensions=false&autoload_known_extensions=false&allow_persistent_secrets=false"
 	confine = `
 		SET memory_limit = '%dB';
-		SET temp_directory = '';
+		SET temp_directory = %s;
+		SET max_temp_directory_size = '%dB';
+		SET allocator_flush_threshold = '16MiB';
+		SET allocator_bulk_deallocation_flush_threshold = '16MiB';
+		SET enable_external_file_cache = false;
+		SET parquet_metadata_cache = true;
 		SET TimeZone = 'UTC';
 		SET Calendar = 'gregorian';
 		SET errors_as_json = true;
 		SET default_transaction_invalidation_policy = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE';
+		SET allowed_directories = [%s];
+		SET allowed_configs = ['threads', 'external_threads'];
 		SET enable_external_access = false;
 		SET lock_configuration = true`
 )
 
-func serve(memory int64) error {
+func serve() error {
 	ctx, s := context.Background(), &server{in: gob.NewDecoder(os.Stdin), out: gob.NewEncoder(os.Stdout)}
+	var limits Limits
+	if err := s.in.Decode(&limits); err != nil {
+		return err
+	}
+	go watch(limits.Memory)
+	readable := ""
+	if limits.Folder != "" {
+		readable = syntax.Literal(limits.Folder)
+	}
 	connector, err := duckdb.NewConnector(options, nil)
 	if err != nil {
 		return err
@@ -107,11 +123,15 @@ func serve(memory int64) error {
 		err = s.register(conn)
 	}
 	if err == nil {
-		_, err = conn.ExecContext(ctx, fmt.Sprintf(confine, memory))
+		_, err = conn.ExecContext(ctx, fmt.Sprintf(confine, limits.Memory, syntax.Literal(limits.SpillFolder), limits.Spill, readable))
 	}
+	threads := newThreads(connector, conn)
 	for err == nil {
 		var request Request
 		if err := s.in.Decode(&request); err != nil {
+			return err
+		}
+		if err := threads.use(ctx, request.Threads); err != nil {
 			return err
 		}
 		last := &Message{}
@@ -119,7 +139,7 @@ func serve(memory int64) error {
 			last.Failure = err.Error()
 		}
 		last.Done = true
-		err = s.out.Encode(last)
+		err = s.ask(last, nil)
 	}
 	return err
 }
@@ -153,7 +173,7 @@ func (s *server) run(ctx context.Context, conn driver.Conn, request *Request, m 
 		m.Rows = append(m.Rows, row)
 		size += len(row)
 		if size >= BatchBytes {
-			if err := s.out.Encode(m); err != nil {
+			if err := s.ask(m, nil); err != nil {
 				return err
 			}
 			m.Rows, size = m.Rows[:0], 0
@@ -183,9 +203,11 @@ func encode(s *schema.Schema, values []driver.Value) (row schema.Row, err error)
 	return row, nil
 }
 
-// ask sends a message and reads the parent's reply.
+// ask sends a message and reads the parent's reply unless that is nil.
 func (s *server) ask(m *Message, reply any) error {
-	if err := s.out.Encode(m); err != nil {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if err := s.out.Encode(m); err != nil || reply == nil {
 		return err
 	}
 	return s.in.Decode(reply)

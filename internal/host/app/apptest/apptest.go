@@ -35,5 +35,6 @@ func With(t testing.TB, opts app.Options, variables ...string) *app.App {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(a.Scratch.Remove)
 	return a
 }

@@ -44,11 +44,19 @@ func (w *Writer) Summary() (Summary, error) {
 	return w.index.summarize(w.footer)
 }
 
-func (x *Index) summarize(footer []byte) (Summary, error) {
+func (x *Index) decodeFooter(footer []byte) (*format.FileMetaData, error) {
 	const trailer = 8 // The footer's length, and the magic.
-	var meta format.FileMetaData
-	if len(footer) < trailer || checksum(footer) != x.footerSum || thrift.Unmarshal(&thrift.CompactProtocol{}, footer[:len(footer)-trailer], &meta) != nil {
-		return Summary{}, errDamaged
+	meta := &format.FileMetaData{}
+	if len(footer) < trailer || checksum(footer) != x.footerSum || thrift.Unmarshal(&thrift.CompactProtocol{}, footer[:len(footer)-trailer], meta) != nil {
+		return nil, errDamaged
+	}
+	return meta, nil
+}
+
+func (x *Index) summarize(footer []byte) (Summary, error) {
+	meta, err := x.decodeFooter(footer)
+	if err != nil {
+		return Summary{}, err
 	}
 	summary := Summary{Size: x.footerAt + int64(len(footer)), Rows: meta.NumRows}
 	chunk := firstDataColumn

@@ -11,10 +11,12 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
+const createdBy = "cdclake version 1.0.0 (build 0)"
+
 // AppendFooter ends a file whose row groups lie one after the other from offset.
 func (e *Encoder) AppendFooter(dst []byte, offset int64, name string, properties ...format.KeyValue) ([]byte, error) {
 	footer := format.FileMetaData{
-		Version: 1, CreatedBy: "cdclake version 1.0.0 (build 0)", RowGroups: append([]format.RowGroup{}, e.groups...),
+		Version: 1, CreatedBy: createdBy, RowGroups: append([]format.RowGroup{}, e.groups...),
 		Schema: []format.SchemaElement{{Name: name, NumChildren: thrift.New(int32(len(e.columns)))}},
 		// Without this key Spark refuses dates before 1582, not knowing their calendar.
 		KeyValueMetadata: append([]format.KeyValue{{Key: "org.apache.spark.version", Value: "3.5.0"}}, properties...),
@@ -29,7 +31,11 @@ func (e *Encoder) AppendFooter(dst []byte, offset int64, name string, properties
 		group.Ordinal = int16(g)
 		shift(group, offset)
 	}
-	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, &footer)
+	return appendFooter(dst, &footer)
+}
+
+func appendFooter(dst []byte, footer *format.FileMetaData) ([]byte, error) {
+	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, footer)
 	if err != nil {
 		return dst, fmt.Errorf("encode Parquet footer: %w", err)
 	}
@@ -44,18 +50,22 @@ var (
 // describe gives the footer's entry for a chunk that starts at offset, and whose data pages start at dataOffset.
 func (c *Column) describe(codec Codec, offset, dataOffset int64) format.ColumnMetaData {
 	meta := format.ColumnMetaData{
-		Type: physicalTypes[c.leaf.Kind], Codec: parquetCodecs[codec], Encoding: plainEncodings, PathInSchema: []string{c.field.Name},
+		Type: physicalTypes[c.leaf.Kind], Codec: parquetCodecs[codec], Encoding: plainEncodings, PathInSchema: c.field.path(),
 		NumValues: c.count, TotalUncompressedSize: c.plainSize, TotalCompressedSize: dataOffset - offset + int64(len(c.bytes)),
 		DataPageOffset: dataOffset, Statistics: format.Statistics{NullCount: c.nulls},
-	}
-	if c.field.Type.Kind == schema.List {
-		meta.PathInSchema = append(meta.PathInSchema, "list", "element")
 	}
 	if c.dictionary.pages > 0 {
 		meta.Encoding, meta.DictionaryPageOffset = dictionaryEncodings, offset
 	}
 	meta.Statistics.MinValue, meta.Statistics.MaxValue = c.bounds.encode(c.leaf)
 	return meta
+}
+
+func (f *Field) path() []string {
+	if f.Type.Kind == schema.List {
+		return []string{f.Name, "list", "element"}
+	}
+	return []string{f.Name}
 }
 
 var physicalTypes = [...]format.Type{

@@ -94,9 +94,27 @@ func (c *chunk) appendPage(dst []byte, p *pageBuilder, kind format.PageType, val
 	return append(dst, compressed...), Span{Offset: uint32(len(dst)), Size: uint32(len(compressed))}
 }
 
+// CheckPage reports whether a page has the checksum that its header gives.
+func CheckPage(header, page []byte) bool {
+	const checksumField = 4
+	var field int64
+	for range checksumField {
+		if len(header) == 0 || header[0] != nextInt32Field {
+			return false
+		}
+		var size int
+		if field, size = binary.Varint(header[1:]); size <= 0 {
+			return false
+		}
+		header = header[1+size:]
+	}
+	return field == int64(int32(crc32.ChecksumIEEE(page)))
+}
+
+const nextInt32Field = 0x15
+
 // appendInt32Fields writes Thrift fields whose ids follow one another.
 func appendInt32Fields(dst []byte, numbers ...int32) []byte {
-	const nextInt32Field = 0x15
 	for _, n := range numbers {
 		dst = binary.AppendVarint(append(dst, nextInt32Field), int64(n))
 	}

@@ -82,10 +82,7 @@ func (r Reader) stored(ctx context.Context, file state.File, appetite int64, aft
 		if err != nil {
 			return err
 		}
-		read := func(ctx context.Context, offset, length int64) ([]byte, error) {
-			return r.readAt(ctx, file, offset, length)
-		}
-		return stream.Each(r.converted(ctx, x.Scan(ctx, read, appetite, after, columns), file.StoredKey(), file.Instant), emit)
+		return stream.Each(r.converted(ctx, x.Scan(ctx, r.ranges(file), appetite, after, columns), file.StoredKey(), file.Instant), emit)
 	})
 }
 

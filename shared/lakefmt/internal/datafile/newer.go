@@ -34,6 +34,12 @@ func (r Reader) Newer(ctx context.Context, g *state.Group, logs []state.Log) ite
 	return r.newerIn(ctx, g, logs, keyRange{})
 }
 
+// After is Newer for all that follows a slice's base file, the overlay included.
+func (r Reader) After(ctx context.Context, slice state.Slice) iter.Seq2[*groupfile.Record, error] {
+	s := &Slice{Reader: r, Slice: slice, appetite: math.MaxInt32}
+	return s.newer(ctx, keyRange{})
+}
+
 func (r Reader) newerIn(ctx context.Context, g *state.Group, logs []state.Log, keys keyRange) records {
 	s := &Slice{Reader: r, Slice: state.Slice{Group: g, Logs: logs}, appetite: math.MaxInt32}
 	return s.newer(ctx, keys)

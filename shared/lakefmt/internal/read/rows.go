@@ -34,7 +34,13 @@ func (r Reader) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt
 		if err != nil {
 			return err
 		}
-		ctx, leave, err := r.admit(ctx)
+		return stream.Each(s.rows(ctx), emit)
+	})
+}
+
+func (s *scan) rows(ctx context.Context) iter.Seq2[*lakefmt.Record, error] {
+	return stream.Of(func(emit func(*lakefmt.Record) error) error {
+		ctx, leave, err := s.admit(ctx)
 		if err != nil {
 			return err
 		}
@@ -47,7 +53,7 @@ func (r Reader) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt
 			out = lakefmt.Record{Row: record.Row, Next: lakefmt.RowPlace{Moment: s.moment, Group: g.ID, Key: record.Key}}
 			return emit(&out)
 		}
-		if s.keys != nil && !q.ReadOptimized {
+		if s.keys != nil && !s.ReadOptimized {
 			if done, err := s.lookUp(ctx, deliver); done || err != nil {
 				return err
 			}
