@@ -29,8 +29,17 @@ func TestLogs(t *testing.T) {
 			if step.HasArg("keyed") {
 				settings = "tables: {t: {topics: ['*'], key: [id]}}"
 			}
+			if step.HasArg("keyless") {
+				settings = "tables: {t: {topics: ['*'], keyless: true}}"
+			}
+			sizes := []int{1, len(records)}
+			if step.HasArg("singly") {
+				sizes = sizes[:1]
+			} else if step.HasArg("whole") {
+				sizes = sizes[1:]
+			}
 			var outcomes []string
-			for _, size := range []int{1, len(records)} {
+			for _, size := range sizes {
 				f := newFixture(t, settings+"\n", ingest.Options{})
 				f.postInBatches(records, size)
 				outcomes = append(outcomes, f.outcome())
@@ -40,8 +49,8 @@ func TestLogs(t *testing.T) {
 					t.Errorf("%s: a second delivery in batches of %d commits %+v", step.Pos, size, again.Commits)
 				}
 			}
-			if outcomes[0] != outcomes[1] {
-				t.Errorf("%s: one request gives\n%s", step.Pos, outcomes[1])
+			if last := outcomes[len(outcomes)-1]; last != outcomes[0] {
+				t.Errorf("%s: one request gives\n%s", step.Pos, last)
 			}
 			return outcomes[0]
 		})
@@ -108,7 +117,7 @@ func writeRecord(words []string, members map[string]string) map[string]any {
 	op, id := words[0], json.Number(words[1])
 	key, source := map[string]any{"id": id}, map[string]any{}
 	record := map[string]any{"key": key}
-	var before any
+	envelope := map[string]any{"op": op, "source": source}
 	for name, text := range members {
 		var value any = text
 		if _, err := strconv.Atoi(text); err == nil && !strings.HasSuffix(name, "scn") && name != "sequence" {
@@ -122,8 +131,10 @@ func writeRecord(words []string, members map[string]string) map[string]any {
 			record["timestamp"] = epoch + 1000*seconds
 		case "t":
 			source["ts_ms"] = epoch + 1000*seconds
+		case "read":
+			envelope["ts_ms"] = epoch + 1000*seconds
 		case "was":
-			before = map[string]any{"id": id, "v": text}
+			envelope["before"] = map[string]any{"id": id, "v": text}
 		case "at":
 			file, pos, _ := strings.Cut(text, ":")
 			source["file"], source["pos"] = "binlog."+file, json.Number(pos)
@@ -145,11 +156,11 @@ func writeRecord(words []string, members map[string]string) map[string]any {
 		}
 		row["__deleted"], record["value"] = strconv.FormatBool(op == "drop"), row
 	case "t":
-		record["key"], record["value"] = nil, map[string]any{"op": op, "source": source}
+		record["key"], record["value"] = nil, envelope
 	case "d":
-		record["value"] = map[string]any{"op": op, "source": source, "before": row}
+		record["value"], envelope["before"] = envelope, row
 	default:
-		record["value"] = map[string]any{"op": op, "source": source, "before": before, "after": row}
+		record["value"], envelope["after"] = envelope, row
 	}
 	return record
 }

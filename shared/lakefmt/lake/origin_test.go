@@ -1,6 +1,9 @@
 package lake_test
 
 import (
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -101,5 +104,50 @@ func TestATruncateInStepsJudgesEachRowByItsOwnKey(t *testing.T) {
 		f.write(f.replica(), put(9, "old", 10), put(10, "new", 30))
 		f.write(f.replica(), truncate(20))
 		f.expectRows("10:new")
+	})
+}
+
+func TestAWarningOutlastsAFloodOfAdviceButNotAnOverwrite(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		table, advice := f.replica(), make([]lakefmt.Notice, 150)
+		for i := range advice {
+			advice[i] = lakefmt.Notice{Code: "advice", Subject: strconv.Itoa(i)}
+		}
+		warns := func(batch lakefmt.Batch) bool {
+			batch.Config = &f.config
+			_, err := table.Write(f.Context(), &batch)
+			f.must(err)
+			return slices.ContainsFunc(f.view().Status().Notices, func(n lakefmt.Notice) bool { return n.Urgent })
+		}
+		warns(lakefmt.Batch{Events: onShard("east", 0, put(1, "a", 30)), Notices: advice})
+		if !warns(lakefmt.Batch{Events: onShard("east", 1, put(1, "never sent before", 20))}) || !warns(lakefmt.Batch{Notices: advice}) {
+			f.Error("advice has taken the warning's place")
+		}
+		if warns(lakefmt.Batch{Operation: lakefmt.OpInsertOverwriteTable, Events: puts(1, 1, "b")}) {
+			f.Error("the warning stays, though all rows are new")
+		}
+	})
+}
+
+func TestASnapshotIsNotFinishedWhereServersShareAName(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		var events []lakefmt.Event
+		for id := range 8 {
+			e := put(id, "a", []uint64{90 << 30, 3 << 30}[id%2]+uint64(id))
+			e.Position.Time = int64(1+id) * 60_000
+			events = append(events, e)
+		}
+		for id := range 6 {
+			e := put(id, "a", 91<<30)
+			e.Position.Time, e.Position.Snapshot, e.Position.Last = 600_000, true, id == 5
+			events = append(events, e)
+		}
+		events = onShard("both", 0, events...)
+		f.write(f.replica(), events[:8]...)
+		f.write(f.replica(), events[8:]...)
+		reports, err := f.replica().FinishSnapshots(f.Context(), lakefmt.FinishOptions{})
+		if err != nil || len(reports) != 1 || reports[0].Finished || !strings.Contains(strings.Join(reports[0].Doubts, ""), "several servers") {
+			f.Errorf("got %+v, %v", reports, err)
+		}
 	})
 }

@@ -30,14 +30,14 @@ const (
 	Snapshotted
 	// Large means that the row is big enough for the source to leave values out of its next event.
 	Large
-	// Buried means that a tombstone deleted the row. Revived means that the key was once written again after a tombstone.
+	// Buried means that a tombstone deleted the row. Revived means that the key once got a row again after it had lost one.
 	Buried
 	Revived
 	// Numbered means that Commit is a transaction's number, and Digests covers all of that transaction.
 	Numbered
 	// Copied means that the row was inserted while it may still have been in the Prior source table.
 	Copied
-	// Shadowed means that the Prior table's row was left out as the older, and that its delete has not come.
+	// Shadowed means that the Prior table has the row too, as far as its events have come, and that ours is the later.
 	Shadowed
 	// Forgot means that the key has been in a log which is neither its own nor its Prior.
 	Forgot
@@ -58,9 +58,10 @@ type State struct {
 	Commit, Log, Snapshot uint64
 	// Time is the latest database time of a change, and Read that of a snapshot row.
 	Time, Read int64
-	// Origin is whose positions those are. Prior is the key's origin before that, up to PriorPosition.
+	// Origin is whose positions those are. Prior is another that has had the key, last at PriorPosition and PriorTime.
 	Origin, Prior Origin
 	PriorPosition uint64
+	PriorTime     int64
 	// Stream is a hash of the topic partition in which the key was last seen, at Offset.
 	Stream uint64
 	Offset int64
@@ -68,6 +69,8 @@ type State struct {
 	Left uint64
 	Sent int64
 	Life uint32
+	// Seen is a Bloom filter of the positions, or else the offsets, of all the key's events. Format 1 has none.
+	Seen uint32
 	// Digests holds eight bytes for each change at Log. Resent counts those that a resend has matched.
 	Digests []byte
 	Resent  int
@@ -104,7 +107,7 @@ func Compare(a, b []byte) int {
 }
 
 // numbers holds a State's integers, each at its bit of the mask. Two bits stand for bytes, and their numbers are zero.
-type numbers [22]uint64
+type numbers [24]uint64
 
 const hasDigests, hasExtra = 1 << 11, 1 << 12
 
@@ -113,7 +116,7 @@ func (s *State) numbers() numbers {
 		s.Group, uint64(s.Touched), uint64(s.Changed), s.Commit, s.Log, uint64(s.Time), uint64(s.Offset),
 		uint64(s.Flags), s.Snapshot, s.Stream, uint64(s.Resent), 0, 0,
 		uint64(s.Sent), uint64(s.Read), uint64(s.Origin.Table), uint64(s.Origin.Server), uint64(s.Life),
-		s.Left, uint64(s.Prior.Table), uint64(s.Prior.Server), s.PriorPosition,
+		s.Left, uint64(s.Prior.Table), uint64(s.Prior.Server), s.PriorPosition, uint64(s.PriorTime), uint64(s.Seen),
 	}
 }
 
@@ -156,7 +159,7 @@ func readState(f *frame.Fields, n numbers, s *State) {
 		Group: n[0], Touched: lakefmt.Instant(n[1]), Changed: lakefmt.Instant(n[2]), Commit: n[3], Log: n[4],
 		Time: int64(n[5]), Offset: int64(n[6]), Flags: Flags(n[7]), Snapshot: n[8], Stream: n[9], Resent: int(n[10]),
 		Sent: int64(n[13]), Read: int64(n[14]), Origin: Origin{uint32(n[15]), uint32(n[16])}, Life: uint32(n[17]),
-		Left: n[18], Prior: Origin{uint32(n[19]), uint32(n[20])}, PriorPosition: n[21],
+		Left: n[18], Prior: Origin{uint32(n[19]), uint32(n[20])}, PriorPosition: n[21], PriorTime: int64(n[22]), Seen: uint32(n[23]),
 	}
 	if mask&hasDigests != 0 {
 		s.Digests = f.Bytes()

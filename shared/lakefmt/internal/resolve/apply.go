@@ -40,10 +40,10 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 	switch v := r.judge.Verdict(&e.Event, q.Exact); {
 	case v == replay.Replayed:
 		q.Replays++
-		replay.RecordReplay(&e.Event)
+		r.judge.RecordReplay(&e.Event)
 	case v == replay.Truncated:
 		q.Truncated++
-		replay.RecordReplay(&e.Event)
+		r.judge.RecordReplay(&e.Event)
 	case e.Action == lakefmt.Put:
 		return r.put(ctx, e, v)
 	default:
@@ -115,6 +115,9 @@ func (r *resolver) change(e *event, s *keyState, after schema.Row, to *placement
 	r.changes = append(r.changes, c)
 	changeset.Count(&e.request.Counts, c.Op)
 	changeset.Count(&r.counts, c.Op)
+	if s.Live != (to != nil) {
+		r.judge.CountMissing(&s.KeyState, to == nil)
+	}
 	s.moveTo(to)
 	s.Row, s.LastChange = after, len(r.changes)
 	s.Group, s.Changed, s.Touched, s.Flags = c.To, index.Now, index.Now, s.Flags&^index.Large
@@ -142,6 +145,9 @@ func (s *keyState) size() int64 {
 func (r *resolver) refuse(e *event, reason error) error {
 	if errors.Is(reason, lakefmt.ErrCorrupt) {
 		return reason
+	}
+	if e.Key != nil {
+		e.NoteSeen()
 	}
 	letter := lakefmt.DeadLetter{Place: e.Place, Reason: reason.Error(), Raw: e.Raw, Format: e.Format, Instant: e.SetAside}
 	return r.setAside(e.request, letter, e.since != 0)

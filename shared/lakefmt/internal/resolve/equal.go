@@ -58,13 +58,23 @@ type equalRows struct {
 	compact bytes.Buffer
 }
 
-// admits reports whether a row is of the events' source table and, for a snapshot, from before it.
+// admits reports whether a row is of the events' source table and, for a snapshot, may be from before it.
 func (r *resolver) admits(s *search, row *index.State) bool {
 	e := s.first
 	if e.Position.Snapshot {
+		return r.judge.MayPredate(row, &e.Event)
+	}
+	ofTable := row.Origin.Table == e.Origin.Table || row.Origin.Table == 0 || e.Origin.Table == 0
+	// If a change took a row that waits for finish-snapshot, the equal one that it meant would stay for ever.
+	return ofTable && !r.judge.IsGone(e.Origin.Table, row)
+}
+
+// mayTake has the last word, once an event has been judged.
+func (r *resolver) mayTake(e *event, row *index.State) bool {
+	if e.Position.Snapshot {
 		return r.judge.Predates(row, &e.Event)
 	}
-	return row.Origin.Table == e.Origin.Table || row.Origin.Table == 0 || e.Origin.Table == 0
+	return r.admits(e.keyless.search, row)
 }
 
 func (r *resolver) searchFor(e *event, known map[searchID]*search) *search {
@@ -271,7 +281,7 @@ func (r *resolver) takeEqual(e *event) *keyState {
 		for len(s.found[old]) > 0 {
 			row := s.found[old][0]
 			s.found[old] = s.found[old][1:]
-			if row.group != nil && row.LastChange == row.change && r.admits(s, &row.State) {
+			if row.group != nil && row.LastChange == row.change && r.mayTake(e, &row.State) {
 				return row.keyState
 			}
 		}

@@ -33,7 +33,7 @@ type keylessEvent struct {
 	name        []byte
 	change, run *keyState
 	search      *search
-	// owed and repaid are the reserved keys of its old and new row, in a topic with several partitions.
+	// owed is the reserved key of the old row's debts, and repaid that of the new row's. See resolver.debts.
 	owed, repaid *keyState
 }
 
@@ -139,8 +139,16 @@ func (r *resolver) keyKeyless(ctx context.Context) error {
 		q.events = slices.DeleteFunc(q.events, func(e event) bool { return e.keyless != nil && e.state == nil })
 	}
 	for e := range r.all {
-		if k := e.keyless; k != nil && e.Stream != 0 && r.partitioned().Touched != 0 {
-			k.owed, k.repaid = r.debts(e, k.old), r.debts(e, e.NewRow)
+		k := e.keyless
+		if k == nil || e.Stream == 0 {
+			continue
+		}
+		// The first partition may be read before any other shows that there are several.
+		if !e.Position.Snapshot {
+			k.owed = r.debts(e, k.old)
+		}
+		if r.partitioned().Touched != 0 {
+			k.repaid = r.debts(e, e.NewRow)
 		}
 	}
 	return r.loadKeys(ctx)
@@ -152,7 +160,10 @@ func widthOf(key []byte) int {
 	return int(width)
 }
 
-// debts returns the reserved key that lists the changes which found no such row.
+// mayComeLater reports whether another partition may yet bring the row that an event takes.
+func (r *resolver) mayComeLater(e *event) bool { return e.Stream != 0 && r.partitioned().Touched != 0 }
+
+// debts returns the reserved key that lists the updates and deletes which found no such row. Each cancels one later insert of it.
 func (r *resolver) debts(e *event, row schema.Row) *keyState {
 	if row == nil {
 		return nil
@@ -176,7 +187,7 @@ func (r *resolver) applyKeyless(ctx context.Context, e *event) error {
 	}
 	taken := r.takeEqual(e)
 	if taken == nil && k.old != nil && !e.Position.Snapshot {
-		if e.Action == lakefmt.Delete && e.Details().Filler && k.owed == nil {
+		if e.Action == lakefmt.Delete && e.Details().Filler && !r.mayComeLater(e) {
 			return r.refuseUnequal(e)
 		}
 		r.noteUnequal(e)
@@ -212,8 +223,14 @@ func (r *resolver) noteUnequal(e *event) {
 	if owed := e.keyless.owed; owed != nil {
 		r.judge.Owe(&e.Event, &owed.State)
 	}
+	notice := lakefmt.Notice{Code: "no-equal-row", Subject: e.Place.Topic, Message: "an update or a delete found no equal row. " +
+		"That is harmless if the row is older than the table, or comes later in another partition. Otherwise the source sends only a part of old rows: " + wholeRows}
+	if r.judge.Snapshot(e.Origin.Table).Log != 0 && !r.mayComeLater(e) {
+		notice.Urgent = true
+		notice.Message = "an update or a delete found no equal row, though the table has had a snapshot, so it may keep a row that the source has not. " +
+			"If the source sends only a part of old rows: " + wholeRows + ". Then have it send a snapshot, and run cdclake finish-snapshot"
+	}
 	if e.Position.Log != 0 {
-		r.notify(lakefmt.Notice{Code: "no-equal-row", Subject: e.Place.Topic, Message: "an update or a delete found no equal row. " +
-			"That is harmless if the row is older than the table, or comes later in another partition. Otherwise the source sends only a part of old rows: " + wholeRows})
+		r.notify(notice)
 	}
 }

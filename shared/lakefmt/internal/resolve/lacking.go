@@ -108,6 +108,7 @@ func Survey(ctx context.Context, t *table.Table, s *state.State, source *state.S
 	note(&report.Doubts, behind, "a partition of the topic has had no change since the snapshot, so it may hold more of its rows: check that no partition has any lag")
 	note(&report.Doubts, snapshot.AdHoc, "the snapshot was asked for by a signal: check that it had no filter")
 	note(&report.Doubts, 2*report.Lacking > report.Rows, "the snapshot lacks most of the rows: check that it had no filter")
+	note(&report.Doubts, source.Interleaved(), "several servers seem to send under this source table's name: check that the snapshot is of the only one")
 	note(&report.Doubts, unnamed, "some rows do not say which source table they are from: check that no other feeds this table")
 	return report, err
 }

@@ -29,6 +29,7 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 		Overwrites: r.overwrites(), Deletes: r.op == lakefmt.OpDelete, RestoreGap: r.config.RestoreGap,
 		Rows:   func() int64 { return r.state.Rows() + r.counts.Inserted - r.counts.Deleted },
 		Notify: r.notify, Watermark: r.state.Watermark, Stored: r.state.Sources, Untracked: r.state.HasUntracked(),
+		Now: lakefmt.InstantAt(r.table.Now()), Keyless: r.config.Keyless,
 	}
 	if err := r.loadWaiting(ctx); err != nil {
 		return err
@@ -44,6 +45,7 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 		}
 		q.events, err = r.admit(len(q.Events), func(e *event, i int) {
 			e.Event.Event, e.Action, e.request = &q.Events[i], r.kindOf(&q.Events[i]), q
+			e.Unordered = len(q.Events) == 1 || q.NeverReject
 			if q.Removal != nil {
 				e.recordKey = q.Removal.Keys[i]
 			}

@@ -94,14 +94,22 @@ func (r *resolver) checkPreconditions(q *request) error {
 // notify raises a notice, unless it was raised within the last day.
 func (r *resolver) notify(notice lakefmt.Notice) {
 	const day = 24 * 60 * 60 * 1000
-	same := func(n lakefmt.Notice) bool { return n.Code == notice.Code && n.Subject == notice.Subject }
+	same := func(n lakefmt.Notice) bool {
+		return n.Code == notice.Code && n.Subject == notice.Subject && (n.Urgent || !notice.Urgent)
+	}
 	entry := &r.draft.Ingest
 	if slices.ContainsFunc(entry.Notices, same) {
 		return
 	}
+	// Advice takes no room from a warning.
+	taken := len(entry.Notices)
+	for _, n := range r.state.Notices {
+		if n.Urgent || !notice.Urgent {
+			taken++
+		}
+	}
 	i := slices.IndexFunc(r.state.Notices, same)
-	if i < 0 && len(r.state.Notices)+len(entry.Notices) < state.MaxNotices || entry.Config != nil ||
-		i >= 0 && r.state.Notices[i].Instant < lakefmt.InstantAt(r.table.Now())-day {
+	if i < 0 && taken < state.MaxNotices || entry.Config != nil || i >= 0 && r.state.Notices[i].Instant < lakefmt.InstantAt(r.table.Now())-day {
 		entry.Notices = append(entry.Notices, notice)
 	}
 }

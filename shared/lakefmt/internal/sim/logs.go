@@ -47,7 +47,7 @@ func drawLogs(seed uint64, s *source) *logs {
 
 func (l *logs) drawBase() uint64 { return uint64(l.rng.IntN(1000)) * 10_000 }
 
-// place puts a new event in a log. Each key stays on one shard.
+// place puts a new event in the log of its key's shard.
 func (l *logs) place(e *event, id int) {
 	e.shard = id % l.shards
 	current := &l.binlogs[e.shard]
@@ -60,7 +60,7 @@ func (l *logs) place(e *event, id int) {
 		current.server, current.base = current.server+1, l.drawBase()
 		l.counts["source: a failover"]++
 	}
-	e.binlog = *current
+	e.binlog, e.otherBinlog = *current, l.binlogs[(e.shard+1)%maxShards]
 }
 
 // vary adds tombstones and changes of key to a new request.
@@ -83,6 +83,9 @@ func (l *logs) vary(r *request) {
 		case e.kind == lakefmt.Put && r.ordering == byPosition && !l.numbered && !e.toast && l.rng.IntN(2) == 0:
 			e.rekeyed, e.insertFirst = true, l.rng.IntN(2) == 0
 			l.counts["source: a change of key"]++
+		case e.kind == lakefmt.Put && l.shards > 1 && !e.toast:
+			e.moved, e.insertFirst = true, l.rng.IntN(2) == 0
+			l.counts["source: a row that moves between shards"]++
 		}
 	}
 }
@@ -108,8 +111,24 @@ func (e event) parts() []event {
 		deleted := created
 		deleted.kind = lakefmt.Delete
 		return []event{created, deleted, e}
+	case e.moved:
+		return e.move()
 	}
 	return []event{e}
+}
+
+// move returns the life of a row that is made in another shard and then moves to the event's. No other event has its key,
+// so the model needs no rules for clocks. Those are tested with whole histories, in the package that reads Debezium's events.
+func (e event) move() []event {
+	e.id, e.moved = fmt.Sprint(1000+e.number), false
+	created := e
+	created.shard, created.binlog, created.oldShard = (e.shard+1)%maxShards, e.otherBinlog, true
+	deleted := created
+	deleted.kind, e.arrives = lakefmt.Delete, true
+	if e.insertFirst {
+		return []event{created, e, deleted}
+	}
+	return []event{created, deleted, e}
 }
 
 // locate gives an event its position in its own log.
@@ -126,8 +145,12 @@ func (l *logs) locate(out *lakefmt.Event, e *event) {
 	switch {
 	case e.kind == lakefmt.Tombstone:
 		*p = lakefmt.Position{}
-	case e.oldKey && e.kind == lakefmt.Put:
+	case (e.oldKey || e.oldShard) && e.kind == lakefmt.Put:
 		p.Log--
+	case e.oldShard && l.numbered:
+		p.Digest++
+	case e.arrives:
+		out.Fresh = true
 	case e.oldKey:
 		out.Rekey = true
 	}

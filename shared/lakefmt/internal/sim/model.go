@@ -24,6 +24,8 @@ type keyState struct {
 	streamed, snapshot int
 	shard              int
 	lastWasSnapshot    bool
+	// wasInOldShard means that a row which moves was written before its move.
+	wasInOldShard bool
 }
 
 func newModel(partitioned bool) *model {
@@ -133,6 +135,13 @@ func (m *model) isReplay(by ordering, e *event) bool {
 		// It has the number of the insert before it.
 		_, exists := m.rows[e.id]
 		return !exists && seen.streamed != 0
+	case e.oldShard && e.kind == lakefmt.Put:
+		return seen.wasInOldShard
+	case e.oldShard:
+		_, exists := m.rows[e.id]
+		return seen.streamed != 0 && (!exists || seen.shard != e.shard)
+	case e.arrives:
+		return seen.streamed != 0 && seen.shard == e.shard
 	case e.snapshot:
 		return e.number <= max(seen.streamed, seen.snapshot)
 	case by == byPrecombine && e.kind == lakefmt.Delete:
@@ -145,6 +154,7 @@ func (m *model) isReplay(by ordering, e *event) bool {
 func (m *model) remember(by ordering, e *event) {
 	seen := m.keys[e.id]
 	seen.lastWasSnapshot, seen.shard = e.snapshot, e.shard
+	seen.wasInOldShard = seen.wasInOldShard || e.oldShard
 	if e.snapshot {
 		seen.snapshot = e.number
 	} else if by != byRequestKey {

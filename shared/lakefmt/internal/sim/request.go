@@ -51,6 +51,9 @@ type event struct {
 	// buried means that a tombstone follows. rekeyed means that the row had another key, whose
 	// events are marked oldKey. insertFirst means that the insert arrives before that key's delete.
 	buried, rekeyed, oldKey, insertFirst bool
+	// moved means that the row was in another shard, at otherBinlog. Its events there are marked oldShard, and its insert here arrives.
+	moved, oldShard, arrives bool
+	otherBinlog              binlog
 }
 
 // record is a row as text. A null is empty.
@@ -103,7 +106,7 @@ func (r *request) batch(config *lakefmt.Config) *lakefmt.Batch {
 	var events []event
 	for _, e := range r.events {
 		parts := e.parts()
-		if e.insertFirst {
+		if e.rekeyed && e.insertFirst {
 			parts[1], parts[2] = parts[2], parts[1]
 		}
 		events = append(events, parts...)

@@ -3,6 +3,7 @@ package state
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -65,9 +66,6 @@ type LetterEdit struct {
 	Add    SideFile `json:"add,omitzero"`
 }
 
-// MaxNotices keeps a flood of notices out of the checkpoint.
-const MaxNotices = 100
-
 func (in *Ingest) apply(s *State) {
 	if in.Schema != nil {
 		// The commits of a range share one schema, so their rows can be netted as they are.
@@ -89,13 +87,16 @@ func (in *Ingest) apply(s *State) {
 	if in.Letters != nil {
 		in.Letters.apply(s)
 	}
-	for _, notice := range in.Notices {
-		s.raise(notice)
-	}
 	for name, value := range in.Marks {
 		s.Marks = with(s.Marks, name, value, value != "")
 	}
 	s.mergeSources(in.Sources)
+	if in.Write != nil && strings.EqualFold(in.Write.Operation, string(lakefmt.OpInsertOverwriteTable)) {
+		s.clearWarnings()
+	}
+	for _, notice := range in.Notices {
+		s.raise(notice)
+	}
 	in.Tally.apply(s)
 	if in.Relocate != nil {
 		in.Relocate.apply(s)
@@ -148,13 +149,6 @@ func (e *LetterEdit) apply(s *State) {
 		added.Since = s.Instant
 		s.Letters = slices.Insert(s.Letters, at, added)
 	}
-}
-
-// raise puts a notice last, in place of an older one on the same subject.
-func (s *State) raise(notice lakefmt.Notice) {
-	notice.Instant = s.Instant
-	kept := without(s.Notices, func(n lakefmt.Notice) bool { return n.Code == notice.Code && n.Subject == notice.Subject })
-	s.Notices = slices.Concat(kept[max(len(kept)+1-MaxNotices, 0):], []lakefmt.Notice{notice})
 }
 
 // Holds sets readers' claims on the feed. A nil releases one.

@@ -64,17 +64,3 @@ func (s *SourceSnapshot) follow(old *SourceSnapshot, now lakefmt.Instant) {
 	}
 	s.Began = cmp.Or(s.Began, now)
 }
-
-// SnapshotNotices tells of the repeated snapshots that have not been finished.
-func (s *State) SnapshotNotices() (notices []lakefmt.Notice) {
-	for i := range s.Sources {
-		if snapshot := &s.Sources[i].Snapshot; snapshot.Repeated {
-			notices = append(notices, lakefmt.Notice{
-				Code: "snapshot-repeated", Subject: snapshot.Name, Instant: snapshot.Began, Urgent: snapshot.Ended && snapshot.Unmet > 0,
-				Message: "the source sent a snapshot again, which does not report rows deleted meanwhile. " +
-					"Once it has ended, remove the rows that it did not have with: cdclake finish-snapshot " + s.Table.Name,
-			})
-		}
-	}
-	return notices
-}

@@ -14,7 +14,11 @@ type Source struct {
 	Floor       uint64 `json:"floor,omitempty"`
 	OffsetFloor uint64 `json:"offset_floor,omitempty"`
 	// Breaks holds, in order, the last database time of each log after which the positions fell.
-	Breaks    []int64        `json:"breaks,omitempty"`
+	Breaks []int64 `json:"breaks,omitempty"`
+	// Falls counts how often the head's position has fallen, each time within an hour of the break before.
+	Falls int `json:"falls,omitempty"`
+	// Missing counts its rows that the table lacks, because another source table replaced and then deleted them.
+	Missing   int64          `json:"missing,omitempty"`
 	Watermark Watermark      `json:"watermark,omitzero"`
 	Snapshot  SourceSnapshot `json:"snapshot,omitzero"`
 }
@@ -25,7 +29,11 @@ type Head struct {
 	Server uint32 `json:"server,omitempty"`
 	Commit uint64 `json:"commit,omitempty"`
 	Log    uint64 `json:"log,omitempty"`
+	Stream uint64 `json:"stream,omitempty"`
 }
+
+// Interleaved reports whether the positions fall too often for failovers, as when several servers send under one name.
+func (s *Source) Interleaved() bool { return s.Falls >= 3 }
 
 // After reports whether h is the later of two heads. At the same time a change of server is.
 func (h *Head) After(other *Head) bool {
@@ -69,7 +77,7 @@ func (s *State) IsReshapedBy(sources []Source) bool {
 		if at, found := FindSource(s.Sources, next.ID); found {
 			old = s.Sources[at]
 		}
-		return next.Watermark != old.Watermark || !slices.Equal(next.Breaks, old.Breaks) || next.Snapshot.differs(old.Snapshot)
+		return next.Watermark != old.Watermark || next.Missing != old.Missing || !slices.Equal(next.Breaks, old.Breaks) || next.Snapshot.differs(old.Snapshot)
 	})
 }
 

@@ -25,7 +25,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 	if s.Plan != nil {
 		status.PendingCompaction = s.Plan.Instant
 	}
-	status.Notices = append(status.Notices, s.SnapshotNotices()...)
+	status.Notices = append(status.Notices, s.SourceNotices()...)
 	if f.SourceTime != 0 {
 		status.SourceTime = time.UnixMilli(f.SourceTime).UTC()
 	}

@@ -44,35 +44,53 @@ func (k *KeyState) ordinal() uint64 {
 func (j *Judge) judgeAcross(e *Event) Verdict {
 	p, k := &e.Position, e.Key
 	otherTable := e.isOtherTable()
-	priorTable := otherTable && e.isPriorTable()
-	inPrior := e.Origin.Server == k.Prior.Server && (priorTable || !otherTable) && (p.Log != 0 || e.Stream != 0 && e.Stream == k.Left)
+	prior := otherTable && e.isPriorTable() || !otherTable && e.Origin.Server == k.Prior.Server && !k.hasPriorTable()
 	switch {
-	case inPrior && e.ordinal() <= k.PriorPosition && p.Time <= k.latest(), e.SeenOffset() && p.Time <= k.latest():
+	case prior && j.isResendOfPrior(e), e.SeenOffset() && p.Time <= max(k.latest(), k.PriorTime):
 		return Replayed
-	case priorTable && e.Action == lakefmt.Delete && k.is(index.Copied):
+	case otherTable && prior && e.Action == lakefmt.Delete && k.is(index.Copied):
 		// This is the other half of a move, which may come before the insert or after it.
+		e.outranked = true
 		return Replayed
 	}
-	if v := j.orderAcross(e, otherTable); v != Replayed {
+	if v := j.orderAcross(e, otherTable, prior); v != Replayed {
 		return v
 	}
 	// An event that was never applied is no resend. It may yet be the newer one, since clocks differ.
-	unseen := inPrior && !p.Snapshot || !priorTable && !k.is(index.Forgot)
+	unseen := prior || !k.is(index.Forgot) || e.isUnseen()
 	switch {
 	case !unseen:
-	case otherTable && e.Action == lakefmt.Put && !k.Live && e.mayInsert():
+	case otherTable && e.Action != lakefmt.Put:
+		e.outranked = prior
+	case otherTable && !k.Live && (e.mayInsert() || prior && k.is(index.Shadowed)):
 		// The row was copied to this table, and then deleted from the other.
 		return New
-	case otherTable && e.Action == lakefmt.Put && (!p.Snapshot || !e.isSameServer()):
-		e.superseded = true
-		j.advise(e, outOfOrder)
+	case otherTable && (!p.Snapshot || !e.isSameServer()):
+		e.outranked = true
+		j.advise(e, sourcesOverlap)
 	case otherTable || e.Stream != k.Stream:
 	case e.followsKey():
 		return New
-	case e.Stream != 0 && e.SetAside == 0:
+	case e.Stream != 0 && e.SetAside == 0 && e.isUnseen():
 		j.doubt(e, earlierOnOtherServer)
 	}
 	return Replayed
+}
+
+// hasPriorTable reports whether the key's prior origin is another source table, and not just another server.
+func (k *KeyState) hasPriorTable() bool { return differ(k.Prior.Table, k.Origin.Table) }
+
+// isResendOfPrior reports whether an event of the key's prior origin is no later than the last that it has sent.
+func (j *Judge) isResendOfPrior(e *Event) bool {
+	p, k := &e.Position, e.Key
+	sameLog := e.Origin.Server == k.Prior.Server && (p.Log != 0 || e.Stream != 0 && e.Stream == k.Left)
+	switch {
+	case p.Time > k.PriorTime:
+		return false
+	case sameLog && e.ordinal() <= k.PriorPosition, p.Snapshot && p.Time != 0:
+		return true
+	}
+	return older(p.Time, k.PriorTime) && (differ(e.Origin.Server, k.Prior.Server) || j.sourceOf(e).breaksBetween(p.Time, k.PriorTime))
 }
 
 func (e *Event) isSameServer() bool {
@@ -80,12 +98,15 @@ func (e *Event) isSameServer() bool {
 }
 
 // orderAcross orders an event against its key's last: by position within a log, else by time and then by arrival.
-func (j *Judge) orderAcross(e *Event, otherTable bool) Verdict {
+func (j *Judge) orderAcross(e *Event, otherTable, prior bool) Verdict {
 	p, k := &e.Position, e.Key
 	last := k.latest()
-	if !otherTable {
+	switch {
+	case !otherTable:
 		// A change beats an earlier snapshot row of its own table.
 		last = k.Time
+	case !prior:
+		last = max(last, k.PriorTime)
 	}
 	timed := p.Time != 0 && last != 0
 	switch {
@@ -107,33 +128,4 @@ func (j *Judge) orderAcross(e *Event, otherTable bool) Verdict {
 func (e *Event) mayInsert() bool {
 	p := &e.Position
 	return e.Fresh || p.Log == 0 || p.Time == 0 || p.Snapshot && !e.isSameServer()
-}
-
-// follow gives a key the origin of an event that applies. If that is another, the key's positions start again.
-func (e *Event) follow() {
-	k, otherTable := e.Key, e.isOtherTable()
-	if !otherTable && !e.isOtherServer() {
-		if k.Origin.Server == 0 && e.Origin.Server != 0 && k.Log != 0 {
-			k.Flags |= index.Forgot
-		}
-		k.Origin = index.Origin{Table: cmp.Or(e.Origin.Table, k.Origin.Table), Server: cmp.Or(e.Origin.Server, k.Origin.Server)}
-		return
-	}
-	if k.Prior != (index.Origin{}) && k.Prior != e.Origin {
-		k.Flags |= index.Forgot
-	}
-	k.Flags &^= index.Copied | index.Shadowed
-	if otherTable && e.Action == lakefmt.Put && e.mayInsert() {
-		k.Flags |= index.Copied
-	}
-	k.Prior, k.PriorPosition, k.Origin = k.Origin, k.ordinal(), e.Origin
-	k.forgetPositions()
-}
-
-// noteSuperseded remembers that another source table has a live key's row too, so that its delete removes nothing.
-func (e *Event) noteSuperseded() {
-	if k := e.Key; k.Live && (k.Prior == index.Origin{} || k.Prior == e.Origin) {
-		k.Prior, k.PriorPosition = e.Origin, max(k.PriorPosition, e.ordinal())
-		k.Flags, k.Touched = k.Flags|index.Copied|index.Shadowed, index.Now
-	}
 }

@@ -6,7 +6,7 @@
 //   - A resend repeats old database times. So a lower position with a later time is of a new log (position.go, source.go).
 //   - Logs have only their clocks in common. So a key that goes from one to another is ordered by time (across.go).
 //
-// An event that is dropped though it does not look like a resend raises an urgent notice (notices.go).
+// An event that is dropped though it does not look like a resend raises a warning (doubts.go).
 package replay
 
 import (
@@ -61,8 +61,10 @@ type Event struct {
 	*lakefmt.Event
 	// Action is the event's Kind under the batch's operation.
 	Action lakefmt.EventKind
-	// superseded marks a row that lost to one of another source table.
-	superseded bool
+	// Unordered means that its sender may let records overtake each other, as one does that sends them singly.
+	Unordered bool
+	// outranked marks an event that is no resend, and was dropped in favour of another source table's.
+	outranked bool
 	// Life, Origin and Stream are set by [Names.Fill].
 	Life   uint32
 	Origin index.Origin
@@ -79,7 +81,9 @@ type Event struct {
 type Judge struct {
 	// Overwrites and Deletes describe the operation. Under either, a key's first event applies whatever its position.
 	Overwrites, Deletes bool
+	Keyless             bool
 	RestoreGap          time.Duration
+	Now                 lakefmt.Instant
 	// Notify hears of what the operator should know.
 	Notify func(lakefmt.Notice)
 	// Rows counts the table's rows, with the commit's changes so far.
@@ -101,6 +105,9 @@ type Judge struct {
 // Verdict judges an event. unconditional is for a batch that was computed from the table's own rows.
 func (j *Judge) Verdict(e *Event, unconditional bool) Verdict {
 	p, k := &e.Position, e.Key
+	if p.First && p.Log == 0 && !j.Overwrites && wellAfter(p.Time, j.sourceOf(e).Head.Time) {
+		j.raise(e, unplacedSnapshot, j.Keyless)
+	}
 	j.Observe(e)
 	v := New
 	switch first := k.LastChange == 0; {

@@ -16,6 +16,10 @@ func (j *Judge) judgePosition(e *Event) Verdict {
 		return Replayed
 	case p.Snapshot:
 		return j.judgeSnapshotRow(e)
+	case k.is(index.Buried) && k.is(index.Revived) && e.Action == lakefmt.Put && e.sharesPosition() && !e.SeenOffset():
+		// The tombstone that deleted this row has no position, and may itself have been a resend. So the row
+		// is written again. If that tombstone was new after all, the source resends it next and deletes the row.
+		return New
 	case p.Transaction != 0 && k.is(index.Numbered):
 		if p.Transaction > k.Commit || p.Transaction == k.Commit && continuesTransaction(e) {
 			return New
@@ -24,10 +28,6 @@ func (j *Judge) judgePosition(e *Event) Verdict {
 		// The key has only a file and a position, and this may be a replica's.
 		return Replayed
 	case p.Log > k.Log || p.Commit > k.Commit:
-		return New
-	case p.Log == k.Log && e.Action == lakefmt.Put && k.is(index.Buried) && k.is(index.Revived) && !e.SeenOffset():
-		// The tombstone that deleted this row has no position, and may itself have been a resend. So the row
-		// is written again. If that tombstone was new after all, the source resends it next and deletes the row.
 		return New
 	case p.Log == k.Log && p.Digest != 0 && !e.SeenOffset() && !isResent(e):
 		return New
@@ -51,7 +51,7 @@ func (j *Judge) judgeLowerPosition(e *Event) Verdict {
 	p, k := &e.Position, e.Key
 	switch fell := p.Log < k.Log || p.Transaction != 0 && p.Transaction < k.Commit; {
 	case k.Time == 0 || p.Time <= k.Time:
-		j.checkFloor(e)
+		j.checkLowerPosition(e)
 	case j.sourceOf(e).breaksBetween(k.Time, p.Time):
 		return Restored
 	case !fell:
@@ -72,7 +72,11 @@ func (j *Judge) judgeSnapshotRow(e *Event) Verdict {
 	switch amidStream := p.Commit != 0 && p.Commit >= k.Commit; {
 	case p.Log > last:
 		return New
-	case p.Log == last || p.Log == k.Snapshot || latest == 0 || p.Time <= latest:
+	case p.Log == last || p.Log == k.Snapshot:
+	case latest == 0 || p.Time <= latest:
+		if !amidStream && !p.Partial {
+			j.checkUnseen(e, k.Stream, k.Offset)
+		}
 	case j.sourceOf(e).breaksBetween(latest, p.Time):
 		return Restored
 	case j.longAfter(p.Time, latest), !amidStream && wellAfter(p.Time, latest) && (p.Log < k.Snapshot || farBelow(p.Log, last)):

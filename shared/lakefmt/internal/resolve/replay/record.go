@@ -9,19 +9,21 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
-// RecordReplay remembers what a dropped event says about the deletes and tombstones that may follow it.
+// RecordReplay remembers what a dropped event says about those that may follow it.
+func (j *Judge) RecordReplay(e *Event) {
+	if !e.SeenOffset() {
+		if e.outranked {
+			j.noteOutranked(e)
+		}
+		noteForTombstones(e)
+	}
+	e.NoteSeen()
+}
+
+// noteForTombstones remembers what a dropped event says about its key's next tombstone.
 // If that changes the key, it records the offset too, so that a retry of the request does not change it again.
-func RecordReplay(e *Event) {
+func noteForTombstones(e *Event) {
 	p, k := &e.Position, e.Key
-	if e.SeenOffset() {
-		return
-	}
-	if e.superseded {
-		e.noteSuperseded()
-	}
-	if e.Action == lakefmt.Delete && k.is(index.Shadowed) && e.isOtherTable() && e.isPriorTable() {
-		k.Flags, k.Touched = k.Flags&^index.Shadowed, index.Now
-	}
 	// The tombstone after a resent delete must delete nothing.
 	if p.Log != 0 && k.Live && (e.Action == lakefmt.Delete) != k.is(index.AfterDelete) {
 		k.Flags, k.Touched = k.Flags^index.AfterDelete, index.Now
@@ -68,7 +70,7 @@ func flagsAfter(e *Event, old index.Flags) index.Flags {
 	switch {
 	case e.Action == lakefmt.Tombstone:
 		flags |= index.Buried
-	case e.Action == lakefmt.Put && old&index.Buried != 0:
+	case e.Action == lakefmt.Put && !e.Key.Live && e.Key.Changed != 0:
 		flags |= index.Revived
 	}
 	return flags
@@ -88,12 +90,10 @@ func (j *Judge) Record(e *Event, v Verdict) {
 	if !e.isOtherTable() && e.isOtherServer() {
 		j.advise(e, sourceChanged)
 	}
-	if e.Action == lakefmt.Delete && e.Origin.Table != 0 && k.is(index.Shadowed) && !e.isOtherTable() {
-		j.doubt(e, deletedWhileShadowed)
-	}
-	e.follow()
+	e.NoteSeen()
+	j.follow(e)
 	noteOffset(e)
-	if v != New {
+	if v != New || j.sourceOf(e).breaksBetween(k.latest(), p.Time) {
 		k.forgetPositions()
 	}
 	if v == Overwritten {

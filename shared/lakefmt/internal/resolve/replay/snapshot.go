@@ -59,7 +59,7 @@ func (j *Judge) beginSnapshot(e *Event, s *source) {
 			next.Name = p.Origin.Table
 		}
 	}
-	s.Snapshot = next
+	s.Snapshot, s.Missing = next, 0
 }
 
 // Meet counts a row that an event is about to write, if it is the first since a repeated snapshot began.
@@ -76,6 +76,18 @@ func snapshotPoint(s *state.SourceSnapshot) point {
 // Predates reports whether a row is of a snapshot's source table, and was last written at an earlier position.
 func (j *Judge) Predates(k *index.State, snapshot *Event) bool {
 	return k.Snapshot != snapshot.Position.Log && max(k.Log, k.Snapshot) != 0 && !j.Survives(k, snapshot)
+}
+
+// MayPredate is Predates before the snapshot's rows have been judged, when it is not yet known whether they begin a new log.
+func (j *Judge) MayPredate(k *index.State, snapshot *Event) bool {
+	p := &snapshot.Position
+	return j.Predates(k, snapshot) || k.Log != 0 && k.Snapshot != p.Log && covers(snapshot, k) && wellAfter(p.Time, k.Time)
+}
+
+// IsGone reports a row that its source's snapshot, which has ended, did not have.
+func (j *Judge) IsGone(id uint32, k *index.State) bool {
+	s := j.Snapshot(id)
+	return s.Ended && !s.AdHoc && j.Lacks(id, k)
 }
 
 // Lacks reports whether a source's repeated snapshot has not had a row, and no change since has either.

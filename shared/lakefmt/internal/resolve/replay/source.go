@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -52,7 +53,7 @@ func (j *Judge) Sources() (sources []state.Source) {
 func (j *Judge) Observe(e *Event) {
 	p, s := &e.Position, j.sourceOf(e)
 	old := s.Head
-	head := state.Head{Time: p.Time, Server: cmp.Or(e.Origin.Server, old.Server), Commit: cmp.Or(p.Transaction, p.Commit), Log: p.Log}
+	head := state.Head{Time: p.Time, Server: cmp.Or(e.Origin.Server, old.Server), Commit: cmp.Or(p.Transaction, p.Commit), Log: p.Log, Stream: e.Stream}
 	if p.Time == 0 || e.SetAside != 0 || !head.After(&old) {
 		return
 	}
@@ -61,15 +62,49 @@ func (j *Judge) Observe(e *Event) {
 	switch {
 	case differ(head.Server, old.Server), fell && p.Transaction > old.Commit:
 		j.advise(e, sourceChanged)
-		if fell {
-			s.addBreak(old.Time)
-		}
-	case !fell || p.Time == old.Time:
-	case head.Commit != 0 && old.Commit != 0 && p.Transaction == 0 && !farBelow(head.Commit, old.Commit) && e.Action != lakefmt.Truncate:
+	case fell && s.beginsLog(e, &old):
+		j.advise(e, sourceRestored)
+	default:
+		return
+	}
+	if fell {
+		j.countFall(e, old.Time)
+	}
+}
+
+// beginsLog reports whether a new head, whose position is below the old one's, is of another log.
+func (s *source) beginsLog(e *Event, old *state.Head) bool {
+	p, head := &e.Position, &s.Head
+	later, commitsKnown := wellAfter(p.Time, old.Time), head.Commit != 0 && old.Commit != 0
+	switch {
+	case p.Time == old.Time:
+		return false
+	case e.Action == lakefmt.Truncate:
+		// It waits for all that write to its table, so in one log nothing older lies above it.
+		return later || farBelow(p.Log, old.Log)
+	case later && p.Snapshot && !p.Partial && !p.AdHoc && p.Log != s.Snapshot.Log:
+		// A snapshot begins at the end of its log.
+		return true
+	case later && commitsKnown && !p.Snapshot && head.Commit < old.Commit && head.Stream == old.Stream:
+		// One partition gets its commits in order.
+		return true
+	case commitsKnown && p.Transaction == 0 && !farBelow(head.Commit, old.Commit):
 		// A change lies far below its neighbours if its transaction was open for long. Its commit does not.
-	case farBelow(p.Log, old.Log), e.Action == lakefmt.Truncate && wellAfter(p.Time, old.Time):
-		// A truncate waits for all that write to its table, so in one log nothing older lies above it.
-		j.restart(e, old.Time)
+		return false
+	}
+	return farBelow(p.Log, old.Log)
+}
+
+// countFall records that the head's position has fallen after a time, and warns if that keeps happening.
+func (j *Judge) countFall(e *Event, after int64) {
+	s := j.sourceOf(e)
+	if !s.breaksBetween(after-time.Hour.Milliseconds(), e.Position.Time+1) {
+		s.Falls = 0
+	}
+	s.Falls++
+	s.addBreak(after)
+	if s.Interleaved() {
+		j.doubt(e, interleaved)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
@@ -77,6 +78,8 @@ func (j *Judge) isTruncated(e *Event) bool {
 		return false
 	case wellAfter(p.Time, mark.Time) && !p.Snapshot:
 		j.doubt(e, lowerButLater)
+	case !p.Partial:
+		j.checkUnseen(e, mark.Stream, mark.Offset)
 	}
 	return true
 }
@@ -121,7 +124,13 @@ func (j *Judge) Survives(k *index.State, truncate *Event) bool {
 	case row.log == 0:
 		return older(p.Time, row.time)
 	}
-	return j.sourceOf(truncate).compare(row, truncate.point()) >= 0 && !j.longAfter(p.Time, row.time)
+	// A row that is clearly older is of an earlier log, whatever its position. A snapshot's
+	// time says less about a change, since its rows are read long after it began.
+	ofEarlierLog := j.longAfter(p.Time, row.time)
+	if truncate.Action == lakefmt.Truncate || k.Flags&index.Snapshotted != 0 {
+		ofEarlierLog = wellAfter(p.Time, row.time)
+	}
+	return !ofEarlierLog && j.sourceOf(truncate).compare(row, truncate.point()) >= 0
 }
 
 // SparesNone reports whether a truncate is sure to remove every row, given the highest position that the table has applied.
@@ -144,6 +153,7 @@ func (j *Judge) Truncate(e *Event, unfinished bool) {
 	if !unfinished && s.compare(snapshotPoint(&s.Snapshot), e.point()) < 0 {
 		j.FinishSnapshot(s.ID)
 	}
+	s.Missing = 0
 	if p.Log != 0 || mark.Log == 0 {
 		mark.Log, mark.Time, mark.Server, mark.Transaction = p.Log, p.Time, e.Origin.Server, p.Transaction
 	}
