@@ -50,9 +50,8 @@ type offered struct {
 // equalRows holds a commit's searches.
 type equalRows struct {
 	searches []*search
-	// missing counts the rows that are still to be read, and pending holds those that the index has yet to confirm.
+	// missing counts the rows that are still to be read.
 	missing int
-	pending []groupfile.Record
 	values  []schema.Value
 	spelled []byte
 	compact bytes.Buffer
@@ -69,7 +68,7 @@ func (r *resolver) admits(s *search, row *index.State) bool {
 	return ofTable && !r.judge.IsGone(e.Origin.Table, row)
 }
 
-// mayTake has the last word, once an event has been judged.
+// mayTake is admits for an event that has been judged, when it is known whether its snapshot began a new log.
 func (r *resolver) mayTake(e *event, row *index.State) bool {
 	if e.Position.Snapshot {
 		return r.judge.Predates(row, &e.Event)
@@ -172,27 +171,26 @@ func (r *resolver) findEqualRows(ctx context.Context) error {
 	return r.loadKeys(ctx)
 }
 
-var errAllFound = errors.New("all rows are found")
-
+// searchGroup asks the index only about the rows whose content is wanted.
 func (r *resolver) searchGroup(ctx context.Context, g *state.Group) error {
-	const maxPending, maxPendingBytes = 1024, 1 << 20
-	q, evolved, size := &r.equal, r.schema.Converter(), 0
-	err := stream.Each(r.scan(ctx, g), func(record *groupfile.Record) error {
+	evolved := r.schema.Converter()
+	candidates := stream.Of(func(emit func(*groupfile.Record) error) error {
+		return stream.Each(r.scan(ctx, g), func(record *groupfile.Record) error {
+			row, err := evolved.Convert(record.Row)
+			if err != nil || !slices.ContainsFunc(r.equal.searches, func(s *search) bool { return r.wants(s, record.Key, row) != nil }) {
+				return err
+			}
+			return emit(record)
+		})
+	})
+	err := r.withStates(ctx, candidates, func(record *groupfile.Record, k *index.State) error {
 		row, err := evolved.Convert(record.Row)
-		if err != nil || !slices.ContainsFunc(q.searches, func(s *search) bool { return r.wants(s, record.Key, row) != nil }) {
+		if err != nil {
 			return err
 		}
-		q.pending, size = append(q.pending, groupfile.Record{Key: bytes.Clone(record.Key), Row: bytes.Clone(record.Row)}), size+len(row)
-		if len(q.pending) < maxPending && size < maxPendingBytes {
-			return nil
-		}
-		size = 0
-		return r.confirm(ctx)
+		return r.keepIfWanted(record, row, k)
 	})
-	if err == nil {
-		err = r.confirm(ctx)
-	}
-	if errors.Is(err, errAllFound) {
+	if errors.Is(err, errEnough) {
 		return nil
 	}
 	return err
@@ -209,45 +207,24 @@ func (r *resolver) wants(s *search, key []byte, row schema.Row) *int {
 	return nil
 }
 
-// confirm keeps those of the pending rows that a search admits and still needs.
-func (r *resolver) confirm(ctx context.Context) error {
-	q, evolved := &r.equal, r.schema.Converter()
-	keys := make([][]byte, len(q.pending))
-	for i := range keys {
-		keys[i] = q.pending[i].Key
-	}
-	items, err := index.Find(ctx, r.table.Blobs, r.state.Runs, keys)
-	if err != nil {
-		return err
-	}
-	states := make(map[string]*index.State, len(items))
-	for _, item := range items {
-		states[string(item.Key)] = &item.State
-	}
-	for _, record := range q.pending {
-		row, err := evolved.Convert(record.Row)
-		if err != nil {
+// keepIfWanted gives a stored row to the first search that admits it and still needs it. row is in the commit's schema.
+func (r *resolver) keepIfWanted(record *groupfile.Record, row schema.Row, k *index.State) error {
+	q := &r.equal
+	for _, s := range q.searches {
+		count := r.wants(s, record.Key, row)
+		if count == nil || !r.admits(s, k) {
+			continue
+		}
+		*count--
+		// The search goes on past a row that is equal only in its older columns, since another may be equal in all.
+		if r.widthIn(s, record.Key, row) == len(s.columns) {
+			q.missing--
+		}
+		r.addRow(record)
+		if err := r.budget.load(len(row)); err != nil || q.missing > 0 {
 			return err
 		}
-		for _, s := range q.searches {
-			count := r.wants(s, record.Key, row)
-			if count == nil || !r.admits(s, states[string(record.Key)]) {
-				continue
-			}
-			*count--
-			if r.widthIn(s, record.Key, row) == len(s.columns) {
-				q.missing-- // A row that is equal only in its older columns may be second best.
-			}
-			r.addRow(&record)
-			if err := r.budget.load(len(row)); err != nil {
-				return err
-			}
-			break
-		}
-	}
-	q.pending = q.pending[:0]
-	if q.missing == 0 {
-		return errAllFound
+		return errEnough
 	}
 	return nil
 }

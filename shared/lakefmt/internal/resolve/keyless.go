@@ -181,7 +181,7 @@ func (r *resolver) applyKeyless(ctx context.Context, e *event) error {
 		q.Truncated++
 		return nil
 	case v == replay.Replayed || e.state.group != nil:
-		// The row has outlived the memory of its change.
+		// A row under the event's own record key can only come from an earlier delivery of it.
 		q.Replays++
 		return nil
 	}

@@ -2,16 +2,12 @@ package resolve
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
@@ -103,15 +99,6 @@ func (r *resolver) loadTruncateStep(ctx context.Context, truncate *replay.Event)
 		}
 	}
 	return nil
-}
-
-func (r *resolver) scan(ctx context.Context, g *state.Group) iter.Seq2[*groupfile.Record, error] {
-	return datafile.Current(r.table.Blobs, r.state).Scan(ctx, g.Current())
-}
-
-func (r *resolver) addRow(record *groupfile.Record) {
-	key := r.budget.keeper.Keep(record.Key)
-	r.keys.get(key, index.Hash(key)).Row = r.budget.keeper.Keep(record.Row)
 }
 
 // truncate deletes the older rows of its source table, and leaves a watermark that refuses older events and its own replay.

@@ -1,27 +1,17 @@
 package resolve
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
-const (
-	// A step deletes one row for each memoryPerDoomed bytes of the budget, at most.
-	memoryPerDoomed = 4 << 10
-	// The index is asked about so many rows at a time, or so many bytes of them.
-	judgedRows, judgedBytes = 4096, 1 << 20
-)
-
-// errEnough ends a scan early.
-var errEnough = errors.New("the scan has found enough")
+// A step deletes one row for each memoryPerDoomed bytes of the budget, at most.
+const memoryPerDoomed = 4 << 10
 
 // truncateStep is one commit of the truncate of a large table.
 type truncateStep struct {
@@ -74,31 +64,7 @@ func (s *truncateStep) take(ctx context.Context, g *state.Group) error {
 
 // judgeRows visits a group's rows, each with whether it survives the truncate.
 func (s *truncateStep) judgeRows(ctx context.Context, g *state.Group, visit func(record *groupfile.Record, survives bool) error) error {
-	var (
-		records []groupfile.Record
-		keys    [][]byte
-		size    int
-	)
-	judge := func() error {
-		// Find answers in the order of the index, which puts shorter keys first.
-		slices.SortFunc(records, func(a, b groupfile.Record) int { return index.Compare(a.Key, b.Key) })
-		items, err := index.Find(ctx, s.table.Blobs, s.state.Runs, keys)
-		for i := 0; err == nil && i < len(items); i++ {
-			err = visit(&records[i], s.judge.Survives(&items[i].State, s.truncate))
-		}
-		records, keys, size = records[:0], keys[:0], 0
-		return err
-	}
-	err := stream.Each(s.scan(ctx, g), func(record *groupfile.Record) error {
-		key := bytes.Clone(record.Key)
-		records, keys, size = append(records, groupfile.Record{Key: key, Row: bytes.Clone(record.Row)}), append(keys, key), size+len(record.Row)
-		if len(records) < judgedRows && size < judgedBytes {
-			return nil
-		}
-		return judge()
+	return s.withStates(ctx, s.scan(ctx, g), func(record *groupfile.Record, k *index.State) error {
+		return visit(record, s.judge.Survives(k, s.truncate))
 	})
-	if err != nil {
-		return err
-	}
-	return judge()
 }

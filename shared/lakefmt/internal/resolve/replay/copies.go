@@ -9,12 +9,13 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 )
 
-// With no key, a change is known by its position and its content. That is not always unique: a snapshot or a COPY
-// gives equal rows one position. Such copies come in a run, with no other position between them in their partition,
-// and a resend starts another. So the copies in each run are counted, and those past the most yet seen are new.
+// In a table with no key, a change is known by its position and its content. That is not always unique: a snapshot or a COPY
+// gives several equal rows one position. These are the change's copies. They arrive in a run, with no other position between
+// them in their partition, and a resend starts another run. So each run's copies are counted: if an earlier run had three,
+// then only the fourth and later copies of this one are new.
 
-// restart is the least time that a connector takes to fail and send again.
-const restart = int64(time.Second)
+// restartTime is the least time that a connector takes to fail and send again.
+const restartTime = int64(time.Second)
 
 // run is a partition's latest stretch of records with one position.
 type run struct {
@@ -37,8 +38,8 @@ type copies struct {
 	deliveries []delivery
 }
 
-// Copy returns which copy of its change an event is, from 1, or zero for a replay. change and partition
-// hold what is known of those. sure means that its request is known to be no retry.
+// Copy returns which copy of its change an event is, from 1, or zero for a replay. change and partition are
+// the index's reserved keys for those. sure means that its request is known to be no retry.
 func (j *Judge) Copy(e *Event, change, partition *index.State, sure bool) int64 {
 	c := readCopies(change)
 	if j.Overwrites && change.Touched != index.Now {
@@ -57,7 +58,7 @@ func (j *Judge) Copy(e *Event, change, partition *index.State, sure bool) int64 
 	case e.SetAside == 0:
 		n = c.count(e, here, advance(e, partition, sure))
 	case e.Position.Snapshot || e.Stream != 0 && e.Place.Offset == here.offset+1:
-		n = c.applied + 1 // Dead letters come out of their runs.
+		n = c.applied + 1 // A dead letter is replayed apart from its run, so it cannot be counted there.
 	}
 	isNew := n > c.applied
 	c.applied, here.offset = max(c.applied, n), max(here.offset, e.Place.Offset)
@@ -78,7 +79,7 @@ func (c *copies) count(e *Event, here *sighting, run int64) int64 {
 		if e.Position.Snapshot {
 			return d.id > here.delivery
 		}
-		return sent != d.sent && max(sent-d.sent, d.sent-sent) < restart
+		return sent != d.sent && max(sent-d.sent, d.sent-sent) < restartTime
 	})
 	if at < 0 {
 		next := delivery{id: 1}
@@ -144,10 +145,10 @@ func (r *run) isBrokenBy(e *Event, sure bool) bool {
 	case k.Ordinal == r.ordinal+1 && r.ordinal != 0:
 		return false
 	case k.Ordinal == 0 || k.Ordinal > r.ordinal:
-		return later >= restart
+		return later >= restartTime
 	}
 	// Each statement of a compressed transaction counts its rows from the start.
-	return p.Digest == 0 || later == 0 || later >= restart
+	return p.Digest == 0 || later == 0 || later >= restartTime
 }
 
 func readCopies(change *index.State) (c copies) {
@@ -176,8 +177,8 @@ func (c *copies) write(change *index.State) {
 	}
 }
 
-// Owe remembers in debts that an event found no row to take, since another partition may yet bring it. That may
-// be any equal row up to the source's latest change, for a later delete may have taken the one that was meant.
+// Owe records in debts that an update or a delete found no equal row, since another partition may yet bring the insert.
+// Any equal insert up to the source's latest change will do, because a later delete may have taken the row that this one meant.
 func (j *Judge) Owe(e *Event, debts *index.State) {
 	const maxBytes = 32 << 10
 	head := j.sourceOf(e).Head
@@ -189,7 +190,7 @@ func (j *Judge) Owe(e *Event, debts *index.State) {
 	}
 }
 
-// Repay reports whether a later change has already taken an event's row, and forgets that change.
+// Repay reports whether a debt cancels an event's new row, and removes that debt.
 func (e *Event) Repay(debts *index.State) bool {
 	p := &e.Position
 	for rest := debts.Extra; len(rest) > 0; {

@@ -62,7 +62,7 @@ func (j *Judge) beginSnapshot(e *Event, s *source) {
 	s.Snapshot, s.Missing = next, 0
 }
 
-// Meet counts a row that an event is about to write, if it is the first since a repeated snapshot began.
+// Meet takes a row off its snapshot's Unmet, if the event that is about to write it is its first since the snapshot began.
 func (j *Judge) Meet(e *Event) {
 	if s := j.sourceOf(e); s.Snapshot.Repeated && e.Key.Live && j.Lacks(s.ID, &e.Key.State) {
 		s.Snapshot.Unmet--
@@ -111,7 +111,7 @@ func (j *Judge) Lacks(id uint32, k *index.State) bool {
 	return k.Time != 0 && k.Read < snapshot.Time && k.Time < snapshot.Time-time.Minute.Milliseconds() || k.Time == 0 && older(k.Read, snapshot.Time)
 }
 
-// Snapshot returns a source's.
+// Snapshot returns what is known of a source table's last snapshot.
 func (j *Judge) Snapshot(id uint32) *state.SourceSnapshot { return &j.source(id).Snapshot }
 
 // FinishSnapshot records that the rows which a source's snapshot did not have are gone.

@@ -14,7 +14,7 @@ type source struct {
 	state.Source
 	// told holds the notices that the commit has raised about it.
 	told [notices]bool
-	// marker is memory for an event at the position of its snapshot.
+	// marker stands for the snapshot in Lacks, which would otherwise allocate an event for each row.
 	marker lakefmt.Event
 }
 
@@ -49,7 +49,7 @@ func (j *Judge) Sources() (sources []state.Source) {
 	return sources
 }
 
-// Observe looks for a change of log in an event that is the latest of its source table.
+// Observe moves the head of an event's source table, if the event is its latest, and looks for a change of log.
 func (j *Judge) Observe(e *Event) {
 	p, s := &e.Position, j.sourceOf(e)
 	old := s.Head
