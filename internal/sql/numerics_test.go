@@ -47,6 +47,14 @@ func TestANumericWithNoPrecisionIsNeverComparedAsText(t *testing.T) {
 		"SELECT k FROM t GROUP BY k HAVING min(n) = '1'",
 		"SELECT max(n) FROM table_changes('t', 'earliest')",
 		"DELETE FROM t WHERE n < '100'",
+		"UPDATE t SET n = greatest(n, '100')",
+		"INSERT INTO t VALUES (1, '5') ON CONFLICT DO UPDATE SET n = '5' WHERE n < '5'",
+		"MERGE INTO t USING u USING (k) WHEN MATCHED AND t.n > '100' THEN DELETE",
+		"MERGE INTO u USING t USING (k) WHEN MATCHED THEN UPDATE SET n = CASE WHEN t.n > '100' THEN 'high' END",
+		"MERGE INTO u USING t USING (k) WHEN NOT MATCHED THEN INSERT VALUES (t.k, least(t.n, '5'))",
+		"PIVOT t ON k IN (1, 2) USING max(n)",
+		"FROM (PIVOT t ON k IN (1, 2) USING count(*)) ORDER BY n",
+		"SELECT max(v) FROM (UNPIVOT t ON n INTO NAME c VALUE v)",
 		"SUMMARIZE t",
 		"FROM t WHERE n = 99.4",
 		"FROM t WHERE n IN (99, 5)",
@@ -60,6 +68,7 @@ func TestANumericWithNoPrecisionIsNeverComparedAsText(t *testing.T) {
 		"SELECT n::INT AS n FROM t ORDER BY n LIMIT 1":                       `{"n":99}`,
 		"SELECT n FROM t ORDER BY n::INT LIMIT 1":                            `{"n":"99"}`,
 		"SELECT max(n) AS n FROM (SELECT * REPLACE (n::INT AS n) FROM t)":    `{"n":300}`,
+		"FROM (PIVOT t ON k IN (2) USING max(n::INT)) ORDER BY ALL":          `{"2":300}`,
 		"SELECT * EXCLUDE (n) FROM t ORDER BY ALL LIMIT 1":                   `{"k":1}`,
 		"SELECT max(u.n) AS n FROM t JOIN u USING (k)":                       `{"n":"a"}`,
 		"SELECT arg_max(n, k) AS n, count(DISTINCT n) AS c FROM t":           `{"n":"300","c":2}`,
@@ -69,6 +78,10 @@ func TestANumericWithNoPrecisionIsNeverComparedAsText(t *testing.T) {
 		r.expect(query, want)
 		r.exec("UPDATE t SET n = '300' WHERE k = 2")
 	}
+	// The check parses a write's clauses apart from the statement, and must take all that they can hold.
+	r.exec("UPDATE u SET n = DEFAULT; UPDATE u SET k = k, n = [n, {a: '8', b: 1}.a][2]")
+	r.exec("MERGE INTO u USING t USING (k) WHEN NOT MATCHED AND t.n::INT > 100 THEN INSERT (k, n) VALUES (t.k, DEFAULT)")
+	r.expect("SELECT count(*) AS c, max(n) AS n FROM u", `{"c":2,"n":"8"}`)
 }
 
 func TestAStreamStopsWhenItsSourceIsRebuilt(t *testing.T) {

@@ -143,6 +143,8 @@ func (c *numericCheck) relation(n node, outer []visible) (columns []visible) {
 				c.misread(n, column.numeric)
 			}
 		}
+	case "PIVOT":
+		columns = c.pivot(n, outer)
 	case "BASE_TABLE":
 		columns = c.table(c.named[n.offset()])
 	}
@@ -153,6 +155,27 @@ func (c *numericCheck) relation(n node, outer []visible) (columns []visible) {
 	}
 	for i := range columns {
 		columns[i].relation = cmp.Or(n.text("alias"), name)
+	}
+	return columns
+}
+
+// pivot checks a PIVOT or an UNPIVOT, and returns the columns that it passes on or fills with their values.
+func (c *numericCheck) pivot(n node, outer []visible) []visible {
+	source := c.relation(n.child("source"), outer)
+	parts := node{"aggregates": n["aggregates"], "pivots": n["pivots"]}
+	c.expression(parts, slices.Concat(source, outer))
+	var columns []visible
+	var consumed string
+	for _, column := range source {
+		isIt := func(name string) bool { return strings.EqualFold(name, column.name) }
+		if parts.all(func(e node) bool { return !slices.ContainsFunc(e.texts("column_names"), isIt) }) {
+			columns = append(columns, column)
+		} else {
+			consumed = cmp.Or(consumed, column.numeric)
+		}
+	}
+	for _, name := range n.texts("unpivot_names") {
+		columns = append(columns, visible{name: name, numeric: consumed})
 	}
 	return columns
 }

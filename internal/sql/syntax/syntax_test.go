@@ -52,12 +52,13 @@ func TestDefinitions(t *testing.T) {
 
 func TestAWriteReadsWhatItsStandInReads(t *testing.T) {
 	for write, want := range map[string]string{
-		"INSERT INTO t AS x (a, b) VALUES (1, 2) ON CONFLICT DO UPDATE SET b = (FROM u)":      "SELECT 1, (FROM u) FROM t",
-		"INSERT INTO t BY NAME (FROM a) UNION (FROM b)":                                       "SELECT 1 FROM ((FROM a) UNION (FROM b)), t",
-		"UPDATE t x SET a = b IS DISTINCT FROM f((FROM u)) FROM v WHERE x.k = v.k":            "SELECT 1, (FROM u) FROM t x, v WHERE x.k = v.k",
-		"WITH c AS (FROM u) DELETE FROM t USING c WHERE t.k = c.k":                            "WITH c AS (FROM u) SELECT 1 FROM t, c WHERE t.k = c.k",
-		"MERGE INTO t USING a JOIN b ON x ON CASE WHEN y THEN z END WHEN MATCHED THEN DELETE": "SELECT 1 FROM a JOIN b ON x LEFT JOIN t ON CASE WHEN y THEN z END",
-		"MERGE INTO t USING s USING (k) WHEN NOT MATCHED BY SOURCE THEN DELETE":               "SELECT 1 FROM s FULL JOIN t USING (k)",
+		"INSERT INTO t AS x (a, b) VALUES (1, 2) ON CONFLICT DO UPDATE SET b = (FROM u)":                 "SELECT 1, ((FROM u)) FROM t",
+		"INSERT INTO t BY NAME (FROM a) UNION (FROM b)":                                                  "SELECT 1 FROM ((FROM a) UNION (FROM b)), t",
+		"UPDATE t x SET a = b IS DISTINCT FROM f((FROM u)) FROM v WHERE x.k = v.k":                       "SELECT 1, (b IS DISTINCT FROM f((FROM u))) FROM t x, v WHERE x.k = v.k",
+		"WITH c AS (FROM u) DELETE FROM t USING c WHERE t.k = c.k":                                       "WITH c AS (FROM u) SELECT 1 FROM t, c WHERE t.k = c.k",
+		"MERGE INTO t USING a JOIN b ON x ON CASE WHEN y THEN z END WHEN MATCHED THEN DELETE":            "SELECT 1 FROM a JOIN b ON x LEFT JOIN t ON CASE WHEN y THEN z END",
+		"MERGE INTO t USING s USING (k) WHEN NOT MATCHED BY SOURCE THEN DELETE":                          "SELECT 1 FROM s FULL JOIN t USING (k)",
+		"MERGE INTO t USING s ON x WHEN MATCHED AND CASE WHEN a THEN b END THEN UPDATE SET c = d, e = 1": "SELECT 1, (CASE WHEN a THEN b END), (d), (1) FROM s LEFT JOIN t ON x",
 	} {
 		if got := strings.TrimSpace(one(t, write).Reads().String()); got != want {
 			t.Errorf("%s\n got %s\nwant %s", write, got, want)

@@ -45,11 +45,58 @@ func (p *parser) write() bool {
 	p.reads = func() *Text {
 		from, others := shape(ts)
 		t := (&Text{script: p.script}).copy(p.Start(), p.Start()).clause("", with).add(" SELECT 1")
-		subqueries(t, others)
+		expressions(t, others)
 		from(t)
 		return t
 	}
 	return true
+}
+
+// expressions adds those of a write's SET, WHEN and ON CONFLICT clauses to a select list, and the subqueries of any other.
+func expressions(t *Text, ts tokens) {
+	add := func(expression tokens) {
+		if len(expression) > 0 {
+			t.clause(", (", expression).add(")")
+		}
+	}
+	for len(ts) > 0 {
+		var clause tokens
+		switch clause, ts = ts.firstClause(); {
+		case clause.starts("SET"):
+			for _, assignment := range clause[1:].split(",") {
+				_, value := assignment.cut("=")
+				add(tail(value))
+			}
+		case clause.starts("WHERE"):
+			add(clause[1:])
+		case clause.starts("WHEN"):
+			_, condition := clause.cut("AND")
+			add(tail(condition))
+		case clause.starts("THEN INSERT"):
+			_, values := clause.cut("VALUES")
+			add(tail(values))
+		default:
+			subqueries(t, clause)
+		}
+	}
+}
+
+// firstClause cuts in front of the next clause. The WHEN and THEN of a CASE open none.
+func (ts tokens) firstClause() (clause, rest tokens) {
+	cases := 0
+	for i := 1; i < len(ts); i++ {
+		switch t := ts[i]; {
+		case ts[i-1].is("."):
+		case t.is("CASE"):
+			cases++
+		case t.is("END"):
+			cases--
+		case cases > 0:
+		case t.is("WHEN", "THEN", "WHERE", "DO"), t.is("SET") && ts[i-1].is("UPDATE"):
+			return ts[:i], ts[i:]
+		}
+	}
+	return ts, nil
 }
 
 // subqueries adds those among the tokens to a select list.
