@@ -41,8 +41,8 @@ func (v *Evolution) compare(shape *lakefmt.Shape) {
 				"show their value from before the drop: "+resend, in.Name)
 		case isStored || len(v.superseded[in.Name]) > 0:
 		case len(gone) > 0:
-			v.advise("column-renamed", in.Name, "column %.80q came as %.80q went. If that was a rename, older rows have the value "+
-				"under the old name and are null in the new one: "+resend, in.Name, gone[:min(len(gone), 10)])
+			v.advise("column-renamed", in.Name, "column %.80q was added when %.80q was dropped. If that was a rename, older rows have the "+
+				"value under the old name and are null in the new one: "+resend, in.Name, gone[:min(len(gone), 10)])
 		case in.Required || slices.Contains(shape.Defaulted, n):
 			v.advise("column-default", in.Name, "column %.80q was added with a default, which the source's older rows have. "+
 				"Here they are null in it: "+resend, in.Name)
