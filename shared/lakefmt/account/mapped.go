@@ -1,7 +1,6 @@
 package account
 
 import (
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,10 +9,6 @@ import (
 // evictEvery is how many bytes work gets through before the pages that it has read are handed back.
 // It is small because the system maps 64 KiB around each row that is read out of order.
 const evictEvery = 256 << 10
-
-// hugeValue is the least size at which one value is worth a collection. Each step that it takes leaves its size
-// in garbage, and Go's collector, which knows nothing of mapped pages, would make room for the next too late.
-const hugeValue = 8 << 20
 
 // mapped holds the arenas' mappings. A page of one counts as the process's memory from when it
 // is read until it is handed back to the system's file cache, which the system would do only once it ran short.
@@ -30,9 +25,7 @@ func (s *Share) Touch(bytes int) {
 	if s == nil {
 		return
 	}
-	if int64(bytes) > max(s.memory.Total()/8, hugeValue) {
-		debug.FreeOSMemory()
-	}
+	s.memory.collectFor(int64(bytes))
 	m := &s.memory.mapped
 	if !m.any.Load() || m.touched.Add(int64(bytes)) < evictEvery {
 		return

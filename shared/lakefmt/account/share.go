@@ -70,7 +70,11 @@ func (s *Share) Scratch() string {
 
 // Hold waits for bytes that the work cannot do without. Its only error is that of ctx.
 func (s *Share) Hold(ctx context.Context, bytes int64) error {
-	if s == nil || s.try(bytes, 1) {
+	if s == nil {
+		return nil
+	}
+	defer s.memory.collectFor(bytes)
+	if s.try(bytes, 1) {
 		return nil
 	}
 	m, w := s.memory, &waiter{share: s, bytes: bytes, granted: make(chan struct{})}
