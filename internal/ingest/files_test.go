@@ -127,6 +127,7 @@ func TestCSVValues(t *testing.T) {
 		{text: "id,v\n1,10.100.200.100", want: "v string"},
 		{text: "id,v\n1.1,a\n1.10,b", want: `id string & "1.1" & "1.10"`},
 		{text: "id,v\n1.0,a\n2.0,b", want: `id bigint & "id":2,`},
+		{text: "id,v,w\n1,9007199254740993.0,-2.00", want: `v bigint, w double & "v":9007199254740993,"w":-2}`},
 		{text: "ID,v\n1,TRUE\n2,false", want: "id bigint, v boolean"},
 		{text: "id,a,b\n" + late.String() + "5000,A7,0.5", want: `a string, b double & "a":"17" & because of "A7" on line 5002`},
 		{text: "id,v\n1,1\fid,v\n2,1.5\fv,id\nx,3", want: `v string & "v":"1.5"`},

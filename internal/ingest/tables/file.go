@@ -42,7 +42,7 @@ func parse(text []byte) (*Set, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return set, set.validate()
 		} else if err != nil {
-			return nil, fmt.Errorf("not YAML (indent with spaces, and quote a value that starts with *): %w", err)
+			return nil, fmt.Errorf("not YAML (indent with spaces, use no tab or no-break space, and quote a value that starts with *): %w", err)
 		}
 		if err := eachMember(document.Content[0], set.readSection); err != nil {
 			return nil, err

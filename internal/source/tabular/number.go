@@ -93,6 +93,14 @@ func (n *number) parseExponent(text string) bool {
 	return (text[0] == 'e' || text[0] == 'E') && digits != "" && len(digits) <= 3 && countDigits(digits) == len(digits)
 }
 
+// shortest is json without a fraction of zeros.
+func (n *number) shortest() []byte {
+	if n.scale == 0 || n.fraction || n.exponent {
+		return n.json
+	}
+	return n.json[:len(n.json)-n.scale-len(".")]
+}
+
 func countDigits(text string) (count int) {
 	for count < len(text) && text[count]-'0' <= 9 {
 		count++

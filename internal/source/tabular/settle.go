@@ -133,8 +133,8 @@ func (s *survey) infer() codec.Codec {
 
 func (s *survey) inferNumber() codec.Codec {
 	n, text := s.numbers, codec.For(schema.Type{Kind: schema.String})
-	// A tool that has held a key as floats writes 7 as 7.0.
-	isWhole := !n.floating && (n.scale == 0 || s.isKey && n.fractions == 0 && !n.beyondDouble)
+	// Some tools write 7 as 7.0. That is a double, unless it is a key or too long for one.
+	isWhole := !n.floating && (n.scale == 0 || n.fractions == 0 && (s.isKey || n.beyondDouble))
 	switch {
 	// 123 456 789 is likelier a code, and as keys 1.1 and 1.10 must stay two rows.
 	case isWhole && n.spaced, !isWhole && s.isKey:

@@ -187,7 +187,7 @@ func (s *survey) seeNumber(r *numbers, text string, c cell) {
 		r.roundings++
 	}
 	if n.whole > int64Digits && !r.beyondInt64 {
-		_, err := strconv.ParseInt(string(n.json), 10, 64)
+		_, err := strconv.ParseInt(string(n.shortest()), 10, 64)
 		r.beyondInt64 = err != nil
 	}
 	if (n.whole+n.scale > doubleDigits || n.exponent) && !r.beyondDouble {
@@ -233,7 +233,7 @@ func (s *survey) write(w *jx.Writer, text string) {
 	case (t.Kind == schema.Date || t.Kind == schema.Timestamp) && s.moment.parse(trimmed, s.moments.monthFirst):
 		w.ByteStr(s.moment.iso)
 	case t.Kind != schema.Object && s.number.parse(trimmed, s.numbers.mark, s.declared):
-		w.Raw(s.number.json)
+		w.Raw(s.number.shortest())
 	case t.Kind == schema.List && jx.Valid([]byte(trimmed)):
 		w.RawStr(trimmed)
 	default:
