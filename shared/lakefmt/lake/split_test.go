@@ -149,12 +149,6 @@ func TestASplitGoesOnWhereAnotherRunLeftIt(t *testing.T) {
 		g.config.Retain = lakefmt.Retention{}
 		_, err := g.writer.Configure(t.Context(), &g.config, false)
 		g.must(err)
-		slowUploads := func(verb, key string) error {
-			if verb == "create" && strings.Contains(key, "/uploads/") {
-				time.Sleep(8 * time.Second)
-			}
-			return nil
-		}
 		staged, runs := 0, 0
 		for ; len(g.view().Status().Groups) == 1 && runs < 20; runs++ {
 			report, err := g.hookedReplica(slowUploads).Compact(t.Context(), lakefmt.RunOptions{Budget: 30 * time.Second})
@@ -179,6 +173,42 @@ func TestASplitGoesOnWhereAnotherRunLeftIt(t *testing.T) {
 		}
 		g.expectSplit()
 	})
+}
+
+func TestAResumedSplitMakesFewGroupsThoughItsRowsHaveShrunk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := grow(t)
+		g.beginSplit()
+		g.set(1, grownRows-1, "")
+		_, err := g.replica().Compact(t.Context(), lakefmt.RunOptions{})
+		g.must(err)
+		objects, err := g.store.List(t.Context(), storage.Listing{Folder: "notes/"})
+		g.must(err)
+		made := 0
+		for _, object := range objects {
+			made += strings.Count(object.Key, ".parquet")
+		}
+		if made > 20 {
+			t.Errorf("there are %d base files", made)
+		}
+		g.expectModel()
+	})
+}
+
+// beginSplit leaves a split that has saved some of its files.
+func (g *grown) beginSplit() {
+	g.Helper()
+	report, err := g.hookedReplica(slowUploads).Compact(g.Context(), lakefmt.RunOptions{Budget: 30 * time.Second})
+	if err != nil || !slices.ContainsFunc(report.Steps, func(s lakefmt.Step) bool { return s.Task == "split" && s.Instant == 0 }) {
+		g.Fatalf("%+v, %v", report, err)
+	}
+}
+
+func slowUploads(verb, key string) error {
+	if verb == "create" && strings.Contains(key, "/uploads/") {
+		time.Sleep(8 * time.Second)
+	}
+	return nil
 }
 
 func TestASplitIsFinishedWithoutItsAuthorAndItsStagedFiles(t *testing.T) {

@@ -59,8 +59,9 @@ func (r *run) splitGroup(ctx context.Context, id uint64) error {
 	w := newRewrite(s, []*state.Group{g}, lakefmt.Step{
 		Task: "split", Subject: subject(s, g), Bytes: g.Bytes, Reason: fmt.Sprintf("its rows have grown to %d bytes (group_size %d)", g.Bytes, limit),
 	})
-	// Outputs are alike, and have room to grow.
-	w.size, w.limit = g.Bytes/(g.Bytes/max(limit-limit/4, 1)+1)+1, limit
+	// Outputs are alike, and have room to grow. A resumed split stages the rows of its basis, however much the group has shrunk since.
+	total := max(g.Bytes, limit)
+	w.size, w.limit = total/(total/max(limit-limit/4, 1)+1)+1, limit
 	if resumed {
 		w.Rewrite, w.saved = *s.Rewrite, len(s.Rewrite.Outputs)
 		w.Outputs = slices.Clone(w.Outputs)
