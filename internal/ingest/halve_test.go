@@ -28,7 +28,7 @@ func withLargeRows(t *testing.T) *fixture {
 		options lake.Options
 		err     error
 	)
-	options.Tuning.ImageBytes = 50_000
+	options.Tuning.MaxImageBytes = 50_000
 	f.lake = lake.Open(f.store, options)
 	f.Service, err = ingest.New(f.lake, f.opts)
 	f.check(err)

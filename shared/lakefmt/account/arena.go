@@ -1,7 +1,6 @@
 package account
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -153,10 +152,7 @@ func (a *Arena) Map(file *os.File, size int64) ([]byte, error) {
 func (a *Arena) Err() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.err == nil {
-		return nil
-	}
-	return fmt.Errorf("spill to disk: %w: give the temporary folder (TMPDIR) more space, or raise LAKE_MEMORY", a.err)
+	return tempfile.Explain(a.err)
 }
 
 // Close frees the memory and the file. It must be the last call.

@@ -49,7 +49,7 @@ func TestImagesThatFarOutweighTheirInputAreRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(f *fixture) {
-				f.options.Tuning.ImageBytes = imageBytes
+				f.options.Tuning.MaxImageBytes = imageBytes
 				warm := f.replica()
 				f.write(warm, puts(0, 40, largeNote)...)
 				for _, table := range []*lake.Table{warm, f.replica()} {
@@ -69,7 +69,7 @@ func TestImagesThatFarOutweighTheirInputAreRefused(t *testing.T) {
 
 func TestOneRecordAndLargeInputPassTheLimitOfImages(t *testing.T) {
 	bubble(t, func(f *fixture) {
-		f.options.Tuning.ImageBytes = imageBytes
+		f.options.Tuning.MaxImageBytes = imageBytes
 		table, huge := f.replica(), strings.Repeat("n", 2*imageBytes)
 		f.write(table, puts(0, 3, huge)...)
 		f.write(table, puts(0, 3, huge+"!")...)
@@ -81,7 +81,7 @@ func TestOneRecordAndLargeInputPassTheLimitOfImages(t *testing.T) {
 
 func TestRequestsThatShareACommitAreJudgedApart(t *testing.T) {
 	bubble(t, func(f *fixture) {
-		f.options.Tuning.ImageBytes = imageBytes
+		f.options.Tuning.MaxImageBytes = imageBytes
 		table := f.replica()
 		f.write(table, puts(0, 6, largeNote)...)
 		var writers sync.WaitGroup

@@ -2,7 +2,9 @@ package lake_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -93,5 +95,39 @@ func TestViewsThatArePublishedAtOnceDoNotWaitForTheRequestsThatWaitForThem(t *te
 		_, err := table.Write(ctx, &lakefmt.Batch{Config: &f.config, Events: []lakefmt.Event{put(1, "a", 1)}})
 		f.must(err)
 		f.expectViewsBehind(0)
+	})
+}
+
+func TestAWriteThatCannotSpillMayBeSentAgain(t *testing.T) {
+	// A row of the first size spills only once it is encoded, and one of the second as soon as it is built.
+	for _, size := range []int{100, 10_000} {
+		bubble(t, func(f *fixture) {
+			f.options.Scratch, f.options.Tuning.SortBytes = t.TempDir()+"/missing", 1000
+			table, batch := f.replica(), &lakefmt.Batch{Config: &f.config, Events: puts(0, 200, strings.Repeat("n", size))}
+			if _, err := table.Write(f.Context(), batch); !errors.Is(err, lakefmt.ErrRetry) || !strings.Contains(err.Error(), "TMPDIR") {
+				f.Errorf("rows of %d bytes give %v", size, err)
+			}
+			f.must(os.Mkdir(f.options.Scratch, 0o700))
+			f.write(table, batch.Events...)
+			if rows := len(f.rows()); rows != 200 {
+				f.Errorf("the table has %d rows", rows)
+			}
+		})
+	}
+}
+
+func TestDeletesWhoseRowsSpillAreOneCommit(t *testing.T) {
+	bubble(t, func(f *fixture) {
+		const memory, rows = 64 << 20, 200
+		f.options.Memory, f.config.Publish.Formats = memory, []lakefmt.Format{lakefmt.Hudi}
+		table := f.replica()
+		f.write(table, puts(0, rows, strings.Repeat("n", memory/3/rows))...)
+		var deletes []lakefmt.Event
+		for id := range rows {
+			deletes = append(deletes, remove(id, 0))
+		}
+		if result := f.write(table, deletes...); result.Deleted != rows {
+			f.Errorf("got %+v", result)
+		}
 	})
 }

@@ -1,11 +1,11 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
@@ -56,8 +56,11 @@ func (j *Job) Content(ctx context.Context) (*Content, error) {
 			return nil
 		})
 	})
-	if err := cmp.Or(err, j.arena.Err()); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	if err := j.arena.Err(); err != nil {
+		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "%w", err)
 	}
 	c.Files = changeset.Net(c.Commits)
 	return c, nil

@@ -14,7 +14,7 @@ import (
 )
 
 // A commit's images are its rows before and after each change. They lie in the draft's arena, and so on the disk if need be.
-// Still, a small request must not make gigabytes of them: it is refused past Limits.ImageBytes, or inputMultiple times its size.
+// Still, a small request must not make gigabytes of them: it is refused past Limits.MaxImageBytes, or inputMultiple times its size.
 const inputMultiple = 8
 
 // bytesPerEvent is what an event takes beside its rows: its key's state, its change, its index item and its place in a file.
@@ -50,7 +50,7 @@ func (r *resolver) openBudget(ctx context.Context) error {
 		}
 	}
 	b := &r.budget
-	b.limit, b.shared = max(inputMultiple*input, r.table.Limits.ImageBytes), len(r.requests) > 1
+	b.limit, b.shared = max(inputMultiple*input, r.table.Limits.MaxImageBytes), len(r.requests) > 1
 	if !b.shared && isOneRecord(r.requests[0].Events) {
 		b.limit = math.MaxInt64 / 2
 	}

@@ -4,11 +4,11 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"sort"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
@@ -110,11 +110,12 @@ func (b *Buffer) Finish(head []byte) error {
 	return err
 }
 
+// diskFailure is worth a retry, since other work frees its files, and another replica has another disk.
 func diskFailure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("spill to disk: %w: give the temporary folder (TMPDIR) more space, or raise LAKE_MEMORY", err)
+	return lakefmt.Errorf(lakefmt.ErrRetry, "%w", tempfile.Explain(err))
 }
 
 // Size counts the bytes so far.

@@ -29,8 +29,9 @@ type Limits struct {
 	// RangeWrites and RangeBytes close the open range early, since readers hold it in memory.
 	// Writers are refused once twice as much is unpublished.
 	RangeWrites, RangeBytes int
-	// ImageBytes bounds the rows, before and after, of a commit in which those far outweigh the input.
-	ImageBytes int64
+	// ImageBytes sizes the commits that the engine cuts for itself, by their rows before and after.
+	// MaxImageBytes is where a request is refused, if those rows also far outweigh its input.
+	ImageBytes, MaxImageBytes int64
 	// Format is the one to write. The simulation sets it to 1, to have tables to upgrade.
 	Format int
 }
@@ -53,6 +54,7 @@ func (l Limits) OrDefaults(memory int64) Limits {
 		RangeWrites:     cmp.Or(l.RangeWrites, 512),
 		RangeBytes:      cmp.Or(l.RangeBytes, int(min(memory/32, 32<<20))),
 		ImageBytes:      cmp.Or(l.ImageBytes, max(memory/12, 4<<20)),
+		MaxImageBytes:   cmp.Or(l.MaxImageBytes, max(memory/2, 4<<20)),
 		Format:          cmp.Or(l.Format, frame.Version),
 	}
 }
