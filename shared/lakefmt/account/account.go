@@ -1,10 +1,12 @@
 // Package account is a process's one account of memory. Whatever holds many bytes draws on it,
 // and waits, spills to disk or does with less when they are not there. Caches live on what is left.
 //
-// Each piece of work has a [Share] at some [Stage]. Work may wait for work of a later stage, but never
-// for that of an earlier one, nor for a share of its own stage that has yet to get its memory. The account
-// in turn makes nobody wait for an earlier stage. So no circle of waits can close: when all of a
-// stage are waiting, the first goes on, even if that overdraws the account.
+// Each piece of work has a [Share] at some [Stage]. The account makes a share wait only for shares of the same
+// stage or a later one. If all of a stage are waiting, the first goes on, even if that overdraws the account.
+// That rules out deadlock, provided that callers keep two rules:
+//
+//   - Work that holds a share opens another only at a later stage. It would otherwise wait for itself.
+//   - Work that holds a lock or a turn waits for memory only at a later stage than those who queue for it.
 package account
 
 import (
@@ -64,7 +66,7 @@ type stage struct {
 	held, lasting int64
 	// running counts the shares that hold something and are not waiting, and so will give it back.
 	running int
-	// waiting has those that hold something first, since they must finish before others can start.
+	// waiting is a queue. Shares that hold something go before newcomers, since finishing them frees memory.
 	waiting []*waiter
 }
 
@@ -121,7 +123,7 @@ func (m *Memory) Cache(bytes int64) int64 {
 	return m.cached.Add(bytes)
 }
 
-// Excess is by how much the caches pass what the shares leave them, if that is above zero.
+// Excess is how many bytes the caches must drop to fit beside the shares. Zero or less means none.
 // They are always left a sixteenth, without which every commit would read its index again.
 func (m *Memory) Excess() int64 {
 	if m == nil {
@@ -142,7 +144,7 @@ func (m *Memory) trimCaches() {
 	}
 }
 
-// fits reports whether bytes leave a stage and the account within their limits, divided by part.
+// fits reports whether more bytes leave the account within its total, and a stage within its limit divided by part.
 func (m *Memory) fits(s Stage, bytes, part int64) bool {
 	return m.stages[s].held+bytes <= m.Limit(s)/part && m.held.Load()+bytes <= m.options.Total
 }

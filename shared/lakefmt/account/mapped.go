@@ -15,12 +15,13 @@ const evictEvery = 256 << 10
 type mapped struct {
 	any     atomic.Bool
 	touched atomic.Int64
-	// mu keeps a mapping from being evicted once its addresses may be another's.
+	// mu orders eviction before unmapping. Afterwards the addresses may hold other memory, which eviction would zero.
 	mu  sync.RWMutex
 	all [][]byte
 }
 
-// Touch says that work has got through so many bytes, which may lie in an arena. Loops over many rows call it.
+// Touch reports bytes that were read or written, and may lie in an arena's file. Loops over many rows
+// call it, so that the pages behind them stop counting as the process's memory.
 func (s *Share) Touch(bytes int) {
 	if s == nil {
 		return

@@ -12,10 +12,10 @@ import (
 
 // Group is safe for concurrent use. One that is closed starts nothing, so its callers do the work themselves.
 type Group struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	closing chan struct{}
-	memory  *account.Memory
+	// open ends when Close begins, and ctx if Close runs out of time.
+	ctx, open       context.Context
+	cancel, closing context.CancelFunc
+	memory          *account.Memory
 	// publications has a place for each that may run.
 	publications *semaphore.Weighted
 	// chores has a place for each that may run. They can take minutes, so they must not hold up other work.
@@ -32,9 +32,10 @@ const maxAtOnce, maxChores = 16, 4
 
 // New returns a group whose publications draw on an account. Unless it is enabled, it is closed already.
 func New(enabled bool, memory *account.Memory) *Group {
-	g := &Group{closing: make(chan struct{}), memory: memory, closed: !enabled}
+	g := &Group{memory: memory, closed: !enabled}
 	g.publications, g.chores = semaphore.NewWeighted(maxAtOnce), semaphore.NewWeighted(maxChores)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.open, g.closing = context.WithCancel(context.Background())
 	return g
 }
 
@@ -86,17 +87,15 @@ func (g *Group) TryGo(work func(context.Context)) bool {
 	return started
 }
 
-// Closing is closed once the group is, so that goroutines stop waiting for more to do.
-func (g *Group) Closing() <-chan struct{} { return g.closing }
+// UntilClosed ends once the group is closed, so that goroutines stop waiting for more to do.
+func (g *Group) UntilClosed() context.Context { return g.open }
 
 // Close runs last beside the work that is under way, and waits for both. If ctx ends first, it cancels that work.
 func (g *Group) Close(ctx context.Context, last func() error) error {
 	g.mu.Lock()
-	if !g.closed {
-		g.closed = true
-		close(g.closing)
-	}
+	g.closed = true
 	g.mu.Unlock()
+	g.closing()
 	defer context.AfterFunc(ctx, g.cancel)()
 	defer g.running.Wait()
 	return last()

@@ -21,9 +21,42 @@ type probe struct{ key, block int }
 // Lookup reads only the row groups that hold keys, which are sorted and distinct. It calls found, in order
 // and from the caller's goroutine, for each that is in the file. A record is valid during the call.
 func (x *Index) Lookup(ctx context.Context, blobs *blob.Store, key string, keys [][]byte, found func(i int, record *groupfile.Record)) error {
+	return x.find(ctx, blobs, key, keys, func(i int, _ *block, r *blockReader) error {
+		record, err := r.read()
+		if err == nil {
+			found(i, record)
+		}
+		return err
+	})
+}
+
+// Positions returns the numbers, from zero, of the rows that have some keys, which are sorted and distinct.
+// It reads only the row groups that may hold them, and decodes no column but the key.
+func (x *Index) Positions(ctx context.Context, blobs *blob.Store, key string, keys [][]byte) (positions []int64, _ error) {
+	firstRows, rows := map[*block]int64{}, int64(0)
+	for g := range x.groups {
+		for b := range x.groups[g].blocks {
+			block := &x.groups[g].blocks[b]
+			firstRows[block], rows = rows, rows+int64(block.rows)
+		}
+	}
+	err := x.find(ctx, blobs, key, keys, func(_ int, in *block, r *blockReader) error {
+		positions = append(positions, firstRows[in]+int64(r.passed-1))
+		return nil
+	})
+	return positions, err
+}
+
+// A match is called for the i-th of the wanted keys, with its block and a reader that stands at its row.
+type match func(i int, in *block, r *blockReader) error
+
+func (x *Index) find(ctx context.Context, blobs *blob.Store, key string, keys [][]byte, found match) error {
+	visits, ranges := x.plan(keys)
+	if len(visits) == 0 {
+		return nil
+	}
 	r := newBlockReader(x, nil)
 	defer r.release()
-	visits, ranges := x.plan(keys)
 	return blobs.Sections(ctx, key, ranges, func(i int, data []byte, checked bool) error {
 		if !checked {
 			if err := visits[i].group.check(data); err != nil {
@@ -49,7 +82,7 @@ func (x *Index) plan(keys [][]byte) (visits []visit, ranges []storage.Range) {
 	return visits, ranges
 }
 
-func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found func(int, *groupfile.Record)) error {
+func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found match) error {
 	open, more := -1, false
 	for _, p := range v.probes {
 		if p.block != open {
@@ -63,11 +96,9 @@ func (v *visit) search(r *blockReader, data []byte, keys [][]byte, found func(in
 			return errDamaged
 		}
 		if more && bytes.Equal(r.record.Key, keys[p.key]) {
-			record, err := r.read()
-			if err != nil {
+			if err := found(p.key, &v.group.blocks[open], r); err != nil {
 				return err
 			}
-			found(p.key, record)
 		}
 	}
 	return nil

@@ -107,7 +107,7 @@ func (r fetcher) fetchChunks(ctx context.Context, file state.File, rows groupfil
 	})
 }
 
-// refusable is locate for a read that the meter may end, which is no fault of the file.
+// refusable is locate for a read whose consumer may refuse a row, as for lack of memory. That error must not be blamed on the file.
 func (r fetcher) refusable(ctx context.Context, file state.File, read func(ctx context.Context, key string, refuse func(error)) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

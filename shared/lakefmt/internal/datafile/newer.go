@@ -72,8 +72,8 @@ func (s *Slice) newer(ctx context.Context, keys keyRange) records {
 
 const roundGrowth = 4
 
-// endOfRound returns the last key of a round that reads about size bytes, beyond what any round must.
-// If that is more, it takes as much again, and says so.
+// endOfRound returns the last key of a round that reads about size bytes of chunks, and the size that it chose.
+// Every round reads the small logs whole, so it raises the size if those would be most of the work.
 func (s *Slice) endOfRound(directories []*groupfile.Directory, keys keyRange, size int64) ([]byte, int64) {
 	var (
 		later  groupfile.Chunks

@@ -14,7 +14,7 @@ import (
 )
 
 // filler reads the images that change sets leave to the data files. Their size is known only once they are read,
-// so it works under a meter, and takes fewer changes at once when that runs out.
+// so it counts them as they come, and starts again with fewer changes if they outgrow their memory.
 type filler struct {
 	Reader
 	Selection

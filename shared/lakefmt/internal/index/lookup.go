@@ -20,8 +20,6 @@ const (
 	maxSpan = 512 << 10
 	// If the cache could keep the whole index, a request also prefetches neighbouring blocks, to a multiple of readAround.
 	readAround = 32
-	// minShare is the fewest keys that are worth a goroutine.
-	minShare = 2000
 )
 
 // Lookup fills in the State of items, which are sorted by Compare and have the zero State, and reports whether it found any.
@@ -32,7 +30,7 @@ func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) (
 		return false, err
 	}
 	// Searching the blocks that are in memory is the longest step of a large commit, so it uses every core.
-	shares := slices.Collect(slices.Chunk(items, max(len(items)/runtime.GOMAXPROCS(0)+1, minShare)))
+	shares := slices.Collect(slices.Chunk(items, max(len(items)/runtime.GOMAXPROCS(0)+1, stream.MinPerGoroutine)))
 	readsAround := !blobs.Gathers() && blobs.CouldKeep(size(runs))
 	err = stream.Parallel(ctx, len(shares), len(shares), func(ctx context.Context, i int) error {
 		l := lookup{blobs: blobs, gathers: blobs.Gathers(), readsAround: readsAround}

@@ -7,6 +7,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 )
 
@@ -120,20 +121,7 @@ func (p *Publisher) owing() *state.State {
 
 // sleep reports whether the replica carries on.
 func (p *Publisher) sleep(d time.Duration, wake <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-p.table.Background.Closing():
-	case <-timer.C:
-	case <-wake:
-	}
-	// Closing wins, also over a wake that came with it.
-	select {
-	case <-p.table.Background.Closing():
-		return false
-	default:
-		return true
-	}
+	return stream.Pause(p.table.Background.UntilClosed(), d, wake) == nil
 }
 
 // Status says how far each format is behind.

@@ -12,10 +12,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/rows"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
-
-// minShare is the fewest events that are worth a goroutine.
-const minShare = 2000
 
 // countEvery is how many bytes of rows a goroutine gathers before it tells the budget, which all share.
 const countEvery = 64 << 10
@@ -103,7 +101,7 @@ func (r *resolver) newBuilder() *rows.Builder {
 
 // build is the one step in which events do not depend on each other, so it uses every core.
 func (r *resolver) build(events []event, begin func(*event, int)) (anyBad bool, err error) {
-	workers := max(min(runtime.GOMAXPROCS(0), len(events)/minShare), 1)
+	workers := max(min(runtime.GOMAXPROCS(0), len(events)/stream.MinPerGoroutine), 1)
 	builders, bad := []*rows.Builder{r.rows}, make([]bool, workers)
 	failures := make([]error, workers)
 	for len(builders) < workers {

@@ -12,8 +12,8 @@ import (
 // maxAhead is the most loads that Ahead has under way.
 const maxAhead = 16
 
-// Ahead loads items in order, and starts on later ones while the consumer is busy. It holds their weight
-// of the context's share: one item's in any case, and up to a window as the account allows. It starts with one at a time, so a consumer that wants little pays for little.
+// Ahead loads items in order, and starts on later ones while the consumer is busy. It begins with one at a time, so a consumer that wants little pays for little.
+// An item's weight is the bytes that it takes of the context's share. Ahead waits for one item's, and reads further only while the account can spare that, up to a window.
 // It keeps inputs past the next one, so unlike in the rest of this package their sequence must not reuse them.
 func Ahead[T, U any](
 	ctx context.Context, items iter.Seq2[T, error], weight func(T) int64, load func(context.Context, T) (U, error),

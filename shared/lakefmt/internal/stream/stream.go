@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// MinPerGoroutine is the fewest rows or keys whose work is worth a goroutine.
+const MinPerGoroutine = 2000
+
 // errStopped unwinds a producer whose consumer has left.
 var errStopped = errors.New("the consumer stopped")
 

@@ -13,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
 // commit is a draft on its way into the journal, and from there to other engines.
@@ -124,7 +125,7 @@ func (a *attempt) handOverLater(c *commit) {
 		defer c.users.Done()
 		a.handOver(c)
 	}
-	if len(c.Changes) < minShare || !a.table.Background.Go(handOver) {
+	if len(c.Changes) < stream.MinPerGoroutine || !a.table.Background.Go(handOver) {
 		handOver(context.Background())
 	}
 }

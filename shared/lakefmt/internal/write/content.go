@@ -109,9 +109,6 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 	return parts
 }
 
-// minShare is the fewest changes that are worth a goroutine.
-const minShare = 2000
-
 func asJSON(v any) func(context.Context, *stream.Buffer) error {
 	return func(_ context.Context, out *stream.Buffer) error {
 		body, err := frame.AppendJSON(nil, frame.Small, v)
