@@ -195,6 +195,25 @@ func TestAResumedSplitMakesFewGroupsThoughItsRowsHaveShrunk(t *testing.T) {
 	})
 }
 
+func TestASplitThatGetsNoFurtherShows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := grow(t)
+		stuck := func() bool {
+			return slices.ContainsFunc(g.view().Status().Notices, func(n lakefmt.Notice) bool { return n.Code == "rewrite-stuck" && n.Urgent })
+		}
+		time.Sleep(2 * time.Hour)
+		g.beginSplit()
+		atFirst := stuck()
+		time.Sleep(2 * time.Hour)
+		later := stuck()
+		_, err := g.replica().Compact(t.Context(), lakefmt.RunOptions{})
+		g.must(err)
+		if atFirst || !later || stuck() {
+			t.Errorf("it is stuck at first: %v, later: %v, and once finished: %v", atFirst, later, stuck())
+		}
+	})
+}
+
 // beginSplit leaves a split that has saved some of its files.
 func (g *grown) beginSplit() {
 	g.Helper()

@@ -19,6 +19,8 @@ type Rewrite struct {
 	Outputs []Output `json:"outputs"`
 	// Done means that the outputs have all rows, and replace the inputs.
 	Done bool `json:"done,omitempty"`
+	// Saved is when the rewrite last made progress. The state sets it.
+	Saved lakefmt.Instant `json:"saved,omitempty"`
 }
 
 // Output is a group that a rewrite creates. It takes the keys after the previous one's, up to Last. The last takes the rest.
@@ -56,7 +58,8 @@ func (r *Rewrite) Possible(s *State) bool {
 
 func (r *Rewrite) apply(s *State) {
 	if !r.Done {
-		s.Rewrite = r
+		s.Rewrite = new(*r)
+		s.Rewrite.Saved = s.Instant
 		return
 	}
 	s.closeRangeBefore()
