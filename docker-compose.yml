@@ -5,12 +5,11 @@ name: cdclake
 
 x-function: &function
   read_only: true
-  # The watchdog stops, with no error, if it cannot write its lock file.
-  tmpfs: [/tmp]
   mem_limit: 1g
   restart: unless-stopped
   stop_grace_period: 65s
-  volumes: [./deploy/compose/tables.yml:/etc/cdclake/tables.yml:ro]
+  # /tmp has the watchdog's lock file and all that spills. A tmpfs would count as the container's memory.
+  volumes: [/tmp, ./deploy/compose/tables.yml:/etc/cdclake/tables.yml:ro]
   depends_on:
     bucket: {condition: service_completed_successfully}
   environment:

@@ -26,8 +26,9 @@ func (sv *Services) Compact(
 		})
 	}
 	r.splits = true
+	pack, compact, split := r.lastIf(packIsStuck, r.pack), r.lastIf(planIsStuck, r.compactDue), r.lastIf(rewriteIsStuck, r.split)
 	// Whole file groups come last, since they take longest.
-	return r.perform(ctx, expireWaiting, r.publishDue, r.pack, r.mergeIndex, r.mergeLetters, r.compactDue, r.split, r.cluster, r.publishViews)
+	return r.perform(ctx, expireWaiting, r.publishDue, pack, r.mergeIndex, r.mergeLetters, compact, split, r.cluster, r.publishViews)
 }
 
 // CompactAll leaves no current slice with a log, or a share of the open range, that it had at the start.

@@ -69,6 +69,8 @@ func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error
 		err := tasks[0](metered, s)
 		leave()
 		switch {
+		case errors.Is(err, errLater):
+			tasks = append(tasks, tasks[0])
 		case errors.Is(err, errBudget):
 			tasks, r.report.More = append(tasks, tasks[0]), r.report.More || time.Since(r.start) >= r.Budget
 		case err != nil:

@@ -11,9 +11,6 @@ import (
 // noticeLife is how long the status shows a notice that nothing has raised again.
 const noticeLife = 7 * 24 * time.Hour
 
-// rewritePatience is how long a rewrite may wait for its next turn.
-const rewritePatience = time.Hour
-
 // Status measures a table by the services' own yardsticks.
 func Status(s *state.State, now time.Time) lakefmt.Status {
 	f := s.Figures
@@ -25,13 +22,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		LastCompaction: f.LastCompaction, LastClean: f.LastClean, Groups: []lakefmt.GroupStatus{},
 		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
 	}
-	if s.Rewrite != nil && s.Rewrite.Saved < before(now, rewritePatience) {
-		status.Notices = append(status.Notices, lakefmt.Notice{
-			Code: "rewrite-stuck", Instant: s.Rewrite.Saved, Urgent: true,
-			Message: "a rewrite of file groups has made no progress for over an hour, and no history after its start can expire. " +
-				"The compactor has stopped, or fails or is killed at it: read its log, or run: cdclake compact " + s.Table.Name,
-		})
-	}
+	status.Notices = append(status.Notices, stuckNotices(s, now)...)
 	if s.Plan != nil {
 		status.PendingCompaction = s.Plan.Instant
 	}
