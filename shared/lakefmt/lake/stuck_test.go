@@ -2,8 +2,11 @@ package lake_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,6 +42,38 @@ func TestAPackThatKeepsDyingShowsAndHoldsUpNoCompaction(t *testing.T) {
 		_, err = g.replica().Compact(t.Context(), lakefmt.RunOptions{})
 		if err != nil || shows() {
 			t.Errorf("it shows after a whole run, which gives %v", err)
+		}
+		g.expectModel()
+	})
+}
+
+func TestAWriterWaitsQuietlyForALongPublicationOfItsOwnProcess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := grow(t)
+		var stats atomic.Int64
+		began := make(chan struct{}, 1000)
+		g.writer = g.hookedReplica(func(verb, key string) error {
+			if verb == "create" && strings.HasSuffix(key, ".parquet") {
+				began <- struct{}{}
+				time.Sleep(20 * time.Second)
+			}
+			if verb == "stat" && stats.Add(1) > 1000 {
+				return errors.New("the store is asked without a pause")
+			}
+			return nil
+		})
+		var compactor sync.WaitGroup
+		defer compactor.Wait()
+		compactor.Go(func() {
+			if _, err := g.writer.Compact(t.Context(), lakefmt.RunOptions{}); err != nil {
+				t.Error(err)
+			}
+		})
+		<-began
+		start := time.Now()
+		g.set(0, 1, "late")
+		if waited := time.Since(start); waited < 30*time.Second {
+			t.Errorf("the write waited %s, which is less than a lease", waited)
 		}
 		g.expectModel()
 	})

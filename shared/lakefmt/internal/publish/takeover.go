@@ -42,7 +42,8 @@ func (p *Publisher) await(ctx context.Context, through lakefmt.Version, patience
 			continue
 		}
 		progress, err := p.probe(ctx, through)
-		switch waited := time.Since(lastProgress); {
+		waited, own := time.Since(lastProgress), p.announced(pending[:1])
+		switch {
 		case err != nil:
 		case progress:
 			lastProgress = time.Now()
@@ -53,6 +54,9 @@ func (p *Publisher) await(ctx context.Context, through lakefmt.Version, patience
 				pause = waited / 32
 			}
 			err = stream.Pause(ctx, time.Millisecond+pause, nil)
+		case own != nil:
+			// This process is still at it, as with a large rewrite, so there is nothing to take over.
+			err = stream.Pause(ctx, maxPatience, own)
 		default:
 			err = p.takeOver(ctx, through)
 		}
