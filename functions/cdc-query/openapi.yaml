@@ -641,6 +641,7 @@ components:
               logs: {type: integer}
               log_bytes: {$ref: "#/components/schemas/Count"}
               oldest_log: {$ref: "#/components/schemas/Instant"}
+              clustered: {$ref: "#/components/schemas/Instant"}
               bytes: {$ref: "#/components/schemas/Count"}
 
     Steps:

@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/journal", "internal/history", "internal/mirror", "internal/publish/snapshot"},
 	{"internal/datafile", "internal/publish/view"},
 	{"internal/state"},
-	{"internal/index", "internal/changeset", "internal/basefile", "internal/keys", "internal/rowtest", "export"},
+	{"internal/index", "internal/changeset", "internal/basefile", "internal/keys", "internal/zorder", "internal/rowtest", "export"},
 	{"internal/groupfile", "internal/columnar", "internal/blob", "internal/tuning"},
 	{"internal/cache", "internal/stream"},
 	{"internal/frame", "internal/background"},

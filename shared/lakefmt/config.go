@@ -1,6 +1,7 @@
 package lakefmt
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -16,6 +17,10 @@ type Config struct {
 	Partition []PartitionField `json:"partition,omitempty"`
 	// Keyless is for rows with no key, in place of Key: every insert is a row. It is fixed too. See [Keyless].
 	Keyless bool `json:"keyless,omitempty"`
+	// Type is fixed too. Left empty, it keeps what a table has stored, and makes a new one MergeOnRead.
+	Type TableType `json:"type,omitempty"`
+	// ClusterBy names the columns by which the compactor divides rows into file groups: one sorts them, and several are Z-ordered.
+	ClusterBy []string `json:"cluster_by,omitempty"`
 	// Precombine names the column that orders events with no source position.
 	Precombine  string       `json:"precombine,omitempty"`
 	Logging     LoggingMode  `json:"cdc"`
@@ -40,6 +45,15 @@ type Declaration struct {
 	Type     string `json:"type"`
 	Encoding string `json:"encoding,omitempty"`
 }
+
+// TableType says how a publication brings changes into Hudi's files.
+type TableType string
+
+// The table types. A MergeOnRead table gets a log for each file group that has changed, and a CopyOnWrite one a new base file.
+const (
+	MergeOnRead TableType = "merge_on_read"
+	CopyOnWrite TableType = "copy_on_write"
+)
 
 // LoggingMode says which images a commit writes beside its data files. All give the same feed.
 type LoggingMode string
@@ -122,6 +136,8 @@ func DefaultConfig() Config {
 	}
 }
 
+const maxClusterBy = 4
+
 // Validate returns an [ErrInvalid] that names the first bad setting.
 func (c *Config) Validate() error {
 	if c == nil {
@@ -135,13 +151,18 @@ func (c *Config) Validate() error {
 		{!c.Keyless || len(c.Key) == 0 && c.Precombine == "", "keyless", "false in a table with a key or precombine"},
 		{distinct(c.Key), "key", "distinct column names"},
 		{distinct(c.PartitionColumns()), "partition", "distinct column names"},
+		{distinct(c.ClusterBy), "cluster_by", "distinct column names"},
+		{len(c.ClusterBy) <= maxClusterBy, "cluster_by", "at most four columns, since each one more makes all skip fewer files"},
 		// The journal is JSON, which would store other text than was given.
 		{allUTF8(c.Key...), "key", "UTF-8"},
 		{allUTF8(c.PartitionColumns()...), "partition", "UTF-8"},
+		{allUTF8(c.ClusterBy...), "cluster_by", "UTF-8"},
 		{allUTF8(c.Precombine), "precombine", "UTF-8"},
 		{allUTF8(c.Source), "source", "UTF-8"},
 		{allUTF8(slices.Collect(maps.Keys(c.Columns))...), "columns", "UTF-8"},
 		{slices.Contains([]LoggingMode{DataBeforeAfter, DataBefore, OpKeyOnly}, c.Logging), "cdc", "data_before_after, data_before or op_key_only"},
+		{c.Type == "" || c.Type == MergeOnRead || c.Type == CopyOnWrite, "type", "merge_on_read or copy_on_write"},
+		{c.Type != CopyOnWrite || c.Logging == DataBeforeAfter, "cdc", "data_before_after in a copy_on_write table, whose cdc files need both images"},
 		{c.Schema == Evolve || c.Schema == Enforce || c.Schema == Supersede, "schema", "evolve, enforce or supersede"},
 		{c.OnBadRecord == SetAside || c.OnBadRecord == Reject, "on_bad_record", "dead-letter or reject"},
 		{c.RestoreGap > 0, "restore_gap", "a duration above zero"},
@@ -176,7 +197,7 @@ func (c *Config) Validate() error {
 func (c *Config) Clone() *Config {
 	clone := *c
 	clone.Key, clone.Partition, clone.Columns = slices.Clone(c.Key), slices.Clone(c.Partition), maps.Clone(c.Columns)
-	clone.Publish.Formats = slices.Clone(c.Publish.Formats)
+	clone.ClusterBy, clone.Publish.Formats = slices.Clone(c.ClusterBy), slices.Clone(c.Publish.Formats)
 	if c.Publish.Every != nil {
 		clone.Publish.Every = new(*c.Publish.Every)
 	}
@@ -196,6 +217,8 @@ func (c *Config) CheckSuccessor(next *Config) error {
 		return Errorf(ErrConflict, "setting key is %v, but the table has key %v, %s", next.Key, c.Key, remedy)
 	case !slices.Equal(c.Partition, next.Partition):
 		return Errorf(ErrConflict, "setting partition is %v, but the table has partition %v, %s", next.Partition, c.Partition, remedy)
+	case next.Type != "" && next.Type != cmp.Or(c.Type, MergeOnRead):
+		return Errorf(ErrConflict, "setting type is %s, but the table has type %s, %s", next.Type, cmp.Or(c.Type, MergeOnRead), remedy)
 	case c.Source != "" && next.Source != c.Source:
 		return Errorf(ErrConflict, "the records come from %q, but the table holds %q: route them to a table of their own", next.Source, c.Source)
 	}

@@ -115,4 +115,6 @@ type GroupStatus struct {
 	OldestLog Instant `json:"oldest_log,omitempty"`
 	// Bytes is the size of its present rows, and so of its next base file.
 	Bytes int64 `json:"bytes"`
+	// Clustered is the instant that ordered its rows by the table's ClusterBy, if one has.
+	Clustered Instant `json:"clustered,omitempty"`
 }

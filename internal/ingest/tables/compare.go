@@ -48,6 +48,8 @@ func flatten(texts map[string]string, prefix string, group reflect.Value) {
 			for column, declared := range v {
 				texts[name+"."+column] = strings.TrimSuffix(declared.Type+":"+declared.Encoding, ":")
 			}
+		case lakefmt.TableType:
+			texts[name] = string(cmp.Or(v, lakefmt.MergeOnRead))
 		case time.Duration:
 			texts[name] = durationText(v)
 		case *time.Duration:

@@ -28,6 +28,8 @@ var settings = map[string]setting{
 	"key":                    key,
 	"keyless":                keyless,
 	"partition":              field(partition, func(c *config) *[]lakefmt.PartitionField { return &c.Partition }),
+	"type":                   field(choice, func(c *config) *lakefmt.TableType { return &c.Type }),
+	"cluster_by":             field(names, func(c *config) *[]string { return &c.ClusterBy }),
 	"precombine":             field(word[string], func(c *config) *string { return &c.Precombine }),
 	"columns":                columns,
 	"cdc":                    field(choice, func(c *config) *lakefmt.LoggingMode { return &c.Logging }),
@@ -137,6 +139,15 @@ func list(node *yaml.Node) ([]string, error) {
 		}
 	}
 	return items, nil
+}
+
+// names is a list that may be empty.
+func names(node *yaml.Node) ([]string, error) {
+	items, err := list(node)
+	if len(items) == 0 || len(items) == 1 && items[0] == "" {
+		return nil, err
+	}
+	return items, err
 }
 
 func partition(node *yaml.Node) ([]lakefmt.PartitionField, error) {

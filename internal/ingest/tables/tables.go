@@ -82,7 +82,7 @@ func (s *Set) Route(topic string) string {
 // Config returns the settings that a table should have. Stored is nil if it does not exist yet.
 //
 // The entry of a listed table is whole: what it leaves out goes back to the default. The
-// exceptions are those that the table's rows and readers depend on: key, keyless, partition, columns and publish.
+// exceptions are those that the table's rows and readers depend on: key, keyless, type, partition, columns and publish.
 // Any other table keeps all that it has stored, beneath the file's defaults.
 func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 	config := lakefmt.DefaultConfig()
@@ -96,7 +96,10 @@ func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 		config.Publish.DeltaFeed = nil
 	}
 	s.defaults.apply(&config)
-	// The defaults say whether a new table has a key, and never change that.
+	// The defaults say what type a new table is and whether it has a key, and never change that.
+	if stored != nil && (stored.Type != "" || !stored.LacksKey()) {
+		config.Type = stored.Type
+	}
 	switch {
 	case stored == nil || stored.LacksKey():
 	case stored.Keyless:

@@ -25,6 +25,8 @@ tables:
     topics: [shop.public.orders, "shard*.orders"]
     key: [region, id]
     precombine: updated_at
+    type: Merge_On_Read
+    cluster_by: [customer, product]
     partition: ["day(updated_at) as order_date", region]
     columns:
       total: decimal(12,2)
@@ -44,7 +46,7 @@ tables:
 const day = 24 * time.Hour
 
 var orders = lakefmt.Config{
-	Key: []string{"region", "id"}, Precombine: "updated_at",
+	Key: []string{"region", "id"}, Precombine: "updated_at", Type: lakefmt.MergeOnRead, ClusterBy: []string{"customer", "product"},
 	Partition: []lakefmt.PartitionField{{Name: "order_date", Transform: lakefmt.Day, Source: "updated_at"}, {Name: "region"}},
 	Columns:   map[string]lakefmt.Declaration{"total": {Type: "decimal(12,2)"}, "seen_at": {Type: "timestamp", Encoding: "millis"}},
 	Logging:   lakefmt.DataBefore, Schema: lakefmt.Enforce, OnBadRecord: lakefmt.Reject, RestoreGap: 2 * time.Hour, MaxWait: 90 * time.Second,
@@ -133,12 +135,34 @@ func TestStoredSettings(t *testing.T) {
 
 	want = lakefmt.DefaultConfig()
 	want.Key, want.Partition, want.Columns, want.Precombine = orders.Key, orders.Partition, orders.Columns, "rev"
-	want.Publish = orders.Publish
+	want.Publish, want.Type = orders.Publish, orders.Type
 	set, err := load(t, "tables: {orders: {}}").With("orders", tables.Override{Precombine: "rev"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	checkConfig(t, set.Config("orders", &orders), want)
+}
+
+func TestATypeIsKeptUnlessTheTablesOwnEntryNamesAnother(t *testing.T) {
+	const copying = lakefmt.CopyOnWrite
+	for _, c := range []struct {
+		file         string
+		stored, want lakefmt.TableType
+	}{
+		{"tables: {t: {key: [id]}}", copying, copying},
+		{"defaults: {type: merge_on_read}", copying, copying},
+		{"defaults: {type: copy_on_write}\ntables: {t: {key: [id]}}", "", ""},
+		{"tables: {t: {type: copy_on_write}}", "", copying},
+	} {
+		stored := lakefmt.DefaultConfig()
+		stored.Key, stored.Type = []string{"id"}, c.stored
+		if got := load(t, c.file).Config("t", &stored).Type; got != c.want {
+			t.Errorf("%q gives a table of type %q the type %q", c.file, c.stored, got)
+		}
+	}
+	if got := load(t, "defaults: {type: copy_on_write}").Config("t", nil).Type; got != copying {
+		t.Errorf("a new table has the type %q", got)
+	}
 }
 
 func TestAnIntervalOfZeroIsAChange(t *testing.T) {

@@ -83,6 +83,9 @@ func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bo
 	err := t.commit(ctx, func(head *state.State) (state.Body, error) {
 		next, err := resolve.Successor(head, config)
 		if err == nil {
+			err = resolve.CheckClusterBy(head, next)
+		}
+		if err == nil {
 			expiry, err = upkeep.Expiry(ctx, t.table.History(head), next, t.table.Now())
 		}
 		if err != nil || dryRun || resolve.SameConfig(next, head.Config) {

@@ -32,15 +32,12 @@ func (s *Slice) baseRows(ctx context.Context, keys keyRange, columns []bool) rec
 			return err
 		case p == nil:
 			return stream.Each(keys.cut(s.stored(ctx, file, s.appetite, keys.after, columns)), emit)
+		case p.Order != nil:
+			return stream.Each(keys.cut(s.unwrittenCell(ctx, p, outputOf(p, s.Group.ID), keys.after)), emit)
 		case p.Range.Empty():
-			return stream.Each(s.fromInputs(ctx, p, s.Group.ID, keys.after, columns), emit)
+			return stream.Each(keys.cut(s.fromInputs(ctx, p, s.Group.ID, keys.after, columns)), emit)
 		default:
-			return s.sorted(ctx, s.Group.ID, stream.Values([]part{s.standIn(p)}), keys, func(record *groupfile.Record) error {
-				if record.Row == nil {
-					return nil
-				}
-				return emit(record)
-			})
+			return stream.Each(s.unwrittenRange(ctx, p, keys, columns), emit)
 		}
 	})
 }

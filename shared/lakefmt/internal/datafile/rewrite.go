@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"math"
 	"slices"
@@ -16,7 +17,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
 
-// An output of a rewrite is a range of its inputs' keys. Until its file is written, its rows come from them.
+// An output of a rewrite with no order is a range of its inputs' keys. Until its file is written, its rows come from them.
 
 func rangeOf(p *state.Publication, output uint64) (keys keyRange) {
 	at := slices.IndexFunc(p.Outputs, func(o state.Output) bool { return o.Group == output })
@@ -35,28 +36,50 @@ func (r Reader) fromInputs(ctx context.Context, p *state.Publication, output uin
 	if bytes.Compare(after, keys.after) > 0 {
 		keys.after = after
 	}
-	var inputs []state.Slice
+	return r.scan(ctx, r.lastSlices(p), keys, columns)
+}
+
+func (r Reader) lastSlices(p *state.Publication) (inputs []state.Slice) {
 	for _, id := range p.Replaced {
 		inputs = append(inputs, r.State.Group(id).Current())
 	}
-	return r.scan(ctx, inputs, keys, columns)
+	return inputs
 }
 
 // FromInputs streams all rows of an output of a pending rewrite, without its staged file.
 func (r Reader) FromInputs(ctx context.Context, p *state.Publication, output state.Output) iter.Seq2[*groupfile.Record, error] {
+	if p.Order != nil {
+		return r.cellFromInputs(ctx, p, output.Group)
+	}
 	return r.fromInputs(ctx, p, output.Group, nil, nil)
 }
 
+// ErrNoBasis means that only FromInputs can give an output's rows.
+var ErrNoBasis = errors.New("the files since the rewrite's basis are not all kept")
+
 // FromStaged is FromInputs with less to read: the staged file, and what its inputs have gained since the rewrite's basis.
 func (r Reader) FromStaged(ctx context.Context, p *state.Publication, output state.Output) iter.Seq2[*groupfile.Record, error] {
+	switch {
+	case r.State.Bounds.Timeline > p.Basis:
+		return func(yield func(*groupfile.Record, error) bool) { yield(nil, ErrNoBasis) }
+	case p.Order != nil:
+		return r.cellFromStaged(ctx, p, output)
+	}
+	return Overlaid(r.staged(ctx, output.Staged, p.Basis), r.gained(ctx, p, rangeOf(p, output.Group)), nil)
+}
+
+// gained streams the last record of each key of a range that has changed in a rewrite's inputs since its basis, deletes included.
+func (r Reader) gained(ctx context.Context, p *state.Publication, keys keyRange) records {
 	var gained []records
 	for _, id := range p.Replaced {
 		g := r.State.Group(id)
 		if logs := g.LogsAfter(p.Basis); len(logs) > 0 {
-			gained = append(gained, r.newerIn(ctx, g, logs, rangeOf(p, output.Group)))
+			gained = append(gained, r.newerIn(ctx, g, logs, keys))
+		} else if r.State.CopyOnWrite() && g.Written > p.Basis {
+			gained = append(gained, r.changedSince(ctx, g, p.Basis, keys))
 		}
 	}
-	return Overlaid(r.staged(ctx, output.Staged, p.Basis), liveOfEach(gained), nil)
+	return liveOfEach(gained)
 }
 
 func (r Reader) staged(ctx context.Context, ref blob.Ref, written lakefmt.Instant) records {

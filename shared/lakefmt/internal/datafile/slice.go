@@ -127,6 +127,16 @@ func (r Reader) ScanAfter(ctx context.Context, after []byte, inputs ...state.Sli
 	return r.scan(ctx, inputs, keyRange{after: after}, nil)
 }
 
+// ScanEach streams one slice after another, so that its memory does not grow with their number. columns is as for [Slice.Rows].
+func (r Reader) ScanEach(ctx context.Context, inputs []state.Slice, columns []bool) iter.Seq2[*groupfile.Record, error] {
+	return stream.Of(func(emit func(*groupfile.Record) error) (err error) {
+		for i := 0; err == nil && i < len(inputs); i++ {
+			err = stream.Each(r.scan(ctx, inputs[i:i+1], keyRange{}, columns), emit)
+		}
+		return err
+	})
+}
+
 func (r Reader) scan(ctx context.Context, inputs []state.Slice, keys keyRange, columns []bool) records {
 	return stream.Of(func(emit func(*groupfile.Record) error) error {
 		share, appetite, weight := account.From(ctx), int64(math.MaxInt32), int64(0)

@@ -34,6 +34,7 @@ func Lookup(ctx context.Context, blobs *blob.Store, runs []Run, items []*Item) (
 	readsAround := !blobs.Gathers() && blobs.CouldKeep(size(runs))
 	err = stream.Parallel(ctx, len(shares), len(shares), func(ctx context.Context, i int) error {
 		l := lookup{blobs: blobs, gathers: blobs.Gathers(), readsAround: readsAround}
+		defer l.applyMoves()
 		return l.run(ctx, shards, slices.Clone(shares[i]))
 	})
 	return slices.ContainsFunc(items, func(item *Item) bool { return item.Touched != 0 }), err
@@ -99,9 +100,10 @@ type lookup struct {
 	blobs                *blob.Store
 	gathers, readsAround bool
 	spans                []span
-	// mu guards the items and found while spans are fetched.
+	// mu guards the items, found and moves while spans are fetched.
 	mu    sync.Mutex
 	found int
+	moves map[*Item]State
 }
 
 // span is neighbouring blocks of one shard, and the items that may be in each.
@@ -223,9 +225,10 @@ func (l *lookup) answer(shard *openShard, framed []byte, items []*Item) error {
 		}
 		state.Digests, state.Extra = bytes.Clone(state.Digests), bytes.Clone(state.Extra)
 		l.mu.Lock()
-		l.found++
-		if state.Touched > item.Touched {
-			item.State = state
+		if state.isMove() {
+			l.noteMove(item, state)
+		} else if state.Touched > item.Touched {
+			item.State, l.found = state, l.found+1
 		}
 		l.mu.Unlock()
 	}
@@ -234,11 +237,16 @@ func (l *lookup) answer(shard *openShard, framed []byte, items []*Item) error {
 
 // Find looks up distinct keys in any order, and returns their items in the order of Compare.
 func Find(ctx context.Context, blobs *blob.Store, runs []Run, keys [][]byte) ([]*Item, error) {
+	items := itemsOf(keys)
+	_, err := Lookup(ctx, blobs, runs, items)
+	return items, err
+}
+
+func itemsOf(keys [][]byte) []*Item {
 	items := make([]*Item, len(keys))
 	for i, key := range keys {
 		items[i] = &Item{Key: key, Hash: Hash(key)}
 	}
 	Sort(items)
-	_, err := Lookup(ctx, blobs, runs, items)
-	return items, err
+	return items
 }

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"bytes"
 	"context"
 	"iter"
 	"slices"
@@ -21,15 +20,7 @@ func Scan(ctx context.Context, blobs *blob.Store, runs []Run) iter.Seq2[*Item, e
 		for i := range slices.Backward(runs) {
 			newestFirst = append(newestFirst, scanRun(ctx, blobs, &runs[i]))
 		}
-		var previous []byte
-		merged := stream.Merge(newestFirst, ByKey)
-		return stream.Each(merged, func(item *Item) error {
-			if bytes.Equal(item.Key, previous) {
-				return nil
-			}
-			previous, item.Hash = item.Key, Hash(item.Key)
-			return emit(item)
-		})
+		return stream.Each(newest(stream.Merge(newestFirst, ByKey)), emit)
 	})
 }
 

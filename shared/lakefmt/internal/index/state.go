@@ -45,6 +45,8 @@ const (
 	Remade
 	// Edited means that the row was last written by something other than the record at Offset.
 	Edited
+	// Moved means that the item is a move: see Move.
+	Moved
 )
 
 // State is what the index knows of a key. The zero State is a key never seen.

@@ -84,6 +84,9 @@ func (j *Journal) seal(base *state.State, entry *state.Entry, inline []byte) (re
 	_, checkpoint := j.newestKnown()
 	entry.ID, entry.Follows, entry.Version = j.opts.Random(), base.EntryID, base.Version+1
 	entry.Format, entry.Cursors, entry.Checkpoint = j.opts.Format, base.Cursors, checkpoint
+	if features := base.Requiring(entry.Body); features != nil {
+		entry.Requires = features
+	}
 	payload, err := entry.Encode()
 	if err != nil {
 		return record{}, err

@@ -51,7 +51,7 @@ type earlyFiles struct {
 // another instant. The content must stay valid until DropEarly has returned.
 func (p *Publisher) EncodeEarly(ctx context.Context, head *state.State, entry *state.Entry, w *state.Write, c *Content) {
 	isNew := func(w state.GroupWrite) bool { return w.Partition != nil }
-	if len(head.Schemas) == 0 || !slices.ContainsFunc(w.Files, isNew) || c.Abreast(ctx, 2) < 2 {
+	if len(head.Schemas) == 0 || head.CopyOnWrite() || !slices.ContainsFunc(w.Files, isNew) || c.Abreast(ctx, 2) < 2 {
 		return
 	}
 	p.table.Journal.Propose(head, entry)

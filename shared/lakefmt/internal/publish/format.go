@@ -33,7 +33,7 @@ type Retention interface {
 	// Archivable returns the oldest actions of the head's timeline, as far as readers can do without them.
 	Archivable(head, settled *state.State) []*state.Action
 	// Archive encodes those as a file of history.
-	Archive(actions []*state.Action) (*ArchivePlan, error)
+	Archive(s *state.State, actions []*state.Action) (*ArchivePlan, error)
 	// Archived reports whether a key is that of an archived instant. Such objects must be deleted one by one, in key order.
 	Archived(head *state.State, key string) bool
 	// Obsolete reports whether a key is that of another object of the format's which is not needed any more.

@@ -25,7 +25,7 @@ func (j *Job) WriteOutput(ctx context.Context, output state.Output) (int64, erro
 	defer out.Close()
 	err := j.fromStaged(ctx, out, file, output)
 	// The inputs still have every row, so a staged file that is lost or damaged must not block the table.
-	if errors.Is(err, lakefmt.ErrCorrupt) || errors.Is(err, errNoBasis) {
+	if errors.Is(err, lakefmt.ErrCorrupt) || errors.Is(err, datafile.ErrNoBasis) {
 		out.Close()
 		err = j.files().WriteBase(out, file, output.Rows, j.files().FromInputs(ctx, j.Publication, output))
 	}
@@ -34,8 +34,6 @@ func (j *Job) WriteOutput(ctx context.Context, output state.Output) (int64, erro
 	}
 	return j.CreateSized(ctx, file.Key(), out)
 }
-
-var errNoBasis = errors.New("the logs since the rewrite's basis are not all kept")
 
 func (j *Job) files() datafile.Reader {
 	files := j.Reader
@@ -47,8 +45,8 @@ func (j *Job) files() datafile.Reader {
 func (j *Job) fromStaged(ctx context.Context, out *stream.Buffer, file state.File, output state.Output) error {
 	s := j.Reader.State
 	switch {
-	case output.Staged.Length == 0 || s.Bounds.Timeline > j.Basis:
-		return errNoBasis
+	case output.Staged.Length == 0 && !output.Changed:
+		return datafile.ErrNoBasis
 	case output.Changed || s.SchemaIndex(j.Basis) != s.SchemaIndex(j.Instant):
 		return j.files().WriteBase(out, file, output.Rows, j.files().FromStaged(ctx, j.Publication, output))
 	}

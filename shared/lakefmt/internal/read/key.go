@@ -24,6 +24,7 @@ func (f *feed) commitsOfKey(ctx context.Context, after, through lakefmt.Instant)
 	var instants []lakefmt.Instant
 	held := map[*state.Group]bool{f.State.Heir(item.Group, f.key): true}
 	// An insert does not say where the key's earlier row was, so any group dropped up to then may be it.
+	// Nor does the change before it, if the key may have moved since.
 	unknownThrough := lakefmt.Beginning
 	for instant := item.Changed; instant > after; {
 		link, err := f.link(ctx, instant)
@@ -31,8 +32,8 @@ func (f *feed) commitsOfKey(ctx context.Context, after, through lakefmt.Instant)
 			return nil, err
 		}
 		instants, held[f.State.Heir(link.origin, f.key)], held[f.State.Heir(link.result, f.key)] = append(instants, instant), true, true
-		if link.origin == 0 && link.previous != 0 && link.previous <= after {
-			unknownThrough = instant
+		if link.origin == 0 && link.previous != 0 && link.previous <= max(after, f.State.Moved) {
+			unknownThrough = max(unknownThrough, instant)
 		}
 		instant = link.previous
 	}

@@ -72,7 +72,7 @@ func (r *resolver) put(ctx context.Context, e *event, v replay.Verdict) (err err
 		return nil
 	}
 	to := s.group
-	if to == nil || to.Partition != e.partition {
+	if to == nil || to.Partition != e.partition || r.leavesCell(s, e.NewRow) {
 		if to, err = r.placer.GroupFor(e.partition); err != nil {
 			return q.fail(err)
 		}

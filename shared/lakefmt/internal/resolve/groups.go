@@ -7,6 +7,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/zorder"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // isSnapshotLoad reports whether the events are a snapshot of new keys that should go straight to base files.
@@ -25,6 +27,17 @@ func (r *resolver) isSnapshotLoad() bool {
 		}
 	}
 	return rows > 0 && (!hasSpace || rows >= len(partitions)*r.table.Limits.BulkRows)
+}
+
+// leavesCell reports whether a key's new row would widen the bounds of its clustered group.
+func (r *resolver) leavesCell(s *keyState, row schema.Row) bool {
+	if !s.group.Clustered() {
+		return false
+	}
+	if r.clusterColumns == nil {
+		r.clusterColumns = r.state.ClusterColumns()
+	}
+	return s.Row == nil || !zorder.Same(r.schema.Schema, r.clusterColumns, s.Row, row)
 }
 
 // dropGroups retires the groups that the operation replaces, so that their keys count as absent.

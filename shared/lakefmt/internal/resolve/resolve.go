@@ -110,6 +110,8 @@ type resolver struct {
 	keys   keySet
 	equal  equalRows
 	budget budget
+	// clusterColumns caches the state's.
+	clusterColumns []int
 
 	draft   *Draft
 	changes []changeset.Change

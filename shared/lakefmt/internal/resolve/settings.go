@@ -32,22 +32,37 @@ func Successor(s *state.State, wanted *lakefmt.Config) (*lakefmt.Config, error) 
 	if s.Config != nil {
 		next.Source = cmp.Or(next.Source, s.Config.Source)
 	}
-	next.Publish = next.Publish.Or(storedPolicy(s))
+	inherit(&next, s)
 	// A table that has had only dead letters or deletes is not yet bound to a key.
 	if len(s.Schemas) == 0 {
 		return &next, next.Validate()
 	}
 	// The partitioning cannot change, so it is not held to rules that are newer than the table.
-	changeable := next
-	changeable.Partition = nil
-	return &next, cmp.Or(keys.CheckTransforms(s.Config), s.Config.CheckSuccessor(&next), changeable.Validate())
+	changeable, asked := next, next
+	changeable.Partition, asked.Type = nil, wanted.Type
+	return &next, cmp.Or(keys.CheckTransforms(s.Config), s.Config.CheckSuccessor(&asked), changeable.Validate())
 }
 
-func storedPolicy(s *state.State) lakefmt.PublishPolicy {
-	if s.Config == nil {
-		return lakefmt.PublishPolicy{}
+// CheckClusterBy refuses a new cluster_by that the table's columns do not allow. A write is
+// not held to this: its rows matter more than their order, and the column may yet come.
+func CheckClusterBy(s *state.State, next *lakefmt.Config) error {
+	if len(s.Schemas) == 0 || slices.Equal(next.ClusterBy, s.Config.ClusterBy) {
+		return nil
 	}
-	return s.Config.Publish
+	if err := s.CheckClusterBy(next.ClusterBy); err != nil {
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "%w", err)
+	}
+	return nil
+}
+
+// inherit fills in the settings that keep their stored values when they are left out.
+func inherit(next *lakefmt.Config, s *state.State) {
+	stored := cmp.Or(s.Config, &lakefmt.Config{})
+	next.Publish, next.Type = next.Publish.Or(stored.Publish), cmp.Or(next.Type, stored.Type)
+	// The usual type has one stored form, so that naming it is no change of settings.
+	if next.Type == lakefmt.MergeOnRead {
+		next.Type = ""
+	}
 }
 
 // configure settles the operation and the settings that the batches run under.
@@ -94,7 +109,7 @@ func (r *resolver) batchConfig(wanted *lakefmt.Config) (*lakefmt.Config, error) 
 	}
 	hasRows := func(q *request) bool { return len(q.Events) > 0 || q.Declare != nil }
 	if config.LacksKey() && len(r.state.Schemas) == 0 && !slices.ContainsFunc(r.requests, hasRows) {
-		config.Publish = config.Publish.Or(storedPolicy(r.state))
+		inherit(&config, r.state)
 		// Records that could not be decoded do not show their key, so the other settings are checked with a stand-in.
 		keyed := config
 		keyed.Key = []string{"\x00"}

@@ -92,8 +92,11 @@ func (w *world) upkeep(r *replica, run service, opts lakefmt.RunOptions) error {
 	report, err := run(r.table, r.ctx, opts)
 	for _, step := range report.Steps {
 		w.count("task: " + step.Task)
-		if step.Task == "split" && step.Instant == 0 {
-			w.count("split: saved")
+		if w.ledger.hudi.CopyOnWrite {
+			w.count("copy on write: " + step.Task)
+		}
+		if (step.Task == "split" || step.Task == "order") && step.Instant == 0 {
+			w.count(step.Task + ": saved")
 		}
 	}
 	w.tolerate(describe(err, "table service"))

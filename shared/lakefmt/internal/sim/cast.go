@@ -29,6 +29,9 @@ func (s *scenario) castAll() {
 		if s.rng.IntN(4) == 0 {
 			config.Logging, config.Compact.GroupSize = pick(s.rng, loggingModes...), pick[int64](s.rng, 1, 1<<20)
 		}
+		if config.Type == lakefmt.CopyOnWrite {
+			config.Logging = lakefmt.DataBeforeAfter
+		}
 		// Requests keep coming while an earlier one is stalled.
 		s.cast(fmt.Sprint("writer ", i), 0.8, func(a *actor) {
 			s.spawn(fmt.Sprint(a.name, " at ", time.Now().UnixNano()), func(a *actor) {
@@ -44,6 +47,9 @@ func (s *scenario) castAll() {
 		s.cast(fmt.Sprint("cleaner ", i), 0.25, func(*actor) { s.serve((*lake.Table).Clean) })
 	}
 	s.cast("splitter", 0.3, s.split)
+	if s.config.ClusterBy != nil {
+		s.cast("clusterer", 0.8, s.cluster)
+	}
 	var (
 		feed  = follower{holds: s.rng.IntN(4) == 0}
 		pages scanner
@@ -87,7 +93,7 @@ func (s *scenario) send(a *actor, config *lakefmt.Config) {
 		r := s.replica()
 		ctx, cancel, config := r.ctx, func() {}, *config
 		if r.format1 {
-			config.Publish = lakefmt.PublishPolicy{}
+			config.Publish, config.ClusterBy = lakefmt.PublishPolicy{}, nil
 		}
 		if s.deadline > 0 {
 			ctx, cancel = context.WithTimeout(ctx, s.deadline)

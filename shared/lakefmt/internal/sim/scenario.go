@@ -70,6 +70,7 @@ func newScenario(seed uint64) *scenario {
 	s.logs = drawLogs(seed, s.source)
 	s.drawPublishing()
 	s.drawFormats(seed)
+	s.drawLayout(seed)
 	if seed%fullEvery == 1 {
 		s.quota = &quota{}
 	}

@@ -79,7 +79,7 @@ func TestSimulation(t *testing.T) {
 // paths lists what a few hundred seeds must reach, for their passing to mean anything.
 func paths() []string {
 	all := []string{
-		hazardTrimmedRead, hazardTrimmedCreate, hazardRevival, hazardUnconditional, freedFull, "replay", "split: saved", "fault: clock jump",
+		hazardTrimmedRead, hazardTrimmedCreate, hazardRevival, hazardUnconditional, freedFull, "replay", "split: saved", "order: saved", "fault: clock jump",
 		"publish: a commit is left for later", "publish: several commits", "publish: clean exit", "upgrade: done", "upgrade: an old replica is refused",
 		"source: a failover", "source: a switch to a replica", "source: a truncate of one shard", "source: a change of key",
 		"source: a tombstone that is the delete", "source: a tombstone after its delete", "source: a row that moves between shards",
@@ -90,8 +90,11 @@ func paths() []string {
 	for f := noFault + 1; f < faultKinds; f++ {
 		all = append(all, "fault: "+f.String())
 	}
-	for task := range strings.FieldsSeq("publish compact split cluster merge-index pack clean sweep archive trim") {
+	for task := range strings.FieldsSeq("publish compact order split cluster merge-index pack clean sweep archive trim") {
 		all = append(all, "task: "+task)
+	}
+	for task := range strings.FieldsSeq("publish order split cluster clean archive") {
+		all = append(all, "copy on write: "+task)
 	}
 	for op := range strings.FieldsSeq("upsert insert bulk_insert delete insert_overwrite insert_overwrite_table delete_partition") {
 		all = append(all, "commit: "+op+",")

@@ -14,8 +14,32 @@ type Features struct {
 	Writer []string `json:"writer,omitempty"`
 }
 
+// The features: the index may hold moves; a range writes base files, and no logs.
+const (
+	featureMoves       = "moves"
+	featureCopyOnWrite = "copy_on_write"
+)
+
 // knownFeatures lists what this release knows beyond format 2.
-var knownFeatures []string
+var knownFeatures = []string{featureMoves, featureCopyOnWrite}
+
+// CopyOnWrite reports whether that is the table's type, which is fixed from its first schema on.
+func (s *State) CopyOnWrite() bool { return s.Config != nil && s.Config.Type == lakefmt.CopyOnWrite }
+
+// Requiring returns the features that the table needs once it has an entry, or nil if that adds none.
+func (s *State) Requiring(body Body) *Features {
+	var feature string
+	if rewrite, ok := body.(*Rewrite); ok && rewrite.Order != nil {
+		feature = featureMoves
+	}
+	if in, ok := body.(*Ingest); ok && in.Config != nil && in.Config.Type == lakefmt.CopyOnWrite {
+		feature = featureCopyOnWrite
+	}
+	if feature == "" || slices.Contains(s.Requires.Reader, feature) {
+		return nil
+	}
+	return &Features{Reader: append(slices.Clip(s.Requires.Reader), feature), Writer: append(slices.Clip(s.Requires.Writer), feature)}
+}
 
 func unknownOf(features []string) []string {
 	return without(features, func(name string) bool { return slices.Contains(knownFeatures, name) })

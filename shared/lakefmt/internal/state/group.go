@@ -19,6 +19,9 @@ type Group struct {
 	// Retired is the instant that replaced it, or zero. Dropped means that its rows went with it.
 	Retired lakefmt.Instant `json:"retired,omitempty"`
 	Dropped bool            `json:"dropped,omitempty"`
+	// Clustered is the rewrite that ordered its rows by the table's ClusterColumns, or zero.
+	// Such a group takes no new key, and a row leaves it when one of those values changes.
+	Clustered lakefmt.Instant `json:"clustered,omitempty"`
 	// Bulk means that the feed still reads the group's first base file.
 	Bulk  bool  `json:"bulk,omitempty"`
 	Rows  int64 `json:"rows"`
@@ -32,6 +35,8 @@ type Group struct {
 
 // Base is a base file. It holds all changes up to Instant, and was completed at Done.
 type Base struct {
+	// First is the first commit in it that the base file before lacks, if a range of several wrote it in place of a log.
+	First   lakefmt.Instant `json:"first,omitempty"`
 	Instant lakefmt.Instant `json:"instant"`
 	Done    lakefmt.Instant `json:"done"`
 	Bytes   int64           `json:"bytes"`
@@ -60,14 +65,14 @@ type Slice struct {
 }
 
 // SliceAt returns all that the group has at or before a moment, or false if it keeps nothing so old.
-// That lacks changes if the moment lies inside a log's range: see Covering.
+// That lacks changes if the moment lies inside a published range: see Covering.
 func (g *Group) SliceAt(moment lakefmt.Instant) (Slice, bool) {
 	slice := Slice{Group: g}
 	if g.Open.First != 0 && g.Open.First <= moment {
 		slice.Open = g.Open
 		slice.Open.Instant = min(g.Open.Instant, moment)
 	}
-	n := sort.Search(len(g.Bases), func(i int) bool { return g.Bases[i].Instant > moment })
+	n := g.basesThrough(moment)
 	if n == 0 {
 		return slice, slice.Open.First != 0
 	}
@@ -82,6 +87,9 @@ func (g *Group) Covering(moment lakefmt.Instant) (slice Slice, through lakefmt.I
 	slice, kept := g.SliceAt(moment)
 	if !kept {
 		return Slice{Group: g, Base: g.Bases[0]}, g.Bases[0].Instant
+	}
+	if later := g.Bases[g.basesThrough(moment):]; len(later) > 0 && later[0].First != 0 && later[0].First <= moment {
+		return Slice{Group: g, Base: later[0]}, later[0].Instant
 	}
 	if later := g.LogsAfter(moment); len(later) > 0 && later[0].First != 0 && later[0].First <= moment {
 		slice, _ = g.SliceAt(later[0].Instant)
@@ -118,6 +126,10 @@ func (g *Group) Log(instant lakefmt.Instant) Log {
 
 // LogsAfter returns the group's logs that are later than an instant.
 func (g *Group) LogsAfter(instant lakefmt.Instant) []Log { return g.Logs[g.logsThrough(instant):] }
+
+func (g *Group) basesThrough(instant lakefmt.Instant) int {
+	return sort.Search(len(g.Bases), func(i int) bool { return g.Bases[i].Instant > instant })
+}
 
 func (g *Group) logsThrough(instant lakefmt.Instant) int {
 	return sort.Search(len(g.Logs), func(i int) bool { return g.Logs[i].Instant > instant })
@@ -207,7 +219,7 @@ func (s *State) Bytes() (n int64) {
 // HasLogs reports whether any current slice has a log, or may get one when the open range closes.
 func (s *State) HasLogs() bool {
 	for g := range s.Live() {
-		if len(g.Current().Logs) > 0 || g.Open.First != 0 {
+		if len(g.Current().Logs) > 0 || g.Open.First != 0 && !s.CopyOnWrite() {
 			return true
 		}
 	}

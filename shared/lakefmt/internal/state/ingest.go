@@ -107,6 +107,9 @@ func (in *Ingest) apply(s *State) {
 }
 
 func (in *Ingest) applySettings(s *State) {
+	if in.Config != nil || in.Schema != nil {
+		defer s.forgetOrder(new(*s))
+	}
 	if in.Create != nil {
 		s.Table = *in.Create
 	}

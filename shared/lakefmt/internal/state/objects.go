@@ -122,6 +122,9 @@ func (s *State) Needs() map[string]bool {
 		for _, key := range p.Uploads() {
 			needed[key] = true
 		}
+		for i := 0; p.Order != nil && i < len(p.Order.Moves); i++ {
+			needed[p.Order.Moves[i].Object] = true
+		}
 	}
 	for _, output := range s.Rewrite.Staged() {
 		needed[output.Staged.Object] = true

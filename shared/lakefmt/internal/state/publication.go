@@ -48,8 +48,9 @@ type Publication struct {
 	// Range is set for writes, and Staged holds their omitted after images.
 	Range  Range    `json:"range,omitzero"`
 	Staged blob.Ref `json:"staged,omitzero"`
-	// Basis and Outputs are those of a rewrite.
+	// Basis, Order and Outputs are those of a rewrite.
 	Basis   lakefmt.Instant `json:"basis,omitempty"`
+	Order   *Order          `json:"order,omitempty"`
 	Outputs []Output        `json:"outputs,omitempty"`
 	// Files has an item for each other group that gets a file. Replaced and Removed are what readers no longer see.
 	Files    []PublishedFile      `json:"files,omitempty"`
@@ -74,7 +75,7 @@ type PublishedFile struct {
 	Group uint64 `json:"group"`
 	// Base is the group's newest base file before this one, or zero if the group is new.
 	Base lakefmt.Instant `json:"base,omitempty"`
-	// Rows and Size are set for a compaction's base file.
+	// Rows is set for the base file of a compaction or a copy-on-write table, and Size for the former.
 	Rows int64 `json:"rows,omitempty"`
 	Size int64 `json:"size,omitempty"`
 }
@@ -103,7 +104,7 @@ func (s *State) closeRangeBefore() {
 }
 
 // closeRange decides the open range's publication: one log for each group that it touched, or a
-// base file for a new one. last is the write that closes it, or an empty one.
+// base file for a new one and in a copy-on-write table. last is the write that closes it, or an empty one.
 func (s *State) closeRange(completed lakefmt.Instant, last *Write) {
 	r := s.Open
 	p := &Publication{
@@ -115,7 +116,11 @@ func (s *State) closeRange(completed lakefmt.Instant, last *Write) {
 	}
 	s.Open, s.Groups = Range{}, slices.Clone(s.Groups)
 	for _, g := range s.Groups {
-		if g.Open.First != 0 {
+		switch {
+		case g.Open.First == 0:
+		case s.CopyOnWrite():
+			p.Files = append(p.Files, s.edit(g.ID).closeCopy(r.Last, last.Bulk))
+		default:
 			p.Files = append(p.Files, s.edit(g.ID).closeLog(r.Last, last.Bulk, s.Format > 1))
 		}
 	}
@@ -142,6 +147,21 @@ func (g *Group) closeLog(instant lakefmt.Instant, bulk, light bool) PublishedFil
 	}
 	g.Logs = append(g.Logs, log)
 	return PublishedFile{Group: g.ID, Base: g.Bases[len(g.Bases)-1].Instant}
+}
+
+// closeCopy turns the group's share of the open range into a base file of the given instant.
+func (g *Group) closeCopy(instant lakefmt.Instant, bulk bool) PublishedFile {
+	file, base := PublishedFile{Group: g.ID, Rows: g.Rows}, Base{Instant: instant, Done: instant, Bytes: g.Bytes}
+	if n := len(g.Bases); n == 0 {
+		g.Bulk = bulk
+	} else {
+		file.Base = g.Bases[n-1].Instant
+	}
+	if g.Open.First < instant {
+		base.First = g.Open.First
+	}
+	g.Open, g.Bases = Log{}, append(g.Bases, base)
+	return file
 }
 
 // decide queues a publication of the present entry's.

@@ -7,15 +7,17 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 )
 
-// Rewrite turns some file groups of one partition into others, each of which takes a range of their keys.
+// Rewrite turns some file groups of one partition into others, each of which takes a range of their keys, or a cell of an [Order].
 // Its rows are staged as of Basis, beside live writers, and what those change later is carried over when it is done.
 // Until then the state keeps it, so that anybody can resume it.
 type Rewrite struct {
 	Basis  lakefmt.Instant `json:"basis"`
 	Inputs []uint64        `json:"inputs"`
-	// Outputs is in the order of their keys.
+	Order  *Order          `json:"order,omitempty"`
+	// Outputs is in the order of their keys, or of their cells.
 	Outputs []Output `json:"outputs"`
 	// Done means that the outputs have all rows, and replace the inputs.
 	Done bool `json:"done,omitempty"`
@@ -23,7 +25,7 @@ type Rewrite struct {
 	Saved lakefmt.Instant `json:"saved,omitempty"`
 }
 
-// Output is a group that a rewrite creates. It takes the keys after the previous one's, up to Last. The last takes the rest.
+// Output is a group that a rewrite creates. Unless that has an order, it takes the keys after the previous one's, up to Last. The last takes the rest.
 type Output struct {
 	Group uint64 `json:"group"`
 	Last  []byte `json:"last,omitempty"`
@@ -53,6 +55,9 @@ func (r *Rewrite) OutputOf(key []byte) int {
 func (r *Rewrite) Possible(s *State) bool {
 	gone := func(id uint64) bool { return s.Group(id) == nil || s.Group(id).Retired != 0 }
 	taken := func(o Output) bool { return s.Heir(o.Group, nil) != nil }
+	if r.Order != nil && !slices.Equal(r.Order.Columns, s.ClusterColumns()) {
+		return false
+	}
 	return max(s.Bounds.Timeline, s.Bounds.Kept()) <= r.Basis && !slices.ContainsFunc(r.Inputs, gone) && !slices.ContainsFunc(r.Outputs, taken)
 }
 
@@ -76,19 +81,36 @@ func (r *Rewrite) apply(s *State) {
 	}
 	for _, o := range r.Outputs {
 		s.add(&Group{
-			ID: o.Group, Partition: partition, Written: written, Rows: o.Rows, Bytes: o.Bytes,
+			ID: o.Group, Partition: partition, Written: written, Clustered: r.clustered(s, o), Rows: o.Rows, Bytes: o.Bytes,
 			Bases: []Base{{Instant: s.Instant, Done: s.Instant, Bytes: o.Bytes}},
 		})
 	}
 	s.complete(&Publication{
 		Action: ActionReplace, Instant: s.Instant, Completed: s.Instant + 1, Operation: "CLUSTER",
-		Basis: r.Basis, Outputs: r.Outputs, Replaced: r.Inputs,
+		Basis: r.Basis, Order: r.Order, Outputs: r.Outputs, Replaced: r.Inputs,
 	}, len(r.Outputs))
-	s.Reshaped, s.Figures.LastCompaction = s.Version, s.Instant
+	if r.Order != nil && len(r.Order.Moves) > 0 {
+		s.Runs, s.Moved = append(s.Runs, index.Run{From: s.Version, Through: s.Version, Instant: s.Instant, Shards: r.Order.Moves}), s.Instant
+	}
+	s.Reshaped, s.Reservation, s.Figures.LastCompaction = s.Version, nil, s.Instant
+}
+
+// clustered returns an output's Clustered. The parts of a split lie within the bounds of the whole.
+func (r *Rewrite) clustered(s *State, o Output) lakefmt.Instant {
+	switch {
+	case r.Order != nil && o.Group != r.Order.Rest():
+		return s.Instant
+	case r.Order == nil && len(r.Inputs) == 1:
+		return s.Group(r.Inputs[0]).Clustered
+	}
+	return 0
 }
 
 func (r *Rewrite) successions(from uint64, instant lakefmt.Instant) (all []Succession) {
 	for i, o := range r.Outputs {
+		if r.Order != nil && o.Group != r.Order.Rest() {
+			continue // The index leads to a cell.
+		}
 		e := Succession{From: from, To: o.Group, Instant: instant}
 		if i < len(r.Outputs)-1 {
 			e.Last = o.Last
@@ -113,7 +135,7 @@ func (c *Cluster) apply(s *State) {
 	(&Rewrite{Inputs: c.Inputs, Outputs: []Output{output}, Done: true}).apply(s)
 }
 
-// Succession moves the keys that the index places in one group to another, so that a rewrite need not touch the index.
+// Succession moves the keys that the index places in one group to another, so that a rewrite need not touch their items.
 type Succession struct {
 	From uint64 `json:"from"`
 	// Last is the highest key that it moves, or nil for all that no earlier succession of the group does.

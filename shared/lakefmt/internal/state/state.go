@@ -41,6 +41,8 @@ type State struct {
 	Plan       *Plan        `json:"plan,omitempty"`
 	// Rewrite is one that has saved its progress, for as long as it is possible.
 	Rewrite *Rewrite `json:"rewrite,omitempty"`
+	// Moved is the last rewrite that moved keys in the index. Successors do not tell where those went.
+	Moved lakefmt.Instant `json:"moved,omitempty"`
 
 	// The feed is the commits in Packs, then Commits. LastWrite is the newest of all.
 	Packs     []Pack          `json:"packs,omitempty"`

@@ -19,13 +19,14 @@ import (
 const clusterInputs, inputWeight = 64, 1 << 20
 
 // clusters returns sets of small, quiet file groups of finished partitions, each to become one group.
+// Clustered groups are left to the task that ordered them, since a merge by key would widen their bounds.
 // held counts the small groups that share a partition and must wait.
 // A set has more than most inputs only if they are tiny.
 func clusters(s *state.State, now time.Time, force bool, most int) (sets [][]*state.Group, held int) {
 	policy, finished := s.Config.Compact, finishedPartitions(s)
 	small := map[string][]*state.Group{}
 	for g := range s.Live() {
-		if g.Bytes <= policy.GroupSize/2 && rewritable(s, g) {
+		if g.Bytes <= policy.GroupSize/2 && g.Clustered == 0 && rewritable(s, g) {
 			small[g.Partition] = append(small[g.Partition], g)
 		}
 	}

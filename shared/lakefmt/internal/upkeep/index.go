@@ -16,6 +16,9 @@ import (
 // minMemory is how long a deleted key's position is kept under a shorter retention: Kafka's default.
 const minMemory = 7 * 24 * time.Hour
 
+// single reports whether a run is small because one entry wrote it. The moves of a large rewrite are not.
+func single(run *index.Run) bool { return run.From == run.Through && len(run.Shards) == 1 }
+
 // tier returns the newest runs that are worth merging: those of single commits, and then each older one
 // that is not much larger than all after it. A key is thus rewritten a logarithmic number of times.
 // The result has at most maxKeys beyond the single commits', unless that leaves more than maxRuns.
@@ -23,7 +26,7 @@ func tier(runs []index.Run, maxKeys, maxRuns int) []index.Run {
 	from, keys := len(runs), 0
 	for ; from > 0; from-- {
 		run := &runs[from-1]
-		if worth := run.From == run.Through || run.Keys() <= 2*keys && keys+run.Keys() <= maxKeys; !worth && from < maxRuns {
+		if worth := single(run) || run.Keys() <= 2*keys && keys+run.Keys() <= maxKeys; !worth && from < maxRuns {
 			break
 		}
 		keys += run.Keys()
@@ -46,7 +49,7 @@ func (r *run) foldIndex(ctx context.Context, s *state.State) error {
 
 // singles counts the newest runs that are each of one commit.
 func singles(runs []index.Run) (n int) {
-	for n < len(runs) && runs[len(runs)-1-n].From == runs[len(runs)-1-n].Through {
+	for n < len(runs) && single(&runs[len(runs)-1-n]) {
 		n++
 	}
 	return n
@@ -86,16 +89,7 @@ func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, h
 	if len(runs) == len(s.Runs) {
 		merge.Settled, forget = s.Bounds.Changes, min(s.Bounds.Kept(), before(r.Now(), minMemory))
 	}
-	builder := index.NewBuilder(r.Limits.BlockBytes)
-	upload := func() (err error) {
-		shard, body := builder.Finish()
-		shard.Ref, err = r.Blobs.Upload(ctx, s.Version, body)
-		if hot {
-			r.Blobs.Remember(shard.Object, body)
-		}
-		merge.Run.Shards = append(merge.Run.Shards, shard)
-		return err
-	}
+	out := r.newRunWriter(s, hot)
 	err := stream.Each(index.Scan(ctx, r.Blobs, runs), func(item *index.Item) error {
 		switch heir := s.Heir(item.Group, item.Key); {
 		case heir != nil:
@@ -105,22 +99,53 @@ func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, h
 		default:
 			item.Group = 0
 		}
-		builder.Add(item)
-		if builder.Len() < r.Limits.ShardKeys {
-			return nil
-		}
-		return upload()
+		return out.add(ctx, item)
 	})
-	if err == nil && builder.Len() > 0 {
-		err = upload()
+	if err == nil {
+		err = out.flush(ctx)
 	}
 	if err != nil {
 		return false, err
 	}
+	merge.Run.Shards = out.shards
 	return happened(r.commit(ctx, s, merge, func(head *state.State) bool {
 		// Another merge may have taken some of the runs.
 		at := slices.IndexFunc(head.Runs, func(run index.Run) bool { return run.From == merge.Run.From })
 		end := slices.IndexFunc(head.Runs, func(run index.Run) bool { return run.Through == merge.Run.Through })
 		return at >= 0 && end-at+1 == len(runs)
 	}))
+}
+
+// runWriter uploads the items of a run, shard by shard.
+type runWriter struct {
+	run     *run
+	basis   lakefmt.Version
+	hot     bool
+	builder *index.Builder
+	shards  []index.Shard
+}
+
+func (r *run) newRunWriter(basis *state.State, hot bool) *runWriter {
+	return &runWriter{run: r, basis: basis.Version, hot: hot, builder: index.NewBuilder(r.Limits.BlockBytes)}
+}
+
+func (w *runWriter) add(ctx context.Context, item *index.Item) error {
+	w.builder.Add(item)
+	if w.builder.Len() < w.run.Limits.ShardKeys {
+		return nil
+	}
+	return w.flush(ctx)
+}
+
+func (w *runWriter) flush(ctx context.Context) (err error) {
+	if w.builder.Len() == 0 {
+		return nil
+	}
+	shard, body := w.builder.Finish()
+	shard.Ref, err = w.run.Blobs.Upload(ctx, w.basis, body)
+	if w.hot {
+		w.run.Blobs.Remember(shard.Object, body)
+	}
+	w.shards = append(w.shards, shard)
+	return err
 }

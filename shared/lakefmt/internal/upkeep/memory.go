@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
@@ -26,14 +27,12 @@ func (r *run) reserve(ctx context.Context, bytes int64) error {
 	return cmp.Or(ctx.Err(), errBudget)
 }
 
-// streamBytes is what reading and writing rows takes beside windows, which the account grants one by one:
-// a row group on its way in and out, and some copies of a row.
+// streamBytes is [datafile.StreamWeight], or nothing in a dry run.
 func (r *run) streamBytes(rows, bytes int64) int64 {
-	const rowGroups, rowCopies = 4 << 20, 6
 	if r.DryRun {
 		return 0
 	}
-	return min(rowGroups, int64(r.Limits.SortBytes), rowCopies*bytes) + rowCopies*bytes/max(rows, 1)
+	return datafile.StreamWeight(int64(r.Limits.SortBytes), rows, bytes)
 }
 
 // listingBytes is about what a listing of the table's folder takes. Each instant has up to three files and an entry.

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
@@ -19,7 +19,7 @@ import (
 
 // rewrite is a [state.Rewrite] under way. It has three steps:
 //
-//  1. stage streams the inputs' rows as of the basis into base files, and uploads them.
+//  1. stage, or stageCells, streams the inputs' rows as of the basis into base files, and uploads them.
 //  2. swap counts what writers have changed since, and commits. No write can make that fail, so none starves it.
 //  3. The publication carries those changes over into the files. Anybody can finish it.
 type rewrite struct {
@@ -54,61 +54,54 @@ func rewritable(s *state.State, g *state.Group) bool {
 // errOvertaken means that another run has saved or finished a rewrite first.
 var errOvertaken = errors.New("another run is at the rewrite")
 
-// stage adds the outputs that are missing. between is called after each but the last.
-func (r *run) stage(ctx context.Context, w *rewrite, firstID uint64, between func() error) error {
-	s := w.at
-	files := datafile.Reader{Blobs: r.Blobs, State: s, Schema: s.SchemaIndex(w.Basis)}
-	var (
-		inputs []state.Slice
-		output state.Output
-		after  []byte
-		writer *basefile.Writer
-	)
+// resume takes up the rewrite that the state has.
+func (w *rewrite) resume() {
+	w.Rewrite, w.saved = *w.at.Rewrite, len(w.at.Rewrite.Outputs)
+	w.Outputs = slices.Clone(w.Outputs)
+}
+
+// files reads rows in the schema of the basis.
+func (w *rewrite) files(blobs *blob.Store) datafile.Reader {
+	return datafile.Reader{Blobs: blobs, State: w.at, Schema: w.at.SchemaIndex(w.Basis)}
+}
+
+// slices returns the inputs as of the basis.
+func (w *rewrite) slices() (inputs []state.Slice) {
 	for _, id := range w.Inputs {
-		slice, _ := s.Group(id).SliceAt(w.Basis)
+		slice, _ := w.at.Group(id).SliceAt(w.Basis)
 		inputs = append(inputs, slice)
 	}
+	return inputs
+}
+
+// stage adds the ranges of keys that are missing. between is called after each but the last.
+func (r *run) stage(ctx context.Context, w *rewrite, nextID uint64, between func() error) error {
+	var after []byte
 	if n := len(w.Outputs); n > 0 {
-		after, firstID = w.Outputs[n-1].Last, max(firstID, w.Outputs[n-1].Group+1)
+		after, nextID = w.Outputs[n-1].Last, max(nextID, w.Outputs[n-1].Group+1)
 	}
-	out := stream.NewBuffer(ctx)
-	defer out.Close()
-	begin := func() {
-		out.Close()
-		output, firstID = state.Output{Group: firstID}, firstID+1
-		// The file's name holds an instant that is not known yet, so its rows bear the file ID.
-		writer = basefile.NewWriter(out, files.Layout(w.Basis), inputs[0].Group.Partition, s.Table.FileID(output.Group))
-	}
-	begin()
-	err := stream.Each(files.ScanAfter(ctx, after, inputs...), func(record *groupfile.Record) error {
-		if size := int64(len(record.Row)); output.Rows > 0 && (output.Bytes >= w.size || size > w.limit-output.Bytes) {
-			if err := r.upload(ctx, w, output, writer, out); err != nil {
+	out := r.newStager(ctx, w)
+	defer out.close()
+	out.begin(nextID)
+	err := stream.Each(w.files(r.Blobs).ScanAfter(ctx, after, w.slices()...), func(record *groupfile.Record) error {
+		if size := int64(len(record.Row)); out.Rows > 0 && (out.Bytes >= w.size || size > w.limit-out.Bytes) {
+			if err := out.upload(ctx); err != nil {
 				return err
 			}
 			if err := between(); err != nil {
 				return err
 			}
-			begin()
+			nextID++
+			out.begin(nextID)
 		}
-		output.Last, output.Rows, output.Bytes = append(output.Last[:0], record.Key...), output.Rows+1, output.Bytes+int64(len(record.Row))
-		return writer.Add(record)
+		out.Last = append(out.Last[:0], record.Key...)
+		return out.add(record)
 	})
 	if err != nil {
 		return err
 	}
-	output.Last = nil
-	return r.upload(ctx, w, output, writer, out)
-}
-
-func (r *run) upload(ctx context.Context, w *rewrite, output state.Output, writer *basefile.Writer, out *stream.Buffer) (err error) {
-	if err = writer.Finish(); err == nil {
-		output.Checksum, err = out.Checksum(0, 0)
-	}
-	if err == nil {
-		output.Staged, err = r.Blobs.UploadFrom(ctx, w.at.Version, out)
-	}
-	w.Outputs = append(w.Outputs, output)
-	return err
+	out.Last = nil
+	return out.upload(ctx)
 }
 
 // holds reports whether the rewrite may be committed on a head, as far as no other run has taken it further.
@@ -137,21 +130,33 @@ func (r *run) swap(ctx context.Context, w *rewrite) (lakefmt.Instant, error) {
 	isPlanned := func(head *state.State) bool {
 		return slices.ContainsFunc(w.Inputs, func(id uint64) bool { return planned(head, id) })
 	}
-	entry, err := r.publisher.Commit(ctx, func(head *state.State) (state.Body, error) {
-		if head.Table != w.at.Table || head.Fence > w.at.Version || !w.holds(head) || isPlanned(head) || head.Recoding() {
-			return nil, nil
+	for {
+		tries := 0
+		entry, err := r.publisher.Commit(ctx, func(head *state.State) (state.Body, error) {
+			if head.Table != w.at.Table || head.Fence > w.at.Version || !w.holds(head) || isPlanned(head) || head.Recoding() {
+				return nil, nil
+			}
+			// Counting takes reads, and so may lose every race to a steady writer. A reservation takes none.
+			if tries++; tries > patientTries && w.Order != nil {
+				return &state.Reservation{Holder: r.Random(), Millis: (r.Lease / 6).Milliseconds()}, nil
+			}
+			if err := w.catchUp(ctx, r.History(head)); err != nil {
+				return nil, err
+			}
+			return w.finished(head)
+		})
+		if entry == nil {
+			return 0, err
 		}
-		if err := w.catchUp(ctx, r.History(head)); err != nil {
-			return nil, err
+		r.committed = true
+		if _, reserved := entry.Body.(*state.Reservation); !reserved {
+			return entry.Instant, err
 		}
-		return w.finished(head)
-	})
-	if entry == nil {
-		return 0, err
 	}
-	r.committed = true
-	return entry.Instant, err
 }
+
+// patientTries is how many races a swap loses before it asks writers to wait.
+const patientTries = 4
 
 // catchUp counts the changes of the inputs that it has not seen yet.
 func (w *rewrite) catchUp(ctx context.Context, h history.Reader) error {
@@ -175,6 +180,9 @@ func (w *rewrite) catchUp(ctx context.Context, h history.Reader) error {
 	commits := h.Commits(ctx, w.counted, through)
 	w.counted = through
 	return stream.Each(h.Sets(ctx, commits, history.Selection{}), func(set history.Set) error {
+		if w.Order != nil {
+			return w.countInCells(ctx, h.Blobs, set.Changes)
+		}
 		for i := range set.Changes {
 			c := &set.Changes[i]
 			count(c, c.From, -1, c.Before)
@@ -186,7 +194,7 @@ func (w *rewrite) catchUp(ctx context.Context, h history.Reader) error {
 
 // finished returns the entry. Growth that no image explains is shared among the outputs by their unsized changes.
 func (w *rewrite) finished(head *state.State) (state.Body, error) {
-	done := state.Rewrite{Basis: w.Basis, Inputs: w.Inputs, Outputs: slices.Clone(w.Outputs), Done: true}
+	done := state.Rewrite{Basis: w.Basis, Inputs: w.Inputs, Order: w.Order, Outputs: slices.Clone(w.Outputs), Done: true}
 	var rows, grown, logged, unsized int64
 	for _, id := range w.Inputs {
 		g := head.Group(id)
@@ -199,6 +207,10 @@ func (w *rewrite) finished(head *state.State) (state.Body, error) {
 	if rows != 0 {
 		return nil, lakefmt.Errorf(lakefmt.ErrCorrupt, "the rows of file group %s differ by %d from the journal's count: run cdclake verify",
 			subject(head, head.Group(w.Inputs[0])), rows)
+	}
+	if w.Order != nil {
+		done.Outputs = w.sizeCells(grown)
+		return &done, nil
 	}
 	// More than was written is an earlier estimate's error. Handed on, it would have a busy group split again and again.
 	perChange := float64(min(grown, logged)) / float64(max(unsized, 1))

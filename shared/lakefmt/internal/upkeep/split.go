@@ -27,7 +27,7 @@ func (r *run) split(ctx context.Context, s *state.State) error {
 		}
 	}
 	slices.SortStableFunc(due, func(a, b *state.Group) int { return cmp.Compare(b.Bytes, a.Bytes) })
-	if s.Rewrite != nil {
+	if s.Rewrite != nil && s.Rewrite.Order == nil {
 		due = slices.Insert(due, 0, s.Group(s.Rewrite.Inputs[0]))
 	}
 	if len(due) == 0 {
@@ -51,7 +51,7 @@ func (r *run) splitGroup(ctx context.Context, id uint64) error {
 		return err
 	}
 	g := s.Group(id)
-	resumed := s.Rewrite != nil && s.Rewrite.Inputs[0] == id
+	resumed := s.Rewrite != nil && s.Rewrite.Order == nil && s.Rewrite.Inputs[0] == id
 	if g == nil || g.Retired != 0 || !resumed && !rewritable(s, g) {
 		return nil
 	}
@@ -63,14 +63,13 @@ func (r *run) splitGroup(ctx context.Context, id uint64) error {
 	total := max(g.Bytes, limit)
 	w.size, w.limit = total/(total/max(limit-limit/4, 1)+1)+1, limit
 	if resumed {
-		w.Rewrite, w.saved = *s.Rewrite, len(s.Rewrite.Outputs)
-		w.Outputs = slices.Clone(w.Outputs)
+		w.resume()
 	}
 	if err := r.reserve(ctx, r.streamBytes(g.Rows, g.Bytes)); err != nil {
 		return err
 	}
 	return r.do(w.step, func(step *lakefmt.Step) (bool, error) {
-		err := r.stage(ctx, w, state.FirstGroupID(s.Version, r.Random()), r.saver(ctx, w, s.Rewrite == nil || resumed))
+		err := r.stage(ctx, w, state.FirstGroupID(s.Version, r.Random()), r.saver(ctx, w, s.Rewrite == nil || resumed, 0))
 		if err == nil {
 			step.Instant, err = r.swap(ctx, w)
 		}
@@ -82,12 +81,12 @@ func (r *run) splitGroup(ctx context.Context, id uint64) error {
 	})
 }
 
-// saver returns what a long rewrite does between two outputs: it saves them every few seconds, and when its turn is over.
-// The state has room for one rewrite. Another goes to its end unsaved.
-func (r *run) saver(ctx context.Context, w *rewrite, hasRoom bool) func() error {
-	last := time.Now()
+// saver returns what a long rewrite does between two outputs: it saves them every few seconds, and when its turn is over
+// and has lasted atLeast. The state has room for one rewrite. Another goes to its end unsaved.
+func (r *run) saver(ctx context.Context, w *rewrite, hasRoom bool, atLeast time.Duration) func() error {
+	start, last := time.Now(), time.Now()
 	return func() error {
-		over := r.overBudget()
+		over := r.overBudget() && time.Since(start) >= atLeast
 		if !hasRoom || !over && time.Since(last) < r.Lease/6 {
 			return nil
 		}

@@ -27,6 +27,9 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		status.PendingCompaction = s.Plan.Instant
 	}
 	status.Notices = append(status.Notices, s.SourceNotices()...)
+	if err := s.CheckClusterBy(s.Config.ClusterBy); err != nil && len(s.Schemas) > 0 {
+		status.Notices = append(status.Notices, lakefmt.Notice{Code: "not-clustered", Instant: s.Instant, Message: "the table is not being clustered: " + err.Error()})
+	}
 	if f.SourceTime != 0 {
 		status.SourceTime = time.UnixMilli(f.SourceTime).UTC()
 	}
@@ -42,7 +45,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		slice := g.Current()
 		group := lakefmt.GroupStatus{
 			Partition: g.Partition, FileID: s.Table.FileID(g.ID), Rows: g.Rows, Bytes: g.Bytes,
-			BaseBytes: slice.Base.Bytes, Logs: len(slice.Logs), LogBytes: slice.LogBytes(),
+			BaseBytes: slice.Base.Bytes, Logs: len(slice.Logs), LogBytes: slice.LogBytes(), Clustered: g.Clustered,
 		}
 		if len(slice.Logs) > 0 {
 			group.OldestLog = slice.Logs[0].Instant

@@ -163,7 +163,7 @@ func (r *run) archive(ctx context.Context, s *state.State, actions []*state.Acti
 		r.idle("archive", "%s", reason)
 		return nil
 	}
-	plan, err := r.publisher.Format.Archive(actions)
+	plan, err := r.publisher.Format.Archive(s, actions)
 	if err != nil {
 		return err
 	}

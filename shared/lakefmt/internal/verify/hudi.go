@@ -32,10 +32,10 @@ func (c *checker) checkTimeline(ctx context.Context) {
 		return slices.ContainsFunc(s.Pending, func(p *state.Publication) bool { return p.Action == action })
 	}
 	if s.Plan != nil && !pending(state.ActionPlan) {
-		c.checkAvro(ctx, timeline.TimelineFile{Action: timeline.ActionCompaction, Requested: s.Plan.Instant})
+		c.checkAvro(ctx, hudi.PlanFile(s, s.Plan.Instant))
 	}
 	for _, action := range s.Finished() {
-		for _, file := range hudi.TimelineFiles(action) {
+		for _, file := range hudi.TimelineFiles(s, action) {
 			if body := c.checkAvro(ctx, file); body != nil && file.Completed != 0 && file.Action != timeline.ActionClean {
 				c.checkCommit(ctx, file.Key(), action, body)
 			}
@@ -118,7 +118,7 @@ func (c *checker) checkFixtures(ctx context.Context) {
 func (c *checker) checkStrangers(context.Context) {
 	s, active := c.state, map[string]bool{}
 	for _, action := range s.Timeline {
-		for _, file := range hudi.TimelineFiles(action) {
+		for _, file := range hudi.TimelineFiles(s, action) {
 			active[file.Key()] = true
 		}
 	}

@@ -1,5 +1,5 @@
-// Package hudi publishes a table as an Apache Hudi table, version 8, merge-on-read.
-// A range of commits is one deltacommit. Its timeline file is written last, and makes it visible.
+// Package hudi publishes a table as an Apache Hudi table, version 8, merge-on-read or copy-on-write.
+// A range of commits is one deltacommit, or one commit. Its timeline file is written last, and makes it visible.
 package hudi
 
 import (
@@ -24,7 +24,21 @@ func (Format) Marker(s *state.State, p *state.Publication) string {
 		key, _ := Manifest(s)
 		return key
 	}
-	return timeline.TimelineFile{Action: timeline.Action(p.Action), Requested: p.Instant, Completed: p.Completed}.Key()
+	return timeline.TimelineFile{Action: actionOf(s, p.Action), Requested: p.Instant, Completed: p.Completed}.Key()
+}
+
+// actionOf returns Hudi's name for an action. A copy-on-write table has neither deltacommits
+// nor compactions. When a change of type needs all its files written again, that is a commit too.
+func actionOf(s *state.State, action string) timeline.Action {
+	if s.CopyOnWrite() && (action == state.ActionWrite || action == state.ActionPlan) {
+		return timeline.ActionCommit
+	}
+	return timeline.Action(action)
+}
+
+// PlanFile returns the timeline file of the compaction that was planned at an instant.
+func PlanFile(s *state.State, instant lakefmt.Instant) timeline.TimelineFile {
+	return timeline.TimelineFile{Action: actionOf(s, state.ActionPlan), Requested: instant}
 }
 
 // Prepare implements [publish.Format].
@@ -69,10 +83,10 @@ func (f Format) PublishedAfter(ctx context.Context, instant lakefmt.Instant) (st
 }
 
 // TimelineFiles returns the files of an action: its completed one, and before that a compaction's plan.
-func TimelineFiles(a *state.Action) []timeline.TimelineFile {
-	completed := timeline.TimelineFile{Action: timeline.Action(a.Action), Requested: a.Instant, Completed: a.Completed}
+func TimelineFiles(s *state.State, a *state.Action) []timeline.TimelineFile {
+	completed := timeline.TimelineFile{Action: actionOf(s, a.Action), Requested: a.Instant, Completed: a.Completed}
 	if a.Action == state.ActionCompaction {
-		return []timeline.TimelineFile{{Action: timeline.ActionCompaction, Requested: a.Instant}, completed}
+		return []timeline.TimelineFile{PlanFile(s, a.Instant), completed}
 	}
 	return []timeline.TimelineFile{completed}
 }

@@ -33,11 +33,11 @@ func (Format) Archivable(head, settled *state.State) []*state.Action {
 }
 
 // Archive implements [publish.Retention]. No reader sees the file before the manifest lists it.
-func (Format) Archive(actions []*state.Action) (*publish.ArchivePlan, error) {
+func (Format) Archive(s *state.State, actions []*state.Action) (*publish.ArchivePlan, error) {
 	var archived []timeline.Archived
 	plan := &publish.ArchivePlan{}
 	for _, action := range actions {
-		files := TimelineFiles(action)
+		files := TimelineFiles(s, action)
 		archived = append(archived, timeline.Archived{TimelineFile: files[len(files)-1]})
 		for _, file := range files {
 			plan.Instants = append(plan.Instants, storage.Object{Key: file.Key()})

@@ -61,7 +61,13 @@ func prepareWrite(ctx context.Context, job *publish.Job) ([]byte, error) {
 			return err
 		})
 	}
-	err = stream.Parallel(ctx, len(tasks), content.Abreast(ctx, 2*blob.Requests), func(ctx context.Context, i int) error { return tasks[i](ctx) })
+	width := content.Abreast(ctx, 2*blob.Requests)
+	if job.Reader.State.CopyOnWrite() {
+		if width, err = job.CopiesAbreast(ctx, width); err != nil {
+			return nil, err
+		}
+	}
+	err = stream.Parallel(ctx, len(tasks), width, func(ctx context.Context, i int) error { return tasks[i](ctx) })
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +90,16 @@ func writeCDC(ctx context.Context, job *publish.Job, commits [][]changeset.Chang
 	return job.CreateSized(ctx, CDCKey(job.Instant), out)
 }
 
-// writeDataFile gives a new group its base file, or an old one a log, and describes it in stat.
+// writeDataFile gives a new group its base file, or an old one a log or a copy, and describes it in stat.
 func writeDataFile(ctx context.Context, job *publish.Job, file state.PublishedFile, content *publish.Content, stat *timeline.WriteStat) (err error) {
 	s, layout, net := job.Reader.State, job.Reader.Layout(job.Instant), content.Files[file.Group]
 	g := s.Group(file.Group)
 	stat.File, stat.Counts = s.BaseFile(g, job.Instant).DataFile, net.Counts
+	if s.CopyOnWrite() {
+		stat.Rows, stat.Base = file.Rows, file.Base
+		stat.Size, err = job.WriteCopy(ctx, file, net.Records)
+		return err
+	}
 	var body *stream.Buffer
 	defer func() { body.Close() }()
 	if file.Base == 0 {
@@ -129,5 +140,5 @@ func fixtures(job *publish.Job) map[string][]byte {
 // Properties returns the table's hoodie.properties, which never changes.
 func Properties(r datafile.Reader) []byte {
 	first, config := r.Layout(r.State.Schemas[0].Instant), r.State.Config
-	return timeline.Properties(first, keys.Fields(first.Schema, config.Key), keys.Fields(first.Schema, config.PartitionColumns()))
+	return timeline.Properties(first, config.Type, keys.Fields(first.Schema, config.Key), keys.Fields(first.Schema, config.PartitionColumns()))
 }

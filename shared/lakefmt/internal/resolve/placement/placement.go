@@ -16,7 +16,7 @@ const maxNewPartitions = 4096
 // Partition is a folder of file groups. A [Placer] has one for each path.
 type Partition struct {
 	Path string
-	// newest is its newest live group, if it has one. filling is the group that takes this commit's new keys.
+	// newest is its newest live group, and a clustered one only if all are. filling is the group that takes this commit's new keys.
 	newest  *state.Group
 	filling *Group
 }
@@ -30,6 +30,9 @@ type Group struct {
 	// Grown is by how many bytes the commit has grown it.
 	Grown int64
 }
+
+// Clustered reports whether the group takes only rows that keep their values of cluster_by.
+func (g *Group) Clustered() bool { return g.Stored != nil && g.Stored.Clustered != 0 }
 
 func (g *Group) size() int64 {
 	if g.Stored == nil {
@@ -67,7 +70,9 @@ func New(s *state.State, limits Limits, random uint64) *Placer {
 		partitions: map[string]*Partition{}, groups: map[uint64]*Group{},
 	}
 	for g := range s.Live() {
-		p.partition(g.Partition).newest = g
+		if in := p.partition(g.Partition); in.newest == nil || g.Clustered == 0 {
+			in.newest = g
+		}
 	}
 	return p
 }
@@ -112,10 +117,10 @@ func (p *Placer) Holder(id uint64, key []byte) *Group {
 
 // HasSpace reports whether a partition has a stored group that still takes new keys.
 func (p *Placer) HasSpace(in *Partition) bool {
-	return in.newest != nil && in.newest.Bytes < p.limits.GroupSize
+	return in.newest != nil && in.newest.Clustered == 0 && in.newest.Bytes < p.limits.GroupSize
 }
 
-// GroupFor returns the group for a row that enters a partition.
+// GroupFor returns the group for a row that enters a partition, or leaves a clustered group.
 func (p *Placer) GroupFor(into *Partition) (*Group, error) {
 	if into.filling == nil && into.newest == nil {
 		p.newPartitions++
@@ -123,7 +128,7 @@ func (p *Placer) GroupFor(into *Partition) (*Group, error) {
 			return nil, lakefmt.Errorf(lakefmt.ErrTooLarge, "the request would create over %d partitions: send less at once, or partition more coarsely", maxNewPartitions)
 		}
 	}
-	if into.filling == nil && into.newest != nil && !p.NewGroupsOnly {
+	if into.filling == nil && p.HasSpace(into) && !p.NewGroupsOnly {
 		into.filling = p.Holder(into.newest.ID, nil)
 	}
 	if into.filling == nil || into.filling.size() >= p.limits.GroupSize {

@@ -18,10 +18,13 @@ import (
 // metadata holds what readers use of a commit, a compaction plan or a clean.
 type metadata struct {
 	Stats *map[string][]struct {
-		Path *string           `avro:"path"`
-		Size *int64            `avro:"fileSizeInBytes"`
-		CDC  *map[string]int64 `avro:"cdcStats"`
+		Path *string `avro:"path"`
+		Size *int64  `avro:"fileSizeInBytes"`
+		// Previous is the base file that this one replaces.
+		Previous *string           `avro:"prevBaseFile"`
+		CDC      *map[string]int64 `avro:"cdcStats"`
 	} `avro:"partitionToWriteStats"`
+	Operation  *string              `avro:"operationType"`
 	Extra      *map[string]string   `avro:"extraMetadata"`
 	Replaced   *map[string][]string `avro:"partitionToReplaceFileIds"`
 	Operations *[]struct {

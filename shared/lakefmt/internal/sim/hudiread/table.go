@@ -4,6 +4,7 @@
 package hudiread
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -18,6 +19,8 @@ type Table struct {
 	sizes    map[string]int
 	instants map[string]*instant
 	files    map[string]*dataFile
+	// CopyOnWrite is the type in hoodie.properties. Readers of that type open no log.
+	CopyOnWrite bool
 }
 
 // instant is a file of the active timeline. Times compare as text, and a pending one has no completion.
@@ -44,9 +47,10 @@ type content struct {
 }
 
 var (
-	timelineName = regexp.MustCompile(`^\.hoodie/timeline/(\d{17})(?:_(\d{17}))?\.(\w+)(?:\.requested)?$`)
-	baseName     = regexp.MustCompile(`^([\w-]+)_\d+-\d+-\d+_(\d{17})\.parquet$`)
-	logName      = regexp.MustCompile(`^\.([\w-]+)_(\d{17})\.log\.1_\d+-\d+-\d+$`)
+	timelineName    = regexp.MustCompile(`^\.hoodie/timeline/(\d{17})(?:_(\d{17}))?\.(\w+)(?:\.requested)?$`)
+	baseName        = regexp.MustCompile(`^([\w-]+)_\d+-\d+-\d+_(\d{17})\.parquet$`)
+	mergeOnReadName = regexp.MustCompile(`\.log\.|\.deltacommit|\.compaction`)
+	logName         = regexp.MustCompile(`^\.([\w-]+)_(\d{17})\.log\.1_\d+-\d+-\d+$`)
 )
 
 // New returns an empty folder.
@@ -57,7 +61,11 @@ func New() *Table {
 // Put adds an object, and fails if Hudi would choke on it.
 func (t *Table) Put(key string, body []byte) (err error) {
 	t.sizes[key] = len(body)
-	if !strings.HasPrefix(key, ".hoodie/") {
+	if key == ".hoodie/hoodie.properties" {
+		t.CopyOnWrite = strings.Contains(string(body), "hoodie.table.type=COPY_ON_WRITE\n")
+	} else if t.CopyOnWrite && mergeOnReadName.MatchString(key) {
+		err = errors.New("a copy-on-write table has no such file")
+	} else if !strings.HasPrefix(key, ".hoodie/") {
 		err = t.putDataFile(key, body)
 	} else if match := timelineName.FindStringSubmatch(key); match != nil {
 		i := &instant{requested: match[1], completed: match[2], action: match[3]}

@@ -63,6 +63,10 @@ func (tl *Timeline) CheckFiles() error {
 				if err := tl.checkFile(write, deref(stat.Path), deref(stat.Size)); err != nil {
 					return err
 				}
+				// Spark's CDC query cannot infer the changes in a base file that replaces another, and skips only the services.
+				if deref(stat.Previous) != "" && deref(tl.completed[write].Operation) != "COMPACT" && len(deref(stat.CDC)) == 0 {
+					return fmt.Errorf("commit %s has no cdc file for %s", write, deref(stat.Path))
+				}
 				for key, size := range deref(stat.CDC) {
 					if err := tl.checkFile(write, key, size); err != nil {
 						return err

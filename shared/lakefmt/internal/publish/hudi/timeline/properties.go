@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"strings"
@@ -9,8 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 )
 
-const fixedProperties = `hoodie.table.type=MERGE_ON_READ
-hoodie.table.version=8
+const fixedProperties = `hoodie.table.version=8
 hoodie.table.initial.version=8
 hoodie.timeline.layout.version=2
 hoodie.timeline.path=timeline
@@ -30,10 +30,11 @@ hoodie.table.cdc.supplemental.logging.mode=DATA_BEFORE_AFTER
 
 // Properties returns hoodie.properties. key and partition are Hudi field names. It declares
 // DATA_BEFORE_AFTER whatever the logging mode, because that is the form of every cdc file written.
-func Properties(layout *groupfile.Layout, key, partition []string) []byte {
+func Properties(layout *groupfile.Layout, tableType lakefmt.TableType, key, partition []string) []byte {
 	const database = "default"
-	text := fmt.Appendf(nil, "hoodie.database.name=%s\nhoodie.table.name=%s\nhoodie.table.checksum=%d\n%s",
-		database, layout.Table, crc32.ChecksumIEEE([]byte(database+"."+layout.Table)), fixedProperties)
+	text := fmt.Appendf(nil, "hoodie.database.name=%s\nhoodie.table.name=%s\nhoodie.table.checksum=%d\nhoodie.table.type=%s\n%s",
+		database, layout.Table, crc32.ChecksumIEEE([]byte(database+"."+layout.Table)),
+		strings.ToUpper(string(cmp.Or(tableType, lakefmt.MergeOnRead))), fixedProperties)
 	generator := "NON_PARTITION"
 	if len(partition) > 0 {
 		text = fmt.Appendf(text, "hoodie.table.partition.fields=%s\n", strings.Join(partition, ","))
