@@ -15,12 +15,12 @@ func TestCostOfMergeOnRead(t *testing.T) { costOfType(t, lakefmt.MergeOnRead) }
 
 func TestCostOfCopyOnWrite(t *testing.T) { costOfType(t, lakefmt.CopyOnWrite) }
 
-// costOfType runs the load of TestCostOfOneTable for only an hour, since copying takes long. It measures the last
-// quarter, when the cleaner has begun. That is shorter than retain.timeline, so all files that it wrote are still there.
+// costOfType runs the load of TestCostOfOneTable for an hour on a fifth of its rows, since copying takes long. It measures
+// the last quarter, when the cleaner has begun. That is shorter than retain.timeline, so all files that it wrote are still there.
 func costOfType(t *testing.T, tableType lakefmt.TableType) {
 	simulate(t, workload.Tables("type: "+string(tableType)), func(d *deployment) []figure {
 		const mib = 1 << 20
-		source, period := d.load("orders", tableRows), d.period(15*time.Minute)
+		source, period := d.load("orders", tableRows/5), d.period(15*time.Minute)
 		work := func() { repeat(period, time.Second, func() { d.commit("orders", source.Changes(smallBatch)) }) }
 		for range 3 {
 			work()

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -25,6 +26,13 @@ func (s *scenario) drawLayout(seed uint64) {
 	}
 }
 
+// tolerateSettings is tolerate for a call of Configure, whose cluster_by may name columns that the table does not have yet.
+func (s *scenario) tolerateSettings(err error) {
+	if !errors.Is(err, lakefmt.ErrInvalid) || !strings.Contains(err.Error(), "cluster_by") {
+		s.tolerate(err)
+	}
+}
+
 // cluster has the rows ordered, now and then by other columns. Its runs are short, as those of split are.
 func (s *scenario) cluster(a *actor) {
 	if r := s.replica(); !r.format1 && s.rng.IntN(4) == 0 {
@@ -33,10 +41,7 @@ func (s *scenario) cluster(a *actor) {
 			config.ClusterBy = pick(s.rng, clusterings...)
 			_, err = r.table.Configure(r.ctx, config, false)
 		}
-		// The table may not have the columns yet.
-		if !errors.Is(err, lakefmt.ErrInvalid) {
-			s.tolerate(err)
-		}
+		s.tolerateSettings(err)
 	}
 	var err error
 	for runs := pick(s.rng, 1, 2, 4); err == nil && runs > 0 && a.waitUntil(time.Now().Add(s.jitter())); runs-- {

@@ -16,7 +16,7 @@ func (s *scenario) split(a *actor) {
 		config.Compact.GroupSize = pick[int64](s.rng, 1, 10)
 		_, err = r.table.Configure(r.ctx, config, false)
 	}
-	s.tolerate(err)
+	s.tolerateSettings(err)
 	for runs := pick(s.rng, 1, 2, 4); err == nil && runs > 0 && a.waitUntil(time.Now().Add(s.jitter())); runs-- {
 		err = s.upkeep(s.replica(), (*lake.Table).Compact, lakefmt.RunOptions{Budget: pick(s.rng, 0, time.Nanosecond, 50*time.Millisecond)})
 	}

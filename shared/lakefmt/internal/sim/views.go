@@ -144,7 +144,7 @@ func (s *scenario) switchFormats(*actor) {
 	}
 	s.ledger.views.switches++
 	_, err := r.table.Configure(r.ctx, &config, false)
-	s.tolerate(describe(err, "configure"))
+	s.tolerateSettings(describe(err, "configure"))
 	if err != nil {
 		// Its entry may land for as long as the lease lasts, and a little longer.
 		(&actor{s.world, "switch"}).waitUntil(time.Now().Add(3 * lease))
