@@ -163,3 +163,21 @@ func TestNestedWorkAlwaysEnds(t *testing.T) {
 		})
 	}
 }
+
+func TestNobodyWaitsForAShareThatWaitsForOtherWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := New(Options{Total: 1000})
+		holder := m.Open(Tending)
+		holder.Count(400)
+		granted := begin(t, m.Open(Tending), 300)
+		if granted() {
+			t.Fatal("the services passed half of the account")
+		}
+		_ = holder.While(func() error {
+			if !granted() {
+				t.Error("the two wait for each other")
+			}
+			return nil
+		})
+	})
+}

@@ -93,6 +93,15 @@ func (s *Share) Hold(ctx context.Context, bytes int64) error {
 	return nil
 }
 
+// While runs a wait for other work, which may itself be waiting for memory. Meanwhile nobody waits for this share's.
+func (s *Share) While(wait func() error) error {
+	if s != nil {
+		s.change(func() { s.waits++ })
+		defer s.change(func() { s.waits-- })
+	}
+	return wait()
+}
+
 // withdraw reports false if the bytes were granted meanwhile.
 func (s *Share) withdraw(w *waiter) (withdrawn bool) {
 	s.change(func() {

@@ -78,7 +78,7 @@ func (v *Views) Publish(ctx context.Context, need Need) error {
 	if len(v.on(v.table.Journal.Known())) == 0 {
 		return nil
 	}
-	if err := v.turn.Acquire(ctx, 1); err != nil {
+	if err := account.From(ctx).While(func() error { return v.turn.Acquire(ctx, 1) }); err != nil {
 		return err
 	}
 	defer v.turn.Release(1)
