@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/cdclake/cdclake/internal/testbed"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -18,15 +19,16 @@ const onRequest = "defaults: {publish: {every: 1h}}\n"
 // A publication is a completed instant of Hudi's active timeline. Compactions, which change no row, are left out.
 type publication struct{ instant, completed string }
 
-var completedInstant = regexp.MustCompile(`/(\d{17})_(\d{17})\.(deltacommit|replacecommit)$`)
+var completedInstant = regexp.MustCompile(`/(\d{17})_(\d{17})\.(deltacommit|replacecommit|commit)$`)
 
 // publications reads the timeline as Hudi's readers do, oldest first.
 func (tb table) publications(t *testing.T) (all []publication) {
 	t.Helper()
 	objects, err := tb.store.List(t.Context(), storage.Listing{Folder: tb.name + "/.hoodie/timeline/", Shallow: true})
 	check(t, err)
+	copies := tb.view(t).Config().Type == lakefmt.CopyOnWrite
 	for _, object := range objects {
-		if times := completedInstant.FindStringSubmatch(object.Key); times != nil {
+		if times := completedInstant.FindStringSubmatch(object.Key); times != nil && (times[3] != "commit" || copies) {
 			all = append(all, publication{times[1], times[2]})
 		}
 	}
