@@ -35,7 +35,7 @@ func (b *bench) zorder() ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	before, err := b.openedFiles(table, filepath.Join(dir, t.table), "as loaded", nil)
+	before, err := b.openedFiles(table, filepath.Join(dir, t.table), "as loaded", 2, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (b *bench) zorder() ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, err := b.openedFiles(table, filepath.Join(dir, t.table), "Z-ordered", &goal{AtMost: 0.25})
+	after, err := b.openedFiles(table, filepath.Join(dir, t.table), "Z-ordered", 40, &goal{AtMost: 0.25})
 	return append(append(before, after...), figure{Name: "the compactor's run", Value: took.Seconds(), Unit: seconds}), errors.Join(err, t.finish())
 }
 
@@ -71,7 +71,7 @@ func orderInto(table *lake.Table, files int) error {
 	return err
 }
 
-func (b *bench) openedFiles(table *lake.Table, path, when string, share *goal) (figures []figure, _ error) {
+func (b *bench) openedFiles(table *lake.Table, path, when string, filters int, share *goal) (figures []figure, _ error) {
 	if _, err := table.Publish(context.Background()); err != nil {
 		return nil, err
 	}
@@ -83,7 +83,8 @@ func (b *bench) openedFiles(table *lake.Table, path, when string, share *goal) (
 	for _, format := range []lakefmt.Format{lakefmt.Iceberg, lakefmt.Delta} {
 		for _, column := range zorderColumns {
 			var files struct{ Opened, All float64 }
-			if err := duckdb.Call(&files, "opened", map[string]string{"path": path, "through": string(format), "column": column}); err != nil {
+			arguments := map[string]any{"path": path, "through": format, "column": column, "filters": filters}
+			if err := duckdb.Call(&files, "opened", arguments); err != nil {
 				return nil, err
 			}
 			name := fmt.Sprintf("%s, the share of %.0f files that a filter on %s opens through %s", when, files.All, column, format)

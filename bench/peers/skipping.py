@@ -7,8 +7,6 @@ import duckdb
 
 import worker
 
-FILTERS = 50
-
 SOURCES = {"iceberg": "iceberg_scan(getvariable('path') || '/.hoodie/cdclake/iceberg')", "delta": "delta_scan(getvariable('path'))"}
 
 
@@ -22,11 +20,11 @@ class Skipping:
         profile = self.db.execute("EXPLAIN (ANALYZE, FORMAT json) " + query).fetchone()[1]
         return int(re.search(r'"Total Files Read": "(\d+)"', profile)[1])
 
-    def opened(self, path, through, column):
+    def opened(self, path, through, column, filters):
         """The mean over the values of rows drawn at random, and the count with no filter. Each answer is checked against a full scan."""
         self.db.execute("SET VARIABLE path = ?", [path])
         source = SOURCES[through]
-        values = self.db.sql(f"SELECT {column}, count(*) OVER (PARTITION BY {column}) FROM {source} ORDER BY hash(order_id) LIMIT {FILTERS}").fetchall()
+        values = self.db.sql(f"SELECT {column}, count(*) OVER (PARTITION BY {column}) FROM {source} ORDER BY hash(order_id) LIMIT {filters}").fetchall()
         opened = []
         for value, rows in values:
             query = f"SELECT count(quantity) FROM {source} WHERE {column} = {value}"
