@@ -12,7 +12,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -158,5 +160,32 @@ func TestAnOrderingOfACopyOnWriteTableCarriesChangesOver(t *testing.T) {
 			t.Fatalf("after %d uploads: %v", uploads, err)
 		}
 		p.expectClustered()
+	})
+}
+
+func TestACopyOnWriteGroupWithAnOldTypeIsRewrittenBesideWriters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, written := newCopyOnWrite(t), false
+		f.config.Compact.GroupSize, f.config.Publish.Formats = 10, []lakefmt.Format{lakefmt.Hudi, lakefmt.Iceberg}
+		count := func(id, n int64, as string) lakefmt.Event {
+			return lakefmt.Event{Shape: &lakefmt.Shape{Schema: *rowtest.Schema("id bigint", "n "+as), Whole: true}, Row: schema.Row{}.AppendInt(id).AppendInt(n)}
+		}
+		f.write(f.replica(), count(1, 1, "int"), count(2, 1, "int"), count(3, 1, "int"), count(4, 1, "int"))
+		f.write(f.replica(), count(4, 2, "bigint"))
+		compactor, err := lake.Open(hooked{f.store, func(verb, key string) error {
+			if verb == "create" && !written && (strings.HasSuffix(key, ".parquet") || strings.Contains(key, "/uploads/")) {
+				written = true
+				f.write(f.replica(), count(1, 2, "bigint"))
+			}
+			return nil
+		}}, f.options).Table("notes")
+		f.must(err)
+		for run, table := range []*lake.Table{compactor, f.replica()} {
+			report, err := table.Compact(t.Context(), lakefmt.RunOptions{})
+			if rewrote := slices.ContainsFunc(report.Steps, func(s lakefmt.Step) bool { return s.Task == "compact" }); err != nil || rewrote != (run == 0) {
+				t.Errorf("run %d: %+v, %v", run, report.Steps, err)
+			}
+		}
+		f.expectRows("1:2", "2:1", "3:1", "4:2")
 	})
 }

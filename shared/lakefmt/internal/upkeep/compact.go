@@ -45,6 +45,8 @@ func debts(s *state.State, now time.Time) (all []debt) {
 		if d := (debt{Slice: g.Current(), outdated: s.Outdated(g)}); d.outdated {
 			d.urgency = math.Inf(1)
 			all = append(all, d)
+		} else if s.CopyOnWrite() {
+			continue // Its writes would overtake a plan. See needsCopy.
 		} else if d.unlisted = s.Unlisted(d.Slice); d.unlisted {
 			d.urgency = max(1, float64(len(d.Logs))/float64(policy.MaxLogs))
 			all = append(all, d)

@@ -137,7 +137,8 @@ func (r *run) swap(ctx context.Context, w *rewrite) (lakefmt.Instant, error) {
 				return nil, nil
 			}
 			// Counting takes reads, and so may lose every race to a steady writer. A reservation takes none.
-			if tries++; tries > patientTries && w.Order != nil {
+			tries++
+			if tries > patientTries && w.Order != nil {
 				return &state.Reservation{Holder: r.Random(), Millis: (r.Lease / 6).Milliseconds()}, nil
 			}
 			if err := w.catchUp(ctx, r.History(head)); err != nil {

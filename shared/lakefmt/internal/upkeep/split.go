@@ -18,11 +18,16 @@ func outgrown(s *state.State, g *state.Group) bool {
 	return g.Rows > 1 && g.Bytes-size > size/2
 }
 
+// needsCopy reports whether a group of a copy-on-write table is due to be written again, as another table's would be compacted.
+func needsCopy(s *state.State, g *state.Group) bool {
+	return s.CopyOnWrite() && s.Unlisted(g.Current())
+}
+
 // split cuts each group whose rows have grown into several, the largest first.
 func (r *run) split(ctx context.Context, s *state.State) error {
 	var due []*state.Group
 	for g := range s.Live() {
-		if outgrown(s, g) && rewritable(s, g) {
+		if (outgrown(s, g) || needsCopy(s, g)) && rewritable(s, g) {
 			due = append(due, g)
 		}
 	}
@@ -62,6 +67,9 @@ func (r *run) splitGroup(ctx context.Context, id uint64) error {
 	// Outputs are alike, and have room to grow. A resumed split stages the rows of its basis, however much the group has shrunk since.
 	total := max(g.Bytes, limit)
 	w.size, w.limit = total/(total/max(limit-limit/4, 1)+1)+1, limit
+	if !resumed && !outgrown(s, g) && needsCopy(s, g) {
+		w = newRewrite(s, []*state.Group{g}, lakefmt.Step{Task: "compact", Subject: w.step.Subject, Bytes: g.Bytes, Reason: "a column has changed its type"})
+	}
 	if resumed {
 		w.resume()
 	}
