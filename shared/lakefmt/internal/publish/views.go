@@ -100,7 +100,8 @@ func (v *Views) Publish(ctx context.Context, need Need) error {
 		if !slices.ContainsFunc(v.on(s), needs) {
 			break
 		}
-		began, committed := time.Now(), false
+		var committed bool
+		began := time.Now()
 		if committed, err = v.takeSnapshot(ctx, s); committed || err != nil {
 			v.finish(ctx, failures)
 			v.took.Store(int64(time.Since(began)))

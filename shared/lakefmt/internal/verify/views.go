@@ -115,7 +115,7 @@ func (c *checker) checkPart(ctx context.Context, r snapshot.Reader, p *state.Par
 	}
 	same, err := sameRows(stream.Merge(shown, datafile.ByKey), files.Scan(ctx, slice))
 	if err == nil && !same {
-		err = blob.Damaged(p.Details.Object, fmt.Errorf("Iceberg and Delta show other rows for file group %s than it has", c.state.Table.FileID(p.Group)))
+		err = blob.Damaged(p.Details.Object, fmt.Errorf("file group %s has other rows than Iceberg and Delta show", c.state.Table.FileID(p.Group)))
 	}
 	return err
 }

@@ -135,7 +135,7 @@ func (m *masker) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	all := append(m.positions, old...)
+	all := slices.Concat(m.positions, old)
 	slices.Sort(all)
 	switch all = slices.Compact(all); len(all) {
 	case 0:
