@@ -151,8 +151,9 @@ func (r *tpchRun) texts(db *sql.DB, query string) (all [][]string) {
 
 // timeDuckDB gives it all the memory that it wants, and lets it keep the files' metadata.
 func (r *tpchRun) timeDuckDB() (times []tpchTime) {
-	db := must(sql.Open("duckdb", "?parquet_metadata_cache=true"))
+	db := must(sql.Open("duckdb", ""))
 	defer db.Close()
+	must(db.ExecContext(r.Context(), "SET GLOBAL parquet_metadata_cache = true"))
 	for name := range tpchKeys {
 		must(db.ExecContext(r.Context(), fmt.Sprintf("CREATE VIEW %s AS FROM %s", name, r.reference(name))))
 	}

@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -131,7 +132,7 @@ func serve() error {
 		if err := s.in.Decode(&request); err != nil {
 			return err
 		}
-		if err := threads.use(ctx, request.Threads); err != nil {
+		if err := threads.use(ctx, min(request.Threads, runtime.GOMAXPROCS(0))); err != nil {
 			return err
 		}
 		last := &Message{}
