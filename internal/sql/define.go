@@ -15,10 +15,13 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// holder returns what already has a name: "scan", "table" or "". Scans and tables share one namespace.
+// holder returns what already has a name: "scan", "view", "table" or "". They share one namespace.
 func (s *snapshot) holder(ctx context.Context, name string) (string, error) {
 	if scan, err := s.scan(ctx, name); err != nil || scan != nil {
 		return "scan", err
+	}
+	if s.catalog.View(name) != nil {
+		return "view", nil
 	}
 	_, _, err := s.view(ctx, name)
 	if errors.Is(err, lakefmt.ErrNoTable) {
@@ -103,9 +106,9 @@ func (s *session) createStream(ctx context.Context, statement *syntax.Statement)
 
 // describe fills in what a stream reads and writes.
 func (x *evaluation) describe(def *catalog.Stream) error {
-	def.Target = x.target.table
+	def.Target, def.Views = x.target.table, slices.Compact(slices.Sorted(slices.Values(x.viewsRead)))
 	for _, in := range x.inputs {
-		if !slices.Contains(def.Tables, in.table) {
+		if !in.ref.Information && !slices.Contains(def.Tables, in.table) {
 			def.Tables = append(def.Tables, in.table)
 		}
 		if in.scan == nil || slices.Contains(def.Scans, in.scan.Name) {

@@ -115,17 +115,21 @@ func (s *session) exec(ctx context.Context, statement *syntax.Statement, show fu
 }
 
 var actions = map[syntax.Kind]func(*session, context.Context, *syntax.Statement) (*Answer, error){
-	syntax.Explain:      (*session).explain,
-	syntax.ShowTables:   (*session).showTables,
-	syntax.ShowScans:    (*session).showScans,
-	syntax.ShowStreams:  (*session).showStreams,
-	syntax.Write:        (*session).write,
-	syntax.RunStreams:   (*session).runStreams,
-	syntax.CreateTable:  (*session).createTable,
-	syntax.CreateScan:   (*session).createScan,
-	syntax.CreateStream: (*session).createStream,
-	syntax.DropScan:     (*session).dropScan,
-	syntax.DropStream:   (*session).dropStream,
+	syntax.Explain:       (*session).explain,
+	syntax.ShowTables:    (*session).showTables,
+	syntax.ShowScans:     (*session).showScans,
+	syntax.ShowStreams:   (*session).showStreams,
+	syntax.Write:         (*session).write,
+	syntax.RunStreams:    (*session).runStreams,
+	syntax.CreateTable:   (*session).createTable,
+	syntax.CreateScan:    (*session).createScan,
+	syntax.CreateStream:  (*session).createStream,
+	syntax.CreateTableAs: (*session).createTableAs,
+	syntax.CreateView:    (*session).createView,
+	syntax.DropView:      (*session).dropView,
+	syntax.ShowViews:     (*session).showViews,
+	syntax.DropScan:      (*session).dropScan,
+	syntax.DropStream:    (*session).dropStream,
 }
 
 // scratch runs work on an empty database.
@@ -138,6 +142,7 @@ func (s *session) scratch(ctx context.Context, work func() error) (err error) {
 		return err
 	}
 	defer s.pool.Return(s.db)
+	defer s.app.LendMemory(s.memory)()
 	err = s.db.Scratch(ctx, work)
 	s.worked += s.db.Worked
 	return err

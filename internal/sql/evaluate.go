@@ -19,17 +19,26 @@ import (
 type evaluation struct {
 	*session
 	*snapshot
-	statement *syntax.Statement
-	inputs    []*input
+	script
+	inputs []*input
 	// target is the input that a write changes.
 	target *input
-	// edits replace each table's name in the statement with that of its view.
-	edits []syntax.Edit
-	plan  *plan.Plan
+	// viewsRead has the name of a view for each time that it is mounted.
+	viewsRead []string
+	plan      *plan.Plan
 	// probing lets probes narrow what is read. probeFailed says that one was refused.
 	probing, probeFailed bool
 	// files are held until the statement ends.
 	files []*lakefmt.Files
+}
+
+// script is the user's statement, or the query of a view in it.
+type script struct {
+	statement *syntax.Statement
+	// edits replace each table's name in it with that of its view in DuckDB.
+	edits []syntax.Edit
+	// named lists the scans and views that it names.
+	named []string
 }
 
 // evaluate mounts and narrows a statement's inputs, then calls work. A nil snapshot starts a new one.
@@ -37,12 +46,12 @@ func (s *session) evaluate(ctx context.Context, statement *syntax.Statement, sna
 	if snap == nil {
 		snap = newSnapshot(s.app)
 	}
-	x := &evaluation{session: s, snapshot: snap, statement: statement, probing: !snap.empty}
+	x := &evaluation{session: s, snapshot: snap, script: script{statement: statement}, probing: !snap.empty}
 	err := s.scratch(ctx, func() error { return x.attempt(ctx, work) })
 	if x.probeFailed {
 		// A probe may fail on a row that the statement would filter out.
 		// So try again with no narrowing, and let the statement decide.
-		x = &evaluation{session: s, snapshot: snap, statement: statement}
+		x = &evaluation{session: s, snapshot: snap, script: script{statement: statement}}
 		return s.scratch(ctx, func() error { return x.attempt(ctx, work) })
 	}
 	return err
@@ -54,7 +63,7 @@ func (x *evaluation) attempt(ctx context.Context, work func(*evaluation) error) 
 			files.Release()
 		}
 	}()
-	if x.plan, err = x.mountAll(ctx); err != nil {
+	if err = x.mountAll(ctx); err != nil {
 		return err
 	}
 	if x.probing {
@@ -70,36 +79,48 @@ func (x *evaluation) attempt(ctx context.Context, work func(*evaluation) error) 
 	return work(x)
 }
 
-func (x *evaluation) mountAll(ctx context.Context) (*plan.Plan, error) {
-	if x.statement.Kind == syntax.Write {
-		text := x.statement.Edited("")
+func (x *evaluation) mountAll(ctx context.Context) error {
+	text, tree, err := x.parse(ctx, x.statement)
+	if err != nil {
+		return err
+	}
+	if x.plan, err = plan.Analyze(tree); err != nil {
+		return locate(x.statement, text, err)
+	}
+	if err := x.mountRefs(ctx, &x.script, text, x.plan.Refs); err != nil {
+		return err
+	}
+	if x.statement.Kind == syntax.Write && x.target == nil {
+		return invalid("WITH hides the table %s: give its query another name", x.statement.Name.Text)
+	}
+	return locate(x.statement, text, x.plan.CheckNumerics())
+}
+
+// parse returns a query that reads what a statement reads, and its syntax tree.
+func (x *evaluation) parse(ctx context.Context, statement *syntax.Statement) (*syntax.Text, []byte, error) {
+	if statement.Kind == syntax.Write {
+		text := statement.Edited("")
 		if _, err := x.db.Parse(ctx, text.String()); !errors.Is(err, duck.ErrNoTree) {
-			return nil, locate(x.statement, text, cmp.Or(err, invalid("expected INSERT, UPDATE, DELETE or MERGE INTO")))
+			return nil, nil, locate(statement, text, cmp.Or(err, invalid("expected INSERT, UPDATE, DELETE or MERGE INTO")))
 		}
 	}
-	text := x.statement.Reads()
+	text := statement.Reads()
 	tree, err := x.db.Parse(ctx, text.String())
 	if errors.Is(err, duck.ErrNoTree) {
 		err = invalid("this is not one query: a PIVOT must list its values with IN")
 	}
-	if err != nil {
-		return nil, locate(x.statement, text, err)
-	}
-	p, err := plan.Analyze(tree)
-	if err != nil {
-		return nil, locate(x.statement, text, err)
-	}
+	return text, tree, locate(statement, text, err)
+}
+
+func (x *evaluation) mountRefs(ctx context.Context, s *script, text *syntax.Text, refs []*plan.Ref) error {
 	inScript := func(a, b *plan.Ref) int { return cmp.Compare(text.Origin(a.Offset), text.Origin(b.Offset)) }
-	for _, ref := range slices.SortedFunc(slices.Values(p.Refs), inScript) {
+	for _, ref := range slices.SortedFunc(slices.Values(refs), inScript) {
 		at := text.Origin(ref.Offset)
-		if err := x.mount(ctx, ref, at); err != nil {
-			return nil, x.statement.At(at, err)
+		if err := x.mount(ctx, s, ref, at); err != nil {
+			return s.statement.At(at, err)
 		}
 	}
-	if x.statement.Kind == syntax.Write && x.target == nil {
-		return nil, invalid("WITH hides the table %s: give its query another name", x.statement.Name.Text)
-	}
-	return p, locate(x.statement, text, p.CheckNumerics())
+	return nil
 }
 
 // locate gives an error from DuckDB or the planner its line and column in the user's script.
@@ -145,7 +166,9 @@ func (s *session) explain(ctx context.Context, statement *syntax.Statement) (*An
 	r := newReport("table VARCHAR", "reads VARCHAR")
 	return r.Answer, s.evaluate(ctx, statement.Body, nil, func(x *evaluation) error {
 		for _, in := range x.inputs {
-			r.add(in.table, in.extent())
+			if !in.ref.Information {
+				r.add(in.table, in.extent())
+			}
 		}
 		return x.bind(ctx)
 	})

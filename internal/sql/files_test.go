@@ -3,9 +3,11 @@
 package sql_test
 
 import (
+	"archive/zip"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -142,6 +144,28 @@ func TestFilesFollowATableAndItsPast(t *testing.T) {
 		moments = append(moments, result.Instant)
 		r.agree(reference, digest, fmt.Sprintf("%s AT (VERSION => '%s')", digest, moments[rng.IntN(len(moments))]))
 		r.clock.advance(time.Second)
+	}
+}
+
+// The first release wrote the sample: 2,500 rows in a base file, and a log that changes row 7.
+func TestABaseFileOfFormat1IsScannedByColumns(t *testing.T) {
+	r := newRig(t)
+	sample, err := zip.OpenReader("testdata/format1.zip")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sample.Close()
+	for _, file := range sample.File {
+		body, err := fs.ReadFile(sample, file.Name)
+		if err = errors.Join(err, r.store.Create(t.Context(), file.Name, body)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	old := r.replica(r.store, withDisk)
+	old.expect("SELECT id FROM t WHERE note = 'changed' AND id < 8", `{"id":7}`)
+	old.agree(r.byRows(), "SELECT count(*) AS n, sum(hash(t)) AS digest FROM t", "SELECT count(*) AS n FROM t WHERE price > 600 AND odd")
+	if len(old.copies()) != 2 {
+		t.Errorf("there are %d copies, want the base file's and the log's", len(old.copies()))
 	}
 }
 

@@ -72,3 +72,21 @@ func TestATableWithNoColumnsSaysSo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestChangesGiveTheirSourceOnRequest(t *testing.T) {
+	r := newRig(t)
+	r.exec("CREATE TABLE t (k INT PRIMARY KEY); INSERT INTO t VALUES (0)")
+	batch, shape := &lakefmt.Batch{}, &lakefmt.Shape{Schema: schema.Schema{Columns: []schema.Column{{Name: "k", Type: schema.Type{Kind: schema.Int32}}}}}
+	for i, source := range []string{`{"ts_ms":1500,"txId":812}`, `{"ts_ms":0,"gtid":"a-b:7"}`, `{"txId":null,"pos":4}`} {
+		batch.Events = append(batch.Events, lakefmt.Event{Shape: shape, Row: schema.Row{}.AppendInt(int64(i + 1)), Source: []byte(source)})
+	}
+	if _, err := r.table("t").Write(t.Context(), batch); err != nil {
+		t.Fatal(err)
+	}
+	r.expect("SELECT count(*) AS n FROM (DESCRIBE FROM table_changes('t', 'earliest'))", `{"n":5}`)
+	r.expect("SELECT _source_transaction AS tx, _source_timestamp AS time, _source.pos AS pos FROM table_changes('t', 'earliest', source := true, net := true) ORDER BY k",
+		`{"tx":null,"time":null,"pos":null}
+{"tx":"812","time":"1970-01-01T00:00:01.500000Z","pos":null}
+{"tx":"a-b:7","time":"1970-01-01T00:00:00.000000Z","pos":null}
+{"tx":null,"time":null,"pos":4}`)
+}

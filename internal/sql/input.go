@@ -30,42 +30,67 @@ type input struct {
 	hasFiles   bool
 }
 
-// mount makes a DuckDB view for the ref at an offset in the script, and adds the edits that point the statement at it.
-func (x *evaluation) mount(ctx context.Context, ref *plan.Ref, at int) error {
+// mount makes a DuckDB view for the ref at an offset in a script, and adds the edits that point the script at it.
+func (x *evaluation) mount(ctx context.Context, s *script, ref *plan.Ref, at int) error {
 	arguments, err := x.arguments(ctx, ref)
 	if err != nil {
 		return err
 	}
+	var def *catalog.View
+	if !ref.Feed {
+		def, err = x.definedView(ctx, ref.Name)
+	}
+	if err != nil {
+		return err
+	}
+	written := s.statement.Kind == syntax.Write && at == s.statement.Name.At
+	open, edit := x.openName, syntax.Edit{Start: at, End: at}
+	switch {
+	case ref.Feed:
+		open, edit.With = x.openChanges, plan.Changes
+		_, edit.End = s.statement.Call(plan.Changes, at)
+	case ref.Information:
+		open, edit.End = x.openInformation, s.statement.Unqualified(at)
+	case def != nil && (written || len(arguments) > 0):
+		return invalid("%s is a view, which can only be read as it is: name one of its tables", def.Name)
+	case def != nil:
+		s.noteNamed(def.Name)
+		schemaName, err := x.mountView(ctx, ref, def)
+		s.point(ref, edit, schemaName)
+		return inView(def.Name, err)
+	case len(arguments) > 0:
+		start, end := s.statement.Call("AT", at)
+		s.edits = append(s.edits, syntax.Edit{Start: start, End: end})
+	}
 	in := &input{ref: ref}
 	x.inputs = append(x.inputs, in)
-	if x.statement.Kind == syntax.Write && at == x.statement.Name.At {
+	if written {
 		x.target = in
-	}
-	open, edit := x.openName, syntax.Edit{Start: at, End: at}
-	if ref.Feed {
-		open, edit.With = x.openChanges, plan.Changes
-		_, edit.End = x.statement.Call(plan.Changes, at)
-	} else if len(arguments) > 0 {
-		start, end := x.statement.Call("AT", at)
-		x.edits = append(x.edits, syntax.Edit{Start: start, End: end})
 	}
 	src, err := open(ctx, in, arguments)
 	if err != nil {
 		return err
 	}
+	if in.scan != nil {
+		s.noteNamed(in.scan.Name)
+	}
 	if x.empty {
 		src = source.Of(src.Schema, nil)
 	}
-	schemaName, err := x.db.Mount(ctx, ref.Name, src)
 	ref.Schema = src.Schema
-	ref.Mounted(schemaName)
-	in.schemaName = schemaName
-	if in == x.target {
-		schemaName = workSchema
+	in.schemaName, err = x.db.Mount(ctx, ref.Name, src)
+	s.point(ref, edit, in.schemaName)
+	if written {
+		s.edits[len(s.edits)-1].With = " " + workSchema + "."
 	}
-	edit.With = " " + schemaName + "." + edit.With
-	x.edits = append(x.edits, edit)
 	return err
+}
+
+// point makes the script and the plan's probes read a ref from the schema in which it is mounted.
+func (s *script) point(ref *plan.Ref, edit syntax.Edit, schemaName string) {
+	ref.Mounted(schemaName)
+	edit.With = " " + schemaName + "." + edit.With
+	s.edits = append(s.edits, edit)
 }
 
 func (x *evaluation) openName(ctx context.Context, in *input, at []argument) (src source.Source, err error) {
@@ -111,16 +136,20 @@ func (x *evaluation) openRows(ctx context.Context, in *input, at []argument) (sr
 
 func (x *evaluation) openChanges(ctx context.Context, in *input, arguments []argument) (src source.Source, err error) {
 	var q lakefmt.ChangeQuery
-	if last := len(arguments) - 1; last >= 0 && strings.EqualFold(arguments[last].name, "net") {
-		if text := arguments[last].text; text == "true" || text == "false" {
-			q.Net, arguments = text == "true", arguments[:last]
+	var withOrigin bool
+	options := map[string]*bool{"net": &q.Net, "source": &withOrigin}
+	for last := len(arguments) - 1; last >= 0; last-- {
+		option, text := options[strings.ToLower(arguments[last].name)], arguments[last].text
+		if option == nil || text != "true" && text != "false" {
+			break
 		}
+		*option, arguments = text == "true", arguments[:last]
 	}
 	if len(arguments) == 2 {
 		arguments = append(arguments, argument{text: "latest"})
 	}
 	if len(arguments) != 3 || arguments[0].name+arguments[1].name+arguments[2].name != "" {
-		return src, invalid("write table_changes('table', from), and if you like add to, and net := true")
+		return src, invalid("write table_changes('table', from), and if you like add to, net := true and source := true")
 	}
 	if in.table, in.view, err = x.view(ctx, arguments[0].text); err != nil {
 		return src, err
@@ -138,7 +167,7 @@ func (x *evaluation) openChanges(ctx context.Context, in *input, arguments []arg
 	if q.After > q.Through {
 		return src, invalid("from is %s, which is after to, %s: swap them", q.After, q.Through)
 	}
-	return source.Changes(in.view, q)
+	return source.Changes(in.view, q, withOrigin)
 }
 
 // argument is the value of a constant expression, as text and, if it can be read as a time, in milliseconds.

@@ -27,7 +27,10 @@ func TestANumericWithNoPrecisionIsNeverComparedAsText(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.exec("CREATE TABLE u (k INT PRIMARY KEY, n VARCHAR); INSERT INTO u VALUES (1, 'a')")
+	r.exec("CREATE VIEW v (a, b) AS FROM t; CREATE TABLE copied AS SELECT b AS n FROM v")
 	for _, query := range []string{
+		"SELECT max(b) FROM v",
+		"SELECT max(n) FROM copied",
 		"SELECT max(n) FROM t",
 		"SELECT k FROM t ORDER BY N DESC",
 		"SELECT k, n FROM t ORDER BY 2",

@@ -32,12 +32,29 @@ func newSnapshot(a *app.App) *snapshot {
 	return &snapshot{replica: a, views: map[string]*lake.View{}}
 }
 
-// scan returns the scan of that name, or nil. If a table of the same name was created later, the scan wins.
-func (s *snapshot) scan(ctx context.Context, name string) (_ *catalog.Scan, err error) {
+func (s *snapshot) loadCatalog(ctx context.Context) (err error) {
 	if s.catalog == nil {
-		if s.catalog, err = catalog.Load(ctx, s.replica.Lake.Store()); err != nil {
-			return nil, err
-		}
+		s.catalog, err = catalog.Load(ctx, s.replica.Lake.Store())
+	}
+	return err
+}
+
+// definedView is scan for the views of CREATE VIEW.
+func (s *snapshot) definedView(ctx context.Context, name string) (*catalog.View, error) {
+	if err := s.loadCatalog(ctx); err != nil {
+		return nil, err
+	}
+	def := s.catalog.View(name)
+	if def != nil && s.running != nil && !slices.Contains(s.running.Views, def.Name) {
+		return nil, nil
+	}
+	return def, nil
+}
+
+// scan returns the scan of that name, or nil. If a table of the same name was created later, the scan wins.
+func (s *snapshot) scan(ctx context.Context, name string) (*catalog.Scan, error) {
+	if err := s.loadCatalog(ctx); err != nil {
+		return nil, err
 	}
 	scan := s.catalog.Scan(name)
 	// A scan that came after a stream does not change what the stream reads.
@@ -62,6 +79,12 @@ func (s *snapshot) view(ctx context.Context, name string) (string, *lake.View, e
 		return names[i], view, err
 	}
 	if s.catalog != nil {
+		if s.catalog.View(name) != nil {
+			return "", nil, invalid("%s is a view, which has no changes of its own: name one of its tables", name)
+		}
+		for _, def := range s.catalog.Views {
+			names = append(names, def.Name)
+		}
 		for _, scan := range s.catalog.Scans {
 			names = append(names, scan.Name)
 		}

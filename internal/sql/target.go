@@ -3,20 +3,16 @@
 package sql
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"unsafe"
 
-	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/plan"
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
-	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -42,12 +38,14 @@ func (x *evaluation) keyless() bool { return x.target.view.Config().Keyless }
 
 func (x *evaluation) workTable() string { return workSchema + "." + syntax.Quote(x.target.ref.Name) }
 
-func columnList(s *schema.Schema) string {
+func columnList(s *schema.Schema) string { return strings.Join(quotedNames(s), ", ") }
+
+func quotedNames(s *schema.Schema) []string {
 	names := make([]string, len(s.Columns))
 	for i, c := range s.Columns {
 		names[i] = syntax.Quote(c.Name)
 	}
-	return strings.Join(names, ", ")
+	return names
 }
 
 func (x *evaluation) loadTarget(ctx context.Context) error {
@@ -137,12 +135,8 @@ func (x *evaluation) loadClashes(ctx context.Context) (found bool, err error) {
 	return err == nil && count[0][0] != int64(0), err
 }
 
-// holdEvery is how many bytes of events gather before the account hears of them.
-const holdEvery = 256 << 10
-
 // events returns what the statement changed, in the order of the keys. With no key, an update is an insert and a delete.
-// They are held of the context's share until that closes.
-func (x *evaluation) events(ctx context.Context) (events []lakefmt.Event, err error) {
+func (x *evaluation) events(ctx context.Context) ([]lakefmt.Event, error) {
 	shape := &lakefmt.Shape{Schema: *x.stored()}
 	columns, key := columnList(&shape.Schema), columnList(x.key())
 	differences := [...]string{
@@ -154,28 +148,13 @@ func (x *evaluation) events(ctx context.Context) (events []lakefmt.Event, err er
 		differences[lakefmt.Put] = fmt.Sprintf(except, columns, x.workTable(), beforeTable)
 		differences[lakefmt.Delete] = fmt.Sprintf(except, columns, beforeTable, x.workTable())
 	}
-	var size, held int64
+	events := &eventList{limit: x.memory}
 	for kind, rows := range differences {
-		for row, err := range x.db.Rows(ctx, rows, &shape.Schema) {
-			if err != nil {
-				return nil, err
-			}
-			size += int64(len(row)) + int64(unsafe.Sizeof(lakefmt.Event{}))
-			if size > x.memory {
-				return nil, duck.OverMemory(x.memory)
-			}
-			if more := size - held; more >= holdEvery {
-				if err := account.From(ctx).Hold(ctx, more); err != nil {
-					return nil, err
-				}
-				held = size
-			}
-			events = append(events, lakefmt.Event{
-				Kind: lakefmt.EventKind(kind), Shape: shape, Row: bytes.Clone(row), Place: lakefmt.Place{Record: len(events) + 1},
-			})
+		if err := events.add(ctx, lakefmt.EventKind(kind), shape, x.db.Rows(ctx, rows, &shape.Schema)); err != nil {
+			return nil, err
 		}
 	}
-	return events, x.checkRequired(shape, events)
+	return events.all, x.checkRequired(shape, events.all)
 }
 
 // checkRequired enforces NOT NULL, except in a table that mirrors a source: its older rows may lack a column.

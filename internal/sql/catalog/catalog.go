@@ -1,4 +1,4 @@
-// Package catalog keeps the definitions of scans and streams in the lake.
+// Package catalog keeps the definitions of scans, streams and views in the lake.
 package catalog
 
 import (
@@ -14,6 +14,7 @@ type Catalog struct {
 	Scans []Scan `json:"scans"`
 	// Streams is in dependency order: each comes after those that write a table that it reads.
 	Streams []Stream `json:"streams"`
+	Views   []View   `json:"views,omitempty"`
 }
 
 // Scan is a name for a table's changes if it is Streaming, and otherwise for its rows.
@@ -34,9 +35,10 @@ type Stream struct {
 	// Feed is the one stream scan that it reads, and Target the table that it writes.
 	Feed   Scan   `json:"feed"`
 	Target string `json:"target"`
-	// Scans and Tables list all that it reads. Tables includes those that it reads through a scan.
+	// Scans, Tables and Views list all that it reads, also through a scan or a view.
 	Scans  []string `json:"scans"`
 	Tables []string `json:"tables"`
+	Views  []string `json:"views,omitempty"`
 }
 
 // Scan returns the scan of that name, or nil.
@@ -60,28 +62,37 @@ func (c *Catalog) AddScan(scan Scan) error {
 	if c.Scan(scan.Name) != nil {
 		return conflict("scan %s exists: drop it first, or choose another name", scan.Name)
 	}
+	if c.View(scan.Name) != nil {
+		return conflict("view %s exists: choose another name", scan.Name)
+	}
 	c.Scans = append(c.Scans, scan)
 	return nil
 }
 
-// DropScan fails with ErrConflict while a stream reads the scan.
+// DropScan fails with ErrConflict while a stream or a view reads the scan.
 func (c *Catalog) DropScan(scan Scan) error {
 	for _, s := range c.Streams {
 		if slices.Contains(s.Scans, scan.Name) {
 			return conflict("stream %s reads scan %s: drop the stream first", s.Name, scan.Name)
 		}
 	}
+	if err := c.checkNoViewReads("scan", scan.Name); err != nil {
+		return err
+	}
 	c.Scans = slices.DeleteFunc(c.Scans, func(s Scan) bool { return s == scan })
 	return nil
 }
 
-// AddStream fails with ErrConflict if the name is taken, a scan has gone, or the stream closes a cycle.
+// AddStream fails with ErrConflict if the name is taken, a scan or a view has gone, or the stream closes a cycle.
 func (c *Catalog) AddStream(stream Stream) error {
 	if c.Stream(stream.Name) != nil {
 		return conflict("stream %s exists: drop it first, or choose another name", stream.Name)
 	}
 	if !slices.Contains(c.Scans, stream.Feed) || slices.ContainsFunc(stream.Scans, func(name string) bool { return c.Scan(name) == nil }) {
 		return conflict("a scan that stream %s reads was dropped meanwhile: create it again", stream.Name)
+	}
+	if slices.ContainsFunc(stream.Views, func(name string) bool { return c.View(name) == nil }) {
+		return conflict("a view that stream %s reads was dropped meanwhile: create it again", stream.Name)
 	}
 	order := sorter{all: append(slices.Clone(c.Streams), stream)}
 	for i := range order.all {

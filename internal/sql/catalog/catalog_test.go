@@ -73,7 +73,7 @@ func TestAWriterKnowsItsOwnObject(t *testing.T) {
 }
 
 func TestAnObjectThatCannotBeTrustedIsRefused(t *testing.T) {
-	for want, change := range map[string][2]string{"damaged": {`"target":"b"`, `"target":"c"`}, "upgrade": {`"format":1`, `"format":2`}} {
+	for want, change := range map[string][2]string{"damaged": {`"target":"b"`, `"target":"c"`}, "upgrade": {`"format":1`, `"format":3`}} {
 		ctx, store := t.Context(), memory.New(nil)
 		updateErr := catalog.Update(ctx, store, add("s", "a", "b"))
 		body, getErr := store.Get(ctx, ".cdclake/sql/0000000001")

@@ -18,7 +18,8 @@ import (
 // create it, so two definitions that are valid alone cannot form a cycle together. No object is ever deleted.
 const (
 	folder = ".cdclake/sql/"
-	format = 1
+	// format 2 adds views. A catalog with none is still written as 1, and a build that knows only that cannot drop them unawares.
+	format = 2
 )
 
 type envelope struct {
@@ -88,7 +89,11 @@ func key(number int) string { return fmt.Sprintf("%s%010d", folder, number) }
 
 func encode(c *Catalog) []byte {
 	content, _ := json.Marshal(c) // plain data always marshals
-	body, _ := json.Marshal(envelope{Format: format, Nonce: rand.Text(), Checksum: crc32.ChecksumIEEE(content), Catalog: content})
+	needed := 1
+	if len(c.Views) > 0 {
+		needed = format
+	}
+	body, _ := json.Marshal(envelope{Format: needed, Nonce: rand.Text(), Checksum: crc32.ChecksumIEEE(content), Catalog: content})
 	return body
 }
 

@@ -4,6 +4,7 @@ package duck
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -21,6 +22,24 @@ const mountSchema = "lake"
 func (db *DB) Mount(ctx context.Context, name string, s source.Source) (string, error) {
 	schemaName := fmt.Sprint(mountSchema, len(db.sources))
 	return schemaName, db.Exec(ctx, "CREATE SCHEMA "+schemaName, fmt.Sprintf("CREATE VIEW %s.%s AS %s", schemaName, syntax.Quote(name), db.selectRows(s)))
+}
+
+// MountQuery is Mount for a query over what is mounted. It renames as many columns as there are names.
+func (db *DB) MountQuery(ctx context.Context, name string, columns []string, query string) (string, error) {
+	schemaName, view := fmt.Sprint(mountSchema, len(db.sources)), syntax.Quote(name)
+	db.sources = append(db.sources, source.Of(&schema.Schema{}, nil)) // It only takes up the number.
+	if len(columns) > 0 {
+		quoted := make([]string, len(columns))
+		for i, column := range columns {
+			quoted[i] = syntax.Quote(column)
+		}
+		view += " (" + strings.Join(quoted, ", ") + ")"
+	}
+	err := db.Exec(ctx, "CREATE SCHEMA "+schemaName, fmt.Sprintf("CREATE VIEW %s.%s AS %s", schemaName, view, query))
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Offset = -1
+	}
+	return schemaName, err
 }
 
 // selectRows adds a source, and returns the query that scans it.

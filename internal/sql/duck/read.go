@@ -14,8 +14,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// describe returns the columns of a table or query, which it does not run.
-func (db *DB) describe(ctx context.Context, relation string) (columns []Column, err error) {
+// Describe returns the columns of a table or query, which it does not run.
+func (db *DB) Describe(ctx context.Context, relation string) (columns []Column, err error) {
 	rows, err := db.Values(ctx, "DESCRIBE "+relation)
 	for _, row := range rows {
 		columns = append(columns, Column{Name: fmt.Sprint(row[0]), Type: fmt.Sprint(row[1])})
@@ -25,7 +25,7 @@ func (db *DB) describe(ctx context.Context, relation string) (columns []Column, 
 
 // Types returns the names of the types of a query's columns. It does not run the query.
 func (db *DB) Types(ctx context.Context, query string) ([]string, error) {
-	columns, err := db.describe(ctx, query)
+	columns, err := db.Describe(ctx, query)
 	types := make([]string, len(columns))
 	for i, c := range columns {
 		types[i] = c.Type
@@ -43,7 +43,7 @@ type Answer struct {
 
 // Answer reads a table, each column in the lake type that shows it best.
 func (db *DB) Answer(ctx context.Context, table string) (*Answer, error) {
-	columns, err := db.describe(ctx, table)
+	columns, err := db.Describe(ctx, table)
 	if err != nil {
 		return nil, err
 	}

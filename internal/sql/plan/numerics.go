@@ -29,8 +29,19 @@ func (p *Plan) CheckNumerics() error {
 		return nil
 	}
 	c := numericCheck{Plan: p, ctes: map[*cte][]visible{}}
-	c.query(p.root.children("statements")[0].child("node"), nil)
+	p.answer = c.query(p.root.children("statements")[0].child("node"), nil)
 	return c.err
+}
+
+// Semantic returns that of the stored numeric which a column of the answer passes on, or "". It must follow CheckNumerics.
+func (p *Plan) Semantic(column string) string {
+	numeric := resolve([]string{column}, p.answer)
+	for _, r := range p.Refs {
+		if i := r.Schema.Index(numeric); i >= 0 && isNumericText(r.Schema.Columns[i]) {
+			return r.Schema.Columns[i].Semantic
+		}
+	}
+	return ""
 }
 
 func isNumericText(c schema.Column) bool {

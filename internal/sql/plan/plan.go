@@ -39,7 +39,7 @@ func refuse(n node, format string, args ...any) error {
 
 // Plan is what one query reads.
 type Plan struct {
-	// Refs is in the order of the text.
+	// Refs is in the order of the text, and then come those of views.
 	Refs []*Ref
 	// Serial means that a probe has run a subquery, whose rows may depend on how ties are broken.
 	// The statement sees the same ones only on one thread, and if it scans each Probed ref as the probe did.
@@ -47,6 +47,10 @@ type Plan struct {
 	// named holds the *Ref or *cte that each table name stands for, by its offset.
 	named map[int]any
 	root  node
+	// views counts those that are included.
+	views int
+	// answer has the query's columns, if it reads a numeric that is held as text.
+	answer []visible
 }
 
 // cte is one entry of a WITH clause, and outer links to those in its scope. Within its own recursion, entry is nil.
@@ -91,7 +95,7 @@ func (p *Plan) walk(n node, sc scope) error {
 	case kind == "BASE_TABLE":
 		return p.table(n, sc)
 	case kind == "SHOW_REF" && n["query"] == nil:
-		return refuse(n, "use SHOW TABLES, SHOW SCANS or SHOW STREAMS")
+		return refuse(n, "use SHOW TABLES, SHOW VIEWS, SHOW SCANS or SHOW STREAMS")
 	case kind == "TABLE_FUNCTION":
 		name := strings.ToLower(n.child("function").text("function_name"))
 		if name == Changes {
@@ -149,10 +153,11 @@ func (p *Plan) table(n node, sc scope) error {
 			return nil
 		}
 	}
-	if schemaName != "" {
+	information := strings.EqualFold(schemaName, "information_schema") && n.text("catalog_name") == ""
+	if schemaName != "" && !information {
 		return refuse(n, "the lake has no schemas: write a table's name alone, and see SHOW TABLES")
 	}
-	ref := &Ref{Name: name, node: n}
+	ref := &Ref{Name: name, Information: information, node: n}
 	if at := n.child("at_clause"); at != nil {
 		ref.arguments = []node{{"expression": at["expr"]}}
 	}

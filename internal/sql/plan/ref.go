@@ -14,8 +14,8 @@ import (
 type Ref struct {
 	Name   string
 	Offset int
-	// Feed marks a call of table_changes.
-	Feed bool
+	// Feed marks a call of table_changes, and Information a table of information_schema.
+	Feed, Information bool
 	// Table is set by the caller, if the ref stands for a table's rows.
 	Table *Table
 	// Schema is set by the caller, to the columns that the query sees.

@@ -79,14 +79,15 @@ func rowsOf(records iter.Seq2[*lakefmt.Record, error]) Rows {
 }
 
 // Changes returns a range of the feed in the delta format, in which an update is two rows: the old and the new.
-func Changes(view *lake.View, q lakefmt.ChangeQuery) (Source, error) {
+// withOrigin adds the columns that say where in its source's log each change was.
+func Changes(view *lake.View, q lakefmt.ChangeQuery, withOrigin bool) (Source, error) {
 	q.Through = q.Through.Bound()
-	return delta(view, func(ctx context.Context) iter.Seq2[*lakefmt.Change, error] { return view.Changes(ctx, q) })
+	return delta(view, withOrigin, func(ctx context.Context) iter.Seq2[*lakefmt.Change, error] { return view.Changes(ctx, q) })
 }
 
 // Inserts returns the current rows in the delta format, as a new stream would first see them.
 func Inserts(view *lake.View) (Source, error) {
-	return delta(view, func(ctx context.Context) iter.Seq2[*lakefmt.Change, error] {
+	return delta(view, false, func(ctx context.Context) iter.Seq2[*lakefmt.Change, error] {
 		return func(yield func(*lakefmt.Change, error) bool) {
 			change := lakefmt.Change{Op: lakefmt.Inserted, Instant: view.Instant(), Version: view.Status().Version}
 			for row, err := range Table(view, &lakefmt.RowQuery{AsOf: lakefmt.Latest}).Scan(ctx, nil) {
@@ -100,8 +101,11 @@ func Inserts(view *lake.View) (Source, error) {
 	})
 }
 
-func delta(view *lake.View, changes func(context.Context) iter.Seq2[*lakefmt.Change, error]) (Source, error) {
+func delta(view *lake.View, withOrigin bool, changes func(context.Context) iter.Seq2[*lakefmt.Change, error]) (Source, error) {
 	s, err := DeltaSchema(view.Schema())
+	if err == nil && withOrigin {
+		s, err = extended(s, originColumns)
+	}
 	size := func() int64 { return 1 } // unknown, and mostly far below a table's
 	return Source{s, size, func(ctx context.Context, _ []string) Rows {
 		return func(yield func(schema.Row, error) bool) {
@@ -113,7 +117,10 @@ func delta(view *lake.View, changes func(context.Context) iter.Seq2[*lakefmt.Cha
 				}
 				rows = AppendDelta(rows[:0], change)
 				for _, row := range rows {
-					if !yield(row, nil) {
+					if withOrigin {
+						row, err = appendOrigin(row, change.Source)
+					}
+					if !yield(row, err) || err != nil {
 						return
 					}
 				}
@@ -130,14 +137,16 @@ var deltaColumns = []schema.Column{
 }
 
 // DeltaSchema adds the delta format's columns to a table's.
-func DeltaSchema(table *schema.Schema) (*schema.Schema, error) {
-	for _, column := range deltaColumns {
+func DeltaSchema(table *schema.Schema) (*schema.Schema, error) { return extended(table, deltaColumns) }
+
+func extended(table *schema.Schema, columns []schema.Column) (*schema.Schema, error) {
+	for _, column := range columns {
 		if table.Index(column.Name) >= 0 {
 			return nil, lakefmt.Errorf(lakefmt.ErrInvalid,
 				"changes have a column %s, and so has the table: give the table's another name", column.Name)
 		}
 	}
-	return &schema.Schema{Columns: slices.Concat(table.Columns, deltaColumns)}, nil
+	return &schema.Schema{Columns: slices.Concat(table.Columns, columns)}, nil
 }
 
 // AppendDelta adds a change's one or two rows of the delta format. They share no bytes with it.

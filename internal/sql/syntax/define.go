@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -15,26 +16,80 @@ func (p *parser) define(kind Kind, condition string) {
 	if len(p.rest) > 0 && p.rest[0].isName() && !definable.MatchString(p.rest[0].text) {
 		p.fail("a name is 1 to 100 of the characters A-Z, a-z, 0-9, _ and -")
 	}
-	p.Name = p.name("a table, scan or stream")
+	p.Name = p.name("a table, view, scan or stream")
 }
 
-// createTable reads: name (columns) [PARTITIONED BY (column | transform(column) [AS name], ...)].
+// createTable reads: name (columns) [partitions], or name [(PRIMARY KEY (columns))] [partitions] AS query.
 func (p *parser) createTable() {
 	p.define(CreateTable, "IF NOT EXISTS")
-	columns := p.list("the columns in brackets, with a PRIMARY KEY; to fill the table from a query, use INSERT INTO afterwards")
+	if _, query := p.rest.cut("AS"); query != nil {
+		p.createTableAs()
+		return
+	}
+	columns := p.list("the columns in brackets, with a PRIMARY KEY, or AS and a query")
 	if _, collate := columns.cut("COLLATE"); collate != nil {
 		p.rest = collate
 		p.fail("a lake table keeps no collation: remove it")
 	}
 	start := p.here()
+	p.partitions()
+	if start < p.here() {
+		p.edits = []Edit{{Start: start, End: p.end()}}
+	}
+}
+
+func (p *parser) createTableAs() {
+	p.Kind = CreateTableAs
+	if p.rest[0].kind == group {
+		p.rest = slices.Concat(p.rest[0].inner, p.rest[1:])
+		if !p.rest.starts("PRIMARY KEY") {
+			p.fail("the query gives the columns: write only the key here, as (PRIMARY KEY (a, b))")
+		}
+	}
+	if p.take("PRIMARY KEY") {
+		p.Columns = p.names("the key's columns in brackets")
+	}
+	p.partitions()
+	p.expect("AS")
+	p.body("a query", Query)
+}
+
+// createView reads: name [(columns)] AS query.
+func (p *parser) createView() {
+	p.define(CreateView, "IF NOT EXISTS")
+	if p.Replace && p.Conditional {
+		p.fail("write either OR REPLACE or IF NOT EXISTS")
+	}
+	if len(p.rest) > 0 && p.rest[0].kind == group {
+		p.Columns = p.names("the names of the columns in brackets")
+	}
+	p.expect("AS")
+	p.body("a query", Query)
+}
+
+func (p *parser) names(what string) (names []string) {
+	for _, ts := range p.list(what).split(",") {
+		if len(ts) > 1 || !ts[0].isName() {
+			p.rest = ts
+			p.fail("expected a column's name alone")
+		}
+		names = append(names, ts[0].text)
+	}
+	if names == nil {
+		p.fail("expected %s", what)
+	}
+	return names
+}
+
+// partitions reads: [PARTITIONED BY (column | transform(column) [AS name], ...)].
+func (p *parser) partitions() {
 	if !p.take("PARTITIONED BY") && !p.take("PARTITION BY") {
 		return
 	}
-	p.edits = []Edit{{Start: start, End: p.end()}}
 	for _, ts := range p.list("the partition columns in brackets").split(",") {
 		field, err := lakefmt.ParsePartitionField(unquoted(ts))
 		if err != nil {
-			p.err = locate(p.script, ts[0].start, err)
+			p.err, p.rest = locate(p.script, ts[0].start, err), nil
 			return
 		}
 		p.Partition = append(p.Partition, field)

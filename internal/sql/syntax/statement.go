@@ -20,6 +20,7 @@ const (
 	ShowTables
 	ShowScans
 	ShowStreams
+	ShowViews
 	// Write is INSERT, UPDATE, DELETE or MERGE INTO.
 	Write
 	RunStreams
@@ -28,6 +29,9 @@ const (
 	CreateStream
 	DropScan
 	DropStream
+	CreateTableAs
+	CreateView
+	DropView
 )
 
 // Writes reports whether the statement needs the right to write.
@@ -46,11 +50,15 @@ type Statement struct {
 	Name Name
 	// Conditional is set by IF EXISTS and IF NOT EXISTS.
 	Conditional bool
-	// Body is the statement inside an Explain or a CreateStream.
+	// Replace is set by OR REPLACE.
+	Replace bool
+	// Columns has the names of a CreateView's columns, or the key of a CreateTableAs.
+	Columns []string
+	// Body is the statement inside an Explain, or inside one that creates something from it.
 	Body *Statement
 	// Inserts marks a Write that is an INSERT.
 	Inserts bool
-	// Partition belongs to a CreateTable.
+	// Partition belongs to a CreateTable or a CreateTableAs.
 	Partition []lakefmt.PartitionField
 	// On, Streaming and Net belong to a CreateScan.
 	On             Name
@@ -127,6 +135,15 @@ func parse(script string, ts tokens) (*Statement, error) {
 		p.define(CreateStream, "IF NOT EXISTS")
 		p.take("AS")
 		p.body("INSERT INTO, MERGE INTO, UPDATE or DELETE", Write)
+	case p.take("CREATE VIEW"):
+		p.createView()
+	case p.take("CREATE OR REPLACE VIEW"):
+		p.Replace = true
+		p.createView()
+	case p.take("DROP VIEW"):
+		p.define(DropView, "IF EXISTS")
+	case p.take("SHOW VIEWS"):
+		p.Kind = ShowViews
 	case p.take("DROP SCAN"):
 		p.define(DropScan, "IF EXISTS")
 	case p.take("DROP STREAM"):
@@ -147,7 +164,7 @@ func parse(script string, ts tokens) (*Statement, error) {
 		p.query()
 	default:
 		p.fail("this statement is not supported: use SELECT, INSERT, UPDATE, DELETE, MERGE INTO, CREATE TABLE, " +
-			"CREATE or DROP of a SCAN or STREAM, SHOW TABLES, SHOW SCANS, SHOW STREAMS, RUN STREAMS, DESCRIBE or EXPLAIN")
+			"CREATE or DROP of a VIEW, SCAN or STREAM, SHOW TABLES, SHOW VIEWS, SHOW SCANS, SHOW STREAMS, RUN STREAMS, DESCRIBE or EXPLAIN")
 	}
 	if len(p.rest) > 0 {
 		p.fail("expected the end of the statement")

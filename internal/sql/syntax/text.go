@@ -86,6 +86,11 @@ func (s *Statement) Call(function string, from int) (start, end int) {
 	return call[0].start, call[1].end
 }
 
+// Unqualified returns where the name starts that follows the schema's at an offset.
+func (s *Statement) Unqualified(at int) int {
+	return s.tokens.find(func(ts tokens) bool { return ts[0].start > at && ts[0].isName() })[0].start
+}
+
 func calls(ts tokens, function string) bool {
 	return len(ts) > 1 && ts[0].isName() && strings.EqualFold(ts[0].text, function) && ts[1].kind == group
 }

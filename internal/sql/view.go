@@ -1,0 +1,99 @@
+//go:build sql
+
+package sql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/plan"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
+)
+
+// mountView mounts the tables of a view's query, and then the query itself. It returns the schema of the DuckDB view.
+func (x *evaluation) mountView(ctx context.Context, ref *plan.Ref, def *catalog.View) (string, error) {
+	if len(x.viewsRead) == plan.MaxViews {
+		return "", invalid("the statement names over %d views, counting those in views: make a table of some with CREATE TABLE AS", plan.MaxViews)
+	}
+	x.viewsRead = append(x.viewsRead, def.Name)
+	statements, err := syntax.Parse(def.SQL)
+	if err != nil {
+		return "", err
+	}
+	body := &script{statement: statements[0]}
+	text, tree, err := x.parse(ctx, body.statement)
+	if err != nil {
+		return "", err
+	}
+	refs, err := x.plan.Include(ref, tree, def.Columns)
+	if err == nil {
+		err = x.mountRefs(ctx, body, text, refs)
+	}
+	if err != nil {
+		return "", err
+	}
+	return x.db.MountQuery(ctx, ref.Name, def.Columns, body.statement.Edited("", body.edits...).String())
+}
+
+func (s *session) createView(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
+	snap := newSnapshot(s.app)
+	switch holder, err := snap.holder(ctx, statement.Name.Text); {
+	case err != nil:
+		return nil, err
+	case holder != "" && (holder != "view" || !statement.Replace):
+		return taken(statement, "view", holder)
+	}
+	def := catalog.View{Name: statement.Name.Text, Columns: statement.Columns, SQL: statement.Body.String()}
+	snap.empty = true
+	err := s.evaluate(ctx, statement.Body, snap, func(x *evaluation) error {
+		def.Reads = x.named
+		if err := x.bind(ctx); err != nil {
+			return err
+		}
+		_, err := x.db.MountQuery(ctx, def.Name, def.Columns, x.statement.Edited("", x.edits...).String())
+		return err
+	})
+	if err == nil {
+		err = catalog.Update(ctx, s.app.Lake.Store(), func(c *catalog.Catalog) error { return c.PutView(def, statement.Replace) })
+	}
+	return confirmation("created view %s", def.Name), err
+}
+
+func (s *session) dropView(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
+	def, err := newSnapshot(s.app).definedView(ctx, statement.Name.Text)
+	if err != nil {
+		return nil, err
+	}
+	if def == nil {
+		return absent(statement, "view", "VIEWS")
+	}
+	return confirmation("dropped view %s", def.Name), catalog.Update(ctx, s.app.Lake.Store(), func(c *catalog.Catalog) error { return c.DropView(def.Name) })
+}
+
+func (s *session) showViews(ctx context.Context, _ *syntax.Statement) (*Answer, error) {
+	c, err := catalog.Load(ctx, s.app.Lake.Store())
+	if err != nil {
+		return nil, err
+	}
+	r := newReport("name VARCHAR", "sql VARCHAR")
+	for _, def := range c.Views {
+		r.add(def.Name, def.SQL)
+	}
+	return r.Answer, nil
+}
+
+// noteNamed records a scan or a view that the statement itself names.
+func (s *script) noteNamed(name string) {
+	if !slices.Contains(s.named, name) {
+		s.named = append(s.named, name)
+	}
+}
+
+func inView(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("view %s: %w", name, err)
+}
