@@ -139,8 +139,9 @@ func locate(statement *syntax.Statement, text *syntax.Text, err error) error {
 
 // run runs the user's statement behind a prefix.
 func (x *evaluation) run(ctx context.Context, prefix string) error {
-	if err := x.mountFiles(ctx, x.statement.Edited("", x.edits...).String()); err != nil {
-		return err
+	text := x.statement.Edited("", x.edits...)
+	if err := x.mountFiles(ctx, text.String()); err != nil {
+		return locate(x.statement, text, err)
 	}
 	return x.exec(ctx, prefix)
 }

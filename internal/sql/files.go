@@ -35,9 +35,7 @@ func (x *evaluation) mountFiles(ctx context.Context, statement string) error {
 		return nil
 	}
 	uses, err := x.db.Uses(ctx, statement)
-	if errors.Is(err, lakefmt.ErrInvalid) {
-		return nil // The statement itself fails in the same way, and says where.
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	for _, in := range x.inputs {

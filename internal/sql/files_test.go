@@ -208,6 +208,12 @@ func TestAScanFetchesOnlyWhatItNeedsAndOnlyOnce(t *testing.T) {
 			t.Errorf("%s fetched %d bytes, where a group has %d: want %d groups", condition, got-heads, wide/4, groups)
 		}
 	}
+	for _, query := range []string{"SELECT nothing FROM t", "FROM t LIMIT 'x'", "SELECT sum(n) FROM t WHERE n > 'x'"} {
+		_, got := r.replica(store, withDisk).try(query)
+		if _, want := reference.try(query); got == nil || fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Errorf("%s fails with %v, want %v", query, got, want)
+		}
+	}
 	cold := r.replica(store, withDisk)
 	cold.exec("FROM t LIMIT 3")
 	if len(cold.copies()) > 0 {

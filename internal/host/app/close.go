@@ -14,12 +14,14 @@ import (
 // closeTime is within the 30 s that Kubernetes gives a pod by default, less a function's linger.
 const closeTime = 20 * time.Second
 
-// Close publishes what this process has committed, and waits for the lake's background work.
-// The app stays usable, so a process that writes more calls it again.
+// Close removes the scratch folder, and calls Flush. The app stays usable, so a process that does more calls it again.
 func (a *App) Close() error {
 	a.Scratch.Remove()
-	return a.beforeExit(a.Lake.Close)
+	return a.Flush()
 }
+
+// Flush publishes what this process has committed, and waits for the lake's background work. Requests may go on meanwhile.
+func (a *App) Flush() error { return a.beforeExit(a.Lake.Close) }
 
 // PublishWritten publishes every table that took a batch from this process, whoever made the commits.
 // A load that is run again after a crash commits nothing, and must still leave its rows published.

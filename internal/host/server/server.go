@@ -73,7 +73,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	s.app.Log.Info("stopping")
 	if s.linger > 0 {
 		// The watchdog may end the container as soon as the linger is over, so publishing starts here.
-		workers.Go(func() { _ = s.app.Close() }) // the Close before the exit tries again, and reports
+		workers.Go(func() { _ = s.app.Flush() }) // the Close before the exit tries again, and reports
 	}
 	time.Sleep(s.linger)
 	draining, cancel := context.WithTimeout(working, s.app.Settings.TimeBudget+time.Second)

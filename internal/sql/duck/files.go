@@ -5,6 +5,7 @@ package duck
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -33,7 +34,11 @@ type operator struct {
 
 // Uses plans a statement without running it, and returns what it reads of each source that it scans row by row, by the source's schema.
 func (db *DB) Uses(ctx context.Context, statement string) (map[string]*Use, error) {
-	rows, err := db.Values(ctx, "EXPLAIN (FORMAT json) "+statement)
+	const prefix = "EXPLAIN (FORMAT json) "
+	rows, err := db.Values(ctx, prefix+statement)
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Offset -= len(prefix)
+	}
 	if err != nil {
 		return nil, err
 	}
