@@ -106,6 +106,11 @@ func hasCanonicalText(t schema.Type) bool {
 
 // keyProbe returns a query for the keys that a peer's rows can match, or "". With a nil peer it uses only constants.
 func (n *narrower) keyProbe(ctx context.Context, key *schema.Schema, choices [][]choice, peer node) (string, error) {
+	for _, column := range choices {
+		if !slices.ContainsFunc(column, func(ch choice) bool { return n.maySupply(peer, ch) }) {
+			return "", nil
+		}
+	}
 	from := ""
 	if peer != nil {
 		from = " FROM " + n.relation(peer)
@@ -123,6 +128,19 @@ func (n *narrower) keyProbe(ctx context.Context, key *schema.Schema, choices [][
 		probe = fmt.Sprintf(`SELECT * REPLACE (unnest("#%d") AS "#%[1]d") FROM (%s)`, i, probe)
 	}
 	return n.within(n.ref.ctes, fmt.Sprintf("SELECT DISTINCT * FROM (%s) LIMIT %d", probe, MaxKeys+1)), n.err
+}
+
+// maySupply is false if a choice is a column that the peer plainly lacks. That spares a join of many tables a probe for each pair.
+func (n *narrower) maySupply(peer node, ch choice) bool {
+	value := ch.values[0]
+	if value.text("class") != "COLUMN_REF" || isWord(value, clockWords) {
+		return true
+	}
+	table, isRef := n.plan.named[peer.offset()].(*Ref)
+	if !isRef || table.Table == nil || peer.text("type") != "BASE_TABLE" || len(peer.list("column_name_alias")) > 0 {
+		return peer != nil
+	}
+	return table.column(value) != nil
 }
 
 // valueList returns SQL for the list of values of the first choice that the peer alone can evaluate, or "".
