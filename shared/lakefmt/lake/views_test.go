@@ -229,14 +229,14 @@ func TestAWideTableHasStatisticsForTheColumnsThatMatter(t *testing.T) {
 		for range columns {
 			event.Row = event.Row.AppendInt(1)
 		}
-		f.config.Partition = []lakefmt.PartitionField{{Name: "p"}}
+		f.config.Partition, f.config.ClusterBy = []lakefmt.PartitionField{{Name: "p"}}, []string{"c39"}
 		table := f.replica()
 		f.write(table, event)
 		f.publish(table)
 		log, err := f.store.Get(f.Context(), "notes/_delta_log/00000000000000000000.json")
 		f.must(err)
 		// A column with statistics has two bounds and a count of nulls. One without must not pass for all null.
-		for column, want := range map[string]int{"c0": 3, "c31": 3, "c32": 0, "id": 3, "p": 3, "day": 3} {
+		for column, want := range map[string]int{"c0": 3, "c31": 3, "c32": 0, "c39": 3, "id": 3, "p": 3, "day": 3} {
 			if got := strings.Count(string(log), `\"`+column+`\":`); got != want {
 				f.Errorf("%s has %d statistics, want %d", column, got, want)
 			}

@@ -48,5 +48,5 @@ func (r Reader) describe(key string, written int, sequence int64, summary basefi
 // arranges reports whether a column decides which file a row is in, so that its bounds let readers skip files.
 func arranges(config *lakefmt.Config, name string) bool {
 	partitions := func(f lakefmt.PartitionField) bool { return f.Name == name || f.Source == name }
-	return slices.Contains(config.Key, name) || slices.ContainsFunc(config.Partition, partitions)
+	return slices.Contains(config.Key, name) || slices.Contains(config.ClusterBy, name) || slices.ContainsFunc(config.Partition, partitions)
 }
