@@ -117,9 +117,9 @@ func TestChangesOfTypeInAClusteredCopyOnWriteTable(t *testing.T) {
 	tb := inFolder(t).with("tables: {t: {key: [id], type: copy_on_write, cluster_by: [v, id], compact: {group_size: 30}}}").serve(t, "t")
 	lsn := 0
 	for step, rest := range [][]column{
-		{plain("v", "int32", `-7`), decimal(8, 2, `"z8c="`), plain("w", "int16", `1`)},
-		{plain("v", "int64", `5000000000`), decimal(20, 2, `"AQAAAAAAAA=="`), plain("w", "int16", `0`)},
-		{plain("v", "int64", `3`), decimal(24, 4, `"z8c="`), plain("w", "boolean", `false`)},
+		{plain("v", "int32", `-7`), decimal(8, 2, `"z8c="`), plain("w", "boolean", `true`)},
+		{plain("v", "int64", `5000000000`), decimal(20, 2, `"AQAAAAAAAA=="`), plain("w", "boolean", `false`)},
+		{plain("v", "int64", `3`), decimal(24, 4, `"z8c="`), plain("w", "string", `"maybe"`)},
 	} {
 		rest[1].name = "amount"
 		var events []string

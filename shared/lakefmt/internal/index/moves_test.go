@@ -1,6 +1,7 @@
 package index
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -64,16 +65,21 @@ func TestMovesChangeOnlyTheGroupsOfUnchangedRows(t *testing.T) {
 				shard.Ref = ref
 				runs = append(runs, Run{Instant: now, Shards: []Shard{shard}})
 			}
-			expect := func(item *Item) error {
-				if want := model[string(item.Key)]; fmt.Sprint(item.State) != fmt.Sprint(want) {
-					return fmt.Errorf("seed %d, at %d: key %s has %+v, want %+v", seed, now, item.Key, item.State, want)
-				}
-				return nil
+			if err := compareAll(t, blobs, runs, keys, model); err != nil {
+				t.Fatalf("seed %d, at %d: %v", seed, now, err)
 			}
-			found, err := Find(t.Context(), blobs, runs, keys)
-			must(err)
-			must(stream.Each(stream.Values(found), expect))
-			must(stream.Each(Scan(t.Context(), blobs, runs), expect))
 		}
 	}
+}
+
+// compareAll holds both a lookup and a scan to a model.
+func compareAll(t *testing.T, blobs *blob.Store, runs []Run, keys [][]byte, model map[string]State) error {
+	expect := func(item *Item) error {
+		if want := model[string(item.Key)]; fmt.Sprint(item.State) != fmt.Sprint(want) {
+			return fmt.Errorf("key %s has %+v, want %+v", item.Key, item.State, want)
+		}
+		return nil
+	}
+	found, err := Find(t.Context(), blobs, runs, keys)
+	return errors.Join(err, stream.Each(stream.Values(found), expect), stream.Each(Scan(t.Context(), blobs, runs), expect))
 }
