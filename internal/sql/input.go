@@ -138,7 +138,8 @@ func (x *evaluation) openChanges(ctx context.Context, in *input, arguments []arg
 	var q lakefmt.ChangeQuery
 	var withOrigin bool
 	options := map[string]*bool{"net": &q.Net, "source": &withOrigin}
-	for last := len(arguments) - 1; last >= 0; last-- {
+	for len(arguments) > 0 {
+		last := len(arguments) - 1
 		option, text := options[strings.ToLower(arguments[last].name)], arguments[last].text
 		if option == nil || text != "true" && text != "false" {
 			break

@@ -43,7 +43,7 @@ func (db *DB) Uses(ctx context.Context, statement string) (map[string]*Use, erro
 		return nil, err
 	}
 	var roots []operator
-	if err := json.Unmarshal([]byte(fmt.Sprint(rows[0][1])), &roots); err != nil {
+	if err := json.Unmarshal(fmt.Append(nil, rows[0][1]), &roots); err != nil {
 		return nil, fmt.Errorf("read DuckDB's plan: %w", err)
 	}
 	uses := map[string]*Use{}

@@ -23,10 +23,12 @@ func Fields(s *schema.Schema) []columnar.Field {
 }
 
 func withTextForJSON(t schema.Type) schema.Type {
-	if t.Kind == schema.Object {
+	switch t.Kind {
+	case schema.Object:
 		t.Kind = schema.String
-	} else if t.Kind == schema.List {
+	case schema.List:
 		t.Elem = new(withTextForJSON(*t.Elem))
+	default:
 	}
 	return t
 }
