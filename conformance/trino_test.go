@@ -38,6 +38,14 @@ func TestTrino(t *testing.T) {
 		t.Errorf("the manual's query gives %d rows, want %d", got, want)
 	}
 
+	// Trino asks for every name in lower case.
+	capitals := orders.with("defaults: {key: [Id]}").serve(t, "dbo_Orders")
+	capitals.post(t, "table=dbo_Orders&input=rows", `{"Id":1}`)
+	capitals.run(t, "publish", capitals.name)
+	if got := fmt.Sprint(run("SELECT Id FROM lake.default.dbo_Orders")); got != "[map[Id:1]]" {
+		t.Errorf("a table with capitals in its name gives %s", got)
+	}
+
 	for name, table := range captureTables {
 		tb, records := orders.serve(t, table), capture(t, name)
 		for batch := range slices.Chunk(records, len(records)/9+1) {
@@ -53,8 +61,8 @@ func TestTrino(t *testing.T) {
 		guarded.restart(t)
 		tb.expectInTrino(t, "after cleaning", trino)
 	}
-	if got := len(run("SHOW TABLES FROM lake.default")); got != len(captureTables)+1 {
-		t.Errorf("the catalog shows %d tables, want %d", got, len(captureTables)+1)
+	if got := len(run("SHOW TABLES FROM lake.default")); got != len(captureTables)+2 {
+		t.Errorf("the catalog shows %d tables, want %d", got, len(captureTables)+2)
 	}
 	before := orders.keys(t, "")
 	run(fmt.Sprintf("CALL delta.system.register_table('default', 'orders', '%s/orders')", orders.url))

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	startTimeout = 2 * time.Minute
+	startTimeout = 5 * time.Minute
 	stopTimeout  = 15 * time.Second
 	logTail      = 4 << 10
 )
