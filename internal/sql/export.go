@@ -11,7 +11,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// wideIntegers gives the digits that a file has for DuckDB's integers beyond 64 bits, such as a sum. An answer carries them as JSON.
+// wideIntegers gives the digits that a file or a table has for DuckDB's integers beyond 64 bits, such as a sum. An answer carries them as JSON.
 var wideIntegers = map[string]int{"UBIGINT": 20, "HUGEINT": schema.MaxPrecision, "UHUGEINT": schema.MaxPrecision}
 
 // Export returns an answer for a file, in which every integer is a number.

@@ -151,7 +151,7 @@ func nullable(config *lakefmt.Config, c *schema.Column) string {
 	return "YES"
 }
 
-// columnsOf returns those of a view or a scan, or none if it no longer fits its tables.
+// columnsOf returns those of a view or a scan, or none if it no longer fits its tables or their history.
 func (x *evaluation) columnsOf(ctx context.Context, name string) (columns []duck.Column, _ error) {
 	statements, err := syntax.Parse("FROM " + syntax.Quote(name))
 	if err != nil {
@@ -162,7 +162,8 @@ func (x *evaluation) columnsOf(ctx context.Context, name string) (columns []duck
 	if err = inner.mountAll(ctx); err == nil {
 		columns, err = x.db.Describe(ctx, inner.statement.Edited("", inner.edits...).String())
 	}
-	if errors.Is(err, lakefmt.ErrInvalid) || errors.Is(err, lakefmt.ErrNoTable) {
+	_, cleaned := errors.AsType[*lakefmt.CleanedError](err)
+	if cleaned || errors.Is(err, lakefmt.ErrInvalid) || errors.Is(err, lakefmt.ErrNoTable) || errors.Is(err, lakefmt.ErrConflict) {
 		return nil, nil
 	}
 	return columns, err

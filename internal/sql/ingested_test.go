@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -89,4 +90,20 @@ func TestChangesGiveTheirSourceOnRequest(t *testing.T) {
 {"tx":"812","time":"1970-01-01T00:00:01.500000Z","pos":null}
 {"tx":"a-b:7","time":"1970-01-01T00:00:00.000000Z","pos":null}
 {"tx":null,"time":null,"pos":4}`)
+}
+
+func TestAViewThatCannotBeReadHidesNoOtherColumns(t *testing.T) {
+	r := newRig(t)
+	r.exec("CREATE TABLE t (k INT PRIMARY KEY); INSERT INTO t VALUES (0); CREATE VIEW early AS FROM table_changes('t', 'earliest', '2026-03-01 12:01')")
+	for k := range 3 {
+		r.clock.advance(100 * 24 * time.Hour)
+		r.execf("INSERT INTO t VALUES (%d)", k+1)
+		if _, err := r.table("t").Clean(t.Context(), lakefmt.RunOptions{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := r.try("FROM early"); err == nil || !strings.Contains(err.Error(), "has been cleaned") {
+		t.Fatalf("got %v", err)
+	}
+	r.expect("SELECT table_name, column_name FROM information_schema.columns", `{"table_name":"t","column_name":"k"}`)
 }

@@ -48,6 +48,7 @@ var narrowed = [][2]string{
 	{"FROM few LEFT JOIN many m ON m.id = few.ref JOIN many n ON n.id = coalesce(m.ref, 9)", "all rows, keys: 2, keys: 3"},
 	{"FROM few FULL JOIN (VALUES (9)) v(id) USING (id) JOIN many USING (id)", "all rows, keys: 4"},
 	{"FROM few LEFT JOIN (VALUES (9)) v(id) USING (id) JOIN many USING (id)", "all rows, keys: 3"},
+	{"FROM (SELECT ref AS id FROM few LIMIT 9) JOIN many USING (id) WHERE id = 3", "all rows, keys: 1"},
 
 	// Here a key would leave out rows that count.
 	{"FROM many WHERE id = 3 OR ref = 9", "all rows"},
@@ -63,6 +64,8 @@ var narrowed = [][2]string{
 	{"FROM named, few WHERE name = user", "all rows, all rows"},
 	{"FROM pair WHERE a = 1 AND b = 'x' COLLATE nocase", "all rows"},
 	{"FROM pair WHERE a = 1", "all rows"},
+	{"FROM (VALUES (1)) v(name) JOIN named USING (name) WHERE name = '1'", "all rows"},
+	{"FROM (SELECT 'EU' COLLATE nocase AS region) JOIN log USING (region) WHERE region = 'EU'", "all rows"},
 	{"FROM many WHERE id = floor(random())::INT", "all rows"},
 	{`FROM few JOIN many ON many.id = few."user"::INT WHERE few.id < 3`, "all rows, all rows"},
 

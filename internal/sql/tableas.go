@@ -61,7 +61,7 @@ func (x *evaluation) fillNewTable(ctx context.Context, create *syntax.Statement,
 		config.Key, shape.Columns[i].Required = append(config.Key, shape.Columns[i].Name), true
 	}
 	if config.Keyless = config.Key == nil; !config.Keyless {
-		err = x.checkKey(ctx, plan.KeySchema(&shape.Schema, config.Key))
+		err = x.checkKey(ctx, rows, plan.KeySchema(&shape.Schema, config.Key))
 	}
 	if err != nil {
 		return err
@@ -75,9 +75,6 @@ func (x *evaluation) fillNewTable(ctx context.Context, create *syntax.Statement,
 	return err
 }
 
-// wholeNumbers has the decimals that hold DuckDB's integers beyond 64 bits, such as a sum.
-var wholeNumbers = map[string]string{"UBIGINT": "DECIMAL(20,0)", "HUGEINT": "DECIMAL(38,0)", "UHUGEINT": "DECIMAL(38,0)"}
-
 // storedAnswer fills in the columns in which a table holds the answer, and returns the query for its rows.
 func (x *evaluation) storedAnswer(ctx context.Context, s *schema.Schema) (string, error) {
 	columns, err := x.db.Describe(ctx, "answer")
@@ -86,8 +83,8 @@ func (x *evaluation) storedAnswer(ctx context.Context, s *schema.Schema) (string
 	}
 	casts := make([]string, len(columns))
 	for i, c := range columns {
-		if decimal, ok := wholeNumbers[c.Type]; ok {
-			c.Type = decimal
+		if digits, wide := wideIntegers[c.Type]; wide {
+			c.Type = fmt.Sprintf("DECIMAL(%d,0)", digits)
 		}
 		t, ok := duck.LakeType(c.Type)
 		if !ok {
@@ -97,16 +94,16 @@ func (x *evaluation) storedAnswer(ctx context.Context, s *schema.Schema) (string
 		if t.Kind == schema.String {
 			s.Columns[i].Semantic = x.plan.Semantic(c.Name)
 		}
-		casts[i] = fmt.Sprintf("#%d::%s", i+1, x.db.TypeName(t))
+		casts[i] = fmt.Sprintf("#%d::%s AS %s", i+1, x.db.TypeName(t), syntax.Quote(c.Name))
 	}
 	return "SELECT " + strings.Join(casts, ", ") + " FROM answer", nil
 }
 
-func (x *evaluation) checkKey(ctx context.Context, key *schema.Schema) error {
+func (x *evaluation) checkKey(ctx context.Context, rows string, key *schema.Schema) error {
 	columns := columnList(key)
 	faults, err := x.db.Values(ctx, fmt.Sprintf(
-		"SELECT [%s]::VARCHAR FROM answer GROUP BY %s HAVING count(*) > 1 OR %s IS NULL LIMIT 1",
-		strings.Join(quotedNames(key), "::VARCHAR, ")+"::VARCHAR", columns, strings.Join(quotedNames(key), " IS NULL OR ")))
+		"SELECT [%s]::VARCHAR FROM (%s) GROUP BY %s HAVING count(*) > 1 OR %s IS NULL LIMIT 1",
+		strings.Join(quotedNames(key), "::VARCHAR, ")+"::VARCHAR", rows, columns, strings.Join(quotedNames(key), " IS NULL OR ")))
 	if len(faults) > 0 {
 		return lakefmt.Errorf(lakefmt.ErrConflict, "the key %.100s is null or comes twice: choose a PRIMARY KEY that tells all rows apart, or give none", faults[0][0])
 	}

@@ -14,11 +14,18 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// Describe returns the columns of a table or query, which it does not run.
+// Describe returns the columns of a table or query, which it does not run. Their names are for users, and may not be DuckDB's.
 func (db *DB) Describe(ctx context.Context, relation string) (columns []Column, err error) {
 	rows, err := db.Values(ctx, "DESCRIBE "+relation)
 	for _, row := range rows {
 		columns = append(columns, Column{Name: fmt.Sprint(row[0]), Type: fmt.Sprint(row[1])})
+	}
+	for i, c := range columns {
+		// A subquery without an alias is named by its text.
+		name := mountedAfterFrom.ReplaceAllString(c.Name, "$1")
+		if name != c.Name && !slices.ContainsFunc(columns, func(other Column) bool { return other.Name == name }) {
+			columns[i].Name = name
+		}
 	}
 	return columns, err
 }
@@ -50,13 +57,8 @@ func (db *DB) Answer(ctx context.Context, table string) (*Answer, error) {
 	s, expressions := &schema.Schema{}, make([]string, len(columns))
 	for i, c := range columns {
 		var t schema.Type
-		t, expressions[i] = c.carried()
-		// A subquery without an alias is named by its text.
-		name := mountedAfterFrom.ReplaceAllString(c.Name, "$1")
-		if !slices.ContainsFunc(columns, func(other Column) bool { return other.Name == name }) {
-			columns[i].Name = name
-		}
-		s.Columns = append(s.Columns, schema.Column{Name: columns[i].Name, Type: t})
+		t, expressions[i] = c.carried(fmt.Sprint("#", i+1))
+		s.Columns = append(s.Columns, schema.Column{Name: c.Name, Type: t})
 	}
 	return &Answer{columns, s, db.Rows(ctx, "SELECT "+strings.Join(expressions, ", ")+" FROM "+table, s)}, nil
 }

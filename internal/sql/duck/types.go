@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -114,9 +113,8 @@ type Column struct {
 	Type string `json:"type"`
 }
 
-// carried returns the lake type that carries the column in an answer, and the SQL that gives it.
-func (c Column) carried() (schema.Type, string) {
-	name := syntax.Quote(c.Name)
+// carried returns the lake type that carries the column in an answer, and the SQL that gives it from the column's name.
+func (c Column) carried(name string) (schema.Type, string) {
 	if t, ok := LakeType(c.Type); ok {
 		return t, name
 	}

@@ -46,6 +46,11 @@ func (n *narrower) boundsTests(e node) (tests []string) {
 	case kind == "COMPARE_BETWEEN":
 		add(e.child("input"), []string{">="}, e.child("lower"))
 		add(e.child("input"), []string{"<="}, e.child("upper"))
+		if len(tests) < 2 {
+			return nil
+		}
+		// All three are compared in one type. If that is coarser than a pair's, a bound may pass that lies just outside.
+		return []string{fmt.Sprintf("(%s OR bool_or(%s))", strings.Join(tests, " AND "), n.expressions(e))}
 	case kind == "COMPARE_IN" && len(list) <= 1+maxListed:
 		for _, value := range list[1:] {
 			add(list[0], comparisons["COMPARE_EQUAL"], value)

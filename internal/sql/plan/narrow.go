@@ -20,9 +20,14 @@ const MaxKeys = 100_000
 func (p *Plan) Narrow(ctx context.Context, db Database) error {
 	var open []*Ref
 	for _, ref := range p.Refs {
-		if ref.settled = ref.Table == nil || ref.Table.Query.Keys != nil; !ref.settled {
-			open = append(open, ref)
+		if ref.settled = ref.Table == nil || ref.Table.Query.Keys != nil; ref.settled {
+			continue
 		}
+		n := narrower{p, ref, db, newPrinter(ctx, db)}
+		if err := n.dropForeign(ctx); err != nil {
+			return err
+		}
+		open = append(open, ref)
 	}
 	slices.SortStableFunc(open, func(a, b *Ref) int { return cmp.Compare(a.Table.weight(), b.Table.weight()) })
 	for len(open) > 0 {

@@ -49,6 +49,8 @@ type Plan struct {
 	root  node
 	// views counts those that are included.
 	views int
+	// collates means that the query or a view in it names a collation.
+	collates bool
 	// answer has the query's columns, if it reads a numeric that is held as text.
 	answer []visible
 }
@@ -94,6 +96,8 @@ func (p *Plan) walk(n node, sc scope) error {
 		return p.query(n, sc)
 	case kind == "BASE_TABLE":
 		return p.table(n, sc)
+	case n.text("class") == "COLLATE":
+		p.collates = true
 	case kind == "SHOW_REF" && n["query"] == nil:
 		return refuse(n, "use SHOW TABLES, SHOW VIEWS, SHOW SCANS or SHOW STREAMS")
 	case kind == "TABLE_FUNCTION":

@@ -34,11 +34,11 @@ type Folder struct {
 	recency list.List
 }
 
-// name says what a file is a copy of.
+// name says what a file is a copy of. A table that is duplicated or restored keeps its ID, and then goes its own way.
 type name struct {
+	folder       string
 	table, group uint64
-	base         lakefmt.Instant
-	schema       int
+	base, schema lakefmt.Instant
 	content      content
 	number       int
 }
@@ -64,6 +64,8 @@ type File struct {
 	more bool
 	// columns lie in the bytes up to end. The mask and the footer follow.
 	columns   []columnar.Placed
+	extents   []*extent
+	tail      *extent
 	end, size int64
 	written   time.Time
 
@@ -105,6 +107,16 @@ func (d *Folder) Release(files ...*File) {
 			d.removeIfDead(f)
 		}
 	}
+}
+
+// drop unpins a file, which is not to be found again.
+func (d *Folder) drop(f *File) {
+	d.mu.Lock()
+	if f.place != nil {
+		d.forget(f)
+	}
+	d.mu.Unlock()
+	d.Release(f)
 }
 
 func (d *Folder) forget(f *File) {

@@ -23,7 +23,7 @@ func (s *Slice) rowsName(number int) name {
 func (s *Slice) pinRows() {
 	files := []*File{}
 	for more := s.Sections == nil || s.through != 0; more; {
-		f := s.Folder.pin(s.rowsName(len(files)))
+		f := s.pin(s.rowsName(len(files)))
 		files = append(files, f)
 		if f == nil || f.through != s.through {
 			s.Folder.Release(files...)
@@ -138,7 +138,7 @@ func (w *rowWriter) endFile(more bool) error {
 		}
 	}
 	f := &File{Rows: int64(w.count), name: w.rowsName(len(w.rows)), through: w.through, more: more}
-	if err := w.Folder.write(f, nil, w.Fields, chunks, newMask(w.count)); err != nil {
+	if err := w.write(f, nil, chunks, newMask(w.count)); err != nil {
 		return err
 	}
 	w.rows = append(w.rows, f)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
@@ -16,6 +17,9 @@ import (
 // Query is what one statement reads of a table.
 type Query struct {
 	Folder *Folder
+	// Table is the table's name in its lake.
+	Table string
+	Now   time.Time
 	// Reader gives rows in the current schema, whose Fields these are.
 	Reader datafile.Reader
 	Fields []columnar.Field
@@ -59,7 +63,7 @@ func (q *Query) Open(ctx context.Context, slice state.Slice) (*Slice, error) {
 			return nil, err
 		}
 		for i, section := range sections {
-			s.Sections = append(s.Sections, &Section{Section: section, file: q.Folder.pin(s.name(baseSection, i))})
+			s.Sections = append(s.Sections, &Section{Section: section, file: q.pin(s.name(baseSection, i))})
 		}
 	}
 	s.pinRows()
@@ -71,7 +75,8 @@ func (s *Slice) base() state.File {
 }
 
 func (s *Slice) name(c content, number int) name {
-	return name{s.Reader.State.Table.ID, s.slice.Group.ID, s.slice.Base.Instant, s.Reader.Schema, c, number}
+	st := s.Reader.State
+	return name{s.Table, st.Table.ID, s.slice.Group.ID, s.slice.Base.Instant, st.Schemas[s.Reader.Schema].Instant, c, number}
 }
 
 // Has reports whether the folder has all that the query needs of a section.
@@ -192,7 +197,7 @@ func (s *Slice) copySection(ctx context.Context, section *Section, number int) e
 		return err
 	}
 	f := &File{Rows: int64(section.Rows), name: s.name(baseSection, number), through: s.through}
-	if err := s.Folder.write(f, section.file, s.Fields, added, m); err != nil {
+	if err := s.write(f, section.file, added, m); err != nil {
 		return err
 	}
 	s.Folder.Release(section.file)

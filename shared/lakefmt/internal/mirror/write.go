@@ -54,32 +54,35 @@ func (m mask) live() (rows int64) {
 }
 
 // write makes f of old's columns, if there is an old, the added ones, which go by position, and a mask. It leaves f pinned.
-func (d *Folder) write(f, old *File, fields []columnar.Field, added []*columnar.Chunk, m mask) error {
+func (q *Query) write(f, old *File, added []*columnar.Chunk, m mask) error {
 	pieces := [][]byte{[]byte(columnar.ChunksHead)}
-	f.columns, f.end = make([]columnar.Placed, len(added)), int64(len(columnar.ChunksHead))
+	f.columns, f.extents, f.end = make([]columnar.Placed, len(added)), make([]*extent, len(added)), int64(len(columnar.ChunksHead))
 	if old != nil {
-		pieces, f.columns, f.end = nil, slices.Clone(old.columns), old.end
+		pieces, f.columns, f.extents, f.end = nil, slices.Clone(old.columns), slices.Clone(old.extents), old.end
 	}
 	for i, chunk := range added {
 		if chunk != nil {
-			pieces, f.columns[i], f.end = append(pieces, chunk.Pieces...), chunk.At(f.end), f.end+chunk.Size()
+			f.columns[i], f.extents[i] = chunk.At(f.end), newExtent(f.end, chunk.Pieces, q.Now)
+			pieces, f.end = append(pieces, chunk.Pieces...), f.end+chunk.Size()
 		}
 	}
 	live := columnar.Booleans(m, int(f.Rows))
-	footer, err := columnar.ChunksFooter(fields, append(slices.Clip(f.columns), live.At(f.end)), f.Rows)
+	footer, err := columnar.ChunksFooter(q.Fields, append(slices.Clip(f.columns), live.At(f.end)), f.Rows)
 	if err != nil {
 		return err
 	}
-	f.Masked, f.size = f.Rows-m.live(), f.end+live.Size()+int64(len(footer))
-	moved, err := d.allocate(f, old)
+	tail := append(slices.Clip(live.Pieces), footer)
+	f.tail = newExtent(f.end, tail, q.Now)
+	f.Masked, f.size = f.Rows-m.live(), f.end+f.tail.size
+	moved, err := q.Folder.allocate(f, old)
 	if err != nil {
 		return err
 	}
-	if err := f.fill(old, moved, append(append(pieces, live.Pieces...), footer)); err != nil {
-		d.Release(f)
+	if err := f.fill(old, moved, append(pieces, tail...)); err != nil {
+		q.Folder.Release(f)
 		return errors.Join(ErrNoRoom, err)
 	}
-	d.publish(f)
+	q.Folder.publish(f)
 	return nil
 }
 

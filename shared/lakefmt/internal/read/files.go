@@ -22,7 +22,7 @@ func (r Reader) Files(ctx context.Context, folder *mirror.Folder, q lakefmt.File
 	if err != nil {
 		return nil, err
 	}
-	query := &mirror.Query{Folder: folder, Reader: r.files(), Fields: mirror.Fields(r.State.Schema())}
+	query := &mirror.Query{Folder: folder, Table: r.Table.Name, Now: r.Table.Now(), Reader: r.files(), Fields: mirror.Fields(r.State.Schema())}
 	s.columns = make([]bool, len(r.State.Schema().Columns))
 	for _, i := range q.Columns {
 		if i < 0 || i >= len(s.columns) {
