@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
@@ -85,7 +84,7 @@ func (s *session) declaredColumns(ctx context.Context, table string) (columns []
 // resolvePartition checks the columns that partitions are made from, and gives their names the table's case.
 func resolvePartition(fields []lakefmt.PartitionField, s *schema.Schema) ([]lakefmt.PartitionField, error) {
 	find := func(name string) int {
-		return slices.IndexFunc(s.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, name) })
+		return slices.IndexFunc(s.Columns, func(c schema.Column) bool { return syntax.SameName(c.Name, name) })
 	}
 	fields = slices.Clone(fields)
 	for i := range fields {

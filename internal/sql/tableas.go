@@ -54,7 +54,7 @@ func (x *evaluation) fillNewTable(ctx context.Context, create *syntax.Statement,
 		return err
 	}
 	for _, name := range create.Columns {
-		i := slices.IndexFunc(shape.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, name) })
+		i := slices.IndexFunc(shape.Columns, func(c schema.Column) bool { return syntax.SameName(c.Name, name) })
 		if i < 0 || shape.Columns[i].Required {
 			return invalid("PRIMARY KEY must name columns of the query, each once, and %s is not one: the query has %s", name, columnList(&shape.Schema))
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/internal/sql/source"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -51,7 +52,7 @@ func (n *narrower) choices(column string) (found []choice) {
 // isOuterColumn reports whether an expression is a column that the ref's own table cannot supply.
 func (n *narrower) isOuterColumn(e node) bool {
 	path := e.texts("column_names")
-	return len(path) == 2 && !strings.EqualFold(path[0], n.ref.alias()) &&
+	return len(path) == 2 && !syntax.SameName(path[0], n.ref.alias()) &&
 		n.ref.column(node{"class": "COLUMN_REF", "column_names": []any{path[0]}}) == nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
@@ -100,7 +101,7 @@ var (
 
 func isWord(n node, words []string) bool {
 	path := n.texts("column_names")
-	return len(path) == 1 && slices.Contains(words, strings.ToLower(path[0]))
+	return len(path) == 1 && slices.ContainsFunc(words, func(word string) bool { return syntax.SameName(word, path[0]) })
 }
 
 // repeatable reports whether a probe can evaluate part of the query, cheaply and just as the statement will.

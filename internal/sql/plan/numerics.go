@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -122,8 +123,8 @@ func (c *numericCheck) selected(item node, own, scope []visible) (columns []visi
 		return []visible{{name: cmp.Or(item.text("alias"), path[len(path)-1]), numeric: c.expression(item, scope)}}
 	}
 	for _, column := range own {
-		isIt := func(name string) bool { return strings.EqualFold(name, column.name) }
-		if relation := item.text("relation_name"); relation != "" && !strings.EqualFold(relation, column.relation) ||
+		isIt := func(name string) bool { return syntax.SameName(name, column.name) }
+		if relation := item.text("relation_name"); relation != "" && !syntax.SameName(relation, column.relation) ||
 			slices.ContainsFunc(item.texts("exclude_list"), isIt) {
 			continue
 		}
@@ -178,7 +179,7 @@ func (c *numericCheck) pivot(n node, outer []visible) []visible {
 	var columns []visible
 	var consumed string
 	for _, column := range source {
-		isIt := func(name string) bool { return strings.EqualFold(name, column.name) }
+		isIt := func(name string) bool { return syntax.SameName(name, column.name) }
 		if parts.all(func(e node) bool { return !slices.ContainsFunc(e.texts("column_names"), isIt) }) {
 			columns = append(columns, column)
 		} else {
@@ -259,7 +260,7 @@ func (c *numericCheck) isKey(column string) bool {
 
 func resolve(path []string, scope []visible) string {
 	for _, column := range scope {
-		if strings.EqualFold(column.name, path[len(path)-1]) && (len(path) == 1 || strings.EqualFold(column.relation, path[len(path)-2])) {
+		if syntax.SameName(column.name, path[len(path)-1]) && (len(path) == 1 || syntax.SameName(column.relation, path[len(path)-2])) {
 			return column.numeric
 		}
 	}

@@ -104,7 +104,7 @@ func (n *narrower) dependsOnly(e node, column string) bool {
 func (n *narrower) risesWith(e node, column string) bool {
 	arguments := e.children("arguments")
 	switch name := strings.ToLower(e.text("function_name")); {
-	case strings.EqualFold(e.child("type_expr").text("type_name"), "date"):
+	case syntax.SameName(e.child("type_expr").text("type_name"), "date"):
 		e = e.child("child")
 	case name == "year" && len(arguments) == 1,
 		name == "date_trunc" && len(arguments) == 2 && n.dependsOnly(arguments[0], ""):

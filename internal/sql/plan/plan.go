@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/internal/sql/source"
+	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -152,12 +153,12 @@ func (p *Plan) query(n node, sc scope) error {
 func (p *Plan) table(n node, sc scope) error {
 	name, schemaName := n.text("table_name"), n.text("schema_name")
 	for c := sc.ctes; c != nil; c = c.outer {
-		if strings.EqualFold(c.name, name) && (schemaName == "" || schemaName == "recurring") {
+		if syntax.SameName(c.name, name) && (schemaName == "" || schemaName == "recurring") {
 			p.named[n.offset()] = c
 			return nil
 		}
 	}
-	information := strings.EqualFold(schemaName, "information_schema") && n.text("catalog_name") == ""
+	information := syntax.SameName(schemaName, "information_schema") && n.text("catalog_name") == ""
 	if schemaName != "" && !information {
 		return refuse(n, "the lake has no schemas: write a table's name alone, and see SHOW TABLES")
 	}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
+	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -72,14 +72,14 @@ func (r *Ref) alias() string { return cmp.Or(r.node.text("alias"), r.Name) }
 // column returns the table's column that an expression is, or nil.
 func (r *Ref) column(expression node) *schema.Column {
 	path := expression.texts("column_names")
-	if len(path) == 2 && strings.EqualFold(path[0], r.alias()) {
+	if len(path) == 2 && syntax.SameName(path[0], r.alias()) {
 		path = path[1:]
 	}
 	if expression.text("class") != "COLUMN_REF" || len(path) != 1 {
 		return nil
 	}
 	columns := r.Table.Schema.Columns
-	if i := slices.IndexFunc(columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, path[0]) }); i >= 0 {
+	if i := slices.IndexFunc(columns, func(c schema.Column) bool { return syntax.SameName(c.Name, path[0]) }); i >= 0 {
 		return &columns[i]
 	}
 	return nil

@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 )
@@ -30,7 +29,7 @@ func (n *narrower) dropForeign(ctx context.Context) (err error) {
 }
 
 func namesAlone(expression node, column string) bool {
-	return !expression.all(func(x node) bool { return !isWord(x, []string{strings.ToLower(column)}) })
+	return !expression.all(func(x node) bool { return !isWord(x, []string{column}) })
 }
 
 // differs reports whether the ref has a column that may compare otherwise than another relation's of that name.

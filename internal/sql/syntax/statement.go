@@ -115,7 +115,10 @@ func readsSettings(ts tokens) bool {
 	return calls(ts, "current_setting") || calls(ts, "json_serialize_plan")
 }
 
-var queryWords = []string{"SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "DESCRIBE", "DESC", "SUMMARIZE"}
+// queryWords must have all that open a query in DuckDB, or a write could hide one from the planner.
+var queryWords = []string{
+	"SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "PIVOT_WIDER", "UNPIVOT", "PIVOT_LONGER", "DESCRIBE", "DESC", "SUMMARIZE", "SHOW",
+}
 
 // parser reads one statement from the left. After the first error it reads nothing more.
 type parser struct {
@@ -160,7 +163,7 @@ func parse(script string, ts tokens) (*Statement, error) {
 		p.Kind = Explain
 		p.body("a query or a write", Query, Write)
 	case p.write():
-	case ts[0].is(queryWords...) || ts[0].kind == group:
+	case ts[0].is(queryWords...) && !ts[0].is("SHOW") || ts[0].kind == group:
 		p.query()
 	default:
 		p.fail("this statement is not supported: use SELECT, INSERT, UPDATE, DELETE, MERGE INTO, CREATE TABLE, " +

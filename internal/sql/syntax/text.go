@@ -92,7 +92,7 @@ func (s *Statement) Unqualified(at int) int {
 }
 
 func calls(ts tokens, function string) bool {
-	return len(ts) > 1 && ts[0].isName() && strings.EqualFold(ts[0].text, function) && ts[1].kind == group
+	return len(ts) > 1 && ts[0].isName() && SameName(ts[0].text, function) && ts[1].kind == group
 }
 
 // Error is an error at a position in a script.
@@ -135,3 +135,18 @@ func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`
 
 // Literal makes a string constant of any text.
 func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// SameName compares names as DuckDB does, which ignores the case of A to Z and of no other letter.
+// A looser test would take a name for one of WITH, and so let it through to DuckDB's own tables.
+func SameName(a, b string) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	const lowerCase = 'a' - 'A'
+	for i := range len(a) {
+		if lower := a[i] | lowerCase; a[i] != b[i] && (lower != b[i]|lowerCase || lower < 'a' || lower > 'z') {
+			return false
+		}
+	}
+	return true
+}

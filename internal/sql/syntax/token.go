@@ -36,7 +36,7 @@ type tokens []token
 
 func (t token) is(keywords ...string) bool {
 	return (t.kind == word || t.kind == symbol) &&
-		slices.ContainsFunc(keywords, func(k string) bool { return strings.EqualFold(k, t.text) })
+		slices.ContainsFunc(keywords, func(k string) bool { return SameName(k, t.text) })
 }
 
 func (t token) isName() bool { return t.kind == word || t.kind == quoted }
