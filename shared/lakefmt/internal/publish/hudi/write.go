@@ -2,6 +2,7 @@ package hudi
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -55,9 +56,11 @@ func prepareWrite(ctx context.Context, job *publish.Job) ([]byte, error) {
 	for i, file := range job.Files {
 		tasks = append(tasks, func(ctx context.Context) error { return writeDataFile(ctx, job, file, content, &commit.Stats[i]) })
 	}
-	for key, body := range fixtures(job) {
+	// In order, so that a simulated run repeats when there are more tasks than may run at once.
+	objects := fixtures(job)
+	for _, key := range slices.Sorted(maps.Keys(objects)) {
 		tasks = append(tasks, func(ctx context.Context) error {
-			_, err := job.Create(ctx, key, body)
+			_, err := job.Create(ctx, key, objects[key])
 			return err
 		})
 	}
