@@ -168,8 +168,8 @@ func (r *awkwardRun) addCPU() error {
 		return err
 	}
 	const userField, tick = 13, 10 * time.Millisecond
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[userField:], " "), &user, &system)
-	r.cpu += (user + system) * tick
+	r.cpu += time.Duration(user+system) * tick
 	return err
 }

@@ -73,8 +73,11 @@ func (r *awkwardRun) largestBodies(times, rowSize int) {
 		_, _ = w.Write(bytes.Repeat([]byte("{}\n"), r.budget/4/3+1))
 		_ = w.Close()
 		err := r.post(packed.Bytes())
+		if err == nil {
+			return errors.New("a body past the limit is accepted")
+		}
 		if refusal, ok := errors.AsType[*testbed.StatusError](err); !ok || refusal.Status != http.StatusRequestEntityTooLarge {
-			return fmt.Errorf("a body past the limit is answered with: %v", err)
+			return fmt.Errorf("a body past the limit is answered with: %w", err)
 		}
 		return nil
 	})

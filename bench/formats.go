@@ -126,8 +126,8 @@ func tendForAMonth(dir, name string) error {
 	if err != nil {
 		return err
 	}
-	for day := range time.Duration(30) {
-		table, err := testbed.Aged(store, (day+1)*24*time.Hour).Table(name)
+	for day := range 30 {
+		table, err := testbed.Aged(store, time.Duration(day+1)*24*time.Hour).Table(name)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/cdclake/cdclake/internal/testbed"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -52,8 +53,8 @@ func (tb table) cluster(t *testing.T) {
 func (tb *table) clean(t *testing.T) {
 	t.Helper()
 	var tasks []string
-	for hour := range time.Duration(4) {
-		tasks = append(tasks, tb.tendLater(t, (30*24+hour)*time.Hour, (*lake.Table).Clean)...)
+	for hour := range 4 {
+		tasks = append(tasks, tb.tendLater(t, time.Duration(30*24+hour)*time.Hour, (*lake.Table).Clean)...)
 	}
 	if !slices.Contains(tasks, "sweep") {
 		t.Fatalf("nothing was deleted: the tasks were %v", tasks)
@@ -174,23 +175,7 @@ func TestViewsWhileAWriterRuns(t *testing.T) {
 			columns, done := tb.view(t).Schema(), make(chan struct{})
 			go func() {
 				defer close(done)
-				eachWay(t, "during writes", allWays, func(w way) error {
-					for seen, last := 0, 0; seen < 3; {
-						got, err := tb.readView(w, columns, testbed.ViewQuery{})
-						if err != nil {
-							return err
-						}
-						found, _ := committed.Load(fmt.Sprint(sorted(got)))
-						n, ok := found.(int)
-						if !ok || n < last {
-							return fmt.Errorf("after the rows of round %d come those of round %v: %v", last, found, sorted(got))
-						}
-						if n > last {
-							seen, last = seen+1, n
-						}
-					}
-					return nil
-				})
+				eachWay(t, "during writes", allWays, func(w way) error { return tb.followRounds(w, columns, &committed) })
 			}()
 			defer func() { <-done }()
 			for n := 1; ; n++ {
@@ -209,4 +194,23 @@ func TestViewsWhileAWriterRuns(t *testing.T) {
 			}
 		})
 	}
+}
+
+// followRounds reads until it has seen the table change three times. Each answer must be a committed state, and no older than the last.
+func (tb table) followRounds(w way, columns *schema.Schema, committed *sync.Map) error {
+	for seen, last := 0, 0; seen < 3; {
+		got, err := tb.readView(w, columns, testbed.ViewQuery{})
+		if err != nil {
+			return err
+		}
+		found, _ := committed.Load(fmt.Sprint(sorted(got)))
+		n, ok := found.(int)
+		if !ok || n < last {
+			return fmt.Errorf("after the rows of round %d come those of round %v: %v", last, found, sorted(got))
+		}
+		if n > last {
+			seen, last = seen+1, n
+		}
+	}
+	return nil
 }

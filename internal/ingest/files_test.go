@@ -244,13 +244,13 @@ func TestOurExportsLoadBack(t *testing.T) {
 	const columns = `columns: {i: int, f: float, d: double, m: "decimal(30,4)", b: bytes, day: date, clock: time, at: timestamp, tz: timestamptz,
 		j: json, s: string, list: "array<decimal(4,1)>", clocks: "array<time>", docs: "array<json>"}`
 	f := newFixture(t, "{defaults: {key: [id]}, tables: {t: {"+columns+"}, csv: {"+columns+"}, raw: {"+columns+"}}}", ingest.Options{})
-	rows := `{"id":1,"ok":true,"i":-1,"f":0.1,"d":1e300,"m":"-12345678901234567890.1234","b":"+/8=","day":"-0044-03-15","clock":"-838:59:59",
+	rows := []byte(`{"id":1,"ok":true,"i":-1,"f":0.1,"d":1e300,"m":"-12345678901234567890.1234","b":"+/8=","day":"-0044-03-15","clock":"-838:59:59",
 		"at":"9999-12-31T23:59:59.999999","tz":"1969-12-31T23:59:59.5Z","j":{"a":[1,"="]},"s":"","list":[1.5,null],"clocks":["25:00:00"],"docs":[{},"x"],"none":null}
-		{"id":2,"f":"NaN","d":"-Infinity","day":"infinity","at":"-infinity","b":"","j":"text","list":[]} {"id":3,"j":-1}`
+		{"id":2,"f":"NaN","d":"-Infinity","day":"infinity","at":"-infinity","b":"","j":"text","list":[]} {"id":3,"j":-1}`)
 	for i, text := range []string{"=1", "'=1", "''-", " a ", "a\r\nb", `"`, "NULL", `="x"`, "007", "\x00", "1,5"} {
-		rows += fmt.Sprintf("\n"+`{"id":%d,"s":%s}`, 10+i, strings.Replace(fmt.Sprintf("%q", text), `\x00`, `\u0000`, 1))
+		rows = fmt.Appendf(rows, "\n"+`{"id":%d,"s":%s}`, 10+i, strings.Replace(fmt.Sprintf("%q", text), `\x00`, `\u0000`, 1))
 	}
-	f.mustPost(ingest.Request{Table: "t", Input: "rows"}, []byte(rows))
+	f.mustPost(ingest.Request{Table: "t", Input: "rows"}, rows)
 	for table, file := range map[string]string{"csv": f.export("t", "csv", false), "raw": f.export("t", "csv", true), "parquet": f.export("t", "parquet", false)} {
 		_, err := f.loadFiles(ingest.Request{Table: table}, tabular.Options{Raw: table == "raw"}, file)
 		f.check(err)

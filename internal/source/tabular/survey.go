@@ -177,9 +177,10 @@ func (s *survey) seeNumber(r *numbers, text string, c cell) {
 	if n.scale > 0 {
 		r.marked.keepFirst(c)
 	}
-	if n.separator == '.' || n.separator == ',' {
+	switch n.separator {
+	case '.', ',':
 		r.grouped.keepFirst(c)
-	} else if n.separator == ' ' {
+	case ' ':
 		r.spaced = true
 	}
 	if n.exponent && roundedInteger.MatchString(text) {

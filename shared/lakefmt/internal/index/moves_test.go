@@ -18,17 +18,17 @@ import (
 // Writes, moves and merges of the newest runs come in any order. Rewrites overlap, so a later move may have an earlier basis.
 func TestMovesChangeOnlyTheGroupsOfUnchangedRows(t *testing.T) {
 	keys := [][]byte{[]byte("1"), []byte("2"), []byte("3"), []byte("10"), []byte("11")}
+	must := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
 	for seed := range uint64(30) {
 		rng := rand.New(rand.NewPCG(seed, 7))
 		blobs := blob.NewStore(memory.New(nil), blob.Caches{Objects: cache.NewObjects(nil, 1<<20)}, time.Minute, rng.Uint64)
 		var runs []Run
 		// placed is when a key last got its group from a move. No other rewrite can have had it as an input before that.
 		model, placed := map[string]State{}, map[string]lakefmt.Instant{}
-		must := func(err error) {
-			if err != nil {
-				t.Fatal(err)
-			}
-		}
 		for now := lakefmt.Instant(10); now < 50; now++ {
 			b, kind, basis := NewBuilder(16), rng.IntN(3), now-1-lakefmt.Instant(rng.IntN(6))
 			for _, key := range keys {
@@ -65,15 +65,14 @@ func TestMovesChangeOnlyTheGroupsOfUnchangedRows(t *testing.T) {
 				shard.Ref = ref
 				runs = append(runs, Run{Instant: now, Shards: []Shard{shard}})
 			}
-			if err := compareAll(t, blobs, runs, keys, model); err != nil {
-				t.Fatalf("seed %d, at %d: %v", seed, now, err)
-			}
+			compareAll(t, fmt.Sprintf("seed %d, at %d", seed, now), blobs, runs, keys, model)
 		}
 	}
 }
 
 // compareAll holds both a lookup and a scan to a model.
-func compareAll(t *testing.T, blobs *blob.Store, runs []Run, keys [][]byte, model map[string]State) error {
+func compareAll(t *testing.T, when string, blobs *blob.Store, runs []Run, keys [][]byte, model map[string]State) {
+	t.Helper()
 	expect := func(item *Item) error {
 		if want := model[string(item.Key)]; fmt.Sprint(item.State) != fmt.Sprint(want) {
 			return fmt.Errorf("key %s has %+v, want %+v", item.Key, item.State, want)
@@ -81,5 +80,7 @@ func compareAll(t *testing.T, blobs *blob.Store, runs []Run, keys [][]byte, mode
 		return nil
 	}
 	found, err := Find(t.Context(), blobs, runs, keys)
-	return errors.Join(err, stream.Each(stream.Values(found), expect), stream.Each(Scan(t.Context(), blobs, runs), expect))
+	if err := errors.Join(err, stream.Each(stream.Values(found), expect), stream.Each(Scan(t.Context(), blobs, runs), expect)); err != nil {
+		t.Fatalf("%s: %v", when, err)
+	}
 }

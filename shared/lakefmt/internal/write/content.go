@@ -124,13 +124,13 @@ func asFrames(pieces [][]changeset.Change, encode func([]changeset.Change, *spar
 		loan  *spare.Loan
 	}
 	weight := func(piece []changeset.Change) int64 { return 2 * int64(changeset.Size(piece, changeset.Images{})) }
-	load := func(_ context.Context, piece []changeset.Change) (encoded, error) {
-		loan := new(spare.Loan)
-		payload := encode(piece, loan)
-		return encoded{frame.Append(spare.Bytes.Make(loan, frame.MaxSize(len(payload)))[:0], frame.Fast, payload), loan}, nil
-	}
 	return func(ctx context.Context, out *stream.Buffer) error {
-		return stream.Each(stream.Abreast(ctx, pieces, weight, load), func(e encoded) error {
+		frames := stream.Abreast(ctx, pieces, weight, func(_ context.Context, piece []changeset.Change) (encoded, error) {
+			loan := new(spare.Loan)
+			payload := encode(piece, loan)
+			return encoded{frame.Append(spare.Bytes.Make(loan, frame.MaxSize(len(payload)))[:0], frame.Fast, payload), loan}, nil
+		})
+		return stream.Each(frames, func(e encoded) error {
 			out.Add(e.frame)
 			e.loan.Return()
 			return nil
