@@ -12,7 +12,7 @@ x-function: &function
   volumes: [/tmp, ./deploy/compose/tables.yml:/etc/cdclake/tables.yml:ro]
   depends_on:
     bucket: {condition: service_completed_successfully}
-  environment:
+  environment: &environment
     LAKE_URL: s3://lake/cdc
     LAKE_TABLES: /etc/cdclake/tables.yml
     LAKE_READ_TOKEN: ${LAKE_READ_TOKEN:-demo-read}
@@ -130,6 +130,10 @@ services:
   cdc-sql:
     <<: *function
     build: {<<: *build, args: {SOURCE: ., FUNCTION: cdc-sql, CGO_ENABLED: "1", TAGS: sql}}
+  cdc-sync:
+    <<: *function
+    build: {<<: *build, args: {SOURCE: ., FUNCTION: cdc-sync}}
+    environment: {<<: *environment, LAKE_SOURCE_URL: "postgres://postgres:postgres@postgres/shop"}
 
   # OpenFaaS does not run under Compose. These two stand in for its gateway's paths and its cron connector.
   gateway:

@@ -102,3 +102,20 @@ functions:
     limits: {memory: 2Gi}
     readonly_root_filesystem: true
     environment: *environment
+
+  # If your changes come only through Kafka, remove this function. It needs the secret lake-source-url.
+  cdc-sync:
+    lang: lake-go
+    handler: ./functions/cdc-sync
+    image: ${REGISTRY:-localhost:5000}/cdc-sync:latest
+    build_args: {FUNCTION: cdc-sync}
+    annotations:
+      topic: cron-function
+      schedule: "* * * * *"
+      com.openfaas.ready.http.path: /_/ready
+    labels: *single
+    secrets: [s3-access-key, s3-secret-key, lake-write-token, lake-read-token, lake-source-url]
+    requests: {memory: 256Mi, cpu: 100m}
+    limits: {memory: 1Gi}
+    readonly_root_filesystem: true
+    environment: *environment

@@ -27,7 +27,7 @@ const (
 	secret = "not-so-secret"
 )
 
-// TestEachFunctionBuildsAndAnswers takes one row through all five, in the order of this list.
+// TestEachFunctionBuildsAndAnswers takes one row through the functions, in the order of this list.
 func TestEachFunctionBuildsAndAnswers(t *testing.T) {
 	s, modules := readStack(t, map[string]string{"LAKE_URL": t.TempDir()}), t.TempDir()
 	for _, c := range []struct{ name, method, path, body, want string }{
@@ -36,6 +36,8 @@ func TestEachFunctionBuildsAndAnswers(t *testing.T) {
 		{"cleaner", http.MethodPost, "/", "", `"orders"`},
 		{"cdc-query", http.MethodGet, "/rows?table=orders", "", `"status":"new"`},
 		{"cdc-sql", http.MethodPost, "/", "SELECT sum(order_id) * 6 AS answer FROM orders", `"answer":42`},
+		// Its secret is no URL, which shows that it reads that, and does not repeat it.
+		{"cdc-sync", http.MethodPost, "/", "", `"the source's URL cannot be read`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := s.Functions[c.name]
@@ -55,7 +57,7 @@ func TestEachFunctionBuildsAndAnswers(t *testing.T) {
 			// The watchdog passes SIGTERM on at once, and goes on passing calls.
 			check(t, syscall.Kill(process.Pid(), syscall.SIGTERM))
 			check(t, process.Await(func() bool { return !testbed.Answers(url + "/readyz")() }))
-			if status, body := call(t, c.method, url+c.path, c.body, "lake-write-token-"+secret); status != http.StatusOK || !strings.Contains(body, c.want) {
+			if status, body := call(t, c.method, url+c.path, c.body, "lake-write-token-"+secret); (status == http.StatusOK) == (c.name == "cdc-sync") || !strings.Contains(body, c.want) {
 				t.Errorf("got %d %s, want %s in it", status, body, c.want)
 			}
 			if strings.Contains(process.Log(), secret) {

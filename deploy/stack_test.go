@@ -94,7 +94,7 @@ func TestTheAnnotatedTopicHasItsTable(t *testing.T) {
 // The cron connector skips a schedule that it cannot parse, in silence.
 func TestComposeRunsTheStacksSchedules(t *testing.T) {
 	crontab, functions := read(t, "deploy/compose/crontab"), readStack(t, nil).Functions
-	for _, name := range []string{"compactor", "cleaner", "cdc-sql"} {
+	for _, name := range []string{"compactor", "cleaner", "cdc-sql", "cdc-sync"} {
 		topic, schedule := functions[name].Annotations["topic"], functions[name].Annotations["schedule"]
 		line := fmt.Sprintf("\n%s wget -qO- --post-data= http://gateway:8080/function/%s\n", schedule, name)
 		if topic != "cron-function" || len(strings.Fields(schedule)) != 5 || !strings.Contains("\n"+crontab, line) {

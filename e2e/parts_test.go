@@ -7,16 +7,13 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -77,33 +74,11 @@ func shipped(name string) string { return filepath.Join(testbed.Root(), "deploy"
 
 // startPostgres returns the address of a server with the orders table that a script makes.
 func (w world) startPostgres(script string) string {
-	const nobody = 65534
-	bin := must(filepath.EvalSymlinks(filepath.Join(must(testbed.Part("postgres"))(w), "bin")))(w)
-	data := must(os.MkdirTemp("", "cdclake-postgres-"))(w) // Another user cannot enter the test's own folder.
-	w.Cleanup(func() { _ = os.RemoveAll(data) })
-	command := func(program string, args ...string) *exec.Cmd {
-		cmd := testbed.Command(nil, filepath.Join(bin, program), append(args, "-D", data)...)
-		cmd.Dir = data
-		if os.Geteuid() == 0 {
-			w.check(os.Chown(data, nobody, nobody))
-			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		}
-		return cmd
-	}
-	w.run(command("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync"))
-	address := must(testbed.FreeAddress())(w)
-	host, port, _ := net.SplitHostPort(address)
-	server := w.start(command("postgres", "-h", host, "-p", port, "-k", "", "--wal_level=logical", "--deadlock_timeout=20ms"))
-	w.Cleanup(server.Stop) // A kill would leave its shared memory behind.
-	w.check(server.Await(func() bool {
-		conn, err := pgx.Connect(w.Context(), postgresURL(address))
-		return err == nil && conn.Close(w.Context()) == nil
-	}))
-	w.run(testbed.Command(nil, filepath.Join(bin, "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1",
-		"--file="+script, postgresURL(address)))
-	w.run(testbed.Command(nil, filepath.Join(bin, "pgbench"), "--no-vacuum", "--transactions=50",
-		"--file="+shipped("compose/traffic.sql"), postgresURL(address)))
-	return address
+	server := must(testbed.StartPostgres("postgres", "deadlock_timeout=20ms"))(w)
+	w.Cleanup(func() { w.check(server.Close()) })
+	w.run(server.Client("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file="+script, server.URL("postgres")))
+	w.run(server.Client("pgbench", "--no-vacuum", "--transactions=50", "--file="+shipped("compose/traffic.sql"), server.URL("postgres")))
+	return server.Address
 }
 
 func postgresURL(address string) string {

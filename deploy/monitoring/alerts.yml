@@ -29,6 +29,17 @@ groups:
           summary: "{{ $labels.table }} is {{ $value | humanizeDuration }} behind its database"
           description: If Kafka lag is high, add connectors and ingestor replicas. If not, look at Debezium.
 
+      - alert: CdclakeWALHeld
+        # Only a running sync measures its slot, so a silent one counts too.
+        expr: |
+          max by (source) (cdclake_source_wal_held_bytes) > 4 * 1024 ^ 3
+          or time() - max by (source) (cdclake_source_seen_timestamp_seconds) > 1800
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The slot of {{ $labels.source }} holds back WAL, which can fill its server's disk"
+          description: Run `cdclake status`. Start the sync, or end it for good with `cdclake sync --remove`.
+
       - alert: CdclakePublishingBehind
         expr: |
           max by (table, format) (cdclake_table_publish_behind_seconds)

@@ -17,7 +17,7 @@ func TestUpdatesOfALargeRowAreRefusedAsABodyAndDrainFromTheSpool(t *testing.T) {
 	const event = `{"op":"u","after":{"id":1,"n":%d,"doc":%q},"source":{"connector":"postgresql","lsn":%[1]d}}`
 	apptest.Call(t, h, "POST /?table=t", fmt.Sprintf(event, 1, strings.Repeat("x", 200_000))).Expect(http.StatusOK)
 	var updates []string
-	for offset := range 40 {
+	for offset := range 120 {
 		updates = append(updates, fmt.Sprintf(event, offset+2, "__debezium_unavailable_value"))
 		apptest.Call(t, h, "POST /?table=t", updates[offset], record("t", offset)...).Expect(http.StatusAccepted)
 	}

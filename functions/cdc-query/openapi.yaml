@@ -365,7 +365,7 @@ components:
 
   schemas:
     Instant: {type: string, pattern: "^[0-9]{17}$", description: yyyyMMddHHmmssSSS in UTC., example: "20261225101500123"}
-    Bound: {type: string, description: "An instant, an RFC 3339 time, a date, an age such as 2h, earliest or latest."}
+    Bound: {type: string, description: "An instant, an RFC 3339 time, a date, an age such as 2h, earliest, latest, cut or cut:NUMBER."}
     Count: {type: integer, format: int64}
     Names: {type: array, items: {type: string}}
     Row: {type: object, nullable: true, additionalProperties: true, description: Columns by name.}
@@ -561,7 +561,7 @@ components:
 
     Status:
       type: object
-      required: [healthy, tables, spool, lags, warnings]
+      required: [healthy, tables, spool, lags, sources, warnings]
       properties:
         healthy: {type: boolean}
         tables: {type: array, items: {$ref: "#/components/schemas/TableStatus"}}
@@ -579,6 +579,26 @@ components:
               seconds: {type: number}
               error: {type: string}
               reported: {type: string, format: date-time}
+        sources:
+          type: array
+          description: The databases that a sync reads, as it last saw them.
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              cut: {type: integer, description: "The newest cut's number, for the bound `cut:NUMBER`."}
+              position: {type: string}
+              tables: {type: array, items: {type: string}}
+              seen: {type: string, format: date-time}
+              once: {type: boolean}
+              removed: {type: boolean}
+              lag_seconds: {type: number}
+              wal_held_bytes: {type: integer}
+              error: {type: string}
+              copies: {type: array, items: {type: object, properties: {table: {type: string}, rows: {type: integer}, estimate: {type: integer}}}}
+              notes:
+                type: array
+                items: {type: object, properties: {table: {type: string}, code: {type: string}, message: {type: string}, advice: {type: boolean}}}
 
     TableStatus:
       type: object

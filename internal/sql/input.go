@@ -124,11 +124,21 @@ func (x *evaluation) openRows(ctx context.Context, in *input, at []argument) (sr
 	if t.Written && x.statement.Inserts {
 		t.Query.Keys = [][]string{} // apply loads the rows that the new ones clash with
 	}
-	if len(at) > 0 {
+	switch {
+	case len(at) > 0:
 		_, oldest := in.view.Earliest()
-		if t.Query.AsOf, err = at[0].instant(ctx, "AT", in.view, oldest); err != nil {
+		if t.Query.AsOf, err = x.instant(ctx, at[0], "AT", in, oldest); err != nil {
 			return src, err
 		}
+	case !t.Written:
+		moment, err := x.moment(ctx, in.table, in.view)
+		if err != nil {
+			return src, err
+		}
+		if len(moment.Others) > 0 {
+			return source.Amended(ctx, in.view, moment.AsOf, moment.Others)
+		}
+		t.Query.AsOf = moment.AsOf.Bound()
 	}
 	in.ref.Table = t
 	return source.Table(in.view, &t.Query), nil
@@ -156,10 +166,10 @@ func (x *evaluation) openChanges(ctx context.Context, in *input, arguments []arg
 		return src, err
 	}
 	oldest, _ := in.view.Earliest()
-	if q.After, err = arguments[1].instant(ctx, "from", in.view, oldest); err != nil {
+	if q.After, err = x.instant(ctx, arguments[1], "from", in, oldest); err != nil {
 		return src, err
 	}
-	if q.Through, err = arguments[2].instant(ctx, "to", in.view, oldest); err != nil {
+	if q.Through, err = x.instant(ctx, arguments[2], "to", in, oldest); err != nil {
 		return src, err
 	}
 	if q.Through < oldest {
@@ -197,12 +207,12 @@ func (x *evaluation) arguments(ctx context.Context, ref *plan.Ref) ([]argument, 
 }
 
 // instant reads a bound of a range as the query API does, or failing that as an SQL time.
-func (a argument) instant(ctx context.Context, name string, view *lake.View, oldest lakefmt.Instant) (lakefmt.Instant, error) {
-	bound, err := query.ParseBound(name, a.text, oldest)
+func (x *evaluation) instant(ctx context.Context, a argument, name string, in *input, oldest lakefmt.Instant) (lakefmt.Instant, error) {
+	bound, err := query.Bounds{Lake: x.replica.Lake, Table: in.table, View: in.view}.Parse(ctx, name, a.text, oldest)
 	if millis, isTime := a.millis.(int64); err != nil && isTime {
 		bound = max(lakefmt.Instant(millis), lakefmt.Beginning)
 	} else if err != nil {
 		return 0, err
 	}
-	return view.Resolve(ctx, bound)
+	return in.view.Resolve(ctx, bound)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/nearmatch"
+	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -21,6 +22,7 @@ type snapshot struct {
 	replica *app.App
 	views   map[string]*lake.View
 	catalog *catalog.Catalog
+	cuts    cut.Reader
 	// running is set while a stream's statement runs. step then replaces the rows of the stream's scan.
 	running *catalog.Stream
 	step    *stream.Step
@@ -29,7 +31,7 @@ type snapshot struct {
 }
 
 func newSnapshot(a *app.App) *snapshot {
-	return &snapshot{replica: a, views: map[string]*lake.View{}}
+	return &snapshot{replica: a, views: map[string]*lake.View{}, cuts: cut.Reader{Store: a.Lake.Store()}}
 }
 
 func (s *snapshot) loadCatalog(ctx context.Context) (err error) {
@@ -100,11 +102,27 @@ func (s *snapshot) exactView(ctx context.Context, name string) (*lake.View, erro
 	if err != nil {
 		return nil, err
 	}
+	newest, err := s.cuts.Newest(ctx, view)
+	if err == nil && newest != nil && newest.Tables[name] > view.Instant() {
+		view, err = currentView(ctx, s.replica.Lake, name) // The cut was stored after the first look.
+	}
+	if err != nil {
+		return nil, err
+	}
 	if len(view.Schema().Columns) == 0 {
 		return nil, lakefmt.Errorf(lakefmt.ErrConflict, "table %s has had no row yet, so it has no columns: see its dead letters", name)
 	}
 	s.views[name] = view
 	return view, nil
+}
+
+// moment places a table at its source's newest cut. A stream takes each change once, so what it joins to them must not be older.
+func (s *snapshot) moment(ctx context.Context, name string, view *lake.View) (cut.Moment, error) {
+	newest, err := s.cuts.Newest(ctx, view)
+	if err != nil || s.running != nil {
+		return cut.Moment{AsOf: lakefmt.Latest}, err
+	}
+	return newest.Of(ctx, name, view)
 }
 
 func currentView(ctx context.Context, l *lake.Lake, name string) (*lake.View, error) {

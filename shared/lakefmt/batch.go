@@ -44,6 +44,17 @@ type Batch struct {
 	IfUnchangedSince *Instant
 	// Mark, if set, moves a named value in the same commit.
 	Mark *Mark
+	// Pin, if set, moves a pin in the same commit.
+	Pin *Pin
+	// SkipIncomplete counts an update as Absent if it has unavailable values and the table lacks its row.
+	// It is for a writer that is still copying the table, and will bring the whole row.
+	SkipIncomplete bool
+}
+
+// Pin makes the cleaner keep the rows as of an instant, and the changes since, whatever the retention. Latest removes it.
+type Pin struct {
+	Name string
+	At   Instant
 }
 
 // Mark is a compare-and-set of a value that the table keeps for a writer, such as

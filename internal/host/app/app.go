@@ -51,6 +51,8 @@ type App struct {
 
 	// written holds the names of the tables that took a batch from this process.
 	written sync.Map
+	// observe is told of each such batch.
+	observe func(table string, result lakefmt.Result)
 }
 
 // Options replaces some parts of an [App]. The zero value is ready for use.
@@ -87,14 +89,15 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	}
 	a.Catalog = catalog.NewReader(opts.Store)
 	count := countBatches(a.Metrics)
+	a.observe = func(table string, result lakefmt.Result) {
+		count(table, result)
+		a.Wrote(table)
+	}
 	a.Lake = lake.Open(opts.Store, lakeOptions)
 	watchMemory(a.Metrics, a.Lake.Account())
 	a.Ingest, err = ingest.New(a.Lake, ingest.Options{
 		Tables: a.Tables, Memory: s.Memory, Registry: string(s.Registry), Placeholder: s.Placeholder, UnchangedHeader: s.UnchangedHeader,
-		Observe: func(table string, result lakefmt.Result) {
-			count(table, result)
-			a.Wrote(table)
-		},
+		Observe: a.observe,
 	})
 	if err != nil {
 		return nil, err

@@ -58,8 +58,9 @@ func Main() int {
 func (c *console) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cdclake",
-		Short: "Turn Debezium change events into Apache Hudi tables, and read every change",
+		Short: "Turn a database's changes into Hudi, Iceberg and Delta tables, and read every change",
 		Example: `  cdclake demo
+  cdclake sync postgres://app@localhost/shop
   cdclake ingest orders events.jsonl
   cdclake changes orders --from 2h
   cdclake serve --lake s3://bucket/lake`,
@@ -80,11 +81,7 @@ func (c *console) root() *cobra.Command {
 
 	group(root, "Start here", []*cobra.Command{c.demoVerb()})
 	group(root, "Write", []*cobra.Command{
-		c.ingestVerb(),
-
-		c.connectVerb(),
-
-		c.serveVerb(),
+		c.syncVerb(), c.ingestVerb(), c.connectVerb(), c.serveVerb(),
 	})
 	group(root, "Read", []*cobra.Command{
 		c.changesVerb(), c.rowsVerb(), c.timelineVerb(), c.tablesVerb(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -11,8 +12,10 @@ import (
 	ingestor "github.com/cdclake/cdclake/functions/cdc-ingestor"
 	cdcquery "github.com/cdclake/cdclake/functions/cdc-query"
 	cdcsql "github.com/cdclake/cdclake/functions/cdc-sql"
+	cdcsync "github.com/cdclake/cdclake/functions/cdc-sync"
 	"github.com/cdclake/cdclake/functions/cleaner"
 	"github.com/cdclake/cdclake/functions/compactor"
+	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/host/server"
 )
@@ -35,38 +38,55 @@ On any address but a loopback one it needs a token, or LAKE_AUTH=none.`,
 	return cmd
 }
 
+// functions are those that every installation has. A sync is either cdc-sync or the verb.
+var functions = []server.Function{ingestor.Function, cdcquery.Function, cdcsql.Function, compactor.Function, cleaner.Function}
+
 func (c *console) serve(ctx context.Context, address string, cron bool) error {
 	a, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	gateway, err := server.Gateway(a, ingestor.Function, cdcquery.Function, cdcsql.Function, compactor.Function, cleaner.Function)
+	mounted := functions
+	if a.Settings.Source.URL != "" {
+		mounted = append(slices.Clip(mounted), cdcsync.Function)
+	}
+	serve, err := listen(a, address, cron, mounted...)
 	if err != nil {
 		return err
 	}
+	return serve(ctx)
+}
+
+// listen takes an address, and returns the function that serves on it until its context is done.
+func listen(a *app.App, address string, cron bool, mounted ...server.Function) (func(context.Context) error, error) {
+	gateway, err := server.Gateway(a, mounted...)
+	if err != nil {
+		return nil, err
+	}
 	tcp, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
-		return fmt.Errorf("--listen: %w: write an address such as 127.0.0.1:8080", err)
+		return nil, fmt.Errorf("--listen: %w: write an address such as 127.0.0.1:8080", err)
 	}
 	if err := server.RequireToken(a.Settings, httpapi.Read); err != nil {
 		if !tcp.IP.IsLoopback() {
-			return fmt.Errorf("%s is not a loopback address: %w", address, err)
+			return nil, fmt.Errorf("%s is not a loopback address: %w", address, err)
 		}
 		gateway.Handler = httpapi.LocalOnly(gateway.Handler)
 	}
 	listener, err := net.ListenTCP("tcp", tcp)
 	if err != nil {
-		return fmt.Errorf("%w: choose another address with --listen", err)
+		return nil, fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	url := "http://" + listener.Addr().String()
 	a.Log.Info("listening", "address", listener.Addr().String(), "page", url+server.PagePath, "memory", a.Settings.Memory, "disk_cache", a.Settings.DiskCache)
-
-	var schedules sync.WaitGroup
-	defer schedules.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	if cron {
-		schedules.Go(func() { gateway.RunSchedules(ctx) })
-	}
-	return gateway.Serve(ctx, listener)
+	return func(ctx context.Context) error {
+		var schedules sync.WaitGroup
+		defer schedules.Wait()
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		if cron {
+			schedules.Go(func() { gateway.RunSchedules(ctx) })
+		}
+		return gateway.Serve(ctx, listener)
+	}, nil
 }

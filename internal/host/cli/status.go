@@ -61,7 +61,7 @@ func (c *console) tellEmptyLake(a *app.App) {
 }
 
 func (c *console) printStatus(report *status.Report, now time.Time) error {
-	var flow, publishing, upkeep, lags [][]string
+	var flow, publishing, upkeep, lags, sources, copies [][]string
 	for _, t := range report.Tables {
 		if t.Version == 0 {
 			continue // unreadable, and a warning says so
@@ -85,11 +85,21 @@ func (c *console) printStatus(report *status.Report, now time.Time) error {
 	for _, lag := range report.Lags {
 		lags = append(lags, []string{lag.Kind, lag.Name, fmt.Sprint(lag.Records), seconds(lag.Seconds)})
 	}
+	for _, s := range report.Sources {
+		sources = append(sources, []string{
+			s.Name, fmt.Sprint(s.Cut), ago(lakefmt.InstantAt(s.Seen), now), seconds(s.LagSeconds), humanize.IBytes(uint64(s.HeldBytes)),
+		})
+		for _, progress := range s.Copies {
+			copies = append(copies, []string{progress.Table, fmt.Sprint(progress.Rows), fmt.Sprint(max(progress.Estimate, progress.Rows))})
+		}
+	}
 	err := errors.Join(
 		c.printSection(flow, "table", "rows", "last commit", "freshness", "changes/s", "replays", "dead letters"),
 		c.printSection(publishing, "table", "format", "published every", "commits behind", "time behind"),
 		c.printSection(upkeep, "table", "files", "groups", "to compact", "expired", "compacted", "cleaned"),
 		c.printSection(lags, "reader", "name", "records behind", "time behind"),
+		c.printSection(sources, "source", "cut", "last read", "time behind", "WAL held"),
+		c.printSection(copies, "copying", "rows", "of about"),
 	)
 	for _, t := range report.Tables {
 		c.printWarnings(t.Table+": ", t.Warnings)

@@ -24,6 +24,7 @@ type Settings struct {
 	S3 s3.Config
 	// Connect is read only by cdclake connect.
 	Connect Connect
+	Source  Source
 	// Lease is zero for the engine's default.
 	Lease time.Duration
 	// Tables is the path of the tables file, or its text.
@@ -88,6 +89,7 @@ func read(r *reader) *Settings {
 		LakeURL:     r.text("LAKE_URL"),
 		S3:          readS3(r),
 		Connect:     readConnect(r),
+		Source:      readSource(r),
 		Lease:       r.duration("LAKE_LEASE", 0, 100*time.Millisecond),
 		Tables:      r.text("LAKE_TABLES"),
 		Shorthand:   readShorthand(r),

@@ -1,12 +1,15 @@
 package query
 
 import (
+	"context"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
 // The bounds that are words.
@@ -18,13 +21,31 @@ const (
 
 var (
 	ageSyntax = regexp.MustCompile(`^(?:([0-9]{1,5})d)?((?:[0-9.]+(?:ms|[hms]))*)$`)
+	cutSyntax = regexp.MustCompile(`^cut(?::([1-9][0-9]{0,17}))?$`)
 	// A plus sign that was not percent-encoded arrives as a space.
 	lostPlus = regexp.MustCompile(` ([0-9]{2}:[0-9]{2})$`)
 )
 
-// ParseBound reads the parameter of that name: an instant, an RFC 3339 time, a date in UTC,
+// Bounds reads the bounds of a query of one table.
+type Bounds struct {
+	Lake  *lake.Lake
+	Table string
+	View  *lake.View
+}
+
+// Parse reads the parameter of that name: "cut" for the newest cut, "cut:" and a cut's number, or a time in any of its forms.
+func (b Bounds) Parse(ctx context.Context, name, text string, oldest lakefmt.Instant) (lakefmt.Instant, error) {
+	match := cutSyntax.FindStringSubmatch(text)
+	if match == nil {
+		return parseTime(name, text, oldest)
+	}
+	number, _ := strconv.ParseUint(match[1], 10, 64) // none is zero
+	return cut.Instant(ctx, b.Lake.Store(), b.Table, b.View, number)
+}
+
+// parseTime reads an instant, an RFC 3339 time, a date in UTC,
 // an age such as 2h, "latest", or "earliest", which stands for oldest.
-func ParseBound(name, text string, oldest lakefmt.Instant) (lakefmt.Instant, error) {
+func parseTime(name, text string, oldest lakefmt.Instant) (lakefmt.Instant, error) {
 	switch text {
 	case earliest:
 		return oldest, nil

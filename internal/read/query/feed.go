@@ -47,6 +47,7 @@ type feedState struct {
 
 // Feed reads a table's changes, one range after another.
 type Feed struct {
+	lake   *lake.Lake
 	table  *lake.Table
 	view   *lake.View
 	format render.Format
@@ -59,7 +60,7 @@ type Feed struct {
 
 // OpenFeed checks a query and ends its range at an existing commit, so that no later one can fall inside it.
 func OpenFeed(ctx context.Context, l *lake.Lake, q FeedQuery) (*Feed, error) {
-	f := &Feed{format: cmp.Or(q.Format, render.Native)}
+	f := &Feed{lake: l, format: cmp.Or(q.Format, render.Native)}
 	var err error
 	if f.table, f.view, err = openAt(ctx, l, q.Cursor, feedKind, q.Table, &f.at, &f.at.After); err != nil {
 		return nil, err

@@ -14,13 +14,13 @@ import (
 func TestAges(t *testing.T) {
 	for text, age := range map[string]time.Duration{"0s": 0, "90s": 90 * time.Second, "1.5h": 90 * time.Minute, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour} {
 		low := lakefmt.InstantAt(time.Now().Add(-age))
-		got, err := ParseBound("from", text, 0)
+		got, err := parseTime("from", text, 0)
 		if err != nil || got < low || got > lakefmt.InstantAt(time.Now().Add(-age)) {
 			t.Errorf("%s: got %s and %v, want about %s", text, got, err, low)
 		}
 	}
 	for _, text := range []string{"", "5", "d", "-2h", "1.2.3h", "2 h", "1798193700123", "+0261225101500123"} {
-		if got, err := ParseBound("from", text, 0); !errors.Is(err, lakefmt.ErrInvalid) {
+		if got, err := parseTime("from", text, 0); !errors.Is(err, lakefmt.ErrInvalid) {
 			t.Errorf("%q: got %s and %v", text, got, err)
 		}
 	}
@@ -95,7 +95,7 @@ func FuzzUsersText(f *testing.F) {
 		{Name: "a", Type: schema.Type{Kind: schema.Decimal, Precision: 38, Scale: 2}}, {Name: "b", Type: schema.Type{Kind: schema.Timestamp}},
 	}}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, asBound := ParseBound("from", text, 0)
+		_, asBound := parseTime("from", text, 0)
 		_, asCursor := decodeCursor(text, feedKind, "t", new(feedState))
 		_, asKey := parseKey(text, []string{"a", "b"}, s)
 		for _, err := range []error{asBound, asCursor, asKey} {

@@ -14,7 +14,7 @@ const maxLast = 100_000
 // locate sets the feed's position and range from the query, or from its cursor.
 func (f *Feed) locate(ctx context.Context, q FeedQuery) (err error) {
 	oldest, _ := f.view.Earliest()
-	if f.until, err = ParseBound("to", cmp.Or(q.To, latest), oldest); err != nil {
+	if f.until, err = f.bounds().Parse(ctx, "to", cmp.Or(q.To, latest), oldest); err != nil {
 		return err
 	}
 	if q.Cursor != "" {
@@ -40,7 +40,7 @@ func (f *Feed) begin(ctx context.Context, q FeedQuery, oldest lakefmt.Instant) e
 		}
 		return err
 	}
-	after, err := ParseBound("from", f.at.From, oldest)
+	after, err := f.bounds().Parse(ctx, "from", f.at.From, oldest)
 	if err != nil {
 		return err
 	}
@@ -130,3 +130,5 @@ func (f *Feed) skipToLast(ctx context.Context, n int64) error {
 	}
 	return nil
 }
+
+func (f *Feed) bounds() Bounds { return Bounds{f.lake, f.Name(), f.view} }

@@ -62,7 +62,7 @@ func OpenScan(ctx context.Context, l *lake.Lake, q ScanQuery) (*Scan, error) {
 	if q.Cursor != "" {
 		err = s.resume(q)
 	} else {
-		err = s.begin(ctx, q)
+		err = s.begin(ctx, l, q)
 	}
 	if err != nil {
 		return nil, err
@@ -77,13 +77,13 @@ func OpenScan(ctx context.Context, l *lake.Lake, q ScanQuery) (*Scan, error) {
 	return s, err
 }
 
-func (s *Scan) begin(ctx context.Context, q ScanQuery) error {
+func (s *Scan) begin(ctx context.Context, l *lake.Lake, q ScanQuery) error {
 	q.AsOf, q.View = cmp.Or(q.AsOf, latest), cmp.Or(q.View, SnapshotView)
 	if q.View != SnapshotView && q.View != ReadOptimizedView {
 		return invalid("view is %.100q: use %s or %s", q.View, SnapshotView, ReadOptimizedView)
 	}
 	_, oldest := s.view.Earliest()
-	bound, err := ParseBound("as_of", q.AsOf, oldest)
+	bound, err := Bounds{l, s.name, s.view}.Parse(ctx, "as_of", q.AsOf, oldest)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func OpenTimeline(ctx context.Context, l *lake.Lake, q TimelineQuery) (*Timeline
 		return t, agree("from", q.From, t.at.From)
 	}
 	t.at.From = cmp.Or(q.From, earliest)
-	t.at.After, err = ParseBound("from", t.at.From, lakefmt.Beginning)
+	t.at.After, err = Bounds{l, t.name, t.view}.Parse(ctx, "from", t.at.From, lakefmt.Beginning)
 	if t.at.After == lakefmt.Latest {
 		t.at.After = t.view.Instant()
 	}

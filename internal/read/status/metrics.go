@@ -55,6 +55,9 @@ var (
 	spoolDepth    = desc("spool_records", "Single Kafka records that are durable and not yet committed.")
 	lagRecords    = desc("lag_records", "What a Kafka partition, spooled topic or stream has left to read.", "kind", "name")
 	lagSeconds    = desc("lag_seconds", "Age of the oldest of what is left to read.", "kind", "name")
+	sourceHeld    = desc("source_wal_held_bytes", "WAL that a source's slot kept on its server, when the sync last looked.", "source")
+	sourceLag     = desc("source_lag_seconds", "Age of what the sync had yet to read then.", "source")
+	sourceSeen    = desc("source_seen_timestamp_seconds", "When that was.", "source")
 )
 
 // Describe implements [prometheus.Collector].
@@ -62,7 +65,7 @@ func (m *Monitor) Describe(descs chan<- *prometheus.Desc) {
 	for _, metric := range tableMetrics {
 		descs <- metric.desc
 	}
-	for _, d := range []*prometheus.Desc{freshness, behindCommits, behindSeconds, readable, warnings, spoolDepth, lagRecords, lagSeconds} {
+	for _, d := range []*prometheus.Desc{freshness, behindCommits, behindSeconds, readable, warnings, spoolDepth, lagRecords, lagSeconds, sourceHeld, sourceLag, sourceSeen} {
 		descs <- d
 	}
 }
@@ -94,6 +97,13 @@ func (m *Monitor) Collect(metrics chan<- prometheus.Metric) {
 	for _, lag := range report.Lags {
 		set(lagRecords, float64(lag.Records), lag.Kind, lag.Name)
 		set(lagSeconds, lag.Seconds, lag.Kind, lag.Name)
+	}
+	for _, s := range report.Sources {
+		if !s.Removed {
+			set(sourceHeld, float64(s.HeldBytes), s.Name)
+			set(sourceLag, s.LagSeconds, s.Name)
+			set(sourceSeen, float64(s.Seen.Unix()), s.Name)
+		}
 	}
 	for _, t := range report.Tables {
 		setWarnings(t.Table, t.Warnings)

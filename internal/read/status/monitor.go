@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/internal/fanout"
 	"github.com/cdclake/cdclake/internal/ingest/spool"
 	"github.com/cdclake/cdclake/internal/nearmatch"
+	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
@@ -44,8 +45,9 @@ type Monitor struct {
 
 // backlog is what the lake's readers have left to read.
 type backlog struct {
-	lags  []Lag
-	spool Spool
+	lags    []Lag
+	spool   Spool
+	sources []Source
 }
 
 // Report measures one table, or all if table is "". It never writes. A table that cannot be read is a warning,
@@ -97,7 +99,8 @@ func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Repor
 	for _, lag := range report.Lags {
 		report.Warnings = append(report.Warnings, lagWarnings(lag, m.Now())...)
 	}
-	report.Healthy = len(report.Warnings) == 0 && !slices.ContainsFunc(tables, func(t Table) bool { return !t.Healthy })
+	report.addSources(left.sources, table != "", m.Now())
+	report.Healthy = onlyAdvice(report.Warnings) && !slices.ContainsFunc(tables, func(t Table) bool { return !t.Healthy })
 	return report, ctx.Err()
 }
 
@@ -142,6 +145,7 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 	now := m.Now()
 	t := Table{Table: name, Status: view.Status(), PublishEverySeconds: view.Config().Publish.Interval().Seconds()}
 	t.topic, _, _ = strings.Cut(view.Config().Source, " (")
+	t.source, _ = cut.ParseLabel(view.Config().Source)
 	for _, format := range t.Status.Publishing {
 		p := Publishing{PublishStatus: format}
 		if p.Behind > 0 {
@@ -168,8 +172,12 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 		t.ChangesPerSecond /= rateWindow.Seconds()
 	}
 	t.Warnings = tableWarnings(&t, view.Config(), now)
-	t.Healthy = !slices.ContainsFunc(t.Warnings, func(w Warning) bool { return !w.Advice })
+	t.Healthy = onlyAdvice(t.Warnings)
 	return t, nil
+}
+
+func onlyAdvice(warnings []Warning) bool {
+	return !slices.ContainsFunc(warnings, func(w Warning) bool { return !w.Advice })
 }
 
 // measureBacklog returns what it can, whatever else fails.
@@ -184,6 +192,8 @@ func (m *Monitor) measureBacklog(ctx context.Context) (left backlog, _ error) {
 		}
 	}
 	topics, err := m.Spool.Backlogs(ctx)
+	failures = errors.Join(failures, err)
+	left.sources, err = m.readSources(ctx)
 	failures = errors.Join(failures, err)
 	for _, topic := range topics {
 		age := secondsSince(topic.Oldest, m.Now())

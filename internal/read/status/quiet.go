@@ -79,5 +79,5 @@ func quietTable(before, after Table) bool {
 }
 
 func quietBacklog(before, after backlog) bool {
-	return slices.Equal(before.lags, after.lags) && !slices.ContainsFunc(after.lags, func(lag Lag) bool { return !lag.caughtUp() })
+	return len(after.sources) == 0 && slices.Equal(before.lags, after.lags) && !slices.ContainsFunc(after.lags, func(lag Lag) bool { return !lag.caughtUp() })
 }

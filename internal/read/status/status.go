@@ -16,6 +16,8 @@ type Report struct {
 	// Spool counts the single Kafka records that are durable and not yet committed.
 	Spool Spool `json:"spool"`
 	Lags  []Lag `json:"lags"`
+	// Sources are the databases that cdclake sync reads.
+	Sources []Source `json:"sources"`
 	// Warnings are those that belong to no table.
 	Warnings []Warning `json:"warnings"`
 }
@@ -39,8 +41,8 @@ type Table struct {
 
 	// recentCommits counts those of the last minute that changed rows.
 	recentCommits int
-	// topic is set if the table is named after it.
-	topic string
+	// topic is set if the table is named after it, and source if a sync feeds it.
+	topic, source string
 }
 
 // Publishing says how far one format is behind its table.

@@ -18,7 +18,7 @@ const (
 // temporal reads a Date, Time or Timestamp from a number in the codec's unit, or from ISO 8601.
 func (c *Codec) temporal(t *schema.Type, v jsontape.Value) (int64, error) {
 	if v.Kind() == jsontape.String {
-		if n, ok := parseISO(t.Kind, v.Text()); ok {
+		if n, ok := ParseISO(t.Kind, v.Text()); ok {
 			return n, nil
 		}
 		return 0, fmt.Errorf("%s is not a %s in ISO 8601, to the microsecond", v, t)
@@ -100,10 +100,10 @@ func (c *Codec) Unit() string {
 // InferTime returns the codec for a string that holds a date or a timestamp in ISO 8601.
 func InferTime(text []byte) (Codec, bool) {
 	t := schema.Type{Kind: schema.Date}
-	_, ok := parseISO(t.Kind, text)
+	_, ok := ParseISO(t.Kind, text)
 	if !ok {
 		t.Kind = schema.Timestamp
-		_, ok = parseISO(t.Kind, text)
+		_, ok = ParseISO(t.Kind, text)
 		t.Zoned = ok && bytes.ContainsAny(text[len("2006-01-02"):], "Z+-")
 	}
 	return Codec{Type: t, Encoding: Text}, ok && text[0]-'0' <= 9
@@ -111,7 +111,7 @@ func InferTime(text []byte) (Codec, bool) {
 
 // appendZonedTime gives a time of day in UTC its six fraction digits, and keeps any other text.
 func appendZonedTime(dst, text []byte) []byte {
-	micros, ok := parseISO(schema.Time, text)
+	micros, ok := ParseISO(schema.Time, text)
 	if !ok || !bytes.HasSuffix(text, []byte("Z")) {
 		return append(dst, text...)
 	}
@@ -120,8 +120,8 @@ func appendZonedTime(dst, text []byte) []byte {
 	return append(clock.AppendText(dst, schema.Value(schema.Row(row[:0]).AppendInt(micros)[1:])), 'Z')
 }
 
-// parseISO is needed because package time reads neither signed years nor hours past 23.
-func parseISO(kind schema.Kind, text []byte) (int64, bool) {
+// ParseISO reads a Date, Time or Timestamp. It is needed because package time reads neither signed years nor hours past 23.
+func ParseISO(kind schema.Kind, text []byte) (int64, bool) {
 	s := isoText{rest: text}
 	var n int64
 	switch word := string(text); {

@@ -100,7 +100,7 @@ func TestBothSinksFillARealLakeBesideABrokenTopic(t *testing.T) {
 }
 
 func TestUpdatesOfALargeRowReachARealLakeOnce(t *testing.T) {
-	const topic, count = "docs", 40
+	const topic, count = "docs", 120
 	const event = `{"op":"u","after":{"id":1,"doc":%q},"source":{"connector":"postgresql","lsn":%d}}`
 	r, a := newRig(t, kfake.SeedTopics(1, topic)), apptest.New(t, "LAKE_MEMORY=64MiB")
 	r.sink, r.config.Topics, r.config.BatchRecords = connect.Local{Ingest: a.Ingest, Status: a.Status}, []string{topic}, count

@@ -116,6 +116,28 @@ func (v *View) DeadLetters(ctx context.Context) iter.Seq2[lakefmt.DeadLetter, er
 // Mark returns a value that a Batch set, or "".
 func (v *View) Mark(name string) string { return v.reader.State.Marks[name] }
 
+// Unpinned looks past a pin. It returns the last instant before the first later commit whose batch had a pin,
+// or Latest if there is none; and the commits after that one whose batches had none.
+func (v *View) Unpinned(ctx context.Context, after lakefmt.Instant) (through lakefmt.Instant, later []lakefmt.Instant, _ error) {
+	pinned, after := false, max(after, v.reader.State.Bounds.Changes)
+	for commit, err := range explained(ctx, v, v.reader.Table.History(v.reader.State).Commits(ctx, after, lakefmt.Latest)) {
+		switch {
+		case err != nil:
+			return 0, nil, err
+		case commit.Pinned:
+			pinned = true
+		case pinned:
+			later = append(later, commit.Instant)
+		default:
+			after = commit.Instant
+		}
+	}
+	if !pinned {
+		return lakefmt.Latest, nil, nil
+	}
+	return after, later, nil
+}
+
 // Status measures the table. It makes no request.
 func (v *View) Status() lakefmt.Status {
 	status := upkeep.Status(v.reader.State, v.reader.Table.Now())

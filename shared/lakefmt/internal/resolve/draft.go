@@ -57,7 +57,10 @@ func (r *resolver) finish() *Draft {
 	d.Changes, d.keys, d.NeedsCompaction = r.changes, r.keys, r.schema.NeedsCompaction
 	d.exclusive, d.NeedsRecoding = d.exclusive || d.NeedsCompaction, r.schema.NeedsRecoding
 	for _, notice := range r.schema.Notices {
-		r.notify(notice)
+		// They tell of what events cannot show, which an exact writer knows.
+		if !r.requests[0].Exact {
+			r.notify(notice)
+		}
 	}
 	entry.Tally, entry.Sources = r.judge.Tally, r.judge.Sources()
 	d.Keys = make([]*index.Item, 0, len(r.keys.sorted))
@@ -128,7 +131,7 @@ func (r *resolver) describeFile(g *placement.Group, file *changeset.File) state.
 // Empty reports whether there is nothing to commit. Settings and notices alone create no table.
 func (d *Draft) Empty() bool {
 	e := &d.Ingest
-	if e.Write != nil || e.Watermark != nil || d.Basis.IsReshapedBy(e.Sources) || e.Letters != nil || e.Waiting != nil || e.Marks != nil {
+	if e.Write != nil || e.Watermark != nil || d.Basis.IsReshapedBy(e.Sources) || e.Letters != nil || e.Waiting != nil || e.Marks != nil || e.Pins != nil {
 		return false
 	}
 	if d.Basis.Version == 0 {

@@ -77,6 +77,10 @@ func (r *resolver) complete(ctx context.Context, e *event) (done bool, err error
 			}
 		}
 	}
+	if old == nil && e.request.SkipIncomplete {
+		e.request.Absent++
+		return false, nil
+	}
 	if old == nil {
 		return false, r.refuse(e, fmt.Errorf("the source left out column %q as unchanged, and the table has no earlier value: "+
 			"set REPLICA IDENTITY FULL on the source table, and have the row sent again", e.Shape.Columns[e.Unavailable[0]].Name))

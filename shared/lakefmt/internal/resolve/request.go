@@ -23,7 +23,7 @@ func (r *resolver) overwrites() bool {
 // Joinable reports whether two batches may share a commit.
 func Joinable(a, b *lakefmt.Batch) bool {
 	plain := func(b *lakefmt.Batch) bool {
-		return b.IfUnchangedSince == nil && b.Mark == nil && len(b.Mended) == 0 &&
+		return b.IfUnchangedSince == nil && b.Mark == nil && b.Pin == nil && len(b.Mended) == 0 &&
 			slices.Contains([]lakefmt.Operation{lakefmt.OpUpsert, lakefmt.OpInsert, lakefmt.OpDelete}, operation(b)) &&
 			!slices.ContainsFunc(b.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate })
 	}
@@ -77,6 +77,12 @@ func (r *resolver) checkPreconditions(q *request) error {
 		r.draft.exclusive = true
 		if r.state.LastWrite > *since {
 			return lakefmt.Errorf(lakefmt.ErrStale, "table %s changed at %s, after it was read at %s", r.table.Name, r.state.LastWrite, *since)
+		}
+	}
+	if pin := q.Pin; pin != nil {
+		r.draft.Ingest.Pins = state.Holds{pin.Name: &pin.At}
+		if pin.At == lakefmt.Latest {
+			r.draft.Ingest.Pins[pin.Name] = nil
 		}
 	}
 	if mark := q.Mark; mark != nil {

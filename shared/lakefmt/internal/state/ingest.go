@@ -35,6 +35,7 @@ type Ingest struct {
 	Waiting *SideFile         `json:"waiting,omitempty"`
 	Notices []lakefmt.Notice  `json:"notices,omitempty"`
 	Marks   map[string]string `json:"marks,omitempty"`
+	Pins    Holds             `json:"pins,omitempty"`
 }
 
 // Identity tells a table from any other, also from an earlier one in the same folder.
@@ -90,6 +91,7 @@ func (in *Ingest) apply(s *State) {
 	for name, value := range in.Marks {
 		s.Marks = with(s.Marks, name, value, value != "")
 	}
+	s.Pins = in.Pins.over(s.Pins)
 	s.mergeSources(in.Sources)
 	if in.Write != nil && strings.EqualFold(in.Write.Operation, string(lakefmt.OpInsertOverwriteTable)) {
 		s.clearWarnings()
@@ -102,7 +104,7 @@ func (in *Ingest) apply(s *State) {
 		in.Relocate.apply(s)
 	}
 	if in.Write != nil {
-		in.Write.apply(s)
+		in.Write.apply(s, in.Pins != nil)
 	}
 }
 
@@ -154,17 +156,20 @@ func (e *LetterEdit) apply(s *State) {
 	}
 }
 
-// Holds sets readers' claims on the feed. A nil releases one.
+// Holds sets readers' claims on the feed or, as pins, on a moment's rows too. A nil releases one.
 type Holds map[string]*lakefmt.Instant
 
-func (h Holds) apply(s *State) {
-	for name, after := range h {
-		if after == nil {
-			s.Holds = with(s.Holds, name, 0, false)
+func (h Holds) apply(s *State) { s.Holds = h.over(s.Holds) }
+
+func (h Holds) over(held map[string]lakefmt.Instant) map[string]lakefmt.Instant {
+	for name, at := range h {
+		if at == nil {
+			held = with(held, name, 0, false)
 		} else {
-			s.Holds = with(s.Holds, name, *after, true)
+			held = with(held, name, *at, true)
 		}
 	}
+	return held
 }
 
 // Reservation asks other writers to hold back, for a bounded time, for one that keeps losing.

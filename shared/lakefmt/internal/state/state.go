@@ -81,6 +81,7 @@ type State struct {
 	Waiting   SideFile                   `json:"waiting,omitzero"`
 	Marks     map[string]string          `json:"marks,omitempty"`
 	Holds     map[string]lakefmt.Instant `json:"holds,omitempty"`
+	Pins      map[string]lakefmt.Instant `json:"pins,omitempty"`
 	Notices   []lakefmt.Notice           `json:"notices,omitempty"`
 	Figures   Figures                    `json:"figures"`
 }

@@ -57,12 +57,12 @@ type GroupWrite struct {
 // rows from the files that it wrote or replaced, so those must not be netted with any other's.
 func (w *Write) Alone() bool { return w.Replace || w.OmitAfter }
 
-func (w *Write) apply(s *State) {
+func (w *Write) apply(s *State, pinned bool) {
 	cdc := !w.OmitAfter && !w.NoCDC
 	if w.Alone() || cdc != s.Open.CDC {
 		s.closeRangeBefore()
 	}
-	commit := &Commit{Version: s.Version, Instant: s.Instant, Content: w.Content, Replace: w.Replace, Files: len(w.Files), Size: w.Size}
+	commit := &Commit{Version: s.Version, Instant: s.Instant, Content: w.Content, Replace: w.Replace, Files: len(w.Files), Size: w.Size, Pinned: pinned}
 	s.Groups = slices.Clone(s.Groups)
 	for _, id := range w.Dropped {
 		g := s.edit(id)
@@ -101,6 +101,8 @@ type Commit struct {
 	Files       int   `json:"files,omitempty"`
 	// Size is that of its write. A commit of format 1 has none.
 	Size int64 `json:"size,omitempty"`
+	// Pinned means that its batch had a pin, which tells the commits of the pin's owner from others.
+	Pinned bool `json:"pinned,omitempty"`
 	// In a pack, commits share frames, and the change set lies from Start to End of the payload.
 	Start int `json:"start,omitempty"`
 	End   int `json:"end,omitempty"`

@@ -25,7 +25,10 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 	for _, hold := range s.Holds {
 		changes = min(changes, max(hold, longest))
 	}
-	window := before(now, timelineWindow(config))
+	snapshots, window := before(now, config.Retain.Snapshots), before(now, timelineWindow(config))
+	for _, pin := range s.Pins {
+		changes, snapshots = min(changes, pin), min(snapshots, pin)
+	}
 	// A rewrite reads the slices of its basis, and the changes since.
 	if s.Rewrite != nil {
 		changes, window = min(changes, s.Rewrite.Basis), min(window, s.Rewrite.Basis)
@@ -34,7 +37,7 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 	allowed := s.LimitForViews(state.Bounds{Changes: changes, Timeline: window})
 	// An unpublished commit's change set is the only copy of its rows.
 	b.Changes = max(b.Changes, min(allowed.Changes, s.PublishedThrough()))
-	b.Snapshots = max(b.Snapshots, min(before(now, config.Retain.Snapshots), s.PublishedThrough()))
+	b.Snapshots = max(b.Snapshots, min(snapshots, s.PublishedThrough()))
 	for _, g := range s.Groups {
 		if g.Retired <= b.Snapshots {
 			b.Layout = max(b.Layout, g.Retired)
