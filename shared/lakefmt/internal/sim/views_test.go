@@ -327,3 +327,26 @@ func TestAStuckVersionGetsItsFeedAfterChangesOfSchema(t *testing.T) {
 		})
 	})
 }
+
+// Only the journal's head tells a version that the cleaner has just removed from one that is lost.
+func TestVerifyBlamesNoViewWhileTheJournalCannotBeRead(t *testing.T) {
+	performViews(t, func(s script) {
+		s.show(1, 2)
+		ctx, list := context.Background(), s.keys("-list.avro")[0]
+		body, err := s.folder.Get(ctx, list)
+		s.check(err)
+		s.check(s.folder.Delete(ctx, list))
+		missed := false
+		s.fault = func(c *call) fault {
+			if missed = missed || c.key == list; missed && isEntry(c.key) {
+				return failBefore
+			}
+			return noFault
+		}
+		r := s.newReplica()
+		verdict, err := r.table.Verify(r.ctx)
+		s.expect(missed && err != nil && len(verdict.Problems) == 0, "verify gave %+v and %v", verdict.Problems, err)
+		s.fault = func(*call) fault { return noFault }
+		s.check(s.folder.Create(ctx, list, body))
+	})
+}

@@ -47,9 +47,10 @@ func (c *checker) checkViews(ctx context.Context) {
 			continue
 		}
 		// The cleaner may have removed a version meanwhile that the head no longer keeps.
-		if head, headErr := c.Head(ctx); headErr == nil && head.Views.Series[name].Number(0) != s.Views.Series[name].Number(0) {
-			err = lakefmt.Errorf(lakefmt.ErrRetry, "the history of %s was shortened during the check: try again", name)
-			problems = nil
+		if head, headErr := c.Head(ctx); headErr != nil {
+			problems, err = nil, headErr
+		} else if head.Views.Series[name].Number(0) != s.Views.Series[name].Number(0) {
+			problems, err = nil, lakefmt.Errorf(lakefmt.ErrRetry, "the history of %s was shortened during the check: try again", name)
 		}
 		c.note(ctx, err)
 		for _, p := range problems {
