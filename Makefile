@@ -15,8 +15,8 @@ demo:
 test:
 	go test -tags '$(TAGS)' $(PACKAGES)
 
+# golangci-lint runs go vet too.
 lint:
-	go vet -tags '$(ALL_TAGS)' $(PACKAGES)
 	"$$(scripts/install-parts lint)/lint/bin/golangci-lint" run --build-tags '$(ALL_TAGS)' $(PACKAGES)
 	scripts/check-api
 

@@ -41,7 +41,8 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 		"GOPRIVATE=" + module, "GONOPROXY=" + module, "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
 	}
-	run("go", "install", module+"/cmd/cdclake@latest")
+	// With trimmed paths it reuses what the images' builds have compiled.
+	run("go", "install", "-trimpath", module+"/cmd/cdclake@latest")
 
 	env = []string{"LAKE_TABLES=" + ordersTable}
 	installed := filepath.Join(dir, "cdclake")

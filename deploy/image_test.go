@@ -46,6 +46,8 @@ func TestEachFunctionBuildsAndAnswers(t *testing.T) {
 			if f.BuildArgs["CGO_ENABLED"] == "" {
 				buildWithoutDuckDB(t, image, f.BuildArgs, source, modules)
 			} else {
+				// With whole paths it reuses what the other tests have compiled.
+				image["RUN"] = slices.DeleteFunc(image["RUN"], func(word string) bool { return word == "-trimpath" })
 				build(t, image, f.BuildArgs, source)
 			}
 			process, url := launch(t, image, f, source)
