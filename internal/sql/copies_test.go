@@ -103,3 +103,13 @@ func TestBoundsSkipNoRowThatPassesInAnotherType(t *testing.T) {
 		r.replica(r.store, withDisk).agree(r.byRows(), query)
 	}
 }
+
+// This rests on DuckDB, which must apply the mask before any test that can fail.
+func TestAMaskedRowFailsNoQuery(t *testing.T) {
+	r := newRig(t, withDisk)
+	r.fourGroups()
+	r.exec("UPDATE t SET name = 'bad' WHERE k = 7")
+	r.compact("t")
+	r.exec("DELETE FROM t WHERE k = 7")
+	r.expect("SELECT count(*) AS n FROM t WHERE name::INT < 9", `{"n":8}`)
+}

@@ -106,9 +106,17 @@ func TestFilesGiveWhatRowsGiveForEveryType(t *testing.T) {
 }
 
 // One warm replica follows a table through commits, publications, compactions and changes of schema.
-func TestFilesFollowATableAndItsPast(t *testing.T) {
+func TestFilesFollowATableAndItsPast(t *testing.T) { followTable(t, lakefmt.DefaultConfig()) }
+
+func TestFilesFollowAClusteredCopyOnWriteTable(t *testing.T) {
+	config := lakefmt.DefaultConfig()
+	config.Type, config.ClusterBy = lakefmt.CopyOnWrite, []string{"n"}
+	followTable(t, config)
+}
+
+func followTable(t *testing.T, config lakefmt.Config) {
 	r, rng := newRig(t, withDisk), rand.New(rand.NewPCG(1, 19))
-	reference, config := r.byRows(), lakefmt.DefaultConfig()
+	reference := r.byRows()
 	config.Key, config.Compact.GroupSize, config.Publish.Every = []string{"k"}, 200<<10, new(time.Hour)
 	column := func(name string, kind schema.Kind) schema.Column {
 		return schema.Column{Name: name, Type: schema.Type{Kind: kind}}
