@@ -89,7 +89,7 @@ func (c *console) root() *cobra.Command {
 		c.sqlVerb(),
 	})
 	group(root, "Look after", []*cobra.Command{
-		c.statusVerb(), c.publishVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(),
+		c.statusVerb(), c.publishVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(), c.checkVerb(),
 
 		c.deadLettersVerb(), c.finishSnapshotVerb(),
 	})
