@@ -134,7 +134,7 @@ func checkWithNoSync(r checkRig) {
 	r.compare(0, "")
 
 	// The slot holds nothing for these tables, so the differences are certain.
-	r.plant("items", `{"id":"no uuid","region":"a"}`+"\n"+`{"id":"00000000-0000-0000-0000-000000000001","region":"B","area":"B","price":"2"}`)
+	r.plant("items", `{"id":"no uuid","region":"a"}`+"\n"+`{"id":"00000000-0000-0000-0000-000000000001","region":"B","area":"B"}`)
 	r.plant("log", `{"line":"x"}`)
 	r.compare(0, "public.items repaired -0 +1 ~1 lag 0 repaired 2; public.log repaired -0 +1 ~0 lag 0 repaired 1", "--repair")
 
