@@ -108,12 +108,12 @@ func TestAWaitEndsWithItsContext(t *testing.T) {
 		m.Open(Reading).Count(400)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		var behind func() bool
-		time.AfterFunc(time.Millisecond, func() { behind = begin(t, m.Open(Reading), 50) })
+		behind := make(chan func() bool, 1)
+		time.AfterFunc(time.Millisecond, func() { behind <- begin(t, m.Open(Reading), 50) })
 		if err := m.Open(Reading).Hold(ctx, 400); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatal(err)
 		}
-		if !behind() || m.Held(Reading) != 450 {
+		if granted := <-behind; !granted() || m.Held(Reading) != 450 {
 			t.Errorf("readers hold %d", m.Held(Reading))
 		}
 	})
