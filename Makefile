@@ -42,7 +42,7 @@ bench:
 	go run ./bench $(ARGS)
 
 e2e:
-	go test -tags e2e -count=1 -timeout=30m -v ./e2e
+	go test -tags e2e -count=1 -timeout=30m -v ./e2e/...
 
 packaging:
 	go test -tags e2e -count=1 -timeout=30m ./deploy

@@ -86,7 +86,7 @@ func startPipeline(t *testing.T) *pipeline {
 	p.functions = p.deploy()
 	postgres := p.startPostgres(shipped("compose/orders.sql"))
 	p.source = p.openSource(postgres)
-	p.debezium = p.startDebezium(p.kafka, p.postgresConnector(postgres))
+	p.debezium = p.startDebezium(p.kafka, must(testbed.PostgresConnector(postgres))(p.world))
 	p.connector = p.functions.connect(p.kafka)
 	p.feed = newFollower(p.functions)
 	return p

@@ -62,7 +62,7 @@ func TestPartitionedPostgres(t *testing.T) {
 	script := string(must(os.ReadFile(shipped("compose/orders.sql")))(p.world))
 	postgres := p.startPostgres(p.write("orders.sql", strings.NewReplacer(" PRIMARY KEY", "", "\n);", ",\n"+leaves).Replace(script)))
 	p.source = p.openSource(postgres)
-	config := p.postgresConnector(postgres)
+	config := must(testbed.PostgresConnector(postgres))(p.world)
 	config["table.exclude.list"] = `public\.orders_\d`
 	p.debezium = p.startDebezium(p.kafka, config)
 	stopFeed := p.serve()

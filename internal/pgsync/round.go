@@ -59,19 +59,19 @@ func (s *session) cursor() postgres.LSN {
 }
 
 // split takes from a table's queue what it can commit now. It returns that, and the progress to go on from.
-func (s *session) split(t *table) (taken queue, from progress) {
+func (t *table) split(cursor uint64, takes func(*origin) bool) (taken queue, from progress) {
 	var left queue
 	from = t.progress
-	from.Held = slices.DeleteFunc(slices.Clone(from.Held), func(h place) bool { return uint64(h.Commit) < s.source.Cursor })
+	from.Held = slices.DeleteFunc(slices.Clone(from.Held), func(h place) bool { return uint64(h.Commit) < cursor })
 	q, passed := t.queue, 0
-	first := slices.IndexFunc(q.origin, func(o origin) bool { return !s.takes(t, &o) })
+	first := slices.IndexFunc(q.origin, func(o origin) bool { return !takes(&o) })
 	if first < 0 {
 		t.queue = queue{}
 		return q, from
 	}
 	taken = queue{q.events[:first], q.origin[:first]}
 	for i := first; i < len(q.events); i++ {
-		if !s.takes(t, &q.origin[i]) {
+		if !takes(&q.origin[i]) {
 			left.events, left.origin = append(left.events, q.events[i]), append(left.origin, q.origin[i])
 			continue
 		}
@@ -93,7 +93,7 @@ func (s *session) round(ctx context.Context) error {
 		if t.copier != nil || len(t.queue.events) == 0 {
 			continue
 		}
-		taken, from := s.split(t)
+		taken, from := t.split(s.source.Cursor, func(from *origin) bool { return s.takes(t, from) })
 		// With no key, no row can be told to be copied already. The copy brings all that its snapshot sees.
 		if len(taken.events) == 0 || t.Copy != nil && t.config.Keyless {
 			continue

@@ -69,8 +69,9 @@ func (p *Postgres) Client(program string, args ...string) *exec.Cmd {
 	return Command(nil, filepath.Join(p.bin, program), args...)
 }
 
-// Start starts a server that has been shut down.
-func (p *Postgres) Start() (err error) {
+// Start starts a server that has been shut down, with any further settings.
+func (p *Postgres) Start(settings ...string) (err error) {
+	p.settings = append(p.settings, settings...)
 	host, port, _ := net.SplitHostPort(p.Address)
 	args := []string{"-h", host, "-p", port, "-k", ""}
 	for _, setting := range p.settings {

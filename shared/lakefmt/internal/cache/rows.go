@@ -9,8 +9,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
 
-// Commit names a commit of a table, by the table's ID.
+// Commit names a commit of a table, by the table's ID. A copy of a table has its ID, so the name counts too.
 type Commit struct {
+	Name    string
 	Table   uint64
 	Instant int64
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/aside"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/placement"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
@@ -185,9 +186,9 @@ func (d *Draft) newGroupsClash(head *state.State) bool {
 }
 
 // Remember caches the rows that the draft wrote, once it is the last entry of s.
-func (d *Draft) Remember(rows *cache.Rows, s *state.State, instant lakefmt.Instant) {
-	commit := cache.Commit{Table: s.Table.ID, Instant: int64(instant)}
-	rows.Put(commit, s.SchemaIndex(instant), len(d.Changes), func(yield func(cache.Row) bool) {
+func (d *Draft) Remember(t *table.Table, s *state.State, instant lakefmt.Instant) {
+	commit := cache.Commit{Name: t.Name, Table: s.Table.ID, Instant: int64(instant)}
+	t.Rows.Put(commit, s.SchemaIndex(instant), len(d.Changes), func(yield func(cache.Row) bool) {
 		for _, s := range d.keys.all {
 			if s.LastChange > 0 && s.group != nil && !yield(cache.Row{Hash: s.Hash, Key: s.Key, Row: s.Row}) {
 				return

@@ -69,7 +69,7 @@ func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
 			if !s.needsRow {
 				continue
 			}
-			row, version := r.table.Rows.Get(cache.Commit{Table: r.state.Table.ID, Instant: int64(s.Changed)}, s.Hash, s.Key)
+			row, version := r.table.Rows.Get(cache.Commit{Name: r.table.Name, Table: r.state.Table.ID, Instant: int64(s.Changed)}, s.Hash, s.Key)
 			if row == nil {
 				wants[i] = append(wants[i], datafile.WantAt(s.group.Stored, lakefmt.Latest, s.Changed, s.Key, &s.Row))
 				continue

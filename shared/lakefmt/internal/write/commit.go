@@ -111,7 +111,7 @@ func (a *attempt) append(ctx context.Context, entry *state.Entry, inline []byte)
 // handOver caches the commit's rows for the next, and lets that begin.
 func (a *attempt) handOver(c *commit) {
 	if c.Ingest.Write != nil && a.head.Config.Logging != lakefmt.OpKeyOnly {
-		c.Remember(a.table.Rows, a.head, c.entry.Instant)
+		c.Remember(a.table, a.head, c.entry.Instant)
 	}
 	a.release()
 	a.table.Rows.Trim()
