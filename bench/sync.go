@@ -99,7 +99,9 @@ func (r *syncRun) cdclake(lake string, args ...string) *exec.Cmd {
 	return testbed.Command([]string{"LAKE_URL=" + lake, fmt.Sprintf("LAKE_MEMORY=%dMiB", syncMemory)}, r.binary, args...)
 }
 
-func (r *syncRun) once() (seconds, peak float64) { return r.time(r.cdclake(r.lake, "sync", r.url(), "--once")) }
+func (r *syncRun) once() (seconds, peak float64) {
+	return r.time(r.cdclake(r.lake, "sync", r.url(), "--once"))
+}
 
 // totals returns the rows of a lake's one table, and the changes in its life.
 func (r *syncRun) totals(lake string) (rows, changes int) {
@@ -185,7 +187,8 @@ func (b *bench) syncLatency() ([]figure, error) {
 			began := time.Now()
 			r.exec(fmt.Sprintf("UPDATE orders SET quantity = quantity + 1 WHERE order_id = %d", i+1))
 			r.err = errors.Join(r.err, server.Call(&page, http.MethodGet, "cdc-query?wait=30s&cursor="+page.Cursor, nil))
-			if times[i] = time.Since(began); r.err == nil && len(page.Changes) != 1 {
+			times[i] = time.Since(began)
+			if r.err == nil && len(page.Changes) != 1 {
 				r.err = fmt.Errorf("commit %d gave %d changes", i, len(page.Changes))
 			}
 		}

@@ -32,7 +32,9 @@ func (r *syncRun) startPipeline(publication string, rows int) *pipeline {
 		p.keep(java.StartDebezium(kafka, p.connectURL, config)) {
 		p.await(rows)
 		p.control("stop")
-		p.err = errors.Join(p.err, broker.Await(func() bool { return p.value("SELECT active::text FROM pg_replication_slots WHERE slot_name = 'debezium'") != "true" }))
+		p.err = errors.Join(p.err, broker.Await(func() bool {
+			return p.value("SELECT active::text FROM pg_replication_slots WHERE slot_name = 'debezium'") != "true"
+		}))
 	}
 	return p
 }
@@ -51,7 +53,8 @@ func (p *pipeline) control(action string) {
 		return
 	}
 	response, err := http.DefaultClient.Do(request)
-	if p.err = err; err == nil {
+	p.err = err
+	if err == nil {
 		p.err = response.Body.Close()
 	}
 }

@@ -104,7 +104,7 @@ type debezium struct {
 	world
 	*testbed.Process
 	url, kafka string
-	config      map[string]string
+	config     map[string]string
 }
 
 func (w world) startDebezium(kafka string, config map[string]string) *debezium {

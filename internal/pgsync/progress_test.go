@@ -28,7 +28,8 @@ func TestEveryChangeIsTakenOnceWhateverIsHeldBack(t *testing.T) {
 			}
 			s := &session{source: &cut.Source{Cursor: cursor}, tables: map[string]*table{"": tb}}
 			for _, change := range log[:1+random.IntN(len(log))] {
-				if s.position = change.Commit; uint64(change.Commit) >= cursor && !tb.has(change.place) {
+				s.position = change.Commit
+				if uint64(change.Commit) >= cursor && !tb.has(change.place) {
 					tb.queue.events, tb.queue.origin = append(tb.queue.events, lakefmt.Event{}), append(tb.queue.origin, change)
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestOnlyOneProcessMovesASourceAndOldRecordsGo(t *testing.T) {
-	ctx, store, s := t.Context(), memory.New(), &Source{Name: "shop"}
+	ctx, store, s := t.Context(), memory.New(time.Now), &Source{Name: "shop"}
 	for range Kept + 5 {
 		s.Cursor++
 		if err := Save(ctx, store, s); err != nil {
@@ -33,7 +34,7 @@ func TestOnlyOneProcessMovesASourceAndOldRecordsGo(t *testing.T) {
 }
 
 func TestADamagedCursorIsNeverUsed(t *testing.T) {
-	ctx, store := t.Context(), memory.New()
+	ctx, store := t.Context(), memory.New(time.Now)
 	err := Save(ctx, store, &Source{Name: "shop", Cursor: 1234})
 	body, _ := store.Get(ctx, key("shop", 1))
 	if err := errors.Join(err, store.Create(ctx, key("shop", 2), bytes.Replace(body, []byte("1234"), []byte("9234"), 1))); err != nil {
