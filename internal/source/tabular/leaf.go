@@ -68,6 +68,20 @@ func newLeaf(e *format.SchemaElement, julian bool) *leaf {
 	return physicalLeaf(physical, julian)
 }
 
+// annotationFits is false if a column's type would have numbers read as bytes, or bytes as numbers.
+func annotationFits(e *format.SchemaElement) bool {
+	isBytes := e.Type.V == format.ByteArray || e.Type.V == format.FixedLenByteArray
+	switch logicalType(e).(type) {
+	case *format.StringType, *format.EnumType, *format.JsonType, *format.UUIDType, *format.Float16Type:
+		return isBytes
+	case *format.DateType, *format.TimeType, *format.TimestampType, *format.IntType:
+		if isBytes {
+			return false
+		}
+	}
+	return isBytes || !e.ConvertedType.Valid || e.ConvertedType.V != deprecated.Interval
+}
+
 func physicalLeaf(physical format.Type, julian bool) *leaf {
 	switch physical {
 	case format.Boolean:

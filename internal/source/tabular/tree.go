@@ -75,6 +75,9 @@ func (b *treeBuilder) content(definition, repetition int) (n *node, err error) {
 		return nil, invalid("column %.80q is a variant, which cannot be ingested: write it as JSON", e.Name)
 	}
 	if e.Type.Valid && e.NumChildren.V == 0 {
+		if !annotationFits(e) {
+			return nil, damaged(fmt.Sprintf("column %.80q is stored as %s, which cannot hold its type", e.Name, e.Type.V))
+		}
 		n.leaf = newLeaf(e, b.julian)
 		b.leaves++
 	}
