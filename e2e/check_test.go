@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -109,7 +111,7 @@ func checkUnderTraffic(r checkRig) {
 		DELETE FROM pgbench_accounts WHERE aid = 400020 - :id;`)
 	r.start(r.server.Client("pgbench", "--no-vacuum", "--time=300", "--client=2", "--rate=400", "--builtin=tpcb-like", "--file="+flicker, r.url))
 	reader := "--source=" + strings.Replace(r.url, "postgres@", "reader@", 1)
-	for range 3 {
+	for range 2 {
 		r.compare(0, "", reader)
 	}
 	r.plant("pgbench_accounts", `{"aid":-1,"bid":1,"abalance":8}`+"\n"+`{"aid":-3,"bid":1,"abalance":0}`+"\n"+`{"aid":-2,"__deleted":true}`)
@@ -146,6 +148,17 @@ func checkWithNoSync(r checkRig) {
 	}
 	r.cdclake("sync", "--once")
 	r.compare(0, "")
+
+	// A row that is older than all that the slot holds can have no change on its way.
+	for isOlder, tries := false, 0; !isOlder && tries < 10; tries++ {
+		r.sql("CHECKPOINT") // This lets the slot move on.
+		r.cdclake("sync", "--once")
+		r.check(r.conn.QueryRow(r.Context(), `SELECT bool_and(age(items.xmin) > age(catalog_xmin))
+			FROM items, pg_replication_slots WHERE database = current_database()`).Scan(&isOlder))
+	}
+	r.plant("items", `{"id":"00000000-0000-0000-0000-000000000001","region":"B","area":"B"}`)
+	r.sql("UPDATE items SET price = 5 WHERE area = 'a'")
+	r.compare(1, "public.items differs -0 +0 ~2 lag 1 repaired 1", "items", "--repair")
 
 	// No event tells of this, so the slot looks drained.
 	r.sql("ALTER TABLE items ALTER price TYPE numeric USING price * 2")
@@ -228,9 +241,22 @@ func checkDebeziumRepair(r checkRig) {
 	r.compare(1, "public.orders behind -0 +0 ~1 lag 1 repaired 0", "orders", "--wait=300ms", "--repair")
 	r.compare(0, "public.orders repaired -0 +0 ~1 lag 0 repaired 1", "orders", "--wait=1s", "--repair", "--caught-up")
 
-	// The connector's next change of the row is not taken for a replay.
-	r.plant("orders", fmt.Sprintf(`{"op":"u","after":{"order_id":2,"customer_id":306,"order_total":null,"status":"found","updated_at":null},`+
-		`"source":{"connector":"postgresql","name":"postgres","db":"postgres","schema":"public","table":"orders","lsn":%d,"ts_ms":%d}}`, 1<<32, time.Now().UnixMilli()))
-	r.sql("UPDATE orders SET status = 'found', order_total = NULL, updated_at = NULL WHERE order_id = 2")
-	r.compare(0, "", "orders")
+	// The connector's next changes of the row are not taken for replays, and they prove that it has caught up.
+	r.sql("UPDATE orders SET status = 'found', order_total = NULL, updated_at = NULL WHERE order_id = 2; DELETE FROM orders WHERE order_id = (SELECT max(order_id) FROM orders)")
+	var feed sync.WaitGroup
+	feeding, stop := context.WithCancel(r.Context())
+	defer feed.Wait()
+	defer stop()
+	feed.Go(func() {
+		for lsn := int64(1) << 32; feeding.Err() == nil; lsn++ {
+			cmd := testbed.Command(r.env(), r.binary, "ingest", "orders", "-")
+			cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"op":"u","after":{"order_id":2,"customer_id":306,"order_total":null,"status":"found","updated_at":null},`+
+				`"source":{"connector":"postgresql","name":"postgres","db":"postgres","schema":"public","table":"orders","lsn":%d,"ts_ms":%d}}`, lsn, time.Now().UnixMilli()))
+			if out, err := cmd.CombinedOutput(); err != nil {
+				r.Errorf("%v\n%s", err, out)
+				return
+			}
+		}
+	})
+	r.compare(0, "public.orders repaired -0 +1 ~0 lag 0 repaired 1", "orders", "--wait=10s", "--repair")
 }

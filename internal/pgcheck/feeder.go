@@ -14,7 +14,7 @@ import (
 
 // A feeder is whatever brings the database's changes to a table.
 type feeder interface {
-	// isCopying reports a table that is too early to compare, and says so in its report.
+	// isCopying reports a table that is too early to compare. It notes that in the report, or else that the table is not fed.
 	isCopying(ctx context.Context) (bool, error)
 	// await waits until the table has all that a closed snapshot saw, or gets no further. The view is from before the snapshot.
 	await(ctx context.Context, view *lake.View, snapshot *postgres.Snapshot) (lag, error)
@@ -102,6 +102,9 @@ func (f *syncFeeder) look(ctx context.Context) (s syncState, err error) {
 
 func (f *syncFeeder) isCopying(ctx context.Context) (bool, error) {
 	s, err := f.look(ctx)
+	if err == nil && (s.mark.Stopped || s.slot.Lost) {
+		f.report.Note = "No sync follows the table any longer, so it gets no changes. See cdclake status."
+	}
 	if err != nil || s.mark.Copy == nil {
 		return false, err
 	}

@@ -180,7 +180,7 @@ func (c *checker) checkOnce(ctx context.Context, report *Report) error {
 	if err := t.sift(ctx, view); err != nil {
 		return err
 	}
-	report.conclude()
+	report.conclude(c.Repair)
 	return nil
 }
 

@@ -73,13 +73,13 @@ type Uncompared struct {
 // Differing counts the rows that were found to differ, whether or not they have been repaired.
 func (r *Report) Differing() int64 { return r.Missing + r.Extra + r.Changed }
 
-func (r *Report) conclude() {
+func (r *Report) conclude(repairing bool) {
 	switch {
 	case r.Differing() == 0 && r.Repaired == 0:
 		r.Outcome = Equal
 	case r.Differing() == r.MaybeLag && r.MaybeLag > 0:
 		r.Outcome = Behind
-	case r.Repaired > 0 && r.Refusal == "":
+	case repairing && r.Refusal == "":
 		r.Outcome = Repaired
 	default:
 		r.Outcome = Differs

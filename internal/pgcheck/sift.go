@@ -9,6 +9,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/source/postgres"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -23,6 +24,10 @@ const (
 
 // sift reads both sides once, and tries the suspects in batches that fit in memory.
 func (t *table) sift(ctx context.Context, view *lake.View) error {
+	// The lake's caches make room for the two spills, a batch, and the candidates for the next.
+	limit, share := t.Memory/32, t.Lake.Account().OpenLasting(account.Reading)
+	defer share.Close()
+	share.Count(2*spillBytes + 3*limit)
 	source, stored := &spill{}, &spill{}
 	defer source.close()
 	defer stored.close()
@@ -39,7 +44,7 @@ func (t *table) sift(ctx context.Context, view *lake.View) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	batch, size, limit := suspects{}, int64(0), t.Memory/16
+	batch, size := suspects{}, int64(0)
 	err := unequal(source, stored, limit/suspectBytes+1, func(c *candidate) error {
 		batch[c.id] = &suspect{key: c.key}
 		size += suspectBytes + 3*c.size

@@ -13,8 +13,9 @@ import (
 const (
 	// A bucket is a range of the keys' hashes, and a run holds the digests of neighbouring buckets.
 	buckets, runs = 1 << 16, 1 << 6
-	runBuffer     = 32 << 10
+	runBuffer     = 16 << 10
 	headerSize    = 32
+	spillBytes    = 16*buckets + 2*runs*runBuffer
 )
 
 func (id rowID) bucket() int { return int(id[0] % buckets) }

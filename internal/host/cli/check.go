@@ -121,7 +121,7 @@ func (c *console) printCheck(r *pgcheck.Report) error {
 		}
 	}
 	if listed < r.Differing() {
-		line("and %s that --show lists", counted(r.Differing()-listed, "more row"))
+		line("and %s: a higher --show lists them", counted(r.Differing()-listed, "more row"))
 	}
 	for _, column := range r.Uncompared {
 		line("column %s is not compared, as %s", column.Column, column.Reason)
