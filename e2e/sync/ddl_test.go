@@ -16,7 +16,7 @@ var alterations = map[string]struct {
 }{
 	"added":         {"ALTER TABLE @ ADD extra text; INSERT INTO @ (id, extra) VALUES (100, 'x')", false},
 	"backfilled":    {"ALTER TABLE @ ADD extra int; UPDATE @ SET extra = id; ALTER TABLE @ ALTER extra SET NOT NULL, ALTER extra SET DEFAULT 0", false},
-	"dropped":       {"ALTER TABLE @ DROP word; INSERT INTO @ VALUES (100)", false},
+	"dropped":       {"ALTER TABLE @ DROP word", false},
 	"widened":       {"ALTER TABLE @ ALTER word TYPE text, ALTER price TYPE numeric(12,2)", false},
 	"vacuumed":      {"VACUUM FULL @", false},
 	"truncated":     {"TRUNCATE @; INSERT INTO @ VALUES (1)", false},
@@ -68,6 +68,9 @@ func TestDDL(t *testing.T) {
 					if copied := strings.Contains(messages, fmt.Sprintf(`"table":"t_%s","reason"`, name)); mode == "stopped" && copied != c.copies {
 						t.Errorf("after %s, copied is %v", c.ddl, copied)
 					}
+				}
+				if tables := string(r.cdclake("check", "--source", r.url)); strings.Contains(tables, "word") {
+					t.Errorf("the check finds %s", tables)
 				}
 				if report, _ := r.status(); !report.Healthy || slices.ContainsFunc(r.codes(), func(code string) bool { return strings.HasPrefix(code, "column-") }) {
 					t.Errorf("the status has %v", r.codes())

@@ -2,11 +2,11 @@ package pgcheck
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/pgsync"
 	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/internal/source/postgres"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -55,19 +55,7 @@ type syncState struct {
 	record  *cut.Source
 	slot    postgres.Slot
 	readers postgres.Readers
-	mark    struct {
-		Layout  *postgres.Table
-		Copy    json.RawMessage
-		Stopped bool
-	}
-}
-
-func (s *syncState) slotName() string {
-	return fmt.Sprintf("%s_%d", s.record.ID, s.record.Epoch)
-}
-
-func (s *syncState) publications() postgres.Publications {
-	return postgres.Publications{All: s.record.ID + "_all", Inserts: s.record.ID + "_inserts"}
+	mark    pgsync.Standing
 }
 
 // isDown allows for the gaps between the calls of cdc-sync.
@@ -78,8 +66,8 @@ func (s *syncState) isDown(wait time.Duration) bool {
 // knows reports whether the table has been through all DDL, which may change rows with no event.
 func (s *syncState) knows(now *postgres.Table) bool {
 	old := s.mark.Layout
-	return s.mark.Stopped || s.mark.Copy == nil && old != nil && sameColumns(old, now) && slices.Equal(old.Files, now.Files) &&
-		old.Memberships[s.publications().Of(old)] == now.Memberships[s.publications().Of(now)]
+	return s.mark.Stopped || !s.mark.Copying && old != nil && sameColumns(old, now) && slices.Equal(old.Files, now.Files) &&
+		old.Memberships[pgsync.Publications(s.record).Of(old)] == now.Memberships[pgsync.Publications(s.record).Of(now)]
 }
 
 // look reads the record before the table, so the table is at least as far as the record says.
@@ -87,17 +75,17 @@ func (f *syncFeeder) look(ctx context.Context) (s syncState, err error) {
 	if s.record, err = cut.Load(ctx, f.Lake.Store(), f.name); err != nil {
 		return s, err
 	}
-	if s.slot, err = f.db.Slot(ctx, s.slotName()); err != nil {
+	if s.slot, err = f.db.Slot(ctx, pgsync.SlotName(s.record)); err != nil {
 		return s, err
 	}
-	if s.readers, err = f.db.Readers(ctx, s.slotName()); err != nil {
+	if s.readers, err = f.db.Readers(ctx, pgsync.SlotName(s.record)); err != nil {
 		return s, err
 	}
 	view, err := f.handle.View(ctx)
-	if err != nil || view.Mark("sync") == "" {
-		return s, err
+	if err == nil {
+		s.mark, err = pgsync.StandingOf(view)
 	}
-	return s, json.Unmarshal([]byte(view.Mark("sync")), &s.mark)
+	return s, err
 }
 
 func (f *syncFeeder) isCopying(ctx context.Context) (bool, error) {
@@ -105,7 +93,7 @@ func (f *syncFeeder) isCopying(ctx context.Context) (bool, error) {
 	if err == nil && (s.mark.Stopped || s.slot.Lost) {
 		f.report.Note = "No sync follows the table any longer, so it gets no changes. See cdclake status."
 	}
-	if err != nil || s.mark.Copy == nil {
+	if err != nil || !s.mark.Copying {
 		return false, err
 	}
 	f.report.Outcome, f.report.Note = Copying, "The sync is still copying it."
@@ -127,12 +115,12 @@ func (f *syncFeeder) await(ctx context.Context, _ *lake.View, snapshot *postgres
 			return lag{}, err
 		case s.slot.Lost, s.knows(source) && s.record.Cursor >= uint64(fence):
 			return lag{}, nil
-		case s.mark.Copy != nil:
+		case s.mark.Copying:
 			return lag{}, errReshaped
 		}
 		isDown, isStuck := s.isDown(f.Wait), f.stalled("source "+f.name, s.record.Cursor) > f.Wait
 		if s.slot.Flushed >= fence && s.knows(source) && (isDown || isStuck || time.Now().After(nextPeek)) {
-			if f.db.Drained(ctx, s.slotName(), s.publications(), source, fence) {
+			if f.db.Drained(ctx, pgsync.SlotName(s.record), pgsync.Publications(s.record), source, fence) {
 				return lag{}, nil
 			}
 			nextPeek = time.Now().Add(peekInterval)

@@ -38,17 +38,17 @@ func sameColumns(a, b *postgres.Table) bool {
 func newPlan(ctx context.Context, db *postgres.DB, view *lake.View, source *postgres.Table) (*plan, error) {
 	p := &plan{source: source, stored: view.Schema(), seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
 	config := view.Config()
-	choices, err := pgsync.Choices(view)
+	standing, err := pgsync.StandingOf(view)
 	if err != nil {
 		return nil, err
 	}
 	for _, c := range source.Columns {
 		// Only the text has a numeric's NaN, which these columns can hold.
 		if i := p.stored.Index(c.Name); i >= 0 && isNumeric(&c) && slices.Contains([]schema.Kind{schema.String, schema.Float64}, p.stored.Columns[i].Type.Kind) {
-			choices.AsText = append(choices.AsText, c.Name)
+			standing.Choices.AsText = append(standing.Choices.AsText, c.Name)
 		}
 	}
-	if p.decoder, err = db.NewDecoder(ctx, source.Columns, choices); err != nil {
+	if p.decoder, err = db.NewDecoder(ctx, source.Columns, standing.Choices); err != nil {
 		return nil, err
 	}
 	synced, _ := cut.ParseLabel(config.Source)

@@ -27,7 +27,7 @@ func sameLayout(a, b *postgres.Table) bool {
 
 // whyCopy says how a table's rows may have changed with no event on the way to a new layout, or returns "".
 func (s *session) whyCopy(ctx context.Context, from *progress, now *postgres.Table) (string, error) {
-	p, old := publications(s.source), from.Layout
+	p, old := Publications(s.source), from.Layout
 	switch {
 	case old.OID != now.OID:
 		return "another table has taken its name", nil

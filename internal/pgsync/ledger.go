@@ -52,10 +52,17 @@ func readProgress(view *lake.View) (p progress, _ error) {
 	return p, nil
 }
 
-// Choices returns how a sync has a table depart from its source's columns.
-func Choices(view *lake.View) (postgres.Choices, error) {
+// Standing is where a table stands with its sync. It is zero if none feeds it.
+type Standing struct {
+	Layout           *postgres.Table
+	Choices          postgres.Choices
+	Copying, Stopped bool
+}
+
+// StandingOf reads it from the table's mark.
+func StandingOf(view *lake.View) (Standing, error) {
 	p, err := readProgress(view)
-	return p.Choices, err
+	return Standing{p.Layout, p.Choices, p.Copy != nil, p.Stopped}, err
 }
 
 // commit writes a batch, which may be empty, and moves the mark to next.

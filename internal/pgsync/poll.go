@@ -22,12 +22,12 @@ func (s *session) poll(ctx context.Context) error {
 	}
 	// A large catalog must not keep the server busy.
 	s.nextPoll = time.Now().Add(max(pollTime, 20*time.Since(began)))
-	slot, err := s.db.Slot(ctx, slotName(s.source))
+	slot, err := s.db.Slot(ctx, SlotName(s.source))
 	if err != nil {
 		return err
 	}
 	s.observe(slot)
-	if err := s.db.DropSlots(ctx, s.source.ID, slotName(s.source)); err != nil && !postgres.Is(err, postgres.InUse) {
+	if err := s.db.DropSlots(ctx, s.source.ID, SlotName(s.source)); err != nil && !postgres.Is(err, postgres.InUse) {
 		return err
 	}
 	present := map[string]*postgres.Table{}
@@ -71,7 +71,7 @@ func (t *table) see(layout *postgres.Table, at postgres.LSN) {
 
 // publish returns the catalog once the publications match it, and by path the statements that the role may not run.
 func (s *session) publish(ctx context.Context) (catalog []*postgres.Table, denied map[string][]string, err error) {
-	p, changed := publications(s.source), false
+	p, changed := Publications(s.source), false
 	missing, err := s.db.CreatePublications(ctx, p)
 	if err == nil {
 		err = postgres.NeedsSQL(missing)
@@ -115,7 +115,7 @@ func (s *session) follow(ctx context.Context, t *table, denied []string) error {
 		return s.stop(ctx, t, fmt.Sprintf("the lake's table %s holds another source's rows. Give this one a table of its own, with topics: [%q] in the tables file", t.name, t.path))
 	case len(denied) > 0:
 		return s.stop(ctx, t, "the role may not publish or read it. Have a superuser run: "+strings.Join(denied, " "))
-	case len(publications(s.source).Statements(t.seen, true)) > 0:
+	case len(Publications(s.source).Statements(t.seen, true)) > 0:
 		return s.stop(ctx, t, unpublished)
 	}
 	return s.contain(ctx, t, s.tend(ctx, t))

@@ -14,10 +14,11 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// Each epoch has a slot of its own, so that no cursor is ever taken for another slot's.
-func slotName(source *cut.Source) string { return fmt.Sprintf("%s_%d", source.ID, source.Epoch) }
+// SlotName names a source's slot. Each epoch has a slot of its own, so that no cursor is ever taken for another slot's.
+func SlotName(source *cut.Source) string { return fmt.Sprintf("%s_%d", source.ID, source.Epoch) }
 
-func publications(source *cut.Source) postgres.Publications {
+// Publications names a source's.
+func Publications(source *cut.Source) postgres.Publications {
 	return postgres.Publications{All: source.ID + "_all", Inserts: source.ID + "_inserts"}
 }
 
@@ -65,7 +66,7 @@ func (s *Sync) attach(ctx context.Context) (_ *postgres.Stream, _ *cut.Source, e
 
 // prepare makes the publications and then the slot, which could not decode changes from before them.
 func (s *Sync) prepare(ctx context.Context, source *cut.Source) error {
-	if err := s.db.Check(ctx, slotName(source)); err != nil {
+	if err := s.db.Check(ctx, SlotName(source)); err != nil {
 		return err
 	}
 	catalog, err := s.db.Tables(ctx)
@@ -82,13 +83,13 @@ func (s *Sync) prepare(ctx context.Context, source *cut.Source) error {
 			return err
 		}
 	}
-	denied, err := s.db.CreatePublications(ctx, publications(source))
+	denied, err := s.db.CreatePublications(ctx, Publications(source))
 	if err != nil {
 		return err
 	}
 	created := len(denied) == 0
 	for _, t := range slices.DeleteFunc(catalog, func(t *postgres.Table) bool { return !s.wants(t) }) {
-		statements := publications(source).Statements(t, true)
+		statements := Publications(source).Statements(t, true)
 		if created {
 			if statements, err = s.db.Publish(ctx, statements); err != nil {
 				return err
@@ -103,18 +104,18 @@ func (s *Sync) prepare(ctx context.Context, source *cut.Source) error {
 	if len(denied) > 0 {
 		return s.recordFailure(ctx, source, postgres.NeedsSQL(denied))
 	}
-	s.Log.Info("making the replication slot, which waits for open transactions to end", "slot", slotName(source))
-	return s.db.CreateSlot(ctx, slotName(source))
+	s.Log.Info("making the replication slot, which waits for open transactions to end", "slot", SlotName(source))
+	return s.db.CreateSlot(ctx, SlotName(source))
 }
 
 // take starts the stream, and checks that the slot has all that follows the cursor.
 func (s *Sync) take(ctx context.Context, stream *postgres.Stream, source *cut.Source) (*cut.Source, error) {
-	server, name := serverOf(stream), slotName(source)
+	server, name := serverOf(stream), SlotName(source)
 	if source.Cursor != 0 && (server.System != source.Server.System || server.Database != source.Server.Database) {
 		return nil, lakefmt.Errorf(lakefmt.ErrConflict, "source %s of this lake is another database than %s. To add this one, give it a name of its own with --name. "+
 			"If it takes the other's place, as after an upgrade, run once: cdclake sync --resync", s.Name, s.db)
 	}
-	started := stream.Start(ctx, name, publications(source))
+	started := stream.Start(ctx, name, Publications(source))
 	if postgres.Is(started, postgres.InUse) {
 		return nil, errBusy
 	}
@@ -126,7 +127,7 @@ func (s *Sync) take(ctx context.Context, stream *postgres.Stream, source *cut.So
 	switch {
 	case err != nil:
 		return nil, err
-	case slotName(source) != name || source.Removed:
+	case SlotName(source) != name || source.Removed:
 		return nil, cut.ErrRace
 	case slot.Lost:
 		err = fmt.Errorf("slot %s is gone, or the server has removed WAL that it needs, %w", name, errGap)
@@ -169,7 +170,7 @@ func (s *Sync) Resync(ctx context.Context) error {
 		return err
 	}
 	// One that another sync still reads is dropped later.
-	if err := s.db.DropSlots(ctx, source.ID, slotName(source)); !postgres.Is(err, postgres.InUse) {
+	if err := s.db.DropSlots(ctx, source.ID, SlotName(source)); !postgres.Is(err, postgres.InUse) {
 		return err
 	}
 	return nil
@@ -205,7 +206,7 @@ func (s *Sync) Remove(ctx context.Context) error {
 		return err
 	}
 	if err := s.db.DropSlots(ctx, source.ID, ""); postgres.Is(err, postgres.InUse) {
-		return lakefmt.Errorf(lakefmt.ErrConflict, "a sync is reading slot %s: stop it, and try again", slotName(source))
+		return lakefmt.Errorf(lakefmt.ErrConflict, "a sync is reading slot %s: stop it, and try again", SlotName(source))
 	} else if err != nil {
 		return err
 	}
@@ -217,7 +218,7 @@ func (s *Sync) Remove(ctx context.Context) error {
 			return err
 		}
 	}
-	denied, err := s.db.DropPublications(ctx, publications(source))
+	denied, err := s.db.DropPublications(ctx, Publications(source))
 	if len(denied) > 0 {
 		return lakefmt.Errorf(lakefmt.ErrInvalid, "the slot is removed, but the role may not drop the publications. Have a superuser run: %s", denied[0])
 	}

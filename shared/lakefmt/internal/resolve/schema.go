@@ -26,6 +26,10 @@ func (r *resolver) evolveSchema(context.Context) error {
 			}
 			added[shape] = true
 		}
+		// An exact writer knows of a dropped column before any row shows it.
+		if q.Exact && q.Declare != nil {
+			r.schema.Applied(q.Declare)
+		}
 		if err := r.schema.CheckSettings(); err != nil {
 			return q.fail(err)
 		}
