@@ -42,7 +42,7 @@ func (s site) objects(t *testing.T) map[string]string {
 	return all
 }
 
-func (s site) keys(t *testing.T, folder string) (keys []string) {
+func (s site) lakeKeys(t *testing.T, folder string) (keys []string) {
 	t.Helper()
 	listed, err := s.store.List(t.Context(), storage.Listing{Folder: folder})
 	check(t, err)
@@ -55,9 +55,9 @@ func (s site) keys(t *testing.T, folder string) (keys []string) {
 // dieAfterCommit leaves of a write only what a process would that died as soon as it had committed.
 func (s site) dieAfterCommit(t *testing.T, write func()) {
 	t.Helper()
-	before := s.keys(t, "")
+	before := s.lakeKeys(t, "")
 	write()
-	lost := slices.DeleteFunc(s.keys(t, ""), func(key string) bool {
+	lost := slices.DeleteFunc(s.lakeKeys(t, ""), func(key string) bool {
 		return slices.Contains(before, key) || strings.Contains(key, "/cdclake/journal/") || strings.Contains(key, "/cdclake/uploads/")
 	})
 	if len(lost) == 0 {
@@ -84,12 +84,12 @@ func (tb table) leaveSpooled(t *testing.T, offset int, value string) {
 	ingestor := elsewhere.serve(t, tb.name)
 	ingestor.postRecord(t, offset, value)
 	ingestor.server.Kill()
-	for _, key := range elsewhere.keys(t, spoolFolder) {
+	for _, key := range elsewhere.lakeKeys(t, spoolFolder) {
 		body, err := elsewhere.store.Get(t.Context(), key)
 		check(t, err)
 		check(t, tb.store.Create(t.Context(), key, body))
 	}
-	if len(tb.keys(t, spoolFolder)) == 0 {
+	if len(tb.lakeKeys(t, spoolFolder)) == 0 {
 		t.Fatal("the record did not stay in the spool")
 	}
 }

@@ -226,7 +226,7 @@ func (u *upgrade) refuse(t *testing.T) {
 		old.server.Kill()
 		old.expectColdRefusals(t, change)
 	})
-	if spooled := next.keys(t, spoolFolder); len(spooled) != 1 {
+	if spooled := next.lakeKeys(t, spoolFolder); len(spooled) != 1 {
 		t.Fatalf("the spool holds %v, want the record that the release could not commit", spooled)
 	}
 	next.run(t, "compact")
@@ -235,11 +235,11 @@ func (u *upgrade) refuse(t *testing.T) {
 	}
 
 	// Once the journal is trimmed, the number of a sleeper's next entry is free again.
-	journal := next.keys(t, "t/.hoodie/cdclake/journal/")
+	journal := next.lakeKeys(t, "t/.hoodie/cdclake/journal/")
 	for n := range 70 {
 		next.send(t, event("u", 100+n, document(10, "c", fmt.Sprint(n))))
 	}
-	for deadline := time.Now().Add(2 * time.Minute); slices.Contains(next.keys(t, "t/.hoodie/cdclake/journal/"), journal[len(journal)-1]); {
+	for deadline := time.Now().Add(2 * time.Minute); slices.Contains(next.lakeKeys(t, "t/.hoodie/cdclake/journal/"), journal[len(journal)-1]); {
 		if time.Now().After(deadline) {
 			t.Fatal("the journal was never trimmed")
 		}
