@@ -31,7 +31,7 @@ soak:
 	go test -v -count=1 -timeout=0 -run '^TestSimulation$$' ./shared/lakefmt/internal/sim -from=$(FROM) -seeds=$(SEEDS)
 
 conformance:
-	go test -tags conformance -count=1 -timeout=30m ./conformance $(ARGS)
+	go test -tags conformance -count=1 -timeout=30m ./conformance $(CONFORMANCE) $(ARGS)
 
 # Trino is too heavy for every change.
 engines:
@@ -42,7 +42,7 @@ bench:
 	go run ./bench $(ARGS)
 
 e2e:
-	go test -tags e2e -count=1 -timeout=30m -v ./e2e/...
+	go test -tags e2e -count=1 -timeout=30m -p 1 -v ./e2e/...
 
 packaging:
 	go test -tags e2e -count=1 -timeout=30m ./deploy

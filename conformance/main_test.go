@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,7 +21,9 @@ var (
 	viewReaders = map[testbed.Engine]*testbed.ViewReader{}
 )
 
+// With -short there is one release of Hudi, and a sample of the captures, so that a change is checked in minutes.
 func TestMain(m *testing.M) {
+	flag.Parse()
 	if err := withParts(m.Run); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -37,7 +40,11 @@ func withParts(run func() int) error {
 		return err
 	}
 	defer bucket.Kill()
-	for _, engine := range []testbed.Engine{testbed.Spark102, testbed.Spark120, testbed.HudiRS} {
+	engines := []testbed.Engine{testbed.Spark102, testbed.Spark120, testbed.HudiRS}
+	if testing.Short() {
+		engines = engines[1:]
+	}
+	for _, engine := range engines {
 		reader, err := testbed.StartReader(engine, scratch, bucket)
 		if err != nil {
 			return err

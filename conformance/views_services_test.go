@@ -86,6 +86,9 @@ func TestCapturesInIcebergAndDelta(t *testing.T) {
 	t.Parallel()
 	for place, open := range places {
 		for name, table := range captureTables {
+			if testing.Short() && !slices.Contains([]string{"folder/types", "folder/evolve", "folder/mysql", "MinIO/orders"}, place+"/"+name) {
+				continue
+			}
 			t.Run(place+"/"+name, func(t *testing.T) {
 				t.Parallel()
 				// Several file groups give the clustering something to do.

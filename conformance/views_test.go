@@ -128,15 +128,13 @@ func asKnownToDiffer(engine testbed.Engine, columns *schema.Schema, rows []row) 
 	return rows
 }
 
-// eachWay runs a test for all ways at once. With -short it leaves out Spark, which takes most of the time.
+// eachWay runs a test for all ways at once.
 func eachWay(t *testing.T, when string, ways []way, test func(way) error) {
 	t.Helper()
 	errs := make([]error, len(ways))
 	var all sync.WaitGroup
 	for i, w := range ways {
-		if w.engine != testbed.Spark || !testing.Short() {
-			all.Go(func() { errs[i] = test(w) })
-		}
+		all.Go(func() { errs[i] = test(w) })
 	}
 	all.Wait()
 	for i, err := range errs {

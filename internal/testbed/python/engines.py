@@ -201,6 +201,8 @@ class Spark:
             "spark.sql.catalog.default_iceberg.type": "hadoop",
             "spark.sql.catalog.default_iceberg.warehouse": tempfile.mkdtemp(),
             "spark.sql.catalog.default_iceberg.cache-enabled": "false",
+            # Delta's feed passes rows through Java's dates, and the older class of those cannot hold an infinite one.
+            "spark.sql.datetime.java8API.enabled": "true",
             # Compiling a query takes longer than running it on a small table.
             "spark.sql.codegen.wholeStage": "false",
             "spark.sql.codegen.factoryMode": "NO_CODEGEN",
