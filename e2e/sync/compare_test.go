@@ -34,7 +34,7 @@ func (r *rig) expectRows(source, table string) {
 		switch {
 		case c.Type == "bytea":
 			lake = "decode(" + text + ", 'base64')"
-		case c.Type == "date" || strings.HasPrefix(c.Type, "timestamp"):
+		case c.Type == "date" || strings.HasPrefix(c.Type, "timestamp") && strings.HasSuffix(c.Type, "zone"):
 			// The server reads neither a year's sign nor a year zero.
 			lake = fmt.Sprintf(`CASE WHEN %[1]s ~ '^(-[0-9]|0000)' THEN to_char(1 - substring(%[1]s FROM '^-?[0-9]+')::int, 'FM0000') ||
 				regexp_replace(%[1]s, '^-?[0-9]+', '') || ' BC' ELSE ltrim(%[1]s, '+') END::%[2]s`, text, c.Type)
