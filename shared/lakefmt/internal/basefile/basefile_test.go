@@ -206,7 +206,7 @@ func TestAColdLookupFetchesLittleOfALargeFile(t *testing.T) {
 		text := make([]byte, 13<<10)
 		_, _ = rng.Read(text)
 		// Long keys make the index outgrow the first request.
-		records[i] = groupfile.Record{Key: bytes.Repeat(keyOf(i), 24), Row: schema.Row{}.AppendBytes(text)}
+		records[i] = groupfile.Record{Key: bytes.Repeat(keyOf(i), 300), Row: schema.Row{}.AppendBytes(text)}
 	}
 	data := write(t, s, records)
 	store := storeOf(t, data)

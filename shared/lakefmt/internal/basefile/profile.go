@@ -2,38 +2,32 @@ package basefile
 
 import "github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
 
-// profile trades the speed of writing and of lookups against a file's size.
+// profile trades the speed of writing and of lookups against a file's size and the speed of scans.
 // A lookup fetches a row group and decodes a block. All sizes count encoded rows.
 type profile struct {
-	codec columnar.Codec
-	// blockRows is how many rows a block should have, as far as the limits on its size allow.
-	// Each page has a header and code tables of its own, which fewer rows do not repay.
-	blockRows     int
-	rowGroupBytes int
+	codec                     columnar.Codec
+	blockBytes, rowGroupBytes int
 }
 
-const (
-	minBlockBytes = 32 << 10
-	maxBlockBytes = 96 << 10
-)
+// maxBlockLength keeps a block of tiny rows small too, since each row also has its meta columns.
+const maxBlockLength = 16 << 10
 
-// light is for the files that a commit waits for, and dense for those that table services write.
+// light is for the files that a commit waits for, and dense for those that table services write. A dense
+// block is a whole row group, because other engines set up Zstandard anew for each page.
 //
-//	                                     light   dense
-//	size against DuckDB's with zstd       2.5     1.45
-//	ms to write 33,000 rows                13      36
-//	ms to scan them                        17      22
-//	ms to look up 30 scattered keys       1.4     2.6
+//	                                    light   dense   dense in blocks of 350 rows
+//	size against DuckDB's with zstd      2.5    1.22    1.45
+//	DuckDB's time against its own file           1.3    4.2
+//	ms to look up one key                        1.3    0.15
+//	ms to look up 50 of 33,000 keys              6.3    4.2
 //
 // Size is that of all TPC-H tables at scale 0.1, from `go test -tags sql ./bench -run TPCH -v -tpch 0.1`.
-// Times are the least CPU time of 15 or more runs on one core, for rows like those of bench/workload.
-// A lookup in a dense file gets faster with smaller blocks, but blocks of 32 KiB, whatever
-// their rows, raise the ratio to 1.57.
+// DuckDB reads every column of the bench's orders, and the lookups are BenchmarkLookup's.
 var (
-	light = profile{codec: columnar.Snappy, rowGroupBytes: 512 << 10}
-	dense = profile{codec: columnar.Zstd, blockRows: 350, rowGroupBytes: 1 << 20}
+	light = profile{codec: columnar.Snappy, blockBytes: 32 << 10, rowGroupBytes: 512 << 10}
+	dense = profile{codec: columnar.Zstd, blockBytes: 1 << 20, rowGroupBytes: 1 << 20}
 )
 
 func (p *profile) blockIsFull(rows, bytes int) bool {
-	return bytes >= maxBlockBytes || bytes >= minBlockBytes && rows >= p.blockRows
+	return bytes >= p.blockBytes || rows >= maxBlockLength
 }

@@ -16,7 +16,7 @@ import (
 // StreamWeight is what reading and writing some rows takes beside windows, which the account grants one by one:
 // a row group on its way in and out, and some copies of a row.
 func StreamWeight(window, rows, bytes int64) int64 {
-	const rowGroups, copies = 4 << 20, 6
+	const rowGroups, copies = 8 << 20, 6
 	return min(rowGroups, window, copies*bytes) + copies*bytes/max(rows, 1)
 }
 

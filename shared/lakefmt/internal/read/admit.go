@@ -10,7 +10,7 @@ import (
 
 // A reader needs a few row groups or frames, whatever it reads, and a few copies of a row.
 const (
-	workingSet = 3 << 20
+	workingSet = 4 << 20
 	rowCopies  = 4
 )
 
