@@ -18,6 +18,7 @@ var alterations = map[string]struct {
 	"backfilled":    {"ALTER TABLE @ ADD extra int; UPDATE @ SET extra = id; ALTER TABLE @ ALTER extra SET NOT NULL, ALTER extra SET DEFAULT 0", false},
 	"dropped":       {"ALTER TABLE @ DROP word", false},
 	"widened":       {"ALTER TABLE @ ALTER word TYPE text, ALTER price TYPE numeric(12,2)", false},
+	"unbounded":     {"ALTER TABLE @ ALTER price TYPE numeric; UPDATE @ SET price = 1 / 3.0 WHERE id = 30", false},
 	"vacuumed":      {"VACUUM FULL @", false},
 	"truncated":     {"TRUNCATE @; INSERT INTO @ VALUES (1)", false},
 	"defaulted":     {"ALTER TABLE @ ADD extra int DEFAULT 3; ALTER TABLE @ ALTER extra DROP DEFAULT", true},
@@ -126,6 +127,10 @@ func TestAPartitionedTableIsOne(t *testing.T) {
 			{"CREATE TABLE t4 (LIKE t); INSERT INTO t4 VALUES (1, 4); ALTER TABLE t ATTACH PARTITION t4 FOR VALUES IN (4)", true},
 			{"ALTER TABLE t ADD extra int DEFAULT 7; ALTER TABLE t ALTER extra DROP DEFAULT", true},
 			{"TRUNCATE t3", true},
+			{"ALTER TABLE t DETACH PARTITION t4; UPDATE t4 SET body = 'y'; ALTER TABLE t ATTACH PARTITION t4 FOR VALUES IN (4)", true},
+			{"CREATE TABLE t5 PARTITION OF t FOR VALUES IN (5); INSERT INTO t VALUES (1, 5); TRUNCATE t5", true},
+			{"CREATE TABLE t6 PARTITION OF t FOR VALUES IN (6); INSERT INTO t VALUES (1, 6); DROP TABLE t6", true},
+			{"INSERT INTO t VALUES (2, 5), (2, 4), (2, 3)", false},
 			{"DROP TABLE t1", true},
 		} {
 			r.exec(step.ddl)
@@ -134,5 +139,68 @@ func TestAPartitionedTableIsOne(t *testing.T) {
 			}
 			r.expectEqual("t")
 		}
+		r.exec("CREATE UNLOGGED TABLE t7 PARTITION OF t FOR VALUES IN (7)")
+		r.fails(r.url, "unlogged")
+		r.exec("INSERT INTO t VALUES (1, 7); ALTER TABLE t7 SET LOGGED")
+		r.once()
+		r.expectEqual("t")
 	})
+}
+
+// An old row is found by its values, and a large value is taken from the stored row. Both may be older than the DDL.
+func TestRowsFromBeforeDDLAreFoundAndCompleted(t *testing.T) {
+	r := newRig(t, shared["postgres"])
+	var create, alter strings.Builder
+	var tables []string
+	for _, name := range []string{"added", "backfilled", "dropped", "widened", "unbounded", "defaulted", "renamed", "swapped", "retyped", "readded"} {
+		for kind, identity := range map[string]string{"keyless_": "REPLICA IDENTITY FULL", "keyed_": "ADD PRIMARY KEY (id)"} {
+			tables = append(tables, kind+name)
+			create.WriteString(strings.ReplaceAll(`CREATE TABLE @ (id int, a int, b int, word varchar(10), price numeric(8,2), body text);
+				ALTER TABLE @ ALTER body SET STORAGE EXTERNAL, `+identity+`;
+				INSERT INTO @ SELECT n, n, -n, 'w' || n, n / 7.0, repeat(md5(n::text), 70) FROM generate_series(1, 40) n;`, "@", kind+name))
+			alter.WriteString(strings.ReplaceAll(alterations[name].ddl+"; UPDATE @ SET b = 7 WHERE id = 1; DELETE FROM @ WHERE id = 2;\n", "@", kind+name))
+		}
+	}
+	r.exec(create.String())
+	r.once()
+	r.exec(alter.String())
+	r.once()
+	for _, table := range tables {
+		r.exec(strings.ReplaceAll("UPDATE @ SET b = 8 WHERE id = 3; DELETE FROM @ WHERE id = 4; UPDATE @ SET id = 500 WHERE id = 5; UPDATE @ SET id = 5 WHERE id = 500", "@", table))
+	}
+	r.once()
+	r.expectEqual(tables...)
+	if report, _ := r.status(); !report.Healthy {
+		t.Errorf("the status has %v", r.codes())
+	}
+}
+
+func TestAColumnThatIsNoLongerGeneratedIsCopied(t *testing.T) {
+	r := newRig(t, shared["postgres"])
+	r.exec("CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED); INSERT INTO t VALUES (1)")
+	r.once()
+	r.exec("ALTER TABLE t ALTER twice DROP EXPRESSION")
+	r.once()
+	r.expectEqual("t")
+}
+
+func TestASweepRemovesOnlyTheKeysThatHaveGone(t *testing.T) {
+	r := newRig(t, shared["postgres"])
+	r.exec(`CREATE TYPE mood AS ENUM ('calm', 'wild'); CREATE TABLE moods (k mood PRIMARY KEY); INSERT INTO moods VALUES ('calm'), ('wild');
+		CREATE TABLE zoned (k timetz PRIMARY KEY); INSERT INTO zoned VALUES ('12:00+02'), ('13:00+00')`)
+	r.once()
+	r.exec("ALTER TYPE mood RENAME VALUE 'calm' TO 'still'; ALTER TABLE zoned ADD n int DEFAULT 1")
+	r.once()
+	r.expectEqual("moods")
+	if got := r.sql("SELECT count(*) AS n FROM zoned"); got != `{"n":2}` {
+		t.Errorf("the table with a zoned time as its key has %s", got)
+	}
+
+	r.exec("CREATE TABLE prices (k numeric(8,2) PRIMARY KEY); INSERT INTO prices VALUES (5)")
+	r.once()
+	r.exec("ALTER TABLE prices ALTER k TYPE int")
+	r.fails(r.url, "table-stopped")
+	if got := r.sql("SELECT count(*) AS n FROM prices"); got != `{"n":1}` {
+		t.Errorf("the table whose key is spelled differently has %s", got)
+	}
 }

@@ -51,7 +51,7 @@ func TestThePrintedSQLIsAllThatASetUpNeeds(t *testing.T) {
 
 		r.exec("CREATE TABLE later (id int PRIMARY KEY); INSERT INTO s.t VALUES (2)")
 		said += next + logged + r.fails(url, `ADD TABLE ONLY \"public\".\"later\"`) + r.fails(url+"&sslmode=wrong", "URL cannot be read") +
-			r.fails(strings.Replace(url, "@", "%@", 1), "URL cannot be read")
+			r.fails(strings.Replace(url, "@", "%@", 1), "URL cannot be read") + r.fails("postgres://"+r.server.Address+"/"+password+"@db/shop", "URL cannot be read")
 		r.expectEqual("s.t")
 		r.check(fs.WalkDir(os.DirFS(r.lake), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
@@ -116,6 +116,20 @@ func TestNoStatementOfTheApplicationEverFails(t *testing.T) {
 		r.once()
 		r.expectEqual("bare")
 	})
+}
+
+func TestATableThatBecomesAPartitionLeavesThePublications(t *testing.T) {
+	r := newRig(t, shared["postgres"])
+	r.exec("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE part (id int PRIMARY KEY); INSERT INTO part VALUES (1)")
+	r.once()
+	r.exec("ALTER TABLE t ATTACH PARTITION part DEFAULT")
+	r.once()
+	r.exec("UPDATE part SET id = 2")
+	r.once()
+	r.expectEqual("t")
+	r.exec("ALTER TABLE t DROP CONSTRAINT t_pkey")
+	r.fails(r.url, "its key is now ()")
+	r.exec("UPDATE t SET id = 3")
 }
 
 func TestAnIdleSlotKeepsMoving(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 
 // decoding is the state of the stream between messages.
 type decoding struct {
-	relations map[uint32]*relation
+	relations    map[uint32]*relation
+	lastRelation *relation
 	// open is the last change of the transaction that is coming in, and is zero between transactions. openBytes is what that has queued.
 	open      origin
 	openTime  time.Time
@@ -102,7 +103,7 @@ func (s *session) take(ctx context.Context, message postgres.Message) (err error
 	case *pglogrepl.CommitMessage:
 		s.open, s.openBytes, s.lastTime, s.position = origin{}, 0, m.CommitTime, max(s.position, m.TransactionEndLSN)
 	case *pglogrepl.RelationMessage:
-		s.relations[m.RelationID] = newRelation(m)
+		s.addRelation(m)
 	case *pglogrepl.InsertMessage:
 		return s.change(ctx, message.At, m.RelationID, nil, m.Tuple)
 	case *pglogrepl.UpdateMessage:

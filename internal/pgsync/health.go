@@ -2,6 +2,7 @@ package pgsync
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,7 @@ import (
 const (
 	gone       = "source-table-gone"
 	overBudget = "over-budget"
+	failing    = "sync-failing"
 )
 
 // Stopped is the code of a table that no longer follows its source.
@@ -28,18 +30,20 @@ type health struct {
 	notes map[noteID]cut.Note
 	slot  postgres.Slot
 	// goal is where the log ended at goalTime. The stream lags if it has not got there by the next poll.
-	goal     postgres.LSN
-	goalTime time.Time
-	lag      time.Duration
+	// It has all that is older than metTime, when the goal before was set.
+	goal              postgres.LSN
+	goalTime, metTime time.Time
+	lag               time.Duration
 	// firstCursor is the one that the session began with, and nextLook when the notes are next compared with those stored.
-	firstCursor uint64
-	nextLook    time.Time
+	firstCursor     uint64
+	began, nextLook time.Time
 }
 
 func (s *session) beginHealth() {
 	s.relations, s.notes, s.firstCursor = map[uint32]*relation{}, map[noteID]cut.Note{}, s.source.Cursor
+	s.began = time.Now()
 	for _, note := range s.source.Notes {
-		if note.Code == gone || note.Code == overBudget && s.Budgeted {
+		if note.Code == gone || note.Code == failing || note.Code == overBudget && s.Budgeted {
 			s.note(note)
 		}
 	}
@@ -47,15 +51,38 @@ func (s *session) beginHealth() {
 
 func (s *session) note(note cut.Note) { s.notes[noteID{note.Table, note.Code}] = note }
 
+func (s *session) noteGone(t *table, what string) {
+	s.note(cut.Note{Table: t.name, Code: gone, Advice: true, Message: fmt.Sprintf("The source's table %s %s. This table keeps its last rows and its history.", t.path, what)})
+}
+
+// isUnderWay reports that the session has got past whatever ended the last. Storing a record does not show that, since each session begins so.
+func (s *session) isUnderWay() bool {
+	cursor := s.cursor()
+	return cursor >= s.target && !s.anyTable(isCopying) || uint64(cursor) > s.firstCursor && time.Since(s.began) > time.Minute
+}
+
+// noteFailing tells the status of the third failure in a row, and of each after it.
+func (s *session) noteFailing(ctx context.Context, failure error) {
+	if s.failures < 2 || ctx.Err() != nil {
+		return
+	}
+	next := *s.source
+	next.Notes = append(slices.DeleteFunc(slices.Clone(next.Notes), func(note cut.Note) bool { return note.Code == failing }), cut.Note{
+		Code: failing, Message: fmt.Sprintf("Source %s keeps failing, and is tried again: %v. Mend the cause. "+
+			"To get past a change that the server cannot send, run once: cdclake sync --resync", s.Name, failure),
+	})
+	_ = s.save(ctx, &next) // If the store is what fails, the status finds the source silent.
+}
+
 func (s *session) observe(slot postgres.Slot) {
 	s.slot = slot
 	switch {
 	case s.position >= s.goal:
-		s.goal, s.goalTime, s.lag = slot.Flushed, time.Now(), 0
-	case s.lastTime.IsZero():
-		s.lag = time.Since(s.goalTime)
-	default:
+		s.goal, s.goalTime, s.metTime, s.lag = slot.Flushed, time.Now(), s.goalTime, 0
+	case s.lastTime.After(s.metTime):
 		s.lag = max(time.Since(s.lastTime), 0)
+	default:
+		s.lag = time.Since(cmp.Or(s.metTime, s.goalTime))
 	}
 }
 
@@ -123,9 +150,9 @@ func (t *table) notes() (notes []cut.Note) {
 		add(t.failure != "", false, Stopped, "The source's table %s is not being followed: %s.", t.path, t.failure)
 		return notes
 	}
-	remedy := "add a primary key, or run: " + t.Layout.FullIdentity()
+	remedy := "run: " + t.Layout.FullIdentity()
 	if t.Layout.Partitioned {
-		remedy = "add a primary key, and give it and its partitions the default replica identity"
+		remedy = "add a primary key, and give it and its partitions the default replica identity. A new key takes a new table in the lake."
 	}
 	add(!t.Layout.Identified, true, "inserts-only", "The source's table %s has no replica identity, so only its inserts and truncates are published: "+
 		"publishing its updates and deletes would make them fail. If it has any, the lake misses them. To have them, %s", t.path, remedy)

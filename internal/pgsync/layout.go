@@ -39,7 +39,7 @@ func (s *session) whyCopy(ctx context.Context, from *progress, now *postgres.Tab
 	rewritten := !slices.Equal(old.Files, now.Files)
 	for i := range now.Columns {
 		column := &now.Columns[i]
-		wasTaken := slices.Contains(from.Dropped, column.Name) || old.Named(column.Name) != nil
+		wasTaken := slices.Contains(from.Dropped, column.Name) || old.Named(column.Name) != nil || slices.Contains(old.Unsent, column.Name)
 		if what := howAltered(old.Column(column.Number), column, rewritten, wasTaken); what != "" {
 			return fmt.Sprintf("column %q %s", column.Name, what), nil
 		}
@@ -54,6 +54,9 @@ func (s *session) whyCopy(ctx context.Context, from *progress, now *postgres.Tab
 	for _, file := range now.Files {
 		if slices.Contains(old.Files, file) {
 			continue
+		}
+		if file.Node != file.OID {
+			return "a new partition was truncated or rewritten", nil
 		}
 		if came, err := s.db.CameWithRows(ctx, file.OID); came || postgres.Is(err, postgres.Denied, postgres.LockBusy, postgres.NoRelation) {
 			return "a partition was attached", nil
@@ -91,15 +94,22 @@ func explains(old, now *postgres.Table, r *relation) bool {
 			return c.Name == d.Name && c.TypeOID == d.TypeOID && c.Modifier == d.Modifier
 		})
 	}
-	return r.oid == old.OID &&
+	// A partition may have come and gone between the two.
+	return r.oid == old.OID && (!old.Partitioned || r.partition == 0 || old.HasFile(r.partition) || now.HasFile(r.partition)) &&
 		!slices.ContainsFunc(r.columns, func(c postgres.Column) bool { return !has(old.Columns, c) && !has(now.Columns, c) }) &&
 		!slices.ContainsFunc(old.Columns, func(c postgres.Column) bool {
 			return has(now.Columns, c) && !slices.ContainsFunc(r.columns, func(d postgres.Column) bool { return c.Name == d.Name })
 		})
 }
 
-// asText lists the columns that the settings declare to be strings.
-func asText(config *lakefmt.Config) (names []string) {
+// asText lists the columns that the settings declare to be strings, and any time with a zone in the key.
+// In UTC that would be another key to the server.
+func asText(config *lakefmt.Config, layout *postgres.Table) (names []string) {
+	for _, number := range layout.Key {
+		if column := layout.Column(number); column.TypeOID == pgtype.TimetzOID {
+			names = append(names, column.Name)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(config.Columns)) {
 		if t, err := schema.ParseType(config.Columns[name].Type); err == nil && t.Kind == schema.String {
 			names = append(names, name)
@@ -111,7 +121,7 @@ func asText(config *lakefmt.Config) (names []string) {
 // choose works out how a new layout fits the table, whose key and partitioning cannot change. A column that those name
 // keeps its name beside its new one. Its error is an ErrConflict.
 func choose(config *lakefmt.Config, from *progress, now *postgres.Table) (postgres.Choices, error) {
-	choices := postgres.Choices{AsText: asText(config)}
+	choices := postgres.Choices{AsText: asText(config, now)}
 	sourceName := func(name string) string {
 		was := name
 		if i := slices.IndexFunc(from.Choices.Aliases, func(a postgres.Alias) bool { return a.Name == name }); i >= 0 {

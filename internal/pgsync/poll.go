@@ -6,41 +6,40 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/internal/source/postgres"
 )
 
 // pollTime is the least time between two looks at the catalog. DDL shows in the stream only with a table's next change.
 const pollTime = 2 * time.Second
 
+// catalogRest is the least pause after reading the catalog, as a multiple of the time that took.
+const catalogRest = 20
+
 // poll brings the publications and the tables in line with the catalog.
 func (s *session) poll(ctx context.Context) error {
-	began := time.Now()
 	catalog, denied, err := s.publish(ctx)
 	if err != nil {
 		return err
 	}
-	// A large catalog must not keep the server busy.
-	s.nextPoll = time.Now().Add(max(pollTime, 20*time.Since(began)))
 	slot, err := s.db.Slot(ctx, SlotName(s.source))
 	if err != nil {
 		return err
 	}
 	s.observe(slot)
-	if err := s.db.DropSlots(ctx, s.source.ID, SlotName(s.source)); err != nil && !postgres.Is(err, postgres.InUse) {
+	if err := s.db.DropSlots(ctx, slotsBefore(s.source)); err != nil && !postgres.Is(err, postgres.InUse) {
+		return err
+	}
+	if err := s.checkNextMark(ctx); err != nil {
 		return err
 	}
 	present := map[string]*postgres.Table{}
 	for _, layout := range catalog {
-		if !s.wants(layout) {
-			continue
+		if s.wants(layout) {
+			present[layout.Path()] = layout
 		}
-		present[layout.Path()] = layout
-		if s.tables[layout.Path()] == nil {
-			if _, err := s.openTable(ctx, LakeName(s.Tables, layout), layout.Path()); err != nil {
-				return err
-			}
-		}
+	}
+	if err := s.openNew(ctx, present); err != nil {
+		return err
 	}
 	// The catalog's order settles which of two tables gets a name that both would have.
 	for _, layout := range catalog {
@@ -76,26 +75,38 @@ func (s *session) publish(ctx context.Context) (catalog []*postgres.Table, denie
 	if err == nil {
 		err = postgres.NeedsSQL(missing)
 	}
+	began := time.Now()
 	if err == nil {
 		catalog, err = s.db.Tables(ctx)
 	}
-	if err != nil {
+	reading := time.Since(began)
+	if err == nil {
+		err = s.db.DropPartitions(ctx, p)
+	}
+	if err != nil && (catalog == nil || !isPassing(err)) {
 		return nil, nil, err
 	}
 	denied = map[string][]string{}
 	for _, t := range catalog {
 		statements := p.Statements(t, s.wants(t))
 		refused, err := s.db.Publish(ctx, statements)
-		// DDL has the table, or has just changed it. The next look tries again.
-		if err != nil && !postgres.Is(err, postgres.LockBusy, postgres.NoRelation, postgres.Undefined) {
+		if err != nil && !isPassing(err) {
 			return nil, nil, err
 		}
 		changed, denied[t.Path()] = changed || len(statements) > len(refused), append(refused, s.db.Grants(t)...)
 	}
-	if changed {
-		catalog, err = s.db.Tables(ctx)
+	// A large catalog must not keep the server busy, nor waits for locks the stream.
+	s.nextPoll = time.Now().Add(max(pollTime, catalogRest*reading, time.Since(began)))
+	if !changed {
+		return catalog, denied, nil
 	}
+	catalog, err = s.db.Tables(ctx)
 	return catalog, denied, err
+}
+
+// isPassing reports that DDL has a table, or has just changed it. The next look tries again.
+func isPassing(err error) bool {
+	return postgres.Is(err, postgres.LockBusy, postgres.NoRelation, postgres.Undefined)
 }
 
 const unpublished = "it is not yet in the publication, since DDL or a vacuum holds its lock. The sync keeps trying"
@@ -113,6 +124,8 @@ func (s *session) follow(ctx context.Context, t *table, denied []string) error {
 	switch {
 	case t.foreign:
 		return s.stop(ctx, t, fmt.Sprintf("the lake's table %s holds another source's rows. Give this one a table of its own, with topics: [%q] in the tables file", t.name, t.path))
+	case t.seen.Unlogged:
+		return s.stop(ctx, t, "it has a partition that is unlogged or foreign, whose changes the server does not send. Set that LOGGED, detach it, or exclude the table")
 	case len(denied) > 0:
 		return s.stop(ctx, t, "the role may not publish or read it. Have a superuser run: "+strings.Join(denied, " "))
 	case len(Publications(s.source).Statements(t.seen, true)) > 0:
@@ -133,7 +146,7 @@ func (s *session) retire(ctx context.Context, t *table, catalog []*postgres.Tabl
 	if t.Layout == nil || t.foreign {
 		return nil
 	}
-	what := "has been dropped"
+	what := "has been dropped, or has become a partition"
 	for _, other := range catalog {
 		switch {
 		case other.OID != t.Layout.OID:
@@ -143,23 +156,6 @@ func (s *session) retire(ctx context.Context, t *table, catalog []*postgres.Tabl
 			what = "is no longer included"
 		}
 	}
-	s.note(cut.Note{Table: t.name, Code: gone, Advice: true, Message: fmt.Sprintf("The source's table %s %s. This table keeps its last rows and its history.", t.path, what)})
-	return nil
-}
-
-// openMember opens a table of the newest cut, which the catalog may no longer list.
-func (s *session) openMember(ctx context.Context, name string) error {
-	_, view, err := openLedger(ctx, s.Sync, name)
-	if err != nil || view == nil {
-		return err
-	}
-	source, path := cut.ParseLabel(view.Config().Source)
-	schema, table, _ := strings.Cut(path, ".")
-	// The tables file may have sent the source's table elsewhere since.
-	if source == s.Name && LakeName(s.Tables, &postgres.Table{Schema: schema, Name: table}) == name {
-		_, err = s.openTable(ctx, name, path)
-		return err
-	}
-	s.note(cut.Note{Table: name, Code: gone, Advice: true, Message: fmt.Sprintf("The source's table %s now goes to another table. This one keeps its last rows and its history.", path)})
+	s.noteGone(t, what)
 	return nil
 }

@@ -15,6 +15,9 @@ type relation struct {
 	oid     uint32
 	path    string
 	columns []postgres.Column
+	// described is where in the stream that was, and partition the one whose change it came with, or zero.
+	described place
+	partition uint32
 	// checked means that its columns have been compared with the table's.
 	checked bool
 
@@ -26,12 +29,16 @@ type relation struct {
 	key []int
 }
 
-func newRelation(m *pglogrepl.RelationMessage) *relation {
-	r := &relation{oid: m.RelationID, path: m.Namespace + "." + m.RelationName}
+// addRelation takes a description. Before a partition's first change, the server describes its table and then the partition.
+func (s *session) addRelation(m *pglogrepl.RelationMessage) {
+	if last := s.lastRelation; last != nil && last.described == s.open.place {
+		last.partition = m.RelationID
+	}
+	r := &relation{oid: m.RelationID, path: m.Namespace + "." + m.RelationName, described: s.open.place}
 	for _, c := range m.Columns {
 		r.columns = append(r.columns, postgres.Column{Name: c.Name, TypeOID: c.DataType, Modifier: c.TypeModifier})
 	}
-	return r
+	s.relations[r.oid], s.lastRelation = r, r
 }
 
 // unbind makes a table's relations look at it again.
@@ -92,7 +99,7 @@ func (s *session) checkRelation(ctx context.Context, r *relation) error {
 		if t.seen == nil || t.copier == nil && t.Copy != nil && t.Copy.After == nil && !t.Copy.Read {
 			continue
 		}
-		t.doubt = "the stream has had other columns than the catalog"
+		t.doubt = "the stream has had other columns or partitions than the catalog"
 		if err := s.contain(ctx, t, s.tend(ctx, t)); err != nil {
 			return err
 		}

@@ -26,8 +26,10 @@ const (
 
 // takes reports whether a table can commit a change now. The transaction that is coming in waits for its end, unless it is too large to.
 func (s *session) takes(t *table, from *origin) bool {
+	// What waits for a wave may leave it no room.
+	fits := s.openBytes < s.batchBytes()/2 && (s.wave == nil || !s.isFull())
 	switch {
-	case t.copier != nil, from.Commit == s.open.Commit && s.openBytes < s.batchBytes()/2 && !s.isFull():
+	case t.copier != nil, from.Commit == s.open.Commit && fits:
 		return false
 	case t.Copy != nil:
 		return s.wave != nil && s.wave.Sees(from.xid)
@@ -154,8 +156,16 @@ func (s *session) cutHasMoved() bool {
 }
 
 func (s *session) store(ctx context.Context) error {
-	next := *s.source
-	next.Cursor, next.Health = uint64(s.cursor()), s.describe()
+	next, underWay := *s.source, s.isUnderWay()
+	if underWay {
+		delete(s.notes, noteID{code: failing})
+	}
+	next.Cursor, next.Health, next.Followed = uint64(s.cursor()), s.describe(), nil
+	for _, t := range s.tables {
+		if t.follows() {
+			next.Followed = append(next.Followed, t.name)
+		}
+	}
 	if members, ok := s.members(); ok {
 		next.Cut = cut.Cut{Number: next.Number + 1, Position: s.position.String(), Time: s.lastTime, Tables: members}
 	}
@@ -163,6 +173,9 @@ func (s *session) store(ctx context.Context) error {
 		return err
 	}
 	s.source, s.nextStore, s.nextLook = &next, time.Now().Add(idleStore), time.Now().Add(time.Second)
+	if underWay {
+		s.failures = 0
+	}
 	s.report.Cut, s.report.Notes = next.Cut.Number, append([]cut.Note{}, next.Notes...)
 	for _, t := range s.tables {
 		if at, member := next.Cut.Tables[t.name]; member && t.follows() && (t.cutAt != lakefmt.Latest || next.Cut.Number == next.Number) {

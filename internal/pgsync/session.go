@@ -19,8 +19,9 @@ import (
 type session struct {
 	*Sync
 	source *cut.Source
-	// tables goes by the source's path.
-	tables map[string]*table
+	// tables goes by the source's path. unchecked has the paths that await their turn in checkNextMark.
+	tables    map[string]*table
+	unchecked []string
 
 	decoding
 	// position is where the stream stands: every transaction that commits before it has been taken in.
@@ -82,6 +83,7 @@ func (s *Sync) runSession(ctx context.Context) error {
 	case isLasting(err):
 		return s.recordFailure(ctx, x.source, err)
 	}
+	x.noteFailing(ctx, err)
 	return err
 }
 
@@ -188,10 +190,8 @@ func (s *session) run(ctx context.Context, in *inbox) (err error) {
 
 func (s *session) begin(ctx context.Context) (err error) {
 	s.beginHealth()
-	for name := range s.source.Cut.Tables {
-		if err := s.openMember(ctx, name); err != nil {
-			return err
-		}
+	if err := s.openFollowed(ctx); err != nil {
+		return err
 	}
 	if err := s.poll(ctx); err != nil {
 		return err
@@ -240,6 +240,7 @@ func (s *session) finish(ctx context.Context) error {
 	}
 	s.report.CaughtUp = s.isCaughtUp()
 	s.noteOverBudget()
+	delete(s.notes, noteID{code: failing})
 	s.nextStore = time.Time{}
 	if err := s.poll(ctx); err != nil {
 		return err

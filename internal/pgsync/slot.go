@@ -15,7 +15,17 @@ import (
 )
 
 // SlotName names a source's slot. Each epoch has a slot of its own, so that no cursor is ever taken for another slot's.
-func SlotName(source *cut.Source) string { return fmt.Sprintf("%s_%d", source.ID, source.Epoch) }
+func SlotName(source *cut.Source) string { return slotOf(source, source.Epoch) }
+
+func slotOf(source *cut.Source, epoch int) string { return fmt.Sprintf("%s_%d", source.ID, epoch) }
+
+// slotsBefore names those of earlier epochs. A later one belongs to a resync that this process has yet to hear of.
+func slotsBefore(source *cut.Source) (names []string) {
+	for epoch := 1; epoch < source.Epoch; epoch++ {
+		names = append(names, slotOf(source, epoch))
+	}
+	return names
+}
 
 // Publications names a source's.
 func Publications(source *cut.Source) postgres.Publications {
@@ -170,7 +180,7 @@ func (s *Sync) Resync(ctx context.Context) error {
 		return err
 	}
 	// One that another sync still reads is dropped later.
-	if err := s.db.DropSlots(ctx, source.ID, SlotName(source)); !postgres.Is(err, postgres.InUse) {
+	if err := s.db.DropSlots(ctx, slotsBefore(source)); !postgres.Is(err, postgres.InUse) {
 		return err
 	}
 	return nil
@@ -205,7 +215,7 @@ func (s *Sync) Remove(ctx context.Context) error {
 	if err := s.checkSameDatabase(ctx, source); err != nil {
 		return err
 	}
-	if err := s.db.DropSlots(ctx, source.ID, ""); postgres.Is(err, postgres.InUse) {
+	if err := s.db.DropSlots(ctx, append(slotsBefore(source), SlotName(source))); postgres.Is(err, postgres.InUse) {
 		return lakefmt.Errorf(lakefmt.ErrConflict, "a sync is reading slot %s: stop it, and try again", SlotName(source))
 	} else if err != nil {
 		return err

@@ -3,6 +3,7 @@ package pgsync
 import (
 	"bytes"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/cdclake/cdclake/internal/source/postgres"
@@ -92,6 +93,17 @@ func (b *keyBatch) spell(shape *lakefmt.Shape, row schema.Row) (key postgres.Key
 	return key
 }
 
+// spelledAlike reports whether a key reads the same in both types. The lake keeps its own if the source's has become narrower.
+func spelledAlike(stored, source *schema.Type) bool {
+	isNumber := func(t *schema.Type) bool {
+		return t.Kind == schema.Int32 || t.Kind == schema.Int64 || t.Kind == schema.Decimal
+	}
+	if isNumber(source) {
+		return stored.Kind == schema.String || isNumber(stored) && stored.Scale == source.Scale
+	}
+	return stored.Kind == source.Kind && stored.Zoned == source.Zoned
+}
+
 // lacking returns a delete for each key that the source has not, and empties the batch. The server may take
 // two spellings for one key, as citext does, so what counts is the spelling that it returns.
 func (b *keyBatch) lacking(ctx context.Context, c *copier) (gone []lakefmt.Event, _ error) {
@@ -103,7 +115,20 @@ func (b *keyBatch) lacking(ctx context.Context, c *copier) (gone []lakefmt.Event
 	if err != nil {
 		return nil, err
 	}
-	err = c.wave.Read(ctx, narrow, postgres.Selection{Keys: keys}, func(tuple [][]byte) error {
+	for i, column := range b.shape.Columns {
+		if !spelledAlike(&column.Type, &decoder.Shape.Columns[i].Type) {
+			return nil, lakefmt.Errorf(lakefmt.ErrConflict, "its key's column %q is now %s, which the lake's table spells differently", column.Name, narrow.Columns[i].Spelled)
+		}
+	}
+	possible := slices.DeleteFunc(slices.Clone(keys), func(key postgres.Key) bool {
+		for i, text := range key {
+			if !narrow.Columns[i].Admits(text) {
+				return true
+			}
+		}
+		return false
+	})
+	err = c.wave.Read(ctx, narrow, postgres.Selection{Keys: possible}, func(tuple [][]byte) error {
 		row, unfit := decoder.Append(nil, tuple)
 		if unfit == "" {
 			found[strings.Join(b.spell(decoder.Shape, row), "\x00")] = true

@@ -72,6 +72,8 @@ type Sync struct {
 	db               *postgres.DB
 	include, exclude []*regexp.Regexp
 	report           Report
+	// failures counts the sessions that have failed since one last got well under way.
+	failures int
 }
 
 // New makes no connection. The caller closes the Sync.
@@ -129,27 +131,25 @@ const maxFailures = 8
 // Run follows the database until Stop, or with Once until it has caught up. It outlasts an outage of the server or of
 // the store, and waits for another sync to end. Its error is one that somebody has to mend.
 func (s *Sync) Run(ctx context.Context) (Report, error) {
-	s.report = Report{Source: s.Name, Notes: []cut.Note{}}
+	s.report, s.failures = Report{Source: s.Name, Notes: []cut.Note{}}, 0
 	if err := s.db.Connect(ctx); err != nil {
 		return s.report, err
 	}
 	pauses := backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: 5 * time.Second}
-	for failures := 0; ; {
-		before := s.report
+	for {
+		wasBusy := s.report.Busy
 		err := s.runSession(ctx)
-		if s.report.Cut != before.Cut {
-			pauses.Reset()
-			failures = 0
-		}
 		s.report.Busy = errors.Is(err, errBusy)
 		switch {
 		case err == nil || ctx.Err() != nil || isLasting(err):
 			return s.report, err
-		case s.report.Busy && !before.Busy:
+		case s.report.Busy && !wasBusy:
 			s.Log.Info("another sync is reading the slot: waiting for it to end")
 		case !s.report.Busy:
-			failures++
-			if failures >= maxFailures && (s.Once || s.Budgeted) {
+			if s.failures++; s.failures == 1 {
+				pauses.Reset()
+			}
+			if s.failures >= maxFailures && (s.Once || s.Budgeted) {
 				return s.report, err
 			}
 			s.Log.Warn("the sync was interrupted, and will go on", "error", err.Error())

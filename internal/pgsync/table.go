@@ -40,27 +40,6 @@ type table struct {
 
 func (t *table) follows() bool { return t.Layout != nil && !t.Stopped && !t.foreign && t.failure == "" }
 
-// openTable reads where a table stands. It writes nothing.
-func (s *session) openTable(ctx context.Context, name, path string) (*table, error) {
-	l, view, err := openLedger(ctx, s.Sync, name)
-	if err != nil {
-		return nil, fmt.Errorf("table %s: %w", name, err)
-	}
-	t := &table{ledger: l, name: name, path: path}
-	if view != nil {
-		t.config = view.Config()
-		t.foreign = t.config.Source != cut.Label(s.Name, path) && (t.config.Source != "" || len(view.Schema().Columns) > 0)
-	}
-	if at, member := s.source.Cut.Tables[name]; member && t.mark != "" && !t.foreign && !view.Predates(at) {
-		t.cutAt = at
-	}
-	if t.Epoch != s.source.Epoch {
-		t.At, t.Held, t.doubt = place{}, nil, "the slot is new"
-	}
-	s.tables[path] = t
-	return t, nil
-}
-
 // settings returns those that the table should have. Its key is the source's, and the copy mends any change of type.
 func (s *session) settings(t *table) *lakefmt.Config {
 	config := s.Tables.Config(t.name, t.config)
@@ -87,7 +66,7 @@ func (s *session) tend(ctx context.Context, t *table) error {
 		why = "it is new"
 	case t.Stopped:
 		why = "it had stopped"
-	case !slices.Equal(asText(config), t.Choices.AsText):
+	case !slices.Equal(asText(config, t.seen), t.Choices.AsText):
 		why = "the setting columns has changed"
 	case why == "" && !sameLayout(t.Layout, t.seen):
 		var err error
@@ -185,7 +164,8 @@ func (s *session) contain(ctx context.Context, t *table, err error) error {
 	const firstPause, longestPause = time.Minute, time.Hour
 	t.pause = min(max(2*t.pause, firstPause), longestPause)
 	t.retry = time.Now().Add(t.pause)
-	return s.stop(ctx, t, fmt.Sprintf("%v. Mend that, or follow it in a new table, by giving that topics: [%q] in the tables file", err, t.path))
+	return s.stop(ctx, t, fmt.Sprintf("%v. Mend that; or follow it in a new table, by giving that topics: [%q] in the tables file; "+
+		"or delete the folder of the lake's table, with its history, to have it copied anew", err, t.path))
 }
 
 // stop makes a table skip its changes and leave the cuts, until it is copied again.

@@ -21,6 +21,8 @@ import (
 // One key's transactions become visible in the order in which they changed it, so holding some back never reorders them.
 type wave struct {
 	*postgres.Snapshot
+	// cost is how long the snapshot took, which is mostly reading the catalog.
+	cost    time.Duration
 	began   time.Time
 	started bool
 	// hurry ends the copy of a table with a key at its next commit. cancel stops any copy's reading.
@@ -43,9 +45,10 @@ func (s *session) tendWave(ctx context.Context) error {
 	w := s.wave
 	switch {
 	case w == nil && time.Since(s.nextWave) > 0 && s.anyTable(isCopying):
+		asked := time.Now()
 		snapshot, err := s.db.Snapshot(ctx)
 		if err == nil {
-			s.wave = &wave{Snapshot: snapshot, began: time.Now(), done: make(chan struct{})}
+			s.wave = &wave{Snapshot: snapshot, cost: time.Since(asked), began: time.Now(), done: make(chan struct{})}
 		}
 		return err
 	case w == nil:
@@ -158,7 +161,7 @@ func (s *session) abandonWave(ctx context.Context) []*table {
 		<-w.done
 	}
 	w.Close(ctx)
-	s.wave, s.nextWave = nil, time.Now().Add(wavePause)
+	s.wave, s.nextWave = nil, time.Now().Add(max(wavePause, min(catalogRest*w.cost, pollTime)))
 	return w.tables
 }
 

@@ -22,6 +22,8 @@ type Source struct {
 	Server Server `json:"server"`
 	Cursor uint64 `json:"cursor"`
 	Cut    Cut    `json:"cut"`
+	// Followed names the tables that have taken their changes up to the Cursor. Any other may have missed some.
+	Followed []string `json:"followed,omitempty"`
 	Health
 }
 

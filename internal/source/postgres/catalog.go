@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -23,6 +24,8 @@ type Table struct {
 	// Files has the table's own, or one for each leaf partition.
 	Partitioned bool   `json:"partitioned,omitempty"`
 	Files       []File `json:"files"`
+	// Unlogged means that some partition is unlogged or foreign, so that the stream lacks its changes.
+	Unlogged bool `json:"unlogged,omitempty"`
 	// Memberships has the table's place in each publication, by name. That changes if the table leaves and comes back,
 	// or the publication is altered. It is empty if some rows or columns are left out.
 	Memberships map[string]string `json:"memberships,omitempty"`
@@ -49,10 +52,17 @@ type Column struct {
 	Labels []string `json:"labels,omitempty"`
 }
 
+// Admits reports false for a text that the column's enum has no value for, and that the server would refuse.
+func (c *Column) Admits(text string) bool {
+	return c.Labels == nil || strings.HasSuffix(c.Spelled, "[]") || slices.Contains(c.Labels, text)
+}
+
 // File says where a table's rows lie. Node changes when they are all written anew, or truncated.
 type File struct {
 	OID  uint32 `json:"oid"`
 	Node uint32 `json:"node"`
+	// Attached changes when a partition leaves its table and comes back.
+	Attached int64 `json:"attached,omitempty"`
 }
 
 // Path is the table's name with its schema, as patterns and messages have it.
@@ -87,6 +97,11 @@ func (t *Table) Named(name string) *Column {
 	return nil
 }
 
+// HasFile reports whether an OID is that of the table's own rows, or of one of its partitions.
+func (t *Table) HasFile(oid uint32) bool {
+	return slices.ContainsFunc(t.Files, func(f File) bool { return f.OID == oid })
+}
+
 // KeyOnly returns the table with no columns but its key's.
 func (t *Table) KeyOnly() *Table {
 	narrow := *t
@@ -113,7 +128,7 @@ const sentColumn = `(a.attgenerated = '' OR a.attgenerated = 's' AND current_set
 const catalogQuery = `
 SELECT json_build_object(
   'oid', c.oid::int8, 'schema', n.nspname, 'name', c.relname, 'partitioned', c.relkind = 'p', 'key', k.numbers,
-  'columns', a.sent, 'unsent', a.unsent, 'files', f.files, 'estimate', f.estimate,
+  'columns', a.sent, 'unsent', a.unsent, 'files', f.files, 'estimate', f.estimate, 'unlogged', f.unlogged,
   'readable', has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'),
   'guarded', c.relrowsecurity AND NOT (r.rolsuper OR r.rolbypassrls OR NOT c.relforcerowsecurity AND pg_has_role(c.relowner, 'USAGE')),
   'identified', CASE
@@ -129,9 +144,11 @@ FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_roles r ON r.rolname = current_user
 CROSS JOIN LATERAL (
-  WITH RECURSIVE tree(oid) AS (
-    SELECT c.oid UNION ALL SELECT i.inhrelid FROM pg_inherits i JOIN tree ON i.inhparent = tree.oid WHERE c.relkind = 'p')
-  SELECT json_agg(json_build_object('oid', l.oid::int8, 'node', l.relfilenode::int8) ORDER BY l.oid) AS files, array_agg(l.oid) AS leaves,
+  WITH RECURSIVE tree(oid, attached) AS (
+    SELECT c.oid, 0::int8 UNION ALL
+    SELECT i.inhrelid, tree.attached + i.xmin::text::int8 FROM pg_inherits i JOIN tree ON i.inhparent = tree.oid WHERE c.relkind = 'p')
+  SELECT json_agg(json_build_object('oid', l.oid::int8, 'node', l.relfilenode::int8, 'attached', tree.attached) ORDER BY l.oid) AS files,
+    array_agg(l.oid) AS leaves, bool_or(l.relkind <> 'r' OR l.relpersistence <> 'p') AS unlogged,
     sum(greatest(l.reltuples, 0))::int8 AS estimate, bool_and(l.relreplident IN ('d', 'f')) AS usual, bool_or(l.relreplident = 'f') AS whole
   FROM tree JOIN pg_class l ON l.oid = tree.oid WHERE l.relkind <> 'p') f
 CROSS JOIN LATERAL (

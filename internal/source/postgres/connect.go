@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,10 +47,13 @@ type DB struct {
 	types   typeCache
 }
 
+// splitPassword finds one with a / or # that is not encoded. After digits that is a valid URL, with the rest as the database's name.
+var splitPassword = regexp.MustCompile(`^\w+://[^@/?#]*:\d*[/#][^?]*@`)
+
 // Open makes no connection. No error of it or of the DB holds the URL's password.
 func Open(url string) (*DB, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
+	if err != nil || splitPassword.MatchString(url) {
 		// The parser's message quotes the URL, and cannot always find the password in one that is malformed.
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "the source's URL cannot be read: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, "+
 			"percent-encode any @ : / ? # or %% in the password, and check its parameters and the files that they name")

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -45,7 +47,7 @@ func (db *DB) NewDecoder(ctx context.Context, columns []Column, choices Choices)
 		if err != nil {
 			return nil, err
 		}
-		if m.typ.Kind != schema.String && slices.Contains(choices.AsText, column.Name) {
+		if (m.typ.Kind != schema.String || column.TypeOID == pgtype.TimetzOID) && slices.Contains(choices.AsText, column.Name) {
 			m = asText
 		}
 		d.add(schema.Column{Name: column.Name, Type: m.typ, Semantic: m.semantic, Required: column.Required}, i, m.read)

@@ -88,9 +88,9 @@ func (db *DB) CreateSlot(ctx context.Context, name string) error {
 	return nil
 }
 
-// DropSlots drops those whose names start with a prefix, but for one. It fails with InUse if one has a reader.
-func (db *DB) DropSlots(ctx context.Context, prefix, keep string) error {
-	_, err := db.pool.Exec(ctx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE starts_with(slot_name, $1) AND slot_name <> $2", prefix, keep)
+// DropSlots drops those of some that exist. It fails with InUse if one has a reader.
+func (db *DB) DropSlots(ctx context.Context, names []string) error {
+	_, err := db.pool.Exec(ctx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ANY ($1::text[])", names)
 	return err
 }
 
@@ -178,6 +178,19 @@ func (db *DB) Publish(ctx context.Context, statements []string) (denied []string
 		denied = append(denied, more...)
 	}
 	return denied, nil
+}
+
+// DropPartitions takes out of the publications the tables that have become partitions, where the role may.
+// Nothing watches a partition's own place there, so its updates would fail for good once it lost its key.
+func (db *DB) DropPartitions(ctx context.Context, p Publications) error {
+	rows, _ := db.pool.Query(ctx, `SELECT format('ALTER PUBLICATION %I DROP TABLE ONLY %s', pubname, prrelid::regclass)
+		FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid JOIN pg_class c ON c.oid = prrelid
+		WHERE pubname IN ($1, $2) AND relispartition`, p.All, p.Inserts) // The rows have the error too.
+	statements, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err == nil {
+		_, err = db.Publish(ctx, statements)
+	}
+	return err
 }
 
 // Grants returns the statements that let the role read all of a table.

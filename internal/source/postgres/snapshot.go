@@ -203,10 +203,10 @@ func (s *Snapshot) enter(ctx context.Context, tx pgx.Tx, t *Table) error {
 	if err != nil {
 		return err
 	}
-	rows, _ := tx.Query(ctx, `SELECT oid, pg_relation_filenode(oid) FROM (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)) t(oid)
+	rows, _ := tx.Query(ctx, `SELECT oid, pg_relation_filenode(oid) AS node FROM (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)) t(oid)
 		WHERE pg_relation_filenode(oid) IS NOT NULL ORDER BY 1`, t.OID)
-	files, err := pgx.CollectRows(rows, pgx.RowToStructByPos[File])
-	if err == nil && !slices.Equal(files, t.Files) {
+	files, err := pgx.CollectRows(rows, pgx.RowToStructByNameLax[File])
+	if err == nil && !slices.EqualFunc(files, t.Files, func(a, b File) bool { return a.OID == b.OID && a.Node == b.Node }) {
 		return ErrAltered
 	}
 	return err

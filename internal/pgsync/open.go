@@ -1,0 +1,109 @@
+package pgsync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cdclake/cdclake/internal/source/cut"
+	"github.com/cdclake/cdclake/internal/source/postgres"
+	"github.com/cdclake/cdclake/shared/lakefmt"
+)
+
+// openFollowed opens the tables that the last session followed, which the catalog may no longer list.
+func (s *session) openFollowed(ctx context.Context) error {
+	var tables []*table
+	for _, name := range s.source.Followed {
+		tables = append(tables, &table{name: name})
+	}
+	if err := s.openAll(ctx, tables); err != nil {
+		return err
+	}
+	for _, t := range slices.DeleteFunc(tables, func(t *table) bool { return !t.follows() }) {
+		schema, name, _ := strings.Cut(t.path, ".")
+		if LakeName(s.Tables, &postgres.Table{Schema: schema, Name: name}) == t.name {
+			s.tables[t.path] = t
+			continue
+		}
+		// The tables file has sent the source's table elsewhere since.
+		if err := s.stop(ctx, t, gone); err != nil {
+			return err
+		}
+		s.noteGone(t, "now goes to another table")
+	}
+	return nil
+}
+
+// openNew opens the tables of the catalog, by path, that the session does not have yet.
+func (s *session) openNew(ctx context.Context, present map[string]*postgres.Table) error {
+	var tables []*table
+	for path, layout := range present {
+		if s.tables[path] == nil {
+			s.tables[path] = &table{name: LakeName(s.Tables, layout), path: path}
+			tables = append(tables, s.tables[path])
+		}
+	}
+	return s.openAll(ctx, tables)
+}
+
+// openAll opens many tables at once, since a function does so in each time budget.
+func (s *session) openAll(ctx context.Context, tables []*table) error {
+	opening, ctx := errgroup.WithContext(ctx)
+	opening.SetLimit(4 * concurrentTables)
+	for _, t := range tables {
+		opening.Go(func() error { return s.openTable(ctx, t) })
+	}
+	return opening.Wait()
+}
+
+// openTable reads where a table stands, and writes nothing. With no path, it takes the one that the table has stored.
+func (s *session) openTable(ctx context.Context, t *table) error {
+	l, view, err := openLedger(ctx, s.Sync, t.name)
+	if err != nil {
+		return fmt.Errorf("table %s: %w", t.name, err)
+	}
+	if t.ledger = l; view == nil {
+		return nil
+	}
+	if t.config = view.Config(); t.path == "" {
+		_, t.path = cut.ParseLabel(t.config.Source)
+	}
+	t.foreign = t.config.Source != cut.Label(s.Name, t.path) && (t.config.Source != "" || len(view.Schema().Columns) > 0)
+	at, member := s.source.Cut.Tables[t.name]
+	member = member && t.mark != "" && !t.foreign && !view.Predates(at)
+	if member && at <= t.instant {
+		t.cutAt = at
+	}
+	switch {
+	case t.Epoch != s.source.Epoch:
+		t.At, t.Held, t.doubt = place{}, nil, "the slot is new"
+	case member && at > t.instant:
+		t.doubt = "the lake's table is an older copy"
+	case t.At != place{} && !slices.Contains(s.source.Followed, t.name):
+		t.doubt = "the sync has gone on without it"
+	}
+	return nil
+}
+
+// checkNextMark looks at one table, each in its turn, and ends the session if that has been deleted or replaced.
+// Only a commit would show it otherwise, and a table that is idle or has stopped makes none.
+func (s *session) checkNextMark(ctx context.Context) error {
+	if len(s.unchecked) == 0 {
+		s.unchecked = slices.Collect(maps.Keys(s.tables))
+		return nil
+	}
+	t := s.tables[s.unchecked[0]]
+	if s.unchecked = s.unchecked[1:]; t == nil || t.config == nil || t.copier != nil {
+		return nil
+	}
+	view, err := t.handle.View(ctx)
+	if errors.Is(err, lakefmt.ErrNoTable) || err == nil && !t.foreign && view.Mark(markName) != t.mark {
+		return lakefmt.Errorf(lakefmt.ErrStale, "table %s has been deleted or replaced", t.name)
+	}
+	return err
+}
