@@ -41,6 +41,7 @@ func TestATableThatIsPutBackFromABackupIsCopiedAgain(t *testing.T) {
 func TestDeletingATableUnderTheSyncHasItCopiedAnew(t *testing.T) {
 	r := newRig(t, shared["postgres"])
 	r.exec("CREATE TABLE idle (id int PRIMARY KEY); CREATE TABLE loaded (id int); INSERT INTO idle VALUES (1); INSERT INTO loaded VALUES (1)")
+	r.env = []string{"LAKE_LEASE=500ms"}
 	r.follow("--no-cron")
 	r.awaitCut("idle", "loaded")
 	r.exec("ALTER TABLE loaded ADD PRIMARY KEY (id)")
@@ -101,7 +102,8 @@ func TestCutsGoOnDuringABacklog(t *testing.T) {
 	sizes := map[int]bool{}
 	for number := before.Cut; number <= after.Cut; number++ {
 		rows := bytes.Count(r.cdclake("rows", "t", "--as-of", fmt.Sprint("cut:", number)), []byte("\n"))
-		if sizes[rows] = true; rows%1000 != 0 {
+		sizes[rows] = true
+		if rows%1000 != 0 {
 			t.Errorf("cut %d has %d rows, and so a part of a transaction", number, rows)
 		}
 	}

@@ -240,11 +240,11 @@ func decodeLines[T any](r *rig, text []byte) (items []T) {
 	decoder.UseNumber()
 	for {
 		var item T
-		if err := decoder.Decode(&item); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&item)
+		if errors.Is(err, io.EOF) {
 			return items
-		} else {
-			r.check(err)
 		}
+		r.check(err)
 		items = append(items, item)
 	}
 }

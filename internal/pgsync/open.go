@@ -67,10 +67,12 @@ func (s *session) openTable(ctx context.Context, t *table) error {
 	if err != nil {
 		return fmt.Errorf("table %s: %w", t.name, err)
 	}
-	if t.ledger = l; view == nil {
+	t.ledger = l
+	if view == nil {
 		return nil
 	}
-	if t.config = view.Config(); t.path == "" {
+	t.config = view.Config()
+	if t.path == "" {
 		_, t.path = cut.ParseLabel(t.config.Source)
 	}
 	t.foreign = t.config.Source != cut.Label(s.Name, t.path) && (t.config.Source != "" || len(view.Schema().Columns) > 0)
@@ -98,7 +100,8 @@ func (s *session) checkNextMark(ctx context.Context) error {
 		return nil
 	}
 	t := s.tables[s.unchecked[0]]
-	if s.unchecked = s.unchecked[1:]; t == nil || t.config == nil || t.copier != nil {
+	s.unchecked = s.unchecked[1:]
+	if t == nil || t.config == nil || t.copier != nil {
 		return nil
 	}
 	view, err := t.handle.View(ctx)

@@ -79,7 +79,8 @@ func (s *Sync) runSession(ctx context.Context) error {
 	err = x.run(ctx, in)
 	switch {
 	case err == nil:
-		return x.release(ctx, stream, in)
+		x.release(ctx, stream, in)
+		return nil
 	case isLasting(err):
 		return s.recordFailure(ctx, x.source, err)
 	}
@@ -135,19 +136,19 @@ func (s *session) acknowledge(ctx context.Context, stream *postgres.Stream) {
 }
 
 // release gives the server a moment to take the last acknowledgement. If it does not, it only sends more again.
-func (s *session) release(ctx context.Context, stream *postgres.Stream, in *inbox) error {
+func (s *session) release(ctx context.Context, stream *postgres.Stream, in *inbox) {
 	if stream.Acknowledge(ctx, postgres.LSN(s.source.Cursor)) != nil || stream.End() != nil {
-		return nil
+		return
 	}
 	for patience := time.After(time.Second); ; {
 		select {
 		case chunk, open := <-in.chunks:
 			if !open {
-				return nil
+				return
 			}
 			in.room.Release(in.weight(chunk))
 		case <-patience:
-			return nil
+			return
 		}
 	}
 }

@@ -146,7 +146,8 @@ func (s *Sync) Run(ctx context.Context) (Report, error) {
 		case s.report.Busy && !wasBusy:
 			s.Log.Info("another sync is reading the slot: waiting for it to end")
 		case !s.report.Busy:
-			if s.failures++; s.failures == 1 {
+			s.failures++
+			if s.failures == 1 {
 				pauses.Reset()
 			}
 			if s.failures >= maxFailures && (s.Once || s.Budgeted) {
