@@ -3,6 +3,7 @@ package pgsync
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,11 +39,27 @@ type copier struct {
 // piece is some rows of a range, for one commit.
 type piece struct {
 	events []lakefmt.Event
+	slab   slab
 	unfit  unfit
 	size   int64
 	// last is the key that it goes up to. ends means that the range has no later row, and final that the table has none.
 	last        postgres.Key
 	ends, final bool
+}
+
+var piecePool = sync.Pool{New: func() any { return new(piece) }}
+
+func newPiece() *piece {
+	p, _ := piecePool.Get().(*piece)
+	return p
+}
+
+// free is for a piece that has been written.
+func (p *piece) free() {
+	p.slab.reset(false)
+	clear(p.events) // They point to large rows, which are not in the slab.
+	*p = piece{events: p.events[:0], slab: p.slab}
+	piecePool.Put(p)
 }
 
 var errHurried = errors.New("the wave is over")
@@ -87,12 +104,11 @@ func (p *piece) batch() lakefmt.Batch {
 
 // read passes on some rows in pieces, of which the last may be empty.
 func (c *copier) read(ctx context.Context, rows postgres.Selection, emit func(*piece) error) error {
-	var slab slab
 	now, limit := time.Now().UnixMilli(), c.sync.batchBytes()
-	p := &piece{events: make([]lakefmt.Event, 0, min(c.rangeRows.Load(), c.source.Estimate))}
+	p := newPiece()
 	err := c.wave.Read(ctx, c.source, rows, func(tuple [][]byte) error {
 		p.events = append(p.events, lakefmt.Event{
-			Shape: c.decoder.Shape, Row: p.unfit.row(&slab, c.decoder, tuple), Raw: letter,
+			Shape: c.decoder.Shape, Row: p.unfit.row(&p.slab, c.decoder, tuple), Raw: letter,
 			Position: lakefmt.Position{Snapshot: true, Time: now}, Place: lakefmt.Place{Record: len(p.events) + 1},
 		})
 		p.size += weight(&p.events[len(p.events)-1])
@@ -103,7 +119,7 @@ func (c *copier) read(ctx context.Context, rows postgres.Selection, emit func(*p
 			p.last = append(p.last, string(tuple[c.decoder.Source(name)]))
 		}
 		full := p
-		p = &piece{events: make([]lakefmt.Event, 0, len(full.events))}
+		p = newPiece()
 		return emit(full)
 	})
 	if err != nil {
@@ -158,6 +174,7 @@ func (c *copier) copyRanges(ctx, reading context.Context, share *account.Share) 
 				if !p.final && !keyless && c.wave.hurry.Load() {
 					return errHurried
 				}
+				p.free()
 			}
 		}
 		return nil

@@ -31,8 +31,12 @@ type decoding struct {
 	old, row [][]byte
 }
 
-// slab gives many rows one allocation.
-type slab struct{ free, scratch []byte }
+// slab gives many rows one allocation, and takes the next rows in the same memory. Touching fresh pages costs more than decoding.
+type slab struct {
+	chunks        [][]byte
+	used          int
+	free, scratch []byte
+}
 
 func (s *slab) keep(b []byte) []byte {
 	const size = 256 << 10
@@ -42,11 +46,22 @@ func (s *slab) keep(b []byte) []byte {
 		return slices.Clip(b)
 	}
 	if len(b) > len(s.free) {
-		s.free = make([]byte, size)
+		if s.used == len(s.chunks) {
+			s.chunks = append(s.chunks, make([]byte, size))
+		}
+		s.free, s.used = s.chunks[s.used], s.used+1
 	}
 	kept := s.free[:len(b):len(b)]
 	s.free = s.free[copy(kept, b):]
 	return kept
+}
+
+// reset ends the life of all that was kept. If some is still in use, the memory is left to it.
+func (s *slab) reset(inUse bool) {
+	if inUse {
+		s.chunks = nil
+	}
+	s.used, s.free = 0, nil
 }
 
 // unfit collects the columns in which a value had to be stored as null.

@@ -114,6 +114,7 @@ func (s *session) round(ctx context.Context) error {
 		}
 	}
 	s.measureQueues()
+	s.slab.reset(s.buffered > 0)
 	if s.CommitRate > 0 {
 		s.nextRound = began.Add(time.Duration(min(float64(len(failures)+1)/s.CommitRate, maxPacedWait.Seconds()) * float64(time.Second)))
 	}
