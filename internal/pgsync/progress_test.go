@@ -10,16 +10,20 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
+func randomLog(random *rand.Rand) (log []origin) {
+	for commit := postgres.LSN(1); commit <= 12; commit++ {
+		for ordinal := range uint64(1 + random.IntN(4)) {
+			log = append(log, origin{place: place{commit, ordinal + 1}})
+		}
+	}
+	return log
+}
+
 // Rounds take any transactions and any first part of what they take, and the stream starts again at any moment.
 func TestEveryChangeIsTakenOnceWhateverIsHeldBack(t *testing.T) {
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		var log []origin
-		for commit := postgres.LSN(1); commit <= 12; commit++ {
-			for ordinal := range uint64(1 + random.IntN(4)) {
-				log = append(log, origin{place: place{commit, ordinal + 1}})
-			}
-		}
+		log := randomLog(random)
 		taken, stored, cursor := map[place]int{}, []byte("{}"), uint64(1)
 		for len(taken) < len(log) {
 			tb := &table{}
