@@ -34,6 +34,7 @@ var alterations = map[string]struct {
 	"rescaled":      {"ALTER TABLE @ ALTER price TYPE numeric(8,0)", true},
 	"readded":       {"ALTER TABLE @ DROP word; ALTER TABLE @ ADD word varchar(10)", true},
 	"label_renamed": {"ALTER TYPE @_mood RENAME VALUE 'calm' TO 'still'", true},
+	"field_added":   {"ALTER TYPE @_pair ADD ATTRIBUTE y int", true},
 	"label_added":   {"ALTER TYPE @_mood ADD VALUE 'wild' BEFORE 'calm'", false},
 	"replaced":      {"CREATE TABLE @_new (LIKE @ INCLUDING ALL); INSERT INTO @_new SELECT * FROM @ WHERE id > 5; BEGIN; DROP TABLE @; ALTER TABLE @_new RENAME TO @; COMMIT", true},
 	"moved_back":    {"ALTER TABLE @ RENAME TO @_away; DELETE FROM @_away WHERE id = 30; ALTER TABLE @_away RENAME TO @", true},
@@ -47,9 +48,9 @@ func TestDDL(t *testing.T) {
 				r := newRig(t, shared[version])
 				var create, alter strings.Builder
 				for name, c := range alterations {
-					create.WriteString(strings.ReplaceAll(`CREATE TYPE @_mood AS ENUM ('calm');
-						CREATE TABLE @ (id int PRIMARY KEY, a int, b int, word varchar(10), price numeric(8,2), mood @_mood);
-						INSERT INTO @ SELECT n, n, -n, 'w' || n, n / 7.0, 'calm' FROM generate_series(1, 40) n;`, "@", "t_"+name))
+					create.WriteString(strings.ReplaceAll(`CREATE TYPE @_mood AS ENUM ('calm'); CREATE TYPE @_pair AS (x int);
+						CREATE TABLE @ (id int PRIMARY KEY, a int, b int, word varchar(10), price numeric(8,2), mood @_mood, pair @_pair);
+						INSERT INTO @ SELECT n, n, -n, 'w' || n, n / 7.0, 'calm', '(1)' FROM generate_series(1, 40) n;`, "@", "t_"+name))
 					alter.WriteString(strings.ReplaceAll("UPDATE @ SET b = 0 WHERE id = 40;"+c.ddl+";\n", "@", "t_"+name))
 				}
 				r.exec(create.String())

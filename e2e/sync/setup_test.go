@@ -198,3 +198,8 @@ func TestAnotherDatabaseIsNeverTakenForTheSource(t *testing.T) {
 	other.once()
 	other.expectEqual("t")
 }
+
+func TestTheSyncNeverBecomesASynchronousStandby(t *testing.T) {
+	r := newRig(t, ownServer(t, "postgres", "synchronous_standby_names=ANY 1 (first, *)", "synchronous_commit=local"))
+	r.fails(r.url, "name the real standbys")
+}

@@ -79,7 +79,7 @@ func howAltered(old, now *postgres.Column, rewritten, wasTaken bool) string {
 	case old.Name != now.Name:
 		return "was renamed"
 	// USING can change the values and keep the type.
-	case old.TypeOID != now.TypeOID && (!isText(old) || !isText(now)), rewritten && old.Altered != now.Altered:
+	case old.TypeOID != now.TypeOID && (!isText(old) || !isText(now)), rewritten && old.Altered != now.Altered, old.Fields != now.Fields:
 		return "was altered"
 	case slices.ContainsFunc(old.Labels, func(label string) bool { return slices.Index(old.Labels, label) != slices.Index(now.Labels, label) }):
 		return "has a value that was renamed"

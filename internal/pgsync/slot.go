@@ -58,6 +58,9 @@ func (s *Sync) attach(ctx context.Context) (_ *postgres.Stream, _ *cut.Source, e
 	if source.Removed {
 		return nil, nil, fmt.Errorf("the slot of source %s was removed, %w", s.Name, errGap)
 	}
+	if err := s.db.CheckStandbys(ctx); err != nil {
+		return nil, nil, err
+	}
 	if source.Cursor == 0 {
 		if err := s.prepare(ctx, source); err != nil {
 			return nil, nil, err

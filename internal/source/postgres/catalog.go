@@ -50,6 +50,8 @@ type Column struct {
 	Altered uint32 `json:"altered"`
 	// Labels has the values of an enum, oldest first.
 	Labels []string `json:"labels,omitempty"`
+	// Fields lists the numbers of a composite type's attributes.
+	Fields string `json:"fields,omitempty"`
 }
 
 // Admits reports false for a text that the column's enum has no value for, and that the server would refuse.
@@ -157,7 +159,9 @@ CROSS JOIN LATERAL (
       'spelled', format_type(a.atttypid, a.atttypmod), 'required', a.attnotnull, 'altered', a.xmin::text::int8,
       'filled', a.atthasmissing OR c.relkind = 'p' AND EXISTS (
         SELECT FROM pg_attribute l WHERE l.attrelid = ANY (f.leaves) AND l.attname = a.attname AND l.atthasmissing),
-      'labels', (SELECT json_agg(e.enumlabel ORDER BY e.oid) FROM pg_enum e WHERE e.enumtypid IN (t.oid, t.typelem, t.typbasetype))
+      'labels', (SELECT json_agg(e.enumlabel ORDER BY e.oid) FROM pg_enum e WHERE e.enumtypid IN (t.oid, t.typelem, t.typbasetype)),
+      'fields', (SELECT string_agg(x.attnum::text, ',' ORDER BY x.attnum) FROM pg_type y JOIN pg_attribute x ON x.attrelid = y.typrelid
+        WHERE y.oid IN (t.oid, t.typelem, t.typbasetype) AND x.attnum > 0 AND NOT x.attisdropped)
     ) ORDER BY a.attnum) FILTER (WHERE ` + sentColumn + `) AS sent,
     json_agg(a.attname ORDER BY a.attnum) FILTER (WHERE NOT ` + sentColumn + `) AS unsent
   FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped) a

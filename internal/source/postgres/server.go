@@ -42,6 +42,18 @@ func (db *DB) Check(ctx context.Context, slot string) error {
 	return NeedsSQL(remedies)
 }
 
+// CheckStandbys refuses a server that would take the stream for a synchronous standby. Its commits would then wait for the lake.
+func (db *DB) CheckStandbys(ctx context.Context) error {
+	var taken bool
+	err := db.pool.QueryRow(ctx, `SELECT regexp_split_to_array(lower(current_setting('synchronous_standby_names')), '[\s,()"]+')
+		&& ARRAY['*', lower(current_setting('application_name'))]`).Scan(&taken)
+	if taken {
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "the server's synchronous_standby_names would match the sync, and commits could then wait for the lake: "+
+			"name the real standbys in it, and no *")
+	}
+	return err
+}
+
 // NeedsSQL returns an ErrInvalid that asks for some statements to be run, or nil if there are none.
 func NeedsSQL(statements []string) error {
 	if len(statements) == 0 {
