@@ -23,7 +23,7 @@ var (
 	// Other tests run these programs, as far as that can be done with no network and no containers.
 	otherProgram = regexp.MustCompile(`^(git|cd|go|docker|docker-compose|faas-cli) `)
 	// A command that needs other servers, or never ends, can only have its flags checked.
-	notHere = regexp.MustCompile(`s3a?://|cdclake connect|--follow`)
+	notHere = regexp.MustCompile(`s3a?://|postgres://|cdclake connect|--follow`)
 )
 
 // readmeCommands returns the lines of shell blocks, and those after a prompt in console blocks.
