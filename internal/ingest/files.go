@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/internal/source/tabular"
@@ -58,6 +62,9 @@ func (s *Service) LoadFiles(ctx context.Context, req Request, files []File, opti
 	if err == nil && batches > 1 {
 		err = l.eachBatch(ctx, func(ctx context.Context, b *fileBatch) error { return l.decodeBatch(ctx, b, true) })
 	}
+	if err == nil && l.total.Received == 0 && len(l.total.Commits) == 0 {
+		l.total.Notes = append(l.total.Notes, "the input has column names but no rows, so no table was made or changed")
+	}
 	return l.total, err
 }
 
@@ -97,6 +104,8 @@ func (l *fileLoad) open(ctx context.Context, files []File, options tabular.Optio
 			file.columns.Add(column.Name, column.Codec)
 		}
 		l.noteLacking(file.name, columns)
+		l.noteMistyped(file.name, columns, table)
+		l.noteFolders(file.name, columns)
 	}
 	return nil
 }
@@ -112,6 +121,37 @@ func (l *fileLoad) noteLacking(name string, columns []tabular.Column) {
 	}
 	if len(lacking) > 0 && l.req.operation() != lakefmt.OpDelete {
 		l.total.Notes = append(l.total.Notes, fmt.Sprintf("%s lacks the table's columns %q, which are null in its rows", name, lacking))
+	}
+}
+
+// noteMistyped warns of a declaration that misses its column by a letter. One that is far from all may be for other input.
+func (l *fileLoad) noteMistyped(name string, columns []tabular.Column, table tabular.Table) {
+	var names, undeclared []string
+	for _, column := range columns {
+		names = append(names, column.Name)
+		if _, declared := table.Declared[column.Name]; !declared {
+			undeclared = append(undeclared, column.Name)
+		}
+	}
+	for _, declared := range slices.Sorted(maps.Keys(table.Declared)) {
+		_, stored := table.Stored[declared]
+		if hint := nearmatch.Hint(declared, undeclared); hint != "" && !stored && !slices.Contains(names, declared) {
+			l.total.Notes = append(l.total.Notes, fmt.Sprintf("a type is declared for %q, but %s has no such column%s", declared, name, hint))
+		}
+	}
+}
+
+// noteFolders warns of a file from a partitioned data set, whose writer moved a column into the names of folders.
+func (l *fileLoad) noteFolders(name string, columns []tabular.Column) {
+	for folder := range strings.SplitSeq(filepath.Dir(name), string(filepath.Separator)) {
+		column, _, isPartition := strings.Cut(folder, "=")
+		if !isPartition || slices.ContainsFunc(columns, func(c tabular.Column) bool { return strings.EqualFold(c.Name, column) }) {
+			continue
+		}
+		note := fmt.Sprintf("column %q is only in the names of folders, and is not loaded: to keep it, write the files again with that column in them", column)
+		if !slices.Contains(l.total.Notes, note) {
+			l.total.Notes = append(l.total.Notes, note)
+		}
 	}
 }
 

@@ -155,6 +155,7 @@ func TestCSVValues(t *testing.T) {
 		{text: "id,v\n1,123\n2,1.23457E+15", want: "refused & has rounded"},
 
 		{text: "id,v,v\n1,2,3", want: "refused & columns 2 and 3"},
+		{settings: "defaults: {key: [id], columns: {prise: string}}", text: "id,price\n1,2", want: `declared for "prise" & did you mean "price"`},
 		{text: "id,,v\n1,2,3", want: "refused & column 2 has no name"},
 		{text: "id,v\n1,a\n2,b,c", want: "refused & line 3 has 3 cells"},
 		{text: "id,v\n1,a\n2", want: "refused & line 3 has only 1"},
@@ -207,6 +208,21 @@ func TestALaterCSVFollowsTheTable(t *testing.T) {
 		_, err := f.loadFiles(ingest.Request{Table: "t", Op: step[0]}, tabular.Options{}, step[1])
 		if rows := f.rows("t"); err != nil || len(rows) != 1 || !strings.HasPrefix(rows[0], step[2]) {
 			t.Errorf("%s gives %v, %v", step[0], rows, err)
+		}
+	}
+}
+
+func TestALoadSaysWhatItLeftOut(t *testing.T) {
+	for _, c := range [][3]string{
+		{"a.csv", "id,v\n", "no rows"},
+		{"sales/year=2026/a.csv", "id,v\n1,2\n", `column "year" is only in the names of folders`},
+		{"sales/year=2026/a.csv", "id,year\n1,2026\n", ""},
+	} {
+		f := newFixture(t, byID, ingest.Options{})
+		file := ingest.File{Name: c[0], Form: tabular.CSV, Content: io.NewSectionReader(strings.NewReader(c[1]), 0, int64(len(c[1])))}
+		answer, err := f.LoadFiles(f.Context(), ingest.Request{Table: "t"}, []ingest.File{file}, tabular.Options{}, func(ingest.Answer) {})
+		if notes := strings.Join(answer.Notes, "\n"); err != nil || !strings.Contains(notes, c[2]) || c[2] == "" && notes != "" {
+			t.Errorf("%s with %q gives %q, %v", c[0], c[1], notes, err)
 		}
 	}
 }
