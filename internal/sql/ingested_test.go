@@ -107,3 +107,14 @@ func TestAViewThatCannotBeReadHidesNoOtherColumns(t *testing.T) {
 	}
 	r.expect("SELECT table_name, column_name FROM information_schema.columns", `{"table_name":"t","column_name":"k"}`)
 }
+
+func TestANewTableHasTheTypeOfTheTablesFile(t *testing.T) {
+	r := newRig(t, "LAKE_TABLES=tables: {declared: {type: copy_on_write}, filled: {type: copy_on_write}}")
+	r.exec("CREATE TABLE declared (k INT PRIMARY KEY); INSERT INTO declared VALUES (1); CREATE TABLE filled AS SELECT 1 AS k; CREATE TABLE other AS SELECT 1 AS k")
+	for _, name := range []string{"declared", "filled", "other"} {
+		config, _, err := r.table(name).Describe(r.Context())
+		if err != nil || (config.Type == lakefmt.CopyOnWrite) != (name != "other") {
+			t.Errorf("%s has %+v, %v", name, config, err)
+		}
+	}
+}

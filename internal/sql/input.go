@@ -45,12 +45,15 @@ func (x *evaluation) mount(ctx context.Context, s *script, ref *plan.Ref, at int
 	}
 	written := s.statement.Kind == syntax.Write && at == s.statement.Name.At
 	open, edit := x.openName, syntax.Edit{Start: at, End: at}
+	for range ref.Qualifiers {
+		edit.End = s.statement.Unqualified(edit.End)
+	}
 	switch {
 	case ref.Feed:
 		open, edit.With = x.openChanges, plan.Changes
 		_, edit.End = s.statement.Call(plan.Changes, at)
 	case ref.Information:
-		open, edit.End = x.openInformation, s.statement.Unqualified(at)
+		open = x.openInformation
 	case def != nil && (written || len(arguments) > 0):
 		return invalid("%s is a view, which can only be read as it is: name one of its tables", def.Name)
 	case def != nil:

@@ -8,15 +8,23 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
+// newTableConfig takes the table's type from the tables file, since that is the one setting which cannot be applied later.
+func newTableConfig(a *app.App, name string) lakefmt.Config {
+	config := lakefmt.DefaultConfig()
+	config.Type = a.Tables.Config(name, nil).Type
+	return config
+}
+
 func (s *session) createTable(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
 	name := statement.Name.Text
-	config, shape := lakefmt.DefaultConfig(), &lakefmt.Shape{}
+	config, shape := newTableConfig(s.app, name), &lakefmt.Shape{}
 	err := s.scratch(ctx, func() (err error) {
 		text := statement.Edited("")
 		if err := s.db.Exec(ctx, text.String()); err != nil {

@@ -32,7 +32,7 @@ func (s *session) createTableAs(ctx context.Context, statement *syntax.Statement
 	}
 	ctx, leave := s.app.Lake.Account().Enter(ctx, account.Receiving)
 	defer leave()
-	batch := &lakefmt.Batch{Exact: true, IfUnchangedSince: new(lakefmt.Beginning)}
+	batch := &lakefmt.Batch{Config: new(newTableConfig(s.app, name)), Exact: true, IfUnchangedSince: new(lakefmt.Beginning)}
 	if err := s.evaluate(ctx, statement.Body, snap, func(x *evaluation) error { return x.fillNewTable(ctx, statement, batch) }); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (x *evaluation) fillNewTable(ctx context.Context, create *syntax.Statement,
 	if err := x.run(ctx, "CREATE TABLE answer AS "); err != nil {
 		return err
 	}
-	config, shape := lakefmt.DefaultConfig(), &lakefmt.Shape{}
+	config, shape := batch.Config, &lakefmt.Shape{}
 	rows, err := x.storedAnswer(ctx, &shape.Schema)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (x *evaluation) fillNewTable(ctx context.Context, create *syntax.Statement,
 	}
 	events := &eventList{limit: x.memory}
 	err = events.add(ctx, lakefmt.Put, shape, x.db.Rows(ctx, rows, &shape.Schema))
-	batch.Config, batch.Declare, batch.Events = &config, shape, events.all
+	batch.Declare, batch.Events = shape, events.all
 	return err
 }
 

@@ -158,11 +158,17 @@ func (p *Plan) table(n node, sc scope) error {
 			return nil
 		}
 	}
-	information := syntax.SameName(schemaName, "information_schema") && n.text("catalog_name") == ""
-	if schemaName != "" && !information {
-		return refuse(n, "the lake has no schemas: write a table's name alone, and see SHOW TABLES")
+	ref := &Ref{Name: name, Information: syntax.SameName(schemaName, "information_schema"), node: n}
+	// information_schema lists every table under lake.main, and tools write the names that they find there.
+	switch catalogName := n.text("catalog_name"); {
+	case schemaName == "":
+	case !ref.Information && !syntax.SameName(schemaName, "main"), catalogName != "" && !syntax.SameName(catalogName, "lake"):
+		return refuse(n, "the lake has no schema but lake.main: write a table's name alone, and see SHOW TABLES")
+	case catalogName == "":
+		ref.Qualifiers = 1
+	default:
+		ref.Qualifiers = 2
 	}
-	ref := &Ref{Name: name, Information: information, node: n}
 	if at := n.child("at_clause"); at != nil {
 		ref.arguments = []node{{"expression": at["expr"]}}
 	}

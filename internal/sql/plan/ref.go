@@ -14,6 +14,8 @@ import (
 type Ref struct {
 	Name   string
 	Offset int
+	// Qualifiers counts the names before its own: a catalog's and a schema's.
+	Qualifiers int
 	// Feed marks a call of table_changes, and Information a table of information_schema.
 	Feed, Information bool
 	// Table is set by the caller, if the ref stands for a table's rows.
@@ -64,6 +66,7 @@ func (r *Ref) Mounted(schemaName string) {
 		delete(r.node, member)
 	}
 	r.node["type"], r.node["schema_name"], r.node["table_name"] = "BASE_TABLE", schemaName, r.Name
+	r.node["catalog_name"] = ""
 	r.node["qualified_name"] = node{"path": []string{schemaName, r.Name}}
 }
 

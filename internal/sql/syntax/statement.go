@@ -162,6 +162,12 @@ func parse(script string, ts tokens) (*Statement, error) {
 	case p.take("EXPLAIN"):
 		p.Kind = Explain
 		p.body("a query or a write", Query, Write)
+	case ts.starts("CREATE OR REPLACE TABLE"), ts.starts("DROP TABLE"):
+		p.fail("SQL cannot drop or replace a table: DELETE its rows and INSERT new ones, or choose another name")
+	case ts.starts("CREATE TEMP"), ts.starts("CREATE TEMPORARY"):
+		p.fail("nothing in the lake is temporary: use WITH, or CREATE VIEW and later DROP VIEW")
+	case ts.starts("COPY"):
+		p.fail("SQL reaches no files: load one with cdclake ingest, and export a query with --format or ?format=")
 	case p.write():
 	case ts[0].is(queryWords...) && !ts[0].is("SHOW") || ts[0].kind == group:
 		p.query()
@@ -211,7 +217,7 @@ func (p *parser) name(what string) Name {
 	}
 	name := Name{Text: p.rest[0].text, At: p.rest[0].start}
 	if p.rest = p.rest[1:]; p.rest.starts(".") {
-		p.fail("the lake has no schemas: write the name alone")
+		p.fail("only a name that is read takes a schema: write this one alone")
 	}
 	return name
 }

@@ -86,9 +86,9 @@ func (s *Statement) Call(function string, from int) (start, end int) {
 	return call[0].start, call[1].end
 }
 
-// Unqualified returns where the name starts that follows the schema's at an offset.
+// Unqualified returns where the name starts that follows the schema's at an offset. DuckDB lets a string stand there.
 func (s *Statement) Unqualified(at int) int {
-	return s.tokens.find(func(ts tokens) bool { return ts[0].start > at && ts[0].isName() })[0].start
+	return s.tokens.find(func(ts tokens) bool { return ts[0].start > at && len(ts) > 1 && ts.starts(".") })[1].start
 }
 
 func calls(ts tokens, function string) bool {
