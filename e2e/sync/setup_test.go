@@ -200,6 +200,6 @@ func TestAnotherDatabaseIsNeverTakenForTheSource(t *testing.T) {
 }
 
 func TestTheSyncNeverBecomesASynchronousStandby(t *testing.T) {
-	r := newRig(t, ownServer(t, "postgres", "synchronous_standby_names=ANY 1 (first, *)", "synchronous_commit=local"))
+	r := newRig(t, ownServer(t, "postgres", "synchronous_standby_names=ANY 1 (near, *)", "synchronous_commit=local"))
 	r.fails(r.url, "name the real standbys")
 }

@@ -2,6 +2,7 @@ package cron
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -112,7 +113,8 @@ func (h *handler) run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	for _, table := range report.Tables {
-		if table.err != nil {
+		// A run that is told to stop has not failed.
+		if table.err != nil && !errors.Is(table.err, context.Canceled) {
 			log.Error("table failed", "table", table.Table, "error", table.Error)
 		}
 	}
