@@ -32,6 +32,7 @@ func (s *session) poll(ctx context.Context) error {
 	if err := s.checkNextMark(ctx); err != nil {
 		return err
 	}
+	s.noteUnmatched(catalog)
 	present := map[string]*postgres.Table{}
 	for _, layout := range catalog {
 		if s.wants(layout) {

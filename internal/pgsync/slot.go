@@ -61,6 +61,9 @@ func (s *Sync) attach(ctx context.Context) (_ *postgres.Stream, _ *cut.Source, e
 	if err := s.db.CheckStandbys(ctx); err != nil {
 		return nil, nil, err
 	}
+	if err := s.vetPatterns(ctx, source); err != nil {
+		return nil, nil, err
+	}
 	if source.Cursor == 0 {
 		if err := s.prepare(ctx, source); err != nil {
 			return nil, nil, err
@@ -85,9 +88,6 @@ func (s *Sync) prepare(ctx context.Context, source *cut.Source) error {
 	catalog, err := s.db.Tables(ctx)
 	if err != nil {
 		return err
-	}
-	if len(s.include) > 0 && !slices.ContainsFunc(catalog, s.wants) {
-		return lakefmt.Errorf(lakefmt.ErrInvalid, "%s has no table that matches %q and is not excluded: write patterns such as public.orders or 'sales.*'", s.db, s.Include)
 	}
 	// The names are stored first, so that nothing is made which a later run would not know as its own.
 	if source.ID == "" {

@@ -18,7 +18,6 @@ import (
 	"log/slog"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -74,6 +73,8 @@ type Sync struct {
 	report           Report
 	// failures counts the sessions that have failed since one last got well under way.
 	failures int
+	// vetted means that the patterns have passed vetPatterns.
+	vetted bool
 }
 
 // New makes no connection. The caller closes the Sync.
@@ -96,21 +97,6 @@ func New(opts Options) (*Sync, error) {
 
 // Close ends the connections.
 func (s *Sync) Close() { s.db.Close() }
-
-func compile(patterns []string) (compiled []*regexp.Regexp) {
-	for _, pattern := range patterns {
-		if !strings.ContainsAny(pattern, ".*") {
-			pattern = "public." + pattern
-		}
-		compiled = append(compiled, tables.Wildcard(pattern))
-	}
-	return compiled
-}
-
-func (s *Sync) wants(t *postgres.Table) bool {
-	matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(t.Path()) }
-	return (len(s.include) == 0 || slices.ContainsFunc(s.include, matches)) && !slices.ContainsFunc(s.exclude, matches)
-}
 
 // LakeName returns the name of the lake's table for one of the database's.
 func LakeName(set *tables.Set, t *postgres.Table) string {
