@@ -199,5 +199,14 @@ func (db *DB) CameWithRows(ctx context.Context, partition uint32) (found bool, e
 	if err == nil {
 		err = db.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+name+" WHERE age(xmin) >= age($1::text::xid))", attached).Scan(&found)
 	}
+	if !Is(err, Denied) {
+		return found, err
+	}
+	// A grant on a table does not reach its partitions, so this reads through the table. The bounds prune the other partitions.
+	var bounds string
+	err = db.pool.QueryRow(ctx, "SELECT pg_partition_root($1::oid)::text, coalesce(pg_get_partition_constraintdef($1::oid), 'true')", partition).Scan(&name, &bounds)
+	if err == nil {
+		err = db.pool.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+name+" WHERE ("+bounds+") AND tableoid = $2 AND age(xmin) >= age($1::text::xid))", attached, partition).Scan(&found)
+	}
 	return found, err
 }
