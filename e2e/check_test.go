@@ -37,6 +37,7 @@ func TestCheck(t *testing.T) {
 	t.Cleanup(func() { w.check(server.Close()) })
 	for name, test := range map[string]func(checkRig){
 		"traffic": checkUnderTraffic, "stopped": checkWithNoSync, "many": checkManyDifferences, "types": checkDebeziumTypes, "debezium": checkDebeziumRepair,
+		"reader": checkReadOnlyRole,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := checkRig{world: world{t, t.TempDir()}, server: server, binary: binary, url: server.URL(name)}

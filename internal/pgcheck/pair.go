@@ -48,11 +48,36 @@ func (c *checker) find(path string) *postgres.Table {
 	return nil
 }
 
+func (c *checker) isOther(server cut.Server) bool {
+	return server.Database != "" && server.Database != c.identity.Database || server.System != "" && c.identity.System != "" && server.System != c.identity.System
+}
+
+// stoppedTables says, by path, why a sync cannot follow those of the database's tables that it should.
+func (c *checker) stoppedTables(ctx context.Context) (map[string]string, error) {
+	names, err := cut.Names(ctx, c.Lake.Store())
+	if err != nil {
+		return nil, err
+	}
+	stopped := map[string]string{}
+	for _, name := range names {
+		record, err := cut.Load(ctx, c.Lake.Store(), name)
+		if err != nil {
+			return nil, err
+		}
+		for _, note := range record.Notes {
+			if note.Code == pgsync.Stopped && !record.Removed && !c.isOther(record.Server) {
+				stopped[note.Path] = note.Message
+			}
+		}
+	}
+	return stopped, nil
+}
+
 // pairSynced takes no other server for the sync's own, since a repair from a copy of the database would spoil the lake.
 func (c *checker) pairSynced(record *cut.Source, path string) (*postgres.Table, string) {
 	server, found := record.Server, c.find(path)
 	switch {
-	case server.Database != "" && server.Database != c.identity.Database, server.System != "" && c.identity.System != "" && server.System != c.identity.System:
+	case c.isOther(server):
 		return nil, fmt.Sprintf("Source %s syncs it from database %q of the server with the identifier %s, which %s is not.", record.Name, server.Database, server.System, c.db)
 	case c.SourceTable != "" && c.find(c.SourceTable) != found:
 		return nil, fmt.Sprintf("It is synced from %s: leave out --source-table.", path)

@@ -104,16 +104,24 @@ func (c *checker) checkAll(ctx context.Context, emit func(*Report) error) error 
 			return err
 		}
 	}
+	stopped, err := c.stoppedTables(ctx)
+	if err != nil {
+		return err
+	}
+	if len(paired) == 0 && len(stopped) == 0 {
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "no table of the lake is known to come from %s: check the lake and the URL, or name a TABLE and its --source-table", c.db)
+	}
 	for _, t := range c.catalog {
 		if paired[t.Path()] {
 			continue
 		}
-		if err := emit(&Report{Source: t.Path(), Outcome: OnlyInDatabase, Note: "No table of the lake is known to hold it."}); err != nil {
+		report := &Report{Source: t.Path(), Outcome: OnlyInDatabase, Note: "No table of the lake is known to hold it. It may be new, or left out on purpose."}
+		if why := stopped[t.Path()]; why != "" {
+			report.Outcome, report.Note = Failed, why
+		}
+		if err := emit(report); err != nil {
 			return err
 		}
-	}
-	if len(paired) == 0 {
-		return lakefmt.Errorf(lakefmt.ErrInvalid, "no table of the lake is known to come from %s: check the lake and the URL, or name a TABLE and its --source-table", c.db)
 	}
 	return nil
 }

@@ -143,7 +143,7 @@ func (s *session) describe() cut.Health {
 func (t *table) notes() (notes []cut.Note) {
 	add := func(holds, advice bool, code, format string, args ...any) {
 		if holds {
-			notes = append(notes, cut.Note{Table: t.name, Code: code, Advice: advice, Message: fmt.Sprintf(format, args...)})
+			notes = append(notes, cut.Note{Table: t.name, Path: t.path, Code: code, Advice: advice, Message: fmt.Sprintf(format, args...)})
 		}
 	}
 	if !t.follows() {

@@ -34,6 +34,8 @@ Others on this machine can see a command's arguments, so give a password in $LAK
 		switch {
 		case len(args) > 1 || strings.ContainsAny(strings.Join(args, "")+table()+opts.SourceTable, ":@="):
 			return errors.New("write cdclake check [TABLE] --source URL, with the URL in quotes")
+		case strings.Contains(strings.Join(args, "")+table(), "."):
+			return errors.New("TABLE is the lake's name, such as sales_orders for the database's sales.orders: see cdclake tables")
 		case opts.Wait <= 0 || opts.Show < 0:
 			return errors.New("--wait must be above zero, and --show at least zero")
 		case opts.SourceTable != "" && len(args) == 0 && table() == "":
@@ -73,7 +75,7 @@ func (c *console) check(ctx context.Context, opts pgcheck.Options) error {
 	err = pgcheck.Run(ctx, opts, func(report *pgcheck.Report) error {
 		progress.stop()
 		defer func() { progress = c.startProgress("checking") }()
-		tables[report.Outcome] = append(tables[report.Outcome], report.Table)
+		tables[report.Outcome] = append(tables[report.Outcome], cmp.Or(report.Table, report.Source))
 		if report.Repaired > 0 {
 			a.Wrote(report.Table)
 		}

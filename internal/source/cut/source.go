@@ -67,8 +67,9 @@ type Copy struct {
 	Estimate int64  `json:"estimate"`
 }
 
-// Note is a warning or advice. Table is empty if it is about the whole source.
+// Note is a warning or advice. Table is empty if it is about the whole source. Path is the database's name for it.
 type Note struct {
+	Path    string `json:"source_table,omitempty"`
 	Table   string `json:"table,omitempty"`
 	Code    string `json:"code"`
 	Message string `json:"message"`
