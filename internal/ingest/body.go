@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"mime"
@@ -55,8 +56,8 @@ type chunk struct {
 	// final means that nothing follows, and whole that all of it must go into one batch.
 	final, whole bool
 	splitter     framing.Splitter
-	// before counts the records of earlier chunks.
-	before int
+	// before counts the records of earlier chunks. most, if not zero, bounds a batch's, since more did not fit once decoded.
+	before, most int
 }
 
 // text ingests the records of a chunk as one batch, and returns the text that is left.
@@ -69,10 +70,11 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 	defer drop()
 	share := account.From(ctx)
 	p.splitter.Scanned = share.Touch
-	records, rest, byLines := p.splitter.Lines(p.text, p.final, s.maxRecords)
+	start, most := p.splitter, cmp.Or(p.most, s.maxRecords)
+	records, rest, byLines := p.splitter.Lines(p.text, p.final, most)
 	for ; ; byLines = false {
 		if !byLines {
-			if records, rest, err = p.splitter.Split(p.text, p.final, s.maxRecords); err != nil {
+			if records, rest, err = p.splitter.Split(p.text, p.final, most); err != nil {
 				return newAnswer(), nil, err
 			}
 		}
@@ -90,7 +92,11 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 		if req.IdempotencyKey != "" {
 			in.digest = digest(share, p.text[:len(p.text)-len(rest)])
 		}
-		if answer, err = s.run(ctx, req, in); !errors.Is(err, errNotLines) {
+		switch answer, err = s.run(ctx, req, in); {
+		case errors.Is(err, errDecodedTooLarge) && !p.whole && len(records) > 1:
+			most = len(records) / 2
+			p.splitter, p.most = start, most
+		case !errors.Is(err, errNotLines):
 			return answer, rest, err
 		}
 	}

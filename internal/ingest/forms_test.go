@@ -112,6 +112,21 @@ func TestEveryFormGivesTheSameTable(t *testing.T) {
 	}
 }
 
+func TestAFileOfManyShapesIsLoadedInSmallerBatches(t *testing.T) {
+	var rows []string
+	for i := range 400 {
+		rows = append(rows, fmt.Sprintf(`{"id":%d,"c%[1]d":1}`, i))
+	}
+	for _, text := range []string{strings.Join(rows, "\n"), "[" + strings.Join(rows, ",") + "]"} {
+		f, batches := newFixture(t, "defaults: {key: [id]}", ingest.Options{Memory: 16 << 20}), 0
+		_, _, err := f.Load(t.Context(), ingest.Request{Table: "t", Input: "rows"}, []io.Reader{strings.NewReader(text)}, func(ingest.Answer) { batches++ })
+		f.check(err)
+		if len(f.rows("t")) != len(rows) || batches < 3 {
+			t.Errorf("%d rows in %d batches", len(f.rows("t")), batches)
+		}
+	}
+}
+
 func TestRefusedBodiesWriteNothing(t *testing.T) {
 	const memory, row = 8 << 20, `{"id":1}` + "\n"
 	numbered := func(count int, format string) string {

@@ -40,6 +40,8 @@ var (
 	errNeedsOrder = errors.New("the records must be decoded in order")
 )
 
+var errDecodedTooLarge = tooLarge("the records take too much memory once decoded, for they have many columns or many shapes: send fewer at once")
+
 const (
 	// minPerWorker is the fewest records that are worth a goroutine.
 	minPerWorker = 500
@@ -163,7 +165,7 @@ func (d *decoder) run(in input, from, to, workers int) {
 		case workers > 1:
 			d.job.stop(errNeedsOrder) // The other decoders may need less, so try again with one limit for all.
 		default:
-			d.job.stop(tooLarge("the records take too much memory once decoded, for they have many columns or many shapes: send fewer at once"))
+			d.job.stop(errDecodedTooLarge)
 		}
 	}
 }
