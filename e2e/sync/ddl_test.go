@@ -103,7 +103,7 @@ func TestTablesComeAndGo(t *testing.T) {
 	if got := r.sql("SELECT sum(id)::INT n FROM doomed"); got != `{"n":3}` {
 		t.Errorf("the dropped table has %s", got)
 	}
-	r.env = append(r.env, "LAKE_TABLES=tables: {rekeyed2: {topics: [public.rekeyed]}}")
+	r.env = []string{"LAKE_TABLES=tables: {rekeyed2: {topics: [public.rekeyed]}}"} // The pattern is remembered.
 	r.once()
 	r.expectRows("rekeyed", "rekeyed2")
 	r.expectCode("source-table-gone", true)

@@ -196,7 +196,7 @@ func TestACopyWaitsForATransactionFromBeforeItsTableWasPublished(t *testing.T) {
 	r.check(err)
 	_, err = open.Exec(t.Context(), "INSERT INTO late VALUES (1)")
 	r.check(err)
-	r.follow()
+	r.follow("--include", "*")
 	r.await("the copy waits", func() bool { return slices.Contains(r.codes(), "copy-waits") })
 	r.check(open.Commit(t.Context()))
 	r.awaitCut("late")

@@ -147,7 +147,7 @@ func (t *table) notes() (notes []cut.Note) {
 		}
 	}
 	if !t.follows() {
-		add(t.failure != "", false, Stopped, "The source's table %s is not being followed: %s.", t.path, t.failure)
+		add(t.failure != "", false, Stopped, "The source's table %s is not being followed: %s", t.path, t.failure)
 		return notes
 	}
 	remedy := "run: " + t.Layout.FullIdentity()

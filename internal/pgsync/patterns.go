@@ -28,6 +28,14 @@ func (s *Sync) wants(t *postgres.Table) bool {
 	return (len(s.include) == 0 || slices.ContainsFunc(s.include, matches)) && !slices.ContainsFunc(s.exclude, matches)
 }
 
+// recallPatterns keeps a run that was given none from publishing what was excluded.
+func (s *Sync) recallPatterns(source *cut.Source) {
+	if len(s.Include)+len(s.Exclude) == 0 {
+		s.Include, s.Exclude = source.Include, source.Exclude
+	}
+	s.include, s.exclude = compile(s.Include), compile(s.Exclude)
+}
+
 // vetPatterns refuses to start with patterns that include nothing, if the source is new or they would unpublish all of its tables.
 // That is a typing mistake, and undoing it takes a new copy of each table.
 func (s *Sync) vetPatterns(ctx context.Context, source *cut.Source) error {

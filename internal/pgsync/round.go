@@ -162,6 +162,7 @@ func (s *session) store(ctx context.Context) error {
 		delete(s.notes, noteID{code: failing})
 	}
 	next.Cursor, next.Health, next.Followed = uint64(s.cursor()), s.describe(), nil
+	next.Include, next.Exclude = s.Include, s.Exclude
 	for _, t := range s.tables {
 		if t.follows() {
 			next.Followed = append(next.Followed, t.name)

@@ -58,6 +58,7 @@ func (s *Sync) attach(ctx context.Context) (_ *postgres.Stream, _ *cut.Source, e
 	if source.Removed {
 		return nil, nil, fmt.Errorf("the slot of source %s was removed, %w", s.Name, errGap)
 	}
+	s.recallPatterns(source)
 	if err := s.db.CheckStandbys(ctx); err != nil {
 		return nil, nil, err
 	}

@@ -37,6 +37,7 @@ type Options struct {
 	// URL may hold a password. Name tells the source from the lake's others, and is by default the database's.
 	URL, Name string
 	// Include and Exclude are patterns of schema.table, in which * is a wildcard. With no Include, all tables are included.
+	// With neither, those of the source's last run apply.
 	Include, Exclude []string
 	// Memory is the process's budget in bytes.
 	Memory int64
@@ -83,7 +84,7 @@ func New(opts Options) (*Sync, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sync{Options: opts, db: db, include: compile(opts.Include), exclude: compile(opts.Exclude)}
+	s := &Sync{Options: opts, db: db}
 	if s.Name == "" {
 		s.Name = tables.NameAfter(db.Name())
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -125,7 +126,11 @@ func (c *console) printWarnings(prefix string, warnings []status.Warning) {
 		if warning.Advice {
 			label = c.paint(yellow, "advice")
 		}
-		c.printf("%s  %s\n", label, render.Printable(prefix+warning.Message))
+		// A message may have lines of SQL to paste.
+		for line := range strings.SplitSeq(prefix+warning.Message, "\n") {
+			c.printf("%s  %s\n", label, render.Printable(line))
+			label = ""
+		}
 	}
 }
 

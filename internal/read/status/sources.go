@@ -50,13 +50,13 @@ func (s *Source) warnings(now time.Time) (warnings []Warning) {
 		}
 	}
 	if s.Removed {
-		warn(true, true, "sync_removed", "has had its slot removed, so its tables no longer change. To go on, run: cdclake sync --resync")
+		warn(true, true, "sync_removed", "has had its slot removed, so its tables no longer change. To go on, run: cdclake sync --name %s --resync", s.Name)
 		return warnings
 	}
 	silent, behind := now.Sub(s.Seen).Truncate(time.Second), time.Duration(s.LagSeconds)*time.Second
 	warn(s.Error != "", false, "sync_stopped", "has stopped: %s", s.Error)
 	warn(s.Error == "" && silent > tolerance, s.Once, "sync_silent",
-		"was last read %s ago, and its slot holds back the server's WAL meanwhile. Run cdclake sync, or end it for good with: cdclake sync --remove", silent)
+		"was last read %s ago, and its slot holds back the server's WAL meanwhile. Run cdclake sync, or end it for good with: cdclake sync --name %s --remove", silent, s.Name)
 	warn(behind > tolerance, false, "sync_behind", "is %s behind. Read the sync's log. If it is only slow, raise LAKE_MEMORY.", behind)
 	warn(s.HeldBytes > maxHeld, false, "wal_held", "holds back %s of WAL, which could fill the server's disk. "+
 		"Check that the sync keeps up, and end any transaction that has been open for long.", humanize.IBytes(uint64(s.HeldBytes)))

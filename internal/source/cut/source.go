@@ -18,6 +18,9 @@ type Source struct {
 	// ID starts the names of the slot and the publications. Epoch counts the slots that the source has had.
 	ID    string `json:"id"`
 	Epoch int    `json:"epoch"`
+	// Include and Exclude are the patterns of its tables, for a run that gives none.
+	Include []string `json:"include,omitempty"`
+	Exclude []string `json:"exclude,omitempty"`
 	// Server says whose log the Cursor is in. All transactions before that are stored. Both are zero until the slot exists.
 	Server Server `json:"server"`
 	Cursor uint64 `json:"cursor"`

@@ -92,7 +92,13 @@ func (db *DB) String() string {
 // Connect learns the server's version, and refuses one that is too old.
 func (db *DB) Connect(ctx context.Context) error {
 	err := db.pool.QueryRow(ctx, "SELECT current_setting('server_version_num')::int / 10000").Scan(&db.Version)
+	// An error lists every attempt, of which the server's own refusal is the one that matters.
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		err = refusal
+	}
 	switch {
+	case Is(err, Undefined):
+		return lakefmt.Errorf(lakefmt.ErrInvalid, "%w: take that parameter out of the URL", err)
 	case Is(err, "28000", "28P01", "3D000"):
 		return lakefmt.Errorf(lakefmt.ErrInvalid, "%w: check the URL's user, password and database, and the server's pg_hba.conf", err)
 	case err != nil:
