@@ -34,7 +34,7 @@ var shapes = []shape{
 		r.fill(100_000*times, 4000)
 	}},
 	{"body", "the largest body, of rows of 10 KB, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 10_000) }},
-	{"records", "the largest body, of the most records, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 920) }},
+	{"records", "the largest body, of the most records, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 900) }},
 	{"large", "the largest body, of rows of a 32nd of the budget, and the same rows again", func(r *awkwardRun, times int) {
 		r.largestBodies(times, r.budget/32-200)
 	}},
@@ -62,7 +62,7 @@ func (r *awkwardRun) touches(count int) [][]byte {
 
 // largestBodies sends bodies at the stated limits, each twice, so that the second changes every row. One past the limit must be refused.
 func (r *awkwardRun) largestBodies(times, rowSize int) {
-	const envelope, perRecord = 100, 4 << 10
+	const envelope, perRecord = 120, 4 << 10
 	count := min(r.budget/4/(rowSize+envelope), r.budget/perRecord)
 	for i := range 2 * times {
 		r.do(func() error { return r.post(r.body(i/2*count, count, rowSize)) })
