@@ -30,10 +30,11 @@ func checkReadOnlyRole(r checkRig) {
 
 	r.says(1, "has no table that matches", "sync", "--once", "--include=event")
 	r.says(0, "pattern-unmatched", "sync", "--once", "--exclude=event")
+	r.says(0, "pattern-unmatched", "sync", "--once") // The pattern is remembered.
 
 	r.sql("CREATE TABLE events_1 PARTITION OF events FOR VALUES FROM (10) TO (20)")
 	r.sql("INSERT INTO events VALUES (11)")
-	r.same(strings.Contains(r.says(0, `"copied":0`, "sync", "--once"), "pattern-unmatched"), false)
+	r.same(strings.Contains(r.says(0, `"copied":0`, "sync", "--once", "--include=*"), "pattern-unmatched"), false)
 	r.sql("CREATE TABLE events_2 (LIKE events); INSERT INTO events_2 VALUES (21); ALTER TABLE events ATTACH PARTITION events_2 DEFAULT")
 	r.says(0, `"copied":3`, "sync", "--once")
 	r.compare(0, "")
