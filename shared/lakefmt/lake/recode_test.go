@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
@@ -16,17 +16,34 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/memory"
 )
 
-// rationedStore refuses base files once it has taken so many.
+// rationedStore refuses base files once it has stored so many.
 type rationedStore struct {
 	storage.Store
-	left atomic.Int64
+	// mu spans a create. A refusal would otherwise cancel one beside it, which had used its ration.
+	mu   sync.Mutex
+	left int
 }
 
 func (s *rationedStore) Create(ctx context.Context, key string, body []byte) error {
-	if strings.HasSuffix(key, ".parquet") && s.left.Add(-1) < 0 {
+	if !strings.HasSuffix(key, ".parquet") {
+		return s.Store.Create(ctx, key, body)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.left == 0 {
 		return errors.New("no more base files")
 	}
-	return s.Store.Create(ctx, key, body)
+	err := s.Store.Create(ctx, key, body)
+	if err == nil {
+		s.left--
+	}
+	return err
+}
+
+func (s *rationedStore) allow(files int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.left = files
 }
 
 // There are more partitions than one ordinary compaction takes.
@@ -39,7 +56,7 @@ func TestATypeThatHudiCannotFollowIsPublishedWithAllItsFiles(t *testing.T) {
 		}
 	}
 	store := &rationedStore{Store: memory.New(time.Now)}
-	store.left.Store(partitions + 35)
+	store.allow(partitions + 35)
 	open := func() *lake.Table {
 		l := lake.Open(store, lake.Options{})
 		t.Cleanup(func() { _ = l.Close(context.Background()) })
@@ -76,7 +93,7 @@ func TestATypeThatHudiCannotFollowIsPublishedWithAllItsFiles(t *testing.T) {
 		}
 	}
 
-	store.left.Store(partitions - 35)
+	store.allow(partitions - 35)
 	table = open()
 	must(table.Compact(t.Context(), lakefmt.RunOptions{}))
 	if n := commitsWithTimestamps(); n != 1 {
