@@ -520,10 +520,21 @@ components:
           was: {type: string, description: "Its name, until the source gave that to a column of another type."}
           until: {type: integer, description: "The database's time of that, in milliseconds since 1970."}
 
+    Audit:
+      type: object
+      description: An operation that destroyed or replaced something. It holds no value of any row.
+      required: [instant, operation]
+      properties:
+        instant: {$ref: "#/components/schemas/Instant"}
+        operation: {type: string, example: truncate}
+        who: {type: string, example: token support}
+        detail: {type: string}
+
     Schema:
       type: object
       required: [table, key, partition, columns, history]
       properties:
+        audit: {type: array, items: {$ref: "#/components/schemas/Audit"}}
         table: {type: string}
         key: {$ref: "#/components/schemas/Names"}
         partition: {$ref: "#/components/schemas/Names"}
@@ -646,6 +657,7 @@ components:
         expired_bytes: {$ref: "#/components/schemas/Count"}
         last_compaction: {$ref: "#/components/schemas/Instant"}
         last_clean: {$ref: "#/components/schemas/Instant"}
+        last_audit: {$ref: "#/components/schemas/Audit"}
         pending_compaction: {$ref: "#/components/schemas/Instant"}
         files: {type: integer}
         file_groups:

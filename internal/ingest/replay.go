@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -81,7 +82,7 @@ func (d *decoder) replay(letter *lakefmt.DeadLetter) {
 // Discard removes dead letters for good: those with the IDs, or all if there are none. It counts them.
 func (s *Service) Discard(ctx context.Context, table string, ids []string) (count int, err error) {
 	err = s.eachLetterBatch(ctx, table, ids, func(handle *lake.Table, letters []lakefmt.DeadLetter) error {
-		var batch lakefmt.Batch
+		batch := lakefmt.Batch{Audit: &lakefmt.Audit{Operation: "discard-dead-letters", Detail: fmt.Sprintf("letters removed: %d", len(letters))}}
 		for i := range letters {
 			batch.Mended = append(batch.Mended, letters[i].ID)
 		}

@@ -5,6 +5,7 @@ package sql
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -56,6 +57,7 @@ func (s *session) writeOnce(ctx context.Context, statement *syntax.Statement, ch
 	if err != nil {
 		return result, err
 	}
+	batch.Audit = auditOf(batch)
 	result, err = table.Write(ctx, batch)
 	s.app.Wrote(name)
 	if errors.Is(err, lakefmt.ErrRetry) || errors.Is(err, context.DeadlineExceeded) {
@@ -76,4 +78,18 @@ func (s *session) batch(ctx context.Context, statement *syntax.Statement, snap *
 		return err
 	})
 	return table, batch, err
+}
+
+// auditOf records a statement that deletes rows. Its text is left out, since it may quote them.
+func auditOf(batch *lakefmt.Batch) *lakefmt.Audit {
+	deletes := 0
+	for i := range batch.Events {
+		if batch.Events[i].Kind == lakefmt.Delete {
+			deletes++
+		}
+	}
+	if deletes == 0 {
+		return nil
+	}
+	return &lakefmt.Audit{Operation: "sql-delete", Detail: fmt.Sprintf("rows removed: %d", deletes)}
 }

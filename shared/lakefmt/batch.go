@@ -49,6 +49,8 @@ type Batch struct {
 	// SkipIncomplete counts an update as Absent if it has unavailable values and the table lacks its row.
 	// It is for a writer that is still copying the table, and will bring the whole row.
 	SkipIncomplete bool
+	// Audit, if set, is recorded with the commit. A truncate, an overwrite and a dropped partition are recorded without it.
+	Audit *Audit
 }
 
 // Pin makes the cleaner keep the rows as of an instant, and the changes since, whatever the retention. Latest removes it.

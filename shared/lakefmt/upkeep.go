@@ -95,6 +95,8 @@ type Status struct {
 
 	Groups  []GroupStatus `json:"file_groups"`
 	Notices []Notice      `json:"notices"`
+	// LastAudit is the newest operation that destroyed or replaced something.
+	LastAudit *Audit `json:"last_audit,omitempty"`
 }
 
 // Totals sums a table's whole life. Replays in a batch that committed nothing are not in it.

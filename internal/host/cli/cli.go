@@ -84,7 +84,7 @@ func (c *console) root() *cobra.Command {
 		c.syncVerb(), c.ingestVerb(), c.connectVerb(), c.serveVerb(),
 	})
 	group(root, "Read", []*cobra.Command{
-		c.changesVerb(), c.rowsVerb(), c.timelineVerb(), c.tablesVerb(),
+		c.changesVerb(), c.rowsVerb(), c.timelineVerb(), c.auditVerb(), c.tablesVerb(),
 
 		c.sqlVerb(),
 	})

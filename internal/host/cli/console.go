@@ -80,6 +80,7 @@ func (c *console) start(cmd *cobra.Command) error {
 			c.env.Variables[variable] = flag.Value.String()
 		}
 	})
+	nameActor(cmd)
 	c.started = true
 	return nil
 }

@@ -62,7 +62,7 @@ func (c *console) tellEmptyLake(a *app.App) {
 }
 
 func (c *console) printStatus(report *status.Report, now time.Time) error {
-	var flow, publishing, upkeep, lags, sources, copies [][]string
+	var flow, publishing, upkeep, lags, sources, copies, audits [][]string
 	for _, t := range report.Tables {
 		if t.Version == 0 {
 			continue // unreadable, and a warning says so
@@ -75,6 +75,9 @@ func (c *console) printStatus(report *status.Report, now time.Time) error {
 			t.Table, fmt.Sprint(t.Rows), ago(t.Instant, now), freshness, fmt.Sprintf("%.1f", t.ChangesPerSecond),
 			fmt.Sprint(t.Totals.Replays), strconv.Itoa(t.DeadLetters),
 		})
+		if t.LastAudit != nil {
+			audits = append(audits, auditRow(t.Table, *t.LastAudit))
+		}
 		for _, p := range t.Publishing {
 			publishing = append(publishing, []string{t.Table, string(p.Format), seconds(t.PublishEverySeconds), strconv.Itoa(p.Behind), seconds(p.BehindSeconds)})
 		}
@@ -98,6 +101,7 @@ func (c *console) printStatus(report *status.Report, now time.Time) error {
 		c.printSection(flow, "table", "rows", "last commit", "freshness", "changes/s", "replays", "dead letters"),
 		c.printSection(publishing, "table", "format", "published every", "commits behind", "time behind"),
 		c.printSection(upkeep, "table", "files", "groups", "to compact", "expired", "compacted", "cleaned"),
+		c.printSection(audits, auditHeader...),
 		c.printSection(lags, "reader", "name", "records behind", "time behind"),
 		c.printSection(sources, "source", "cut", "last read", "time behind", "WAL held"),
 		c.printSection(copies, "copying", "rows", "of about"),

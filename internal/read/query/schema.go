@@ -16,6 +16,8 @@ type Description struct {
 	Columns   []schema.Column `json:"columns"`
 	// History is oldest first.
 	History []SchemaStep `json:"history"`
+	// Audit lists what was destroyed or replaced, oldest first.
+	Audit []lakefmt.Audit `json:"audit,omitempty"`
 }
 
 // SchemaStep is one version of the schema, and its difference from the one before.
@@ -44,7 +46,7 @@ func Describe(ctx context.Context, l *lake.Lake, name string) (*Description, err
 	}
 	d := &Description{
 		Table: name, Key: append([]string{}, view.Config().Key...), Partition: partitioning(view.Config()),
-		Columns: append([]schema.Column{}, view.Schema().Columns...), History: []SchemaStep{},
+		Columns: append([]schema.Column{}, view.Schema().Columns...), History: []SchemaStep{}, Audit: view.Audit(),
 	}
 	var previous []schema.Column
 	for _, step := range view.Schemas() {

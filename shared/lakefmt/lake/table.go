@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -94,6 +95,10 @@ func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bo
 		was, is := head.Config.Publish, next.Publish
 		sooner = is.Interval() < was.Interval() || is.HasDeltaFeed() != was.HasDeltaFeed() ||
 			slices.ContainsFunc(is.Formats, func(f lakefmt.Format) bool { return !slices.Contains(was.Formats, f) })
+		if was, is := head.Config.Retain, next.Retain; is.Changes < was.Changes || is.Snapshots < was.Snapshots {
+			detail := fmt.Sprintf("changes: %s to %s; snapshots: %s to %s", was.Changes, is.Changes, was.Snapshots, is.Snapshots)
+			return state.Audited{Body: &state.Ingest{Config: next}, Audit: lakefmt.Audit{Operation: "shorten-retention", Detail: detail}}, nil
+		}
 		return &state.Ingest{Config: next}, nil
 	})
 	if err == nil && sooner {

@@ -24,6 +24,7 @@ type Draft struct {
 	Basis *state.State
 	// Ingest lacks its references to the content below.
 	Ingest state.Ingest
+	Audit  *lakefmt.Audit
 	// Changes has all images that were read, and Files is what they come to in each file group.
 	Changes []changeset.Change
 	Files   map[uint64]*changeset.File
@@ -63,6 +64,7 @@ func (r *resolver) finish() *Draft {
 			r.notify(notice)
 		}
 	}
+	d.Audit = r.audit()
 	entry.Tally, entry.Sources = r.judge.Tally, r.judge.Sources()
 	d.Keys = make([]*index.Item, 0, len(r.keys.sorted))
 	for _, item := range r.keys.sorted {

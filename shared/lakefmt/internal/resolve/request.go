@@ -23,7 +23,7 @@ func (r *resolver) overwrites() bool {
 // Joinable reports whether two batches may share a commit.
 func Joinable(a, b *lakefmt.Batch) bool {
 	plain := func(b *lakefmt.Batch) bool {
-		return b.IfUnchangedSince == nil && b.Mark == nil && b.Pin == nil && len(b.Mended) == 0 &&
+		return b.IfUnchangedSince == nil && b.Mark == nil && b.Pin == nil && b.Audit == nil && len(b.Mended) == 0 &&
 			slices.Contains([]lakefmt.Operation{lakefmt.OpUpsert, lakefmt.OpInsert, lakefmt.OpDelete}, operation(b)) &&
 			!slices.ContainsFunc(b.Events, func(e lakefmt.Event) bool { return e.Kind == lakefmt.Truncate })
 	}

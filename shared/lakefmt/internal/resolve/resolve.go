@@ -35,6 +35,8 @@ type Request struct {
 	FromGroup uint64
 	// Removal, if set, gives the keys of the batch's deletes. Such a request is resolved alone.
 	Removal *Removal
+	// Actor is who sent it.
+	Actor string
 }
 
 // Outcome is what a request did.

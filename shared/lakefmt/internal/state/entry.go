@@ -24,6 +24,8 @@ type Header struct {
 	Checkpoint lakefmt.Version `json:"checkpoint,omitempty"`
 	// Requires, if set, replaces the table's required features.
 	Requires *Features `json:"requires,omitempty"`
+	// Audit is set by the author, if the entry destroys or replaces something.
+	Audit *lakefmt.Audit `json:"audit,omitempty"`
 
 	// Format is that of the entry's frame, and unknown describes a member that this release does not know.
 	Format  int `json:"-"`
@@ -56,6 +58,7 @@ func (s *State) Apply(e *Entry) *State {
 		return &next
 	}
 	e.Body.apply(&next)
+	next.record(e.Audit)
 	if next.Rewrite != nil && !next.Rewrite.Possible(&next) {
 		next.Rewrite = nil
 	}

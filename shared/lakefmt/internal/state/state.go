@@ -83,6 +83,7 @@ type State struct {
 	Holds     map[string]lakefmt.Instant `json:"holds,omitempty"`
 	Pins      map[string]lakefmt.Instant `json:"pins,omitempty"`
 	Notices   []lakefmt.Notice           `json:"notices,omitempty"`
+	Audit     []lakefmt.Audit            `json:"audit,omitempty"`
 	Figures   Figures                    `json:"figures"`
 }
 

@@ -2,6 +2,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -89,6 +90,10 @@ func (t *Table) Append(ctx context.Context, build func(head *state.State) (state
 		entry := &state.Entry{}
 		if entry.Body, err = build(head); entry.Body == nil || err != nil {
 			break
+		}
+		if audited, ok := entry.Body.(state.Audited); ok {
+			audited.Audit.Who = cmp.Or(audited.Audit.Who, lakefmt.Actor(ctx))
+			entry.Body, entry.Audit = audited.Body, &audited.Audit
 		}
 		if err = t.Prove(ctx); err != nil {
 			break

@@ -23,6 +23,9 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
 	}
 	status.Notices = append(status.Notices, stuckNotices(s, now)...)
+	if n := len(s.Audit); n > 0 {
+		status.LastAudit = new(s.Audit[n-1])
+	}
 	if s.Plan != nil {
 		status.PendingCompaction = s.Plan.Instant
 	}

@@ -30,7 +30,7 @@ type commit struct {
 
 func newCommit(d *resolve.Draft, share *account.Share, arena *account.Arena) *commit {
 	return &commit{
-		Draft: d, share: share, arena: arena, entry: state.Entry{Body: &d.Ingest},
+		Draft: d, share: share, arena: arena, entry: state.Entry{Header: state.Header{Audit: d.Audit}, Body: &d.Ingest},
 		content: publish.Content{Commits: [][]changeset.Change{d.Changes}, Files: d.Files},
 	}
 }

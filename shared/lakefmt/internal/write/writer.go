@@ -68,7 +68,7 @@ func (w *Writer) writeAround(ctx context.Context, batch *lakefmt.Batch, at int) 
 		// Only what must happen once stays behind, so a new member of Batch is passed on.
 		b := *batch
 		b.Events, b.Declare, b.Bad, b.Mended, b.Notices = events, nil, nil, nil, nil
-		b.IdempotencyKey, b.Digest, b.IfUnchangedSince, b.Mark = "", 0, nil, nil
+		b.IdempotencyKey, b.Digest, b.IfUnchangedSince, b.Mark, b.Audit = "", 0, nil, nil, nil
 		return &b
 	}
 	before, after := part(batch.Events[:at]), *batch
@@ -109,6 +109,7 @@ func (w *Writer) enqueue(ctx context.Context, request resolve.Request, alone boo
 	if err := ctx.Err(); err != nil {
 		return resolve.Outcome{}, err
 	}
+	request.Actor = lakefmt.Actor(ctx)
 	c := &call{Request: request, ctx: ctx, alone: alone, done: make(chan struct{})}
 	w.mu.Lock()
 	w.queue = append(w.queue, c)
