@@ -113,6 +113,7 @@ func (x *evaluation) parse(ctx context.Context, statement *syntax.Statement) (*s
 }
 
 func (x *evaluation) mountRefs(ctx context.Context, s *script, text *syntax.Text, refs []*plan.Ref) error {
+	windows := x.plan.TakeWindows()
 	inScript := func(a, b *plan.Ref) int { return cmp.Compare(text.Origin(a.Offset), text.Origin(b.Offset)) }
 	for _, ref := range slices.SortedFunc(slices.Values(refs), inScript) {
 		at := text.Origin(ref.Offset)
@@ -120,7 +121,7 @@ func (x *evaluation) mountRefs(ctx context.Context, s *script, text *syntax.Text
 			return s.statement.At(at, err)
 		}
 	}
-	return nil
+	return x.expandWindows(ctx, s, text, windows)
 }
 
 // locate gives an error from DuckDB or the planner its line and column in the user's script.

@@ -49,6 +49,12 @@ func (x *evaluation) mount(ctx context.Context, s *script, ref *plan.Ref, at int
 		edit.End = s.statement.Unqualified(edit.End)
 	}
 	switch {
+	case ref.Feed && ref.Name == plan.History:
+		schemaName, err := x.mountHistory(ctx, ref, arguments)
+		_, edit.End = s.statement.Call(plan.History, at)
+		edit.With = plan.History
+		s.point(ref, edit, schemaName)
+		return err
 	case ref.Feed:
 		open, edit.With = x.openChanges, plan.Changes
 		_, edit.End = s.statement.Call(plan.Changes, at)

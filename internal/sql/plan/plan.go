@@ -19,6 +19,8 @@ import (
 
 // Database runs the probes. An error of kind lakefmt.ErrInvalid from Types leaves it usable.
 type Database interface {
+	Parse(ctx context.Context, query string) ([]byte, error)
+	Values(ctx context.Context, query string) ([][]any, error)
 	Print(ctx context.Context, tree []byte) (string, error)
 	Types(ctx context.Context, query string) ([]string, error)
 	Rows(ctx context.Context, query string, s *schema.Schema) source.Rows
@@ -48,6 +50,8 @@ type Plan struct {
 	// named holds the *Ref or *cte that each table name stands for, by its offset.
 	named map[int]any
 	root  node
+	// windows have not been taken yet.
+	windows []*Window
 	// views counts those that are included.
 	views int
 	// collates means that the query or a view in it names a collation.
@@ -101,14 +105,16 @@ func (p *Plan) walk(n node, sc scope) error {
 		p.collates = true
 	case kind == "SHOW_REF" && n["query"] == nil:
 		return refuse(n, "use SHOW TABLES, SHOW VIEWS, SHOW SCANS or SHOW STREAMS")
+	case isWindow(n):
+		return p.window(n, sc)
 	case kind == "TABLE_FUNCTION":
-		name := strings.ToLower(n.child("function").text("function_name"))
-		if name == Changes {
-			return p.add(&Ref{Name: Changes, Feed: true, node: n, arguments: n.child("function").children("arguments")}, sc)
+		name := functionName(n)
+		if name == Changes || name == History {
+			return p.add(&Ref{Name: name, Feed: true, node: n, arguments: n.child("function").children("arguments")}, sc)
 		}
 		if !slices.Contains(generators, name) {
-			return refuse(n, "%s is not available, since SQL reaches lake tables and nothing else: the table functions are %s, %s",
-				name, Changes, strings.Join(generators, ", "))
+			return refuse(n, "%s is not available, since SQL reaches lake tables and nothing else: the table functions are %s, %s, tumble, hop, session, %s",
+				name, Changes, History, strings.Join(generators, ", "))
 		}
 	}
 	return p.walkAll(n.below(), sc)

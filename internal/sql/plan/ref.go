@@ -10,13 +10,13 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// A Ref is one mention of a table or a scan in a query, or one call of table_changes.
+// A Ref is one mention of a table or a scan in a query, or one call of table_changes or table_history.
 type Ref struct {
 	Name   string
 	Offset int
 	// Qualifiers counts the names before its own: a catalog's and a schema's.
 	Qualifiers int
-	// Feed marks a call of table_changes, and Information a table of information_schema.
+	// Feed marks such a call, and Information a table of information_schema.
 	Feed, Information bool
 	// Table is set by the caller, if the ref stands for a table's rows.
 	Table *Table
@@ -140,6 +140,7 @@ func (p *Plan) constrain(query node, outer []node) {
 	if from.text("type") != "BASE_TABLE" {
 		outer = nil
 	}
+	from = p.windowed(from)
 	// A sample is taken before WHERE.
 	if parts := preserved(from); query["sample"] == nil {
 		for _, expression := range conjuncts(query.child("where_clause")) {

@@ -41,5 +41,8 @@ func (p *Plan) Include(ref *Ref, tree []byte, columns []string) ([]*Ref, error) 
 	for _, r := range refs {
 		r.Offset -= start
 	}
+	for _, w := range p.windows {
+		w.Offset -= start
+	}
 	return refs, err
 }
