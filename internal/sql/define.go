@@ -107,10 +107,8 @@ func (s *session) createStream(ctx context.Context, statement *syntax.Statement)
 // describe fills in what a stream reads and writes.
 func (x *evaluation) describe(def *catalog.Stream) error {
 	def.Target, def.Views = x.target.table, slices.Compact(slices.Sorted(slices.Values(x.viewsRead)))
+	def.Tables = x.tablesRead()
 	for _, in := range x.inputs {
-		if !in.ref.Information && !slices.Contains(def.Tables, in.table) {
-			def.Tables = append(def.Tables, in.table)
-		}
 		if in.scan == nil || slices.Contains(def.Scans, in.scan.Name) {
 			continue
 		}

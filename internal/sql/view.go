@@ -48,7 +48,7 @@ func (s *session) createView(ctx context.Context, statement *syntax.Statement) (
 	def := catalog.View{Name: statement.Name.Text, Columns: statement.Columns, SQL: statement.Body.String()}
 	snap.empty = true
 	err := s.evaluate(ctx, statement.Body, snap, func(x *evaluation) error {
-		def.Reads = x.named
+		def.Reads, def.Tables = x.named, x.tablesRead()
 		if err := x.bind(ctx); err != nil {
 			return err
 		}
@@ -96,4 +96,14 @@ func inView(name string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("view %s: %w", name, err)
+}
+
+// tablesRead lists the tables behind all of a statement's names.
+func (x *evaluation) tablesRead() (tables []string) {
+	for _, in := range x.inputs {
+		if !in.ref.Information && !slices.Contains(tables, in.table) {
+			tables = append(tables, in.table)
+		}
+	}
+	return tables
 }

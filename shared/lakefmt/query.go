@@ -28,6 +28,8 @@ type Change struct {
 	Before, After schema.Row
 	// Source is the event's Source, or nil.
 	Source []byte
+	// Key is the record key, which stays with a row also in a table with no key.
+	Key []byte
 }
 
 // Next is the place just after the change.

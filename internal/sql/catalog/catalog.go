@@ -15,6 +15,8 @@ type Catalog struct {
 	// Streams is in dependency order: each comes after those that write a table that it reads.
 	Streams []Stream `json:"streams"`
 	Views   []View   `json:"views,omitempty"`
+	// Materialized is in the order of creation, so each comes after those that it reads.
+	Materialized []Materialized `json:"materialized,omitempty"`
 }
 
 // Scan is a name for a table's changes if it is Streaming, and otherwise for its rows.
@@ -94,14 +96,34 @@ func (c *Catalog) AddStream(stream Stream) error {
 	if slices.ContainsFunc(stream.Views, func(name string) bool { return c.View(name) == nil }) {
 		return conflict("a view that stream %s reads was dropped meanwhile: create it again", stream.Name)
 	}
-	order := sorter{all: append(slices.Clone(c.Streams), stream)}
-	for i := range order.all {
-		if err := order.visit(&order.all[i], nil); err != nil {
-			return err
+	sorted, err := c.order(stream)
+	if err == nil {
+		c.Streams = slices.DeleteFunc(sorted, func(s Stream) bool { return s.Feed.Table == "" })
+	}
+	return err
+}
+
+// Order lists the IDs of the streams and the materialized views, each after those that write a table that it reads.
+func (c *Catalog) Order() (ids []string, _ error) {
+	sorted, err := c.order()
+	for _, s := range sorted {
+		ids = append(ids, s.ID)
+	}
+	return ids, err
+}
+
+// order sorts the streams, with some more. A materialized view counts as a stream with no feed.
+func (c *Catalog) order(more ...Stream) ([]Stream, error) {
+	o := sorter{all: slices.Concat(c.Streams, more)}
+	for _, m := range c.Materialized {
+		o.all = append(o.all, Stream{Name: m.Name, ID: m.ID, Target: m.Name, Tables: m.Inputs})
+	}
+	for i := range o.all {
+		if err := o.visit(&o.all[i], nil); err != nil {
+			return nil, err
 		}
 	}
-	c.Streams = order.sorted
-	return nil
+	return o.sorted, nil
 }
 
 // DropStream removes the stream with that ID, if it is there.

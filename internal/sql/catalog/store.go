@@ -18,7 +18,7 @@ import (
 // create it, so two definitions that are valid alone cannot form a cycle together. No object is ever deleted.
 const (
 	folder = ".cdclake/sql/"
-	// format 2 adds views. A catalog with none is still written as 1, and a build that knows only that cannot drop them unawares.
+	// format 2 adds views, materialized or not. A catalog with none is still written as 1, and a build that knows only that cannot drop them unawares.
 	format = 2
 )
 
@@ -90,7 +90,7 @@ func key(number int) string { return fmt.Sprintf("%s%010d", folder, number) }
 func encode(c *Catalog) []byte {
 	content, _ := json.Marshal(c) // plain data always marshals
 	needed := 1
-	if len(c.Views) > 0 {
+	if len(c.Views)+len(c.Materialized) > 0 {
 		needed = format
 	}
 	body, _ := json.Marshal(envelope{Format: needed, Nonce: rand.Text(), Checksum: crc32.ChecksumIEEE(content), Catalog: content})

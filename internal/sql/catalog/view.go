@@ -13,6 +13,8 @@ type View struct {
 	SQL     string   `json:"sql"`
 	// Reads lists the scans and views that the query names.
 	Reads []string `json:"reads,omitempty"`
+	// Tables lists the tables that it read when it was made, also through those.
+	Tables []string `json:"tables,omitempty"`
 }
 
 // View returns the view of that name, or nil.
@@ -73,6 +75,11 @@ func (c *Catalog) checkNoStreamReads(view string) error {
 	for _, s := range c.Streams {
 		if slices.Contains(s.Views, view) {
 			return conflict("stream %s reads view %s: drop the stream first", s.Name, view)
+		}
+	}
+	for _, m := range c.Materialized {
+		if slices.Contains(m.Views, view) {
+			return conflict("materialized view %s reads view %s: drop that first", m.Name, view)
 		}
 	}
 	return nil

@@ -27,8 +27,8 @@ func copiedRecords(records iter.Seq2[*lakefmt.Record, error]) iter.Seq2[*lakefmt
 
 func copiedChanges(changes iter.Seq2[*lakefmt.Change, error]) iter.Seq2[*lakefmt.Change, error] {
 	return copied(changes, func(c *lakefmt.Change, b *buffer) {
-		*b = slices.Grow(*b, len(c.Before)+len(c.After)+len(c.Source))
-		c.Before, c.After, c.Source = b.add(c.Before), b.add(c.After), b.add(c.Source)
+		*b = slices.Grow(*b, len(c.Before)+len(c.After)+len(c.Source)+len(c.Key))
+		c.Before, c.After, c.Source, c.Key = b.add(c.Before), b.add(c.After), b.add(c.Source), b.add(c.Key)
 	})
 }
 

@@ -35,12 +35,6 @@ type feed struct {
 	resume   lakefmt.FeedPlace
 }
 
-// keyed is a change with its record key.
-type keyed struct {
-	lakefmt.Change
-	key []byte
-}
-
 // Changes streams the feed.
 func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*lakefmt.Change, error] {
 	return stream.Of(func(emit func(*lakefmt.Change) error) (err error) {
@@ -69,25 +63,25 @@ func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*l
 		if q.Net {
 			return net(ctx, f.walk(ctx, commits), q.Resume, emit)
 		}
-		return stream.Each(f.walk(ctx, commits), func(c *keyed) error { return emit(&c.Change) })
+		return stream.Each(f.walk(ctx, commits), emit)
 	})
 }
 
 func (f *feed) selects(key []byte) bool { return f.key == nil || bytes.Equal(key, f.key) }
 
 // walk streams the changes of commits: in each, the rows of its dropped groups, and then its change set.
-func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]) iter.Seq2[*keyed, error] {
+func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]) iter.Seq2[*lakefmt.Change, error] {
 	sets := f.history().Sets(ctx, commits, history.Selection{
 		From: f.resume, Whole: func(_ *state.Commit, c *changeset.Change) bool { return f.selects(c.Key) },
 	})
-	return stream.Of(func(emit func(*keyed) error) error {
+	return stream.Of(func(emit func(*lakefmt.Change) error) error {
 		converters := f.State.Converters(len(f.State.Schemas) - 1)
 		return stream.Each(sets, func(set history.Set) (err error) {
 			skip := int64(0)
 			if set.Instant == f.resume.Instant {
 				skip = f.resume.Seq
 			}
-			out := &keyed{Change: lakefmt.Change{Instant: set.Instant, Version: set.Version}}
+			out := &lakefmt.Change{Instant: set.Instant, Version: set.Version}
 			if set.First == 0 {
 				err = f.walkDropped(ctx, set.Commit, skip, out, emit)
 			}
@@ -98,7 +92,7 @@ func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]
 				if !f.selects(c.Key) {
 					continue
 				}
-				out.Op, out.Seq, out.Source, out.key = c.Op, first+i, c.Source, c.Key
+				out.Op, out.Seq, out.Source, out.Key = c.Op, first+i, c.Source, c.Key
 				if out.Before, err = converter.Convert(c.Before); err == nil {
 					out.After, err = converter.Convert(c.After)
 				}
@@ -111,7 +105,7 @@ func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]
 	})
 }
 
-func (f *feed) walkDropped(ctx context.Context, commit *state.Commit, skip int64, out *keyed, emit func(*keyed) error) error {
+func (f *feed) walkDropped(ctx context.Context, commit *state.Commit, skip int64, out *lakefmt.Change, emit func(*lakefmt.Change) error) error {
 	seq := int64(0)
 	for _, id := range commit.Dropped {
 		slice, err := f.history().DroppedSlice(commit, id)
@@ -127,7 +121,7 @@ func (f *feed) walkDropped(ctx context.Context, commit *state.Commit, skip int64
 			if seq <= skip || !f.selects(record.Key) {
 				return nil
 			}
-			out.Op, out.Seq, out.Before, out.key = lakefmt.Deleted, seq-1, record.Row, record.Key
+			out.Op, out.Seq, out.Before, out.Key = lakefmt.Deleted, seq-1, record.Row, record.Key
 			return emit(out)
 		})
 		if err != nil {

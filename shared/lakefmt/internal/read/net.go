@@ -13,14 +13,14 @@ import (
 )
 
 // net sorts changes by key, folds each key's, and sorts the results back into feed order.
-func net(ctx context.Context, changes iter.Seq2[*keyed, error], resume lakefmt.FeedPlace, emit func(*lakefmt.Change) error) error {
+func net(ctx context.Context, changes iter.Seq2[*lakefmt.Change, error], resume lakefmt.FeedPlace, emit func(*lakefmt.Change) error) error {
 	byKey, byPlace := stream.NewSorter(ctx), stream.NewSorter(ctx)
 	defer byKey.Close()
 	defer byPlace.Close()
 	var scratch []byte
-	err := stream.Each(changes, func(c *keyed) error {
-		scratch = appendChange(scratch[:0], &c.Change)
-		return byKey.Add(c.key, scratch)
+	err := stream.Each(changes, func(c *lakefmt.Change) error {
+		scratch = appendChange(scratch[:0], c)
+		return byKey.Add(c.Key, scratch)
 	})
 	if err != nil {
 		return err
@@ -80,13 +80,14 @@ func placeKey(instant lakefmt.Instant, seq int64) (key [16]byte) {
 
 func appendChange(dst []byte, c *lakefmt.Change) []byte {
 	dst = binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(dst, int64(c.Instant)), c.Seq), uint64(c.Version))
+	dst = frame.AppendBytes(dst, c.Key)
 	return frame.AppendBytes(frame.AppendBytes(frame.AppendBytes(dst, c.Source), c.Before), c.After)
 }
 
 func readChange(b []byte) (c lakefmt.Change) {
 	f := frame.NewFields(b)
 	c.Instant, c.Seq, c.Version = lakefmt.Instant(f.Int()), f.Int(), lakefmt.Version(f.Uint())
-	c.Source, c.Before, c.After = f.Bytes(), f.Bytes(), f.Bytes()
+	c.Key, c.Source, c.Before, c.After = f.Bytes(), f.Bytes(), f.Bytes(), f.Bytes()
 	c.Op = changeset.OpOf(c.Before != nil, c.After != nil)
 	return c
 }

@@ -38,6 +38,9 @@ type keylessEvent struct {
 }
 
 func (e *event) buildKeyless(b *rows.Builder) error {
+	if e.named() {
+		return e.buildNamed(b)
+	}
 	if len(e.Unavailable) > 0 || e.Action == lakefmt.Tombstone {
 		return errors.New("the table has no key, so the record needs whole rows: in PostgreSQL, set REPLICA IDENTITY FULL")
 	}

@@ -37,6 +37,9 @@ func (r *resolver) idempotencyKey(q *request) *keyState {
 
 // checkRequests recognises repeated requests, and tests the others' preconditions.
 func (r *resolver) checkRequests(context.Context) error {
+	if err := r.checkWriter(); err != nil {
+		return err
+	}
 	for _, q := range r.requests {
 		if err := r.checkRepeat(q); err != nil {
 			return q.fail(err)
