@@ -9,7 +9,7 @@ import (
 )
 
 func serveTimeline(c *call) error {
-	q := query.TimelineQuery{Table: c.params.String("table"), From: c.filled("from"), Cursor: c.cursor()}
+	q := query.TimelineQuery{Table: c.params.String("table"), From: c.filled("from"), Order: c.order(), Cursor: c.cursor()}
 	out := newStream(c)
 	if err := c.params.Err(); err != nil {
 		return err
@@ -23,16 +23,24 @@ func serveTimeline(c *call) error {
 }
 
 func serveDeadLetters(c *call) error {
-	out := newStream(c)
+	out, order := newStream(c), c.order()
 	if err := c.params.Err(); err != nil {
 		return err
 	}
-	letters, err := query.OpenDeadLetters(c.r.Context(), c.Lake, c.params.String("table"), c.cursor())
+	letters, err := query.OpenDeadLetters(c.r.Context(), c.Lake, c.params.String("table"), order, c.cursor())
 	if err != nil {
 		return err
 	}
 	out.begin(letters, "dead_letters", fmt.Sprintf(`"table":%q`, letters.Name()))
 	return out.end(out.read(), "")
+}
+
+// order is empty if it is not given, so that a cursor's may stand.
+func (c *call) order() string {
+	if !c.params.Has("order") {
+		return ""
+	}
+	return c.params.OneOf("order", query.OldestFirst, query.NewestFirst)
 }
 
 func serveTables(c *call) error {

@@ -1,7 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -9,23 +11,34 @@ import (
 
 const deadLettersKind = "dead-letters"
 
-// DeadLetters reads the records that a table has set aside, oldest first.
+// DeadLetters reads the records that a table has set aside.
 type DeadLetters struct {
 	plain
 	// at names the last one that was read.
 	at struct {
 		Instant lakefmt.Instant `json:"i"`
 		ID      string          `json:"id"`
+		Order   string          `json:"o,omitempty"`
 	}
 }
 
-// OpenDeadLetters needs the table's name or a cursor.
-func OpenDeadLetters(ctx context.Context, l *lake.Lake, table, cursor string) (*DeadLetters, error) {
+// OpenDeadLetters needs the table's name or a cursor. The order is OldestFirst, which is the default, or NewestFirst.
+func OpenDeadLetters(ctx context.Context, l *lake.Lake, table, order, cursor string) (*DeadLetters, error) {
 	d := new(DeadLetters)
-	return d, d.open(ctx, l, deadLettersKind, table, cursor, &d.at)
+	if err := d.open(ctx, l, deadLettersKind, table, cursor, &d.at); err != nil {
+		return nil, err
+	}
+	return d, settleOrder(&d.at.Order, order, cursor)
 }
 
-// Cursor leads on to the dead letters that have not been read, newer ones included.
+func (d *DeadLetters) all(ctx context.Context) iter.Seq2[lakefmt.DeadLetter, error] {
+	if d.at.Order == NewestFirst {
+		return d.view.NewestDeadLetters(ctx)
+	}
+	return d.view.DeadLetters(ctx)
+}
+
+// Cursor leads on to the dead letters that have not been read. Oldest first, that includes newer ones.
 func (d *DeadLetters) Cursor() string {
 	return encodeCursor(deadLettersKind, d.name, d.view.ID(), &d.at)
 }
@@ -38,7 +51,7 @@ func (d *DeadLetters) Read(ctx context.Context, page *Page, emit func(lakefmt.De
 		return err
 	}
 	unread := func(yield func(lakefmt.DeadLetter, error) bool) {
-		for letter, err := range d.view.DeadLetters(ctx) {
+		for letter, err := range d.all(ctx) {
 			read--
 			if (read < 0 || err != nil) && !yield(letter, err) {
 				return
@@ -59,17 +72,24 @@ func (d *DeadLetters) ReadJSON(ctx context.Context, page *Page, _ string, emit f
 
 // countRead counts the view's dead letters that lie before the cursor.
 func (d *DeadLetters) countRead(ctx context.Context) (int, error) {
-	older, seen := 0, 0
-	for letter, err := range d.view.DeadLetters(ctx) {
+	if d.at.Instant == 0 {
+		return 0, nil
+	}
+	passed, seen := 0, 0
+	for letter, err := range d.all(ctx) {
 		seen++
+		ahead := cmp.Compare(letter.Instant, d.at.Instant)
+		if d.at.Order == NewestFirst {
+			ahead = -ahead
+		}
 		switch {
-		case err != nil, letter.Instant > d.at.Instant:
-			return older, err
-		case letter.Instant < d.at.Instant:
-			older = seen
+		case err != nil, ahead > 0:
+			return passed, err
+		case ahead < 0:
+			passed = seen
 		case letter.ID == d.at.ID:
 			return seen, nil
 		}
 	}
-	return older, nil
+	return passed, nil
 }

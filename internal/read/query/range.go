@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
@@ -102,31 +101,18 @@ func (f *Feed) openRange(ctx context.Context) (err error) {
 	return nil
 }
 
-// skipToLast moves the start of the range to n changes before its end. The
-// timeline reads forwards only, so it is read back in ever longer stretches.
+// skipToLast moves the start of the range to n changes before its end.
 func (f *Feed) skipToLast(ctx context.Context, n int64) error {
-	const firstStretch, growth = 60_000, 4
-	for end, stretch := f.at.Through, lakefmt.Instant(firstStretch); end > f.at.After; stretch *= growth {
-		start := max(end-stretch, f.at.After)
-		var entries []lakefmt.TimelineEntry
-		for entry, err := range f.view.Timeline(ctx, start) {
-			if err != nil {
-				return err
-			}
-			if entry.Instant > end {
-				break
-			}
-			entries = append(entries, entry)
+	for entry, err := range timelineBackward(ctx, f.view, f.at.After, f.at.Through) {
+		if err != nil {
+			return err
 		}
-		for _, entry := range slices.Backward(entries) {
-			n -= entry.Total()
-			if n <= 0 {
-				before, err := f.view.Resolve(ctx, entry.Instant-1)
-				f.at.After, f.at.Instant, f.at.Seq = max(before, f.at.After), entry.Instant, -n
-				return err
-			}
+		n -= entry.Total()
+		if n <= 0 {
+			before, err := f.view.Resolve(ctx, entry.Instant-1)
+			f.at.After, f.at.Instant, f.at.Seq = max(before, f.at.After), entry.Instant, -n
+			return err
 		}
-		end = start
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -36,6 +37,19 @@ type Summary struct {
 	Instant   lakefmt.Instant `json:"instant"`
 	// Error says why the rest could not be read.
 	Error string `json:"error,omitempty"`
+}
+
+// MarshalJSON gives null for the figures of a table that could not be read, so that none is taken for a zero.
+func (s Summary) MarshalJSON() ([]byte, error) {
+	type read Summary
+	if s.Error == "" {
+		return json.Marshal(read(s))
+	}
+	return json.Marshal(struct {
+		read
+		Rows    any `json:"rows"`
+		Instant any `json:"instant"`
+	}{read: read(s)})
 }
 
 // Tables describes every table, sorted by name. One that is broken or hangs does not hide the others.

@@ -14,16 +14,21 @@ const timelineKind = "timeline"
 type TimelineQuery struct {
 	Table string
 	// From is the bound after which they start.
-	From   string
+	From string
+	// Order is OldestFirst, which is the default, or NewestFirst.
+	Order  string
 	Cursor string
 }
 
-// Timeline reads a table's instants, oldest first.
+// Timeline reads a table's instants.
 type Timeline struct {
 	plain
 	at struct {
 		From  string          `json:"from"`
 		After lakefmt.Instant `json:"a"`
+		Order string          `json:"o,omitempty"`
+		// Before is the last instant that was read newest first.
+		Before lakefmt.Instant `json:"b,omitempty"`
 	}
 }
 
@@ -31,6 +36,9 @@ type Timeline struct {
 func OpenTimeline(ctx context.Context, l *lake.Lake, q TimelineQuery) (*Timeline, error) {
 	t := new(Timeline)
 	err := t.open(ctx, l, timelineKind, q.Table, q.Cursor, &t.at)
+	if err == nil {
+		err = settleOrder(&t.at.Order, q.Order, q.Cursor)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -45,13 +53,17 @@ func OpenTimeline(ctx context.Context, l *lake.Lake, q TimelineQuery) (*Timeline
 	return t, err
 }
 
-// Cursor leads on to the instants that have not been read, newer ones included.
+// Cursor leads on to the instants that have not been read. Oldest first, that includes newer ones.
 func (t *Timeline) Cursor() string { return encodeCursor(timelineKind, t.name, t.view.ID(), &t.at) }
 
 // Read passes on instants, as far as the page takes them.
 func (t *Timeline) Read(ctx context.Context, page *Page, emit func(lakefmt.TimelineEntry) error) (err error) {
-	_, t.more, err = fill(page, t.view.Timeline(ctx, t.at.After), func(entry lakefmt.TimelineEntry) error {
-		t.at.After = entry.Instant
+	entries, place := t.view.Timeline(ctx, t.at.After), &t.at.After
+	if t.at.Order == NewestFirst {
+		entries, place = timelineBackward(ctx, t.view, t.at.After, cmp.Or(t.at.Before, lakefmt.Latest)-1), &t.at.Before
+	}
+	_, t.more, err = fill(page, entries, func(entry lakefmt.TimelineEntry) error {
+		*place = entry.Instant
 		return emit(entry)
 	})
 	return err

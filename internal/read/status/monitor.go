@@ -117,12 +117,13 @@ func (m *Monitor) tablesOf(ctx context.Context, only string, scrape bool) ([]str
 // measureTables gives a table that fails, or that ctx's end overtakes, a warning in place of its figures.
 func (m *Monitor) measureTables(ctx context.Context, names []string, scrape bool) (tables []Table, failures []error) {
 	tables, failures = make([]Table, len(names)), make([]error, len(names))
+	sample := filesToSample(len(names), scrape)
 	fanout.Each(len(names), parallel, func(i int) {
 		var held *memo[Table]
 		if scrape {
 			held = m.tableMemo(names[i])
 		}
-		tables[i], failures[i] = held.get(m.Now(), func() (Table, error) { return m.measure(ctx, names[i]) }, quietTable)
+		tables[i], failures[i] = held.get(m.Now(), func() (Table, error) { return m.measure(ctx, names[i], sample) }, quietTable)
 		switch {
 		case failures[i] != nil && ctx.Err() != nil:
 			tables[i] = slow(names[i])
@@ -133,7 +134,7 @@ func (m *Monitor) measureTables(ctx context.Context, names []string, scrape bool
 	return tables, failures
 }
 
-func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
+func (m *Monitor) measure(ctx context.Context, name string, sample int) (Table, error) {
 	table, err := m.Lake.Table(name)
 	if err != nil {
 		return Table{}, err
@@ -171,7 +172,11 @@ func (m *Monitor) measure(ctx context.Context, name string) (Table, error) {
 		}
 		t.ChangesPerSecond /= rateWindow.Seconds()
 	}
-	t.Warnings = tableWarnings(&t, view.Config(), now)
+	damage, err := damageWarnings(ctx, name, view, sample)
+	if err != nil {
+		return Table{}, err
+	}
+	t.Warnings = append(tableWarnings(&t, view.Config(), now), damage...)
 	t.Healthy = onlyAdvice(t.Warnings)
 	return t, nil
 }

@@ -16,6 +16,7 @@ func (t *Table) Explain(ctx context.Context, err error) error {
 	}
 	object, missing := blob.Missing(err)
 	if !missing {
+		t.noteDamage(err)
 		return err
 	}
 	if removed := t.Journal.Confirm(ctx); removed != nil {
@@ -26,6 +27,7 @@ func (t *Table) Explain(ctx context.Context, err error) error {
 		return refreshErr
 	}
 	if head.Needs()[object] {
+		t.noteDamage(err)
 		return err
 	}
 	return lakefmt.Errorf(lakefmt.ErrRetry, "a table service removed %s while this request was reading: try again", object)

@@ -46,6 +46,7 @@ type Table struct {
 	Journal *journal.Journal
 
 	proven atomic.Bool
+	damage atomic.Pointer[sighting]
 }
 
 // Open takes a store that is rooted at the table's folder, and makes no request. publishedAfter is as in [journal.Options].
