@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"weak"
 )
 
 // Stage says what a share's memory is for.
@@ -53,7 +54,9 @@ type Memory struct {
 	options Options
 	// held and cached change without mu, so that a cache may ask for Excess under a lock of its own.
 	held, cached atomic.Int64
-	mapped       mapped
+	// ceiling is the total, less what the last audit found missing.
+	ceiling atomic.Int64
+	mapped  mapped
 
 	mu     sync.Mutex
 	stages [Stages]stage
@@ -77,7 +80,12 @@ type waiter struct {
 }
 
 // New returns an account of which nothing is held.
-func New(options Options) *Memory { return &Memory{options: options} }
+func New(options Options) *Memory {
+	m := &Memory{options: options}
+	m.ceiling.Store(options.Total)
+	auditAfterCollections(weak.Make(m))
+	return m
+}
 
 // Total is the size of the account.
 func (m *Memory) Total() int64 { return m.options.Total }
@@ -129,7 +137,7 @@ func (m *Memory) Excess() int64 {
 	if m == nil {
 		return 0
 	}
-	return m.cached.Load() - max(m.options.Total-m.held.Load(), m.options.Total/16)
+	return m.cached.Load() - max(m.ceiling.Load()-m.held.Load(), m.options.Total/16)
 }
 
 func (m *Memory) trimCaches() {
@@ -144,14 +152,19 @@ func (m *Memory) trimCaches() {
 	}
 }
 
-// fits reports whether more bytes leave the account within its total, and a stage within its limit divided by part.
-func (m *Memory) fits(s Stage, bytes, part int64) bool {
-	return m.stages[s].held+bytes <= m.Limit(s)/part && m.held.Load()+bytes <= m.options.Total
+// fits reports whether more bytes leave the account within its total, and a stage within its limit.
+func (m *Memory) fits(s Stage, bytes int64) bool {
+	return m.stages[s].held+bytes <= m.Limit(s) && m.held.Load()+bytes <= m.options.Total
+}
+
+// spares is fits for bytes that work could do without.
+func (m *Memory) spares(s Stage, bytes int64) bool {
+	return m.stages[s].held+bytes <= m.Limit(s)/2 && m.held.Load()+bytes <= m.ceiling.Load()
 }
 
 // admits reports whether the first waiter of a stage may have its bytes.
 func (m *Memory) admits(s Stage, bytes int64) bool {
-	if m.fits(s, bytes, 1) {
+	if m.fits(s, bytes) {
 		return true
 	}
 	if m.stages[s].running > 0 {

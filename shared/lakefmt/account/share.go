@@ -74,7 +74,7 @@ func (s *Share) Hold(ctx context.Context, bytes int64) error {
 		return nil
 	}
 	defer s.memory.collectFor(bytes)
-	if s.try(bytes, 1) {
+	if s.try(bytes, s.memory.fits) {
 		return nil
 	}
 	m, w := s.memory, &waiter{share: s, bytes: bytes, granted: make(chan struct{})}
@@ -115,13 +115,13 @@ func (s *Share) withdraw(w *waiter) (withdrawn bool) {
 
 // TryHold takes bytes that would only make the work faster, if they are there at once.
 // Such bytes get half of a stage's limit, so that they keep no other work from starting.
-func (s *Share) TryHold(bytes int64) bool { return s == nil || s.try(bytes, 2) }
+func (s *Share) TryHold(bytes int64) bool { return s == nil || s.try(bytes, s.memory.spares) }
 
-func (s *Share) try(bytes, part int64) (ok bool) {
+func (s *Share) try(bytes int64, fits func(Stage, int64) bool) (ok bool) {
 	m := s.memory
 	m.mu.Lock()
 	short := s.shortOf(bytes)
-	if ok = short <= 0 || len(m.stages[s.stage].waiting) == 0 && m.fits(s.stage, short, part); ok {
+	if ok = short <= 0 || len(m.stages[s.stage].waiting) == 0 && fits(s.stage, short); ok {
 		s.update(func() { s.used += bytes })
 	}
 	m.mu.Unlock()

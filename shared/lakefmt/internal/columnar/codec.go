@@ -33,7 +33,7 @@ var (
 
 func newZstdEncoder() *zstd.Encoder {
 	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10),
-		zstd.WithAllLitEntropyCompression(true), zstd.WithSingleSegment(true), zstd.WithEncoderConcurrency(runtime.GOMAXPROCS(0)))
+		zstd.WithAllLitEntropyCompression(true), zstd.WithSingleSegment(true), zstd.WithLowerEncoderMem(true), zstd.WithEncoderConcurrency(runtime.GOMAXPROCS(0)))
 	// The first use makes channels, which must not belong to a synctest bubble.
 	e.EncodeAll([]byte(Magic), nil)
 	return e

@@ -25,8 +25,8 @@ func (r Reader) standIn(p *state.Publication) part {
 	return part{commits: r.State.CommitsIn(p.Range.First, p.Range.Last), instant: p.Instant}
 }
 
-// logWeight is about what a log takes in memory, with its meta columns and decoded.
-func logWeight(bytes int64) int64 { return 2 * bytes }
+// logWeight is about what so many bytes of a log file take in memory, with their decoded records.
+func logWeight(size int64) int64 { return 2 * size }
 
 // readLog returns a whole log's records, in the schema that wrote it.
 func (r Reader) readLog(ctx context.Context, g *state.Group, file state.File) (records []groupfile.Record, size int, err error) {
@@ -50,7 +50,7 @@ const smallLog = 256 << 10
 // directory returns nil for a log that is to be read whole: it is small, has no directory, or is not written yet.
 func (r Reader) directory(ctx context.Context, g *state.Group, log state.Log) (*groupfile.Directory, error) {
 	const headGuess, part = 16 << 10, 1
-	if log.Bytes < min(smallLog, account.From(ctx).Window()/16) {
+	if log.Size() < min(smallLog, account.From(ctx).Window()/16) {
 		return nil, nil
 	}
 	file := r.State.LogFile(g, log.Instant)
@@ -82,7 +82,7 @@ type reading struct {
 
 func (q reading) weight() int64 {
 	if q.chunks == nil {
-		return logWeight(q.log.Bytes)
+		return logWeight(q.log.Size())
 	}
 	return logWeight(q.chunks.Length())
 }

@@ -57,6 +57,13 @@ func (s *Slice) newer(ctx context.Context, keys keyRange) records {
 			directories[i], err = s.directory(ctx, s.Group, s.Logs[i])
 			return err
 		})
+		// The cache may drop them, but they stay in memory until the last round.
+		var held int64
+		for _, d := range directories {
+			held += d.Footprint()
+		}
+		account.From(ctx).Count(held)
+		defer account.From(ctx).Drop(held)
 		for size := s.appetite; err == nil; size *= roundGrowth {
 			round := keys
 			round.through, size = s.endOfRound(directories, keys, size)
@@ -81,7 +88,7 @@ func (s *Slice) endOfRound(directories []*groupfile.Directory, keys keyRange, si
 	)
 	for i, d := range directories {
 		if d == nil {
-			anyway += s.Logs[i].Bytes
+			anyway += s.Logs[i].Size()
 			continue
 		}
 		for _, all := range []groupfile.Chunks{d.Rows, d.Deletes} {

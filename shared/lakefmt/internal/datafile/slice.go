@@ -30,7 +30,11 @@ type Slice struct {
 
 // Weight is the memory that Load takes for a slice.
 func Weight(ctx context.Context, slice state.Slice, appetite int64) int64 {
-	if weight := slice.Base.Bytes + logWeight(slice.LogBytes()); weight <= min(appetite, account.From(ctx).Window()/2) {
+	weight := slice.Base.Bytes
+	for _, log := range slice.Logs {
+		weight += logWeight(log.Size())
+	}
+	if weight <= min(appetite, account.From(ctx).Window()/2) {
 		return weight
 	}
 	return 0

@@ -47,7 +47,7 @@ var (
 )
 
 func newEncoder() *zstd.Encoder {
-	e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
 	// The first use makes channels, which must not belong to a synctest bubble.
 	e.EncodeAll([]byte(magic), nil)
 	return e

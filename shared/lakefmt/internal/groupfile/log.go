@@ -1,6 +1,8 @@
 package groupfile
 
 import (
+	"slices"
+
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -26,7 +28,8 @@ func DecodeLog(into []Record, file DataFile, data []byte) ([]Record, error) {
 	kind, _, content := log.block(file.Instant)
 	if kind == dataBlock {
 		count := content.bigEndian(4)
-		records = content.rows(records, file)
+		// A damaged count gets no more memory than the file could fill.
+		records = content.rows(slices.Grow(records, int(min(count, int64(len(data)/instantLength)))), file)
 		content.check(int64(len(records)-len(into)) == count)
 		if content.done() && !log.done() {
 			kind, _, content = log.block(file.Instant)

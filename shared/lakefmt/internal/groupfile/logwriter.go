@@ -10,6 +10,9 @@ import (
 // chunkedFrom is from how many chunks' worth of records on a log is sorted, and gets a directory.
 const chunkedFrom = 8
 
+// MetaBytes is about what a log adds to each key and row.
+const MetaBytes = 100
+
 // WriteLog writes a log file to an empty buffer, and finishes that: a data block, a delete block, or both.
 // Keys are distinct, and every record takes the file's instant. It may reorder the records.
 func (l *Layout) WriteLog(out *stream.Buffer, file DataFile, records []Record, chunkBytes int) error {
@@ -21,7 +24,7 @@ func (l *Layout) WriteLog(out *stream.Buffer, file DataFile, records []Record, c
 		}
 	}
 	w := logWriter{recordWriter: recordWriter{out: out}, file: file, place: placeOf(file), deleteTail: deleteTail(file)}
-	if size >= chunkedFrom*chunkBytes {
+	if size+MetaBytes*len(records) >= chunkedFrom*chunkBytes {
 		w.chunkBytes = int64(chunkBytes)
 		slices.SortFunc(records, func(a, b Record) int { return bytes.Compare(a.Key, b.Key) })
 	}

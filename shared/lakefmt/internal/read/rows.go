@@ -93,7 +93,7 @@ func (r Reader) newScan(q lakefmt.RowQuery) (_ *scan, err error) {
 		}
 	}
 	for _, g := range st.Groups {
-		if g.AliveAt(s.moment) && g.ID >= q.Resume.Group && selected(g.Partition) {
+		if g.AliveAt(s.moment) && g.ID >= q.Resume.Group && selected(g.Partition) && !s.isEmpty(g) {
 			s.groups = append(s.groups, g)
 		}
 	}
@@ -101,6 +101,11 @@ func (r Reader) newScan(q lakefmt.RowQuery) (_ *scan, err error) {
 		return nil, err
 	}
 	return s, s.selectColumns()
+}
+
+// isEmpty spares reading a base file whose rows are all deleted.
+func (s *scan) isEmpty(g *state.Group) bool {
+	return g.Rows == 0 && g.Written <= s.moment && !s.ReadOptimized
 }
 
 func (s *scan) selectKeys() error {

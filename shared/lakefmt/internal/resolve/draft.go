@@ -126,6 +126,7 @@ func (r *resolver) describeFile(g *placement.Group, file *changeset.File) state.
 		// A key that the open range has already will be netted. Counted again, a hot one would bring on needless compactions.
 		if open := r.state.Open; open.Empty() || r.changes[record.Seq].Previous < open.First {
 			w.LogBytes += int64(len(record.Key) + len(record.Row))
+			w.LogRecords++
 		}
 	}
 	return w

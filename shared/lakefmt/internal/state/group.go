@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 )
 
 // Group is a file group. Sizes count encoded rows, before compression.
@@ -51,9 +52,14 @@ type Log struct {
 	Instant lakefmt.Instant `json:"instant"`
 	// Bytes sums each key's first record in the range, so it is only close to the log's size.
 	Bytes int64 `json:"bytes"`
+	// Records counts those. Format 1 does not.
+	Records int64 `json:"records,omitempty"`
 	// Checksum is set only in format 1. Later logs hold their own.
 	Checksum uint32 `json:"checksum,omitempty"`
 }
+
+// Size is about that of the file. For small rows it is many times their Bytes.
+func (l Log) Size() int64 { return l.Bytes + groupfile.MetaBytes*l.Records }
 
 // Slice is what gives a group's rows at some moment: a base file, logs, and then the change sets of Open.
 // Base is zero for a group that the open range created, and Open if that range has not touched the group.

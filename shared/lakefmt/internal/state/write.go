@@ -48,9 +48,10 @@ type GroupWrite struct {
 	// Rows and Bytes are by how much the group grows.
 	Rows  int64 `json:"rows,omitempty"`
 	Bytes int64 `json:"bytes,omitempty"`
-	// LogBytes is the size of its records. Checksum covers them in format 1, whose logs hold no checksum.
-	LogBytes int64  `json:"log_bytes,omitempty"`
-	Checksum uint32 `json:"checksum,omitempty"`
+	// LogBytes and LogRecords measure its records. Checksum covers them in format 1, whose logs hold no checksum.
+	LogBytes   int64  `json:"log_bytes,omitempty"`
+	LogRecords int64  `json:"log_records,omitempty"`
+	Checksum   uint32 `json:"checksum,omitempty"`
 }
 
 // Alone reports whether the write must be a range of its own. The feed reads such a write's
@@ -88,7 +89,10 @@ func (w GroupWrite) apply(s *State) {
 	}
 	g := s.edit(w.Group)
 	g.Written, g.Rows, g.Bytes = s.Instant, g.Rows+w.Rows, max(g.Bytes+w.Bytes, 0)
-	g.Open = Log{First: cmp.Or(g.Open.First, s.Instant), Instant: s.Instant, Bytes: g.Open.Bytes + w.LogBytes, Checksum: w.Checksum}
+	g.Open = Log{
+		First: cmp.Or(g.Open.First, s.Instant), Instant: s.Instant,
+		Bytes: g.Open.Bytes + w.LogBytes, Records: g.Open.Records + w.LogRecords, Checksum: w.Checksum,
+	}
 }
 
 // Commit is a write that changed rows.

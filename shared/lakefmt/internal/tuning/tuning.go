@@ -32,6 +32,8 @@ type Limits struct {
 	// ImageBytes sizes the commits that the engine cuts for itself, by their rows before and after.
 	// MaxImageBytes is where a request is refused, if those rows also far outweigh its input.
 	ImageBytes, MaxImageBytes int64
+	// NeglectedBytes of logs have a writer compact their group itself, unless the table's groups are very large.
+	NeglectedBytes int64
 	// Format is the one to write. The simulation sets it to 1, to have tables to upgrade.
 	Format int
 }
@@ -55,6 +57,7 @@ func (l Limits) OrDefaults(memory int64) Limits {
 		RangeBytes:      cmp.Or(l.RangeBytes, int(min(memory/32, 32<<20))),
 		ImageBytes:      cmp.Or(l.ImageBytes, max(memory/12, 4<<20)),
 		MaxImageBytes:   cmp.Or(l.MaxImageBytes, max(memory/2, 4<<20)),
+		NeglectedBytes:  cmp.Or(l.NeglectedBytes, 256<<20),
 		Format:          cmp.Or(l.Format, frame.Version),
 	}
 }

@@ -51,7 +51,9 @@ func debts(s *state.State, now time.Time) (all []debt) {
 			d.urgency = max(1, float64(len(d.Logs))/float64(policy.MaxLogs))
 			all = append(all, d)
 		} else if len(d.Logs) > 0 {
-			d.share, d.age = float64(d.LogBytes())/float64(max(d.Base.Bytes, 1)), age(now, d.Logs[0].Instant)
+			// A delete is a small record, but readers still pay for the row that it hides.
+			changed := max(d.LogBytes(), d.Base.Bytes-g.Bytes)
+			d.share, d.age = float64(changed)/float64(max(d.Base.Bytes, 1)), age(now, d.Logs[0].Instant)
 			d.urgency = max(float64(len(d.Logs))/float64(policy.MaxLogs), d.share/policy.MaxLogShare, float64(d.age)/float64(policy.MaxLogAge))
 			all = append(all, d)
 		} else if d.Base.Light && d.Base.Bytes >= minRecompressed {
@@ -102,22 +104,6 @@ func (r *run) compactDue(ctx context.Context, s *state.State) error {
 		r.idle("compact", "the worst file group has %s", all[0].figures(s.Config.Compact))
 	}
 	return nil
-}
-
-// compactNeglected carries out one plan, if any group has far too many logs.
-func (r *run) compactNeglected(ctx context.Context, s *state.State) error {
-	due := func(d debt) bool { return len(d.Logs) >= neglect*s.Config.Compact.MaxLogs }
-	const youngFor = 4
-	// A young plan is probably being carried out, and a second writer would only repeat the work.
-	taken := s.Plan != nil && s.Version-s.Plan.Version < lakefmt.Version(youngFor*r.Limits.CheckpointEvery)
-	if taken || !slices.ContainsFunc(debts(s, r.Now()), due) {
-		return nil
-	}
-	s, reasons, err := r.plan(ctx, due)
-	if err != nil || s.Plan == nil {
-		return err
-	}
-	return r.execute(ctx, s, reasons)
 }
 
 func (r *run) compact(ctx context.Context, s *state.State, due func(debt) bool) error {
@@ -191,9 +177,12 @@ func (r *run) execute(ctx context.Context, s *state.State, reasons map[uint64]st
 	if err := r.reserve(ctx, weight); err != nil {
 		return err
 	}
-	// One group is compacted in any case, and others beside it while the account can spare them.
-	workers := 1
-	for share := account.From(ctx); workers <= min(runtime.GOMAXPROCS(0), len(sizes)-1) && share.TryHold(2*weight); workers++ {
+	// One group is compacted in any case, and others beside it while the account can spare them, unless runs keep dying of the plan.
+	workers, others := 1, min(runtime.GOMAXPROCS(0), len(sizes)-1)
+	if planIsStuck(s, r.Now()) {
+		others = 0
+	}
+	for share := account.From(ctx); workers <= others && share.TryHold(2*weight); workers++ {
 		defer share.Drop(2 * weight)
 	}
 	err := stream.Parallel(ctx, len(sizes), workers, func(ctx context.Context, i int) (err error) {

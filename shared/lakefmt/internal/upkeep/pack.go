@@ -59,11 +59,16 @@ func (r *run) pack(ctx context.Context, s *state.State) error {
 	if err := r.reserve(ctx, r.streamBytes(s.Rows(), s.Bytes())); err != nil {
 		return err
 	}
-	for len(commits) > 0 {
+	// If runs keep dying here, this one begins with a small pack, and doubles the size with each that it finishes.
+	size := r.Limits.PackBytes
+	if packIsStuck(s, s.Figures.LastCompaction.Time()) {
+		size = max(size/framesPerPack, 1)
+	}
+	for ; len(commits) > 0; size = min(2*size, r.Limits.PackBytes) {
 		batch := commits[:min(len(commits), commitsPerPack)]
 		commits = commits[len(batch):]
 		err := r.do(lakefmt.Step{Task: "pack", Reason: reason, Files: len(batch)}, func(step *lakefmt.Step) (done bool, err error) {
-			pack, err := r.writePack(ctx, s, batch)
+			pack, err := r.writePack(ctx, s, batch, size)
 			if err != nil {
 				return false, err
 			}
@@ -146,8 +151,8 @@ func (p *packer) place() {
 	p.placed, p.start = len(p.directory), p.out.Size()
 }
 
-// writePack uploads as many of commits as fit. Lean ones get their images, so that their data files can go.
-func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Commit) (*state.Pack, error) {
+// writePack uploads commits until they come to size. Lean ones get their images, so that their data files can go.
+func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Commit, size int) (*state.Pack, error) {
 	p := packer{out: stream.NewBuffer(ctx), frameBytes: min(r.Limits.PackBytes/framesPerPack, r.Limits.FrameBytes())}
 	defer p.out.Close()
 	lean := func(commit *state.Commit, _ *changeset.Change) bool { return commit.Lean() }
@@ -156,7 +161,7 @@ func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Co
 			return nil, err
 		}
 		p.add(set)
-		if p.size >= r.Limits.PackBytes && set.Ends() {
+		if p.size >= size && set.Ends() {
 			break
 		}
 	}

@@ -26,9 +26,6 @@ func New(t *table.Table, p *publish.Publisher, clock *StoreClock) *Services {
 	return &Services{table: t, publisher: p, clock: clock}
 }
 
-// neglect is by what factor a table must pass the compactor's thresholds before its writers step in.
-const neglect = 4
-
 // Tidy does the chores that keep a commit's cost flat with no service running, if the caller's entry makes them due.
 // The entry is committed whatever happens here, and what fails is due again soon, so a failure is only logged.
 func (sv *Services) Tidy(ctx context.Context, version lakefmt.Version) {
@@ -74,6 +71,6 @@ func (sv *Services) chores(ctx context.Context, duty, inline bool) error {
 		if inline {
 			r.planBytes = s.Config.Compact.GroupSize
 		}
-		return errors.Join(r.foldIndex(ctx, s), r.mergeLetters(ctx, s), r.compactNeglected(ctx, s))
+		return errors.Join(r.foldIndex(ctx, s), r.mergeLetters(ctx, s), r.compactNeglected(ctx, s), r.splitNeglected(ctx, s))
 	})
 }
