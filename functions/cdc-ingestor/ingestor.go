@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/host/server"
@@ -65,7 +66,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) serveBatch(w http.ResponseWriter, r *http.Request) error {
-	if err := h.app.Settings.Tokens.Require(r, httpapi.Write); err != nil {
+	if err := h.app.Settings.Tokens.Admit(r, httpapi.Write); err != nil {
 		return err
 	}
 	p := httpapi.ParseParams(r, "table", "op", "input", "publish", "partition...")
@@ -76,7 +77,7 @@ func (h *handler) serveBatch(w http.ResponseWriter, r *http.Request) error {
 	if p.Has("table") {
 		request.Table = p.Required("table")
 	}
-	if err := errors.Join(p.Err(), h.acceptLags(r.Header.Get(status.LagHeader))); err != nil {
+	if err := errors.Join(p.Err(), h.acceptLags(access.From(r.Context()), r.Header.Get(status.LagHeader))); err != nil {
 		return err
 	}
 	answer, err := h.app.Ingest.Body(r.Context(), request, ingest.Body{
@@ -93,7 +94,7 @@ func (h *handler) serveBatch(w http.ResponseWriter, r *http.Request) error {
 }
 
 // acceptLags passes on what a connector says of itself, since it has no way to the store but through us.
-func (h *handler) acceptLags(header string) error {
+func (h *handler) acceptLags(caller access.Caller, header string) error {
 	const maxText = 1000
 	if header == "" {
 		return nil
@@ -105,7 +106,9 @@ func (h *handler) acceptLags(header string) error {
 	clip := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
 	for _, lag := range lags {
 		lag.Kind, lag.Name, lag.Table, lag.Error = status.KafkaLag, clip(lag.Name), clip(lag.Table), clip(lag.Error)
-		h.app.Status.SetLags(lag)
+		if caller.Writes(h.app.Status.TableOf(lag)) {
+			h.app.Status.SetLags(lag)
+		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"path"
@@ -50,6 +51,9 @@ func (h *handler) serveRecord(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if err := h.app.Ingest.CheckTopic(r.Context(), entry.Topic, entry.Table); err != nil {
+		return err
+	}
 	ctx, leave := h.app.Lake.Account().Enter(r.Context(), account.Receiving)
 	defer leave()
 	if entry.Value, err = io.ReadAll(io.LimitReader(r.Body, smallRecord)); err != nil {
@@ -89,8 +93,8 @@ func (h *handler) admit(r *http.Request) error {
 	if open && r.URL.RawQuery == "" {
 		return nil
 	}
-	if err := h.app.Settings.Tokens.Require(r, httpapi.Write); err != nil {
-		return httpapi.Errorf(http.StatusUnauthorized, "unauthorized", "%v, or list the topic in LAKE_OPEN_TOPICS and send no parameters", err)
+	if err := h.app.Settings.Tokens.Admit(r, httpapi.Write); err != nil {
+		return fmt.Errorf("%w, or list the topic in LAKE_OPEN_TOPICS and send no parameters", err)
 	}
 	return nil
 }

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/internal/read/query"
@@ -61,7 +63,7 @@ func inCatalog(path string) bool {
 }
 
 func answerCatalog(a *app.App, w http.ResponseWriter, r *http.Request, serve func(*app.App, *http.Request) (any, error)) error {
-	if err := a.Settings.Tokens.Require(r, httpapi.Read); err != nil {
+	if err := a.Settings.Tokens.Admit(r, httpapi.Read); err != nil {
 		return err
 	}
 	if err := httpapi.RequireMethod(w, r, http.MethodGet, http.MethodHead); err != nil {
@@ -94,6 +96,7 @@ func describeNamespace(*app.App, *http.Request) (any, error) {
 
 func listTables(a *app.App, r *http.Request) (any, error) {
 	names, err := query.PublishedAs(r.Context(), a.Lake, lakefmt.Iceberg)
+	names = slices.DeleteFunc(names, func(name string) bool { return !access.From(r.Context()).ReadsWhole(name) })
 	identifiers := make([]any, len(names))
 	for i, name := range names {
 		identifiers[i] = map[string]any{"namespace": []string{namespace}, "name": name}
@@ -114,7 +117,7 @@ func loadTable(a *app.App, r *http.Request) (any, error) {
 // exceptions gives the names by which Iceberg's clients know our errors.
 var exceptions = map[string]string{
 	"unknown_table": "NoSuchTableException", "unknown_namespace": "NoSuchNamespaceException", "unknown_route": "NotFoundException",
-	"unauthorized": "NotAuthorizedException", "method_not_allowed": "UnsupportedOperationException",
+	"unauthorized": "NotAuthorizedException", "forbidden": "ForbiddenException", "method_not_allowed": "UnsupportedOperationException",
 }
 
 func writeCatalogError(w http.ResponseWriter, r *http.Request, err error) {

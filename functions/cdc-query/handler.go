@@ -85,7 +85,7 @@ func New(a *app.App) http.Handler {
 }
 
 func dispatch(a *app.App, w http.ResponseWriter, r *http.Request) error {
-	if err := a.Settings.Tokens.Require(r, httpapi.Read); err != nil {
+	if err := a.Settings.Tokens.Admit(r, httpapi.Read); err != nil {
 		return err
 	}
 	route, ok := routes["/"+strings.Trim(r.URL.Path, "/")]

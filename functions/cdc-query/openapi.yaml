@@ -341,7 +341,7 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: One of LAKE_READ_TOKEN or LAKE_WRITE_TOKEN.}
+    token: {type: http, scheme: bearer, description: "One of LAKE_READ_TOKEN or LAKE_WRITE_TOKEN, or a named one of LAKE_ACCESS."}
 
   parameters:
     table: {name: table, in: query, schema: {type: string}, description: Required unless there is a cursor.}
@@ -355,7 +355,8 @@ components:
   responses:
     Error:
       description: >-
-        400 bad input, 401 no valid token, 404 unknown table, 409 conflicting settings or schema, or a table of a newer release,
+        400 bad input, 401 no valid token, 403 beyond a named token's rights,
+        404 unknown table, 409 conflicting settings or schema, or a table of a newer release,
         410 range cleaned, 413 over a limit, 429 and 503 try again.
       headers:
         Retry-After: {schema: {type: integer}, description: "Seconds, with 429 and 503."}
@@ -519,6 +520,7 @@ components:
           dropped: {type: boolean}
           was: {type: string, description: "Its name, until the source gave that to a column of another type."}
           until: {type: integer, description: "The database's time of that, in milliseconds since 1970."}
+          replaces: {type: array, items: {type: string}, description: "The columns that went as it came. It may be one of them, renamed."}
 
     Audit:
       type: object

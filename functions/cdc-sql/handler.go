@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/host/download"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
@@ -63,7 +64,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	// A cron call has no token. One that is sent must be right.
 	blank := len(bytes.TrimSpace(script)) == 0
 	if !blank || r.Header.Get("Authorization") != "" {
-		if err := h.app.Settings.Tokens.Require(r, httpapi.Read); err != nil {
+		if err := h.app.Settings.Tokens.Admit(r, httpapi.Read); err != nil {
 			return err
 		}
 	}
@@ -90,7 +91,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 
 func (h *handler) runStreams(ctx context.Context, r *http.Request, show func(*sql.Answer) error) error {
 	run, err := h.engine.RunStreams(ctx, nil)
-	anonymous := h.app.Settings.Tokens.Access(r) == httpapi.Anonymous
+	anonymous := h.app.Settings.Tokens.Access(r) == httpapi.Anonymous && !access.From(ctx).Restricted()
 	switch {
 	case err != nil && anonymous:
 		hidden := httpapi.Classify(err)
@@ -113,7 +114,7 @@ func (h *handler) exec(ctx context.Context, r *http.Request, script string, show
 		return lakefmt.Errorf(lakefmt.ErrInvalid, "the body holds no statement: send one, or an empty body to run the streams")
 	}
 	if slices.ContainsFunc(statements, func(s *syntax.Statement) bool { return s.Kind.Writes() }) {
-		if err := h.app.Settings.Tokens.Require(r, httpapi.Write); err != nil {
+		if err := h.app.Settings.Tokens.Admit(r, httpapi.Write); err != nil {
 			return err
 		}
 	}

@@ -33,6 +33,9 @@ type tableWrite struct {
 func (j *job) commit(ctx context.Context, in input) (Answer, error) {
 	answer := newAnswer()
 	answer.Received = in.count
+	if err := j.checkTargets(ctx); err != nil {
+		return answer, err
+	}
 	writes, err := j.collect(&answer)
 	if err != nil {
 		return answer, err

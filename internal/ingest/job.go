@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -76,6 +77,11 @@ type job struct {
 
 // run decodes the input and commits it.
 func (s *Service) run(ctx context.Context, req Request, in input) (Answer, error) {
+	if req.Table != "" {
+		if err := access.From(ctx).CheckWrite(req.Table); err != nil {
+			return newAnswer(), err
+		}
+	}
 	if req.operation() == lakefmt.OpDeletePartition && in.count > 0 {
 		return newAnswer(), invalid("op delete_partition takes no records: send an empty body")
 	}
@@ -119,7 +125,8 @@ func (s *Service) attempt(ctx context.Context, req Request, in input, workers in
 	} else {
 		j.events = make([]lakefmt.Event, in.count)
 	}
-	j.ctx, j.stop = context.WithCancelCause(ctx)
+	// Routing looks at neighbouring tables, and must not depend on the sender.
+	j.ctx, j.stop = context.WithCancelCause(access.Unrestricted(ctx))
 	defer j.stop(nil)
 	first := newDecoder(j, in.byLines, j.events[:0:in.count/workers])
 	j.decoders = append(j.decoders, first)

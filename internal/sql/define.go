@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/internal/sql/stream"
@@ -89,6 +90,9 @@ func (s *session) createStream(ctx context.Context, statement *syntax.Statement)
 		return taken(statement, "stream", "stream")
 	}
 	def := &catalog.Stream{Name: statement.Name.Text, ID: rand.Text()[:12], Created: s.app.Now().UTC(), SQL: statement.Body.String()}
+	if caller := access.From(ctx); caller.Restricted() {
+		def.Token = caller.Name
+	}
 	err = s.evaluate(ctx, statement.Body, snap, func(x *evaluation) error {
 		if err := x.describe(def); err != nil {
 			return err

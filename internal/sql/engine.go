@@ -38,8 +38,7 @@ type Engine struct {
 	app    *app.App
 	memory int64
 	pool   *duck.Pool
-	// copies is nil if there is no disk.
-	copies *lake.Mirror
+	copies map[string]copies
 	// running lets one run of the streams go at a time, so that they leave a database to queries.
 	running chan struct{}
 }
@@ -49,12 +48,10 @@ func New(a *app.App) *Engine {
 	memory := max(minMemory, a.Settings.Memory/2/databases)
 	e := &Engine{
 		Step: stream.Limits{Changes: stepChanges, Bytes: memory / 8}, FileRows: fileRows,
-		app: a, memory: memory, running: make(chan struct{}, 1),
+		app: a, memory: memory, copies: newCopies(a), running: make(chan struct{}, 1),
 	}
 	limits := duck.Limits{Memory: memory, Threads: min(runtime.GOMAXPROCS(0), int(memory/threadMemory))}
-	if disk := a.Settings.DiskCache; disk > 0 {
-		e.copies, limits.Folder, limits.Spill = lake.NewMirror(a.Scratch.Path, disk), a.Scratch.Path, disk/databases
-	}
+	limits.Spill = a.Settings.DiskCache / databases
 	e.pool = duck.NewPool(databases, limits)
 	return e
 }
@@ -104,6 +101,10 @@ type session struct {
 }
 
 func (s *session) exec(ctx context.Context, statement *syntax.Statement, show func(*Answer) error) error {
+	ctx, err := s.authorize(ctx, statement)
+	if err != nil {
+		return err
+	}
 	if statement.Kind == syntax.Query {
 		return s.evaluate(ctx, statement, nil, func(x *evaluation) error { return x.query(ctx, show) })
 	}
@@ -134,11 +135,9 @@ var actions = map[syntax.Kind]func(*session, context.Context, *syntax.Statement)
 
 // scratch runs work on an empty database.
 func (s *session) scratch(ctx context.Context, work func() error) (err error) {
-	s.mirror = nil
-	if s.copies != nil && s.app.Scratch.Make() == nil {
-		s.mirror = s.copies
-	}
-	if s.db, err = s.pool.Take(ctx); err != nil {
+	own := s.copiesFor(ctx)
+	s.mirror = own.mirror
+	if s.db, err = s.pool.Take(ctx, own.folder); err != nil {
 		return err
 	}
 	defer s.pool.Return(s.db)

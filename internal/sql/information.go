@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
@@ -48,6 +50,9 @@ func (x *evaluation) openInformation(ctx context.Context, in *input, at []argume
 	if !ok || len(at) > 0 {
 		return src, invalid("information_schema has %s, and only as they are now", strings.Join(slices.Sorted(maps.Keys(informationTables())), ", "))
 	}
+	if access.From(ctx).NeedsWhole() {
+		return src, access.Forbidden("this statement would later run with all rights, so a named token cannot have it read information_schema: leave that out")
+	}
 	r := newReport(append([]string{"table_catalog VARCHAR", "table_schema VARCHAR", "table_name VARCHAR"}, table.columns...)...)
 	if err = x.loadCatalog(ctx); err == nil && !x.empty {
 		err = table.fill(x, ctx, func(name string, values ...any) { r.add(append([]any{soleCatalog, soleSchema, name}, values...)...) })
@@ -60,20 +65,22 @@ func (x *evaluation) listTables(ctx context.Context, add addRow) error {
 	for _, name := range names {
 		add(name, "BASE TABLE")
 	}
-	for _, view := range x.catalog.Views {
+	views, viewsErr := x.offeredViews(ctx)
+	for _, view := range views {
 		add(view.Name, "VIEW")
 	}
 	for _, scan := range x.catalog.Scans {
 		add(scan.Name, "SCAN")
 	}
-	return err
+	return cmp.Or(err, viewsErr)
 }
 
-func (x *evaluation) listViews(_ context.Context, add addRow) error {
-	for _, view := range x.catalog.Views {
+func (x *evaluation) listViews(ctx context.Context, add addRow) error {
+	views, err := x.offeredViews(ctx)
+	for _, view := range views {
 		add(view.Name, view.SQL)
 	}
-	return nil
+	return err
 }
 
 // eachTable views all tables side by side, and then visits them in order.
@@ -88,7 +95,7 @@ func (x *evaluation) eachTable(ctx context.Context, visit func(name string, view
 	group.SetLimit(atOnce)
 	for i, name := range names {
 		group.Go(func() (err error) {
-			if views[i], err = currentView(ctx, x.app.Lake, name); errors.Is(err, lakefmt.ErrNoTable) {
+			if views[i], err = currentView(ctx, x.app.Lake, name); errors.Is(err, lakefmt.ErrNoTable) || errors.Is(err, lakefmt.ErrForbidden) {
 				return nil
 			}
 			return err
@@ -163,7 +170,7 @@ func (x *evaluation) columnsOf(ctx context.Context, name string) (columns []duck
 		columns, err = x.db.Describe(ctx, inner.statement.Edited("", inner.edits...).String())
 	}
 	_, cleaned := errors.AsType[*lakefmt.CleanedError](err)
-	if cleaned || errors.Is(err, lakefmt.ErrInvalid) || errors.Is(err, lakefmt.ErrNoTable) || errors.Is(err, lakefmt.ErrConflict) {
+	if cleaned || unfit(err) || errors.Is(err, lakefmt.ErrConflict) {
 		return nil, nil
 	}
 	return columns, err

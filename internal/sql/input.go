@@ -66,7 +66,7 @@ func (x *evaluation) mount(ctx context.Context, s *script, ref *plan.Ref, at int
 		s.noteNamed(def.Name)
 		schemaName, err := x.mountView(ctx, ref, def)
 		s.point(ref, edit, schemaName)
-		return inView(def.Name, err)
+		return inView(def.Name, withheld(ctx, err))
 	case len(arguments) > 0:
 		start, end := s.statement.Call("AT", at)
 		s.edits = append(s.edits, syntax.Edit{Start: start, End: end})
@@ -77,6 +77,9 @@ func (x *evaluation) mount(ctx context.Context, s *script, ref *plan.Ref, at int
 		x.target = in
 	}
 	src, err := open(ctx, in, arguments)
+	if err == nil && written {
+		err = checkTarget(ctx, in.table)
+	}
 	if err != nil {
 		return err
 	}

@@ -76,10 +76,8 @@ func (s *session) runStreams(ctx context.Context, _ *syntax.Statement) (*Answer,
 	return run.Answer(), err
 }
 
-// RunStreams runs every stream until it has caught up or failed, or ctx's deadline has passed, and calls
-// stepped, unless it is nil, after each step. Each step has the time budget. The streams take a step
-// each in turn, so a long backlog holds up no other. An idle run writes nothing.
-func (e *Engine) RunStreams(ctx context.Context, stepped func(*Progress)) (Run, error) {
+// runAll is [Engine.RunStreams] with all rights.
+func (e *Engine) runAll(ctx context.Context, stepped func(*Progress)) (Run, error) {
 	select {
 	case e.running <- struct{}{}:
 		defer func() { <-e.running }()

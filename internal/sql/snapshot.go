@@ -5,6 +5,7 @@ package sql
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -68,9 +69,9 @@ func (s *snapshot) scan(ctx context.Context, name string) (*catalog.Scan, error)
 
 // view finds a table by its exact name, or else in any case, and returns the lake's spelling.
 func (s *snapshot) view(ctx context.Context, name string) (string, *lake.View, error) {
-	view, err := s.exactView(ctx, name)
-	if !errors.Is(err, lakefmt.ErrNoTable) && !errors.Is(err, lakefmt.ErrInvalid) {
-		return name, view, err
+	view, failure := s.exactView(ctx, name)
+	if !unfit(failure) {
+		return name, view, failure
 	}
 	names, err := s.replica.Lake.Tables(ctx)
 	if err != nil {
@@ -91,12 +92,18 @@ func (s *snapshot) view(ctx context.Context, name string) (string, *lake.View, e
 			names = append(names, scan.Name)
 		}
 	}
+	if errors.Is(failure, lakefmt.ErrForbidden) {
+		return "", nil, fmt.Errorf("%w%s", failure, nearmatch.Hint(name, names))
+	}
 	return "", nil, lakefmt.Errorf(lakefmt.ErrNoTable, "the lake has no table %.100q%s: see SHOW TABLES", name, nearmatch.Hint(name, names))
 }
 
 func (s *snapshot) exactView(ctx context.Context, name string) (*lake.View, error) {
 	if view := s.views[name]; view != nil {
 		return view, nil
+	}
+	if err := s.checkConfined(name); err != nil {
+		return nil, err
 	}
 	view, err := currentView(ctx, s.replica.Lake, name)
 	if err != nil {

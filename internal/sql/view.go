@@ -74,6 +74,9 @@ func (s *session) dropView(ctx context.Context, statement *syntax.Statement) (*A
 
 func (s *session) showViews(ctx context.Context, _ *syntax.Statement) (*Answer, error) {
 	c, err := catalog.Load(ctx, s.app.Lake.Store())
+	if err == nil {
+		err = s.withOfferedViews(ctx, c)
+	}
 	if err != nil {
 		return nil, err
 	}

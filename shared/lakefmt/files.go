@@ -14,6 +14,8 @@ type FileQuery struct {
 	Partitions []string
 	// Columns has the positions in the schema of those that the engine reads.
 	Columns []int
+	// Withheld has the positions of those whose values no file may hold. Of the rest, a file may have more than was asked for.
+	Withheld []int
 	// Keep, if not nil, says which stretches of base files may hold a row that the engine wants. It hears only
 	// of those that would have to be fetched.
 	Keep func([]Bounds) ([]bool, error)
@@ -31,6 +33,8 @@ const LiveColumn = "live"
 // A time of day is a count of microseconds, JSON is a string, and negative infinity is the negation of infinity.
 type Files struct {
 	Paths []string
+	// Positions is set if the view hides columns. The column at position i is then named after Positions[i].
+	Positions []int
 	// Rows counts all rows in the files, and Masked those that are not live.
 	Rows, Masked int64
 	// Rest streams the rows that are in none of them, as when the disk is full. It is nil if there are none. RestRows estimates their number.

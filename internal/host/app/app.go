@@ -80,6 +80,9 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	if a.Tables, err = loadTables(s, opts.Tables); err != nil {
 		return nil, err
 	}
+	if err := checkGrants(s, a.Tables); err != nil {
+		return nil, err
+	}
 	lakeOptions := lake.Options{Memory: s.Memory, DiskCache: s.DiskCache, Lease: s.Lease, Now: a.Now, Background: opts.Background, Log: a.Log}
 	requests := countRequests(a.Metrics)
 	if opts.Store != nil {
@@ -104,7 +107,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	}
 	a.Spool = spool.New(opts.Store, a.Ingest, spool.Options{
 		BatchBytes: s.Memory / 16 / spool.Topics, Configured: s.Tables != "" || s.Shorthand.Name != "", Drained: a.drained,
-		PublishLater: !s.PublishNow, Account: a.Lake.Account(),
+		PublishLater: !s.PublishNow, Account: a.Lake.Account(), Grants: s.Tokens.Named(),
 	})
 	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Route: a.Tables.Route, Sources: []status.LagSource{stream.Lags(a.Lake, a.Catalog, a.Now)}}
 	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

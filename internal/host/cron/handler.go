@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -46,7 +47,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	report, err := h.run(r.Context(), opts)
-	named := h.app.Settings.Tokens.Access(r) >= httpapi.Read
+	named := h.app.Settings.Tokens.Access(r) >= httpapi.Read || access.From(r.Context()).Restricted()
 	switch {
 	case err != nil && named:
 		return err
@@ -73,8 +74,10 @@ func (h *handler) parse(w http.ResponseWriter, r *http.Request) (Options, error)
 	if p.Has("table") {
 		opts.Table = p.Required("table")
 	}
-	needs := httpapi.Anonymous
+	needs, check := httpapi.Anonymous, h.app.Settings.Tokens.Require
 	switch {
+	case opts.Table != "":
+		needs, check = httpapi.Write, h.app.Settings.Tokens.Admit
 	case r.URL.RawQuery != "":
 		needs = httpapi.Write
 	case r.Header.Get("Authorization") != "":
@@ -82,7 +85,7 @@ func (h *handler) parse(w http.ResponseWriter, r *http.Request) (Options, error)
 	default:
 		opts.Scheduled = true
 	}
-	if err := h.app.Settings.Tokens.Require(r, needs); err != nil {
+	if err := check(r, needs); err != nil {
 		return Options{}, err
 	}
 	return opts, p.Err()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -69,7 +70,7 @@ type TableReport struct {
 // Run applies each table's policy. A table that fails is in the report, and stops no other.
 func (s Service) Run(ctx context.Context, a *app.App, opts Options) (*Report, error) {
 	report := &Report{Summary: Summary{DryRun: opts.DryRun}}
-	if s.Drains && !opts.DryRun {
+	if s.Drains && !opts.DryRun && !access.From(ctx).Restricted() {
 		drain(ctx, a, opts, report)
 	}
 	names, list := []string{opts.Table}, a.Lake.Tables

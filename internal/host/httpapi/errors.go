@@ -47,6 +47,7 @@ var kinds = []struct {
 	{storage.ErrDenied, http.StatusServiceUnavailable, "store_denied", "check the store's credentials and permissions, then send the request again"},
 	{storage.ErrUnconditional, http.StatusServiceUnavailable, "store_unsafe", ""},
 	{s3.ErrNoBucket, http.StatusServiceUnavailable, "no_bucket", ""},
+	{lakefmt.ErrForbidden, http.StatusForbidden, "forbidden", ""},
 	{lakefmt.ErrCorrupt, http.StatusInternalServerError, "table_damaged", "cdclake verify lists all damage"},
 	{lakefmt.ErrNoTable, http.StatusNotFound, "unknown_table", ""},
 	{lakefmt.ErrTooLarge, http.StatusRequestEntityTooLarge, "too_large", ""},

@@ -10,6 +10,8 @@ import (
 	"github.com/felixge/httpsnoop"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/cdclake/cdclake/internal/access"
 )
 
 // Observer logs one line for each request, and counts it.
@@ -89,6 +91,13 @@ func (o *Observer) logRequest(function string, r *http.Request, answer httpsnoop
 	if table := r.URL.Query().Get("table"); table != "" {
 		attrs = append(attrs, slog.String("table", clip(table)))
 	}
+	caller := access.From(r.Context())
+	if caller.Token != "" {
+		attrs = append(attrs, slog.String("token", caller.Token))
+	}
+	if tables := caller.Tables(); len(tables) > 0 {
+		attrs = append(attrs, slog.Any("tables", clipList(tables)))
+	}
 	if failure != nil {
 		level, attrs = slog.LevelWarn, append(attrs, slog.String("code", failure.Code))
 		if failure.Status >= http.StatusInternalServerError {
@@ -100,3 +109,15 @@ func (o *Observer) logRequest(function string, r *http.Request, answer httpsnoop
 
 // clip keeps a line far below the length at which the watchdog stops reading the log.
 func clip(text string) string { return text[:min(len(text), 1000)] }
+
+// clipList does so for names, and ends with the number that it has left out.
+func clipList(names []string) []string {
+	const most, longest = 50, 200
+	for i, name := range names {
+		names[i] = name[:min(len(name), longest)]
+	}
+	if len(names) > most {
+		return append(names[:most], "and "+strconv.Itoa(len(names)-most)+" more")
+	}
+	return names
+}

@@ -4,10 +4,13 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/cdclake/cdclake/internal/access"
 )
 
-// Access is what a caller may do. Each level includes those before it.
+// Access is what a caller may do to the whole lake. Each level includes those before it.
 type Access int
 
 // The levels of access.
@@ -27,64 +30,111 @@ func (a Access) Settings() string {
 
 // Tokens holds the digests of the bearer tokens, so it has nothing that a log could leak.
 // The zero value lets everybody write.
-type Tokens struct{ read, write [][sha256.Size]byte }
+type Tokens struct{ known []token }
+
+// token has either a level of access or a grant.
+type token struct {
+	digest [sha256.Size]byte
+	name   string
+	level  Access
+	grant  *access.Grant
+}
 
 // NewTokens accepts any of the given tokens. A write token also reads.
-func NewTokens(read, write []string) Tokens { return Tokens{digests(read), digests(write)} }
-
-func digests(tokens []string) (sums [][sha256.Size]byte) {
-	for _, token := range tokens {
-		sums = append(sums, sha256.Sum256([]byte(token)))
+func NewTokens(read, write []string, named ...access.Entry) (t Tokens) {
+	add := func(texts []string, as token) {
+		for _, text := range texts {
+			as.digest = sha256.Sum256([]byte(text))
+			t.known = append(t.known, as)
+		}
 	}
-	return sums
+	add(read, token{name: "LAKE_READ_TOKEN", level: Read})
+	add(write, token{name: "LAKE_WRITE_TOKEN", level: Write})
+	for _, entry := range named {
+		add(entry.Tokens, token{name: entry.Name, grant: entry.Grant})
+	}
+	return t
 }
 
 // Open reports whether no token is set.
-func (t Tokens) Open() bool { return len(t.read)+len(t.write) == 0 }
+func (t Tokens) Open() bool { return len(t.known) == 0 }
 
-// Grants reports whether some token is set that gives the access.
-func (t Tokens) Grants(access Access) bool {
-	return len(t.write) > 0 || access < Write && len(t.read) > 0
+// Grants reports whether some token is set that gives the access. Any named token will do: the
+// functions share one secret, and must all start under one that only reads or only writes.
+func (t Tokens) Grants(want Access) bool {
+	return slices.ContainsFunc(t.known, func(k token) bool { return k.level >= want || k.grant != nil })
 }
 
-// Access returns what the request's token allows.
-func (t Tokens) Access(r *http.Request) Access {
-	if t.Open() {
-		return Write
+// Named returns the grant of each named token.
+func (t Tokens) Named() (grants []*access.Grant) {
+	for _, k := range t.known {
+		if k.grant != nil {
+			grants = append(grants, k.grant)
+		}
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return slices.Compact(grants)
+}
+
+// find returns the request's token, or the zero one.
+func (t Tokens) find(r *http.Request) (found token) {
+	if t.Open() {
+		return token{level: Write}
+	}
+	scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return Anonymous
+		return found
 	}
 	// Digests have one length, and all are compared, so the time taken tells nothing about a token.
-	sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	switch reads, writes := among(sum, t.read), among(sum, t.write); {
-	case writes:
-		return Write
-	case reads:
-		return Read
+	digest := sha256.Sum256([]byte(strings.TrimSpace(text)))
+	for _, k := range t.known {
+		if subtle.ConstantTimeCompare(digest[:], k.digest[:]) == 1 {
+			found = k
+		}
 	}
-	return Anonymous
+	return found
 }
 
-func among(sum [sha256.Size]byte, sums [][sha256.Size]byte) bool {
-	found := 0
-	for i := range sums {
-		found |= subtle.ConstantTimeCompare(sum[:], sums[i][:])
-	}
-	return found == 1
+// Identify puts a request's caller in its context, where the lake finds it.
+func (t Tokens) Identify(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		k := t.find(r)
+		next.ServeHTTP(w, r.WithContext(access.With(r.Context(), access.NewCaller(k.name, k.grant))))
+	})
 }
 
-// Require returns a 401 unless the request's token gives the access.
+// Access returns what the request's token allows. A named one allows nothing on the whole lake.
+func (t Tokens) Access(r *http.Request) Access { return t.find(r).level }
+
+// Require fails unless the request's token gives the access to the whole lake. So a route refuses named tokens until it calls Admit.
 func (t Tokens) Require(r *http.Request, want Access) error {
-	has, problem := t.Access(r), "the token is not valid"
+	k, problem := t.find(r), "the token is not valid"
 	switch {
-	case has >= want:
+	case k.level >= want:
 		return nil
-	case has == Read:
+	case k.grant != nil:
+		return access.Forbidden("token %s is for single tables, and this call is for the whole lake: send a token from %s", k.name, want.Settings())
+	case k.level == Read:
 		problem = "the token may only read"
 	case r.Header.Get("Authorization") == "":
 		problem = "the request has no token"
 	}
-	return Errorf(http.StatusUnauthorized, "unauthorized", "%s: send the header Authorization: Bearer with a token from %s", problem, want.Settings())
+	settings := want.Settings()
+	if len(t.Named()) > 0 {
+		settings += ", or from LAKE_ACCESS"
+	}
+	return Errorf(http.StatusUnauthorized, "unauthorized", "%s: send the header Authorization: Bearer with a token from %s", problem, settings)
+}
+
+// Admit is Require for a route whose answer holds only what the lake gives its caller.
+// It also takes a named token that has the access to some table, provided that Identify has seen the request.
+func (t Tokens) Admit(r *http.Request, want Access) error {
+	switch g := access.From(r.Context()).Grant; {
+	case g == nil:
+		return t.Require(r, want)
+	case want == Read && !g.ReadsAny():
+		return access.Forbidden("token %s may only write: list tables in its read in LAKE_ACCESS", g.Name)
+	case want == Write && !g.WritesAny():
+		return access.Forbidden("token %s may only read: list tables in its write in LAKE_ACCESS", g.Name)
+	}
+	return nil
 }

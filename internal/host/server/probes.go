@@ -5,9 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
@@ -32,18 +29,6 @@ func (s *Server) withProbes(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 		return nil
-	})
-}
-
-// Metrics serves a registry to those who may read, since its labels hold names.
-func Metrics(registry prometheus.Gatherer, tokens httpapi.Tokens) http.Handler {
-	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
-	return httpapi.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
-		err := tokens.Require(r, httpapi.Read)
-		if err == nil {
-			metrics.ServeHTTP(w, r)
-		}
-		return err
 	})
 }
 

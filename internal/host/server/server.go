@@ -43,7 +43,8 @@ func (s *Server) mount(f Function) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.withProbes(s.observer.Wrap(f.Name, httpapi.Limit(s.app.Settings.MaxRequests, f.Waits, handler))), nil
+	observed := s.observer.Wrap(f.Name, httpapi.Limit(s.app.Settings.MaxRequests, f.Waits, handler))
+	return s.withProbes(s.app.Settings.Tokens.Identify(observed)), nil
 }
 
 // Serve answers until ctx is done, then finishes the requests in flight and the work behind them.

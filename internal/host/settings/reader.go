@@ -68,7 +68,10 @@ func (r *reader) text(names ...string) string {
 }
 
 // secret reads NAME, the file that NAME_FILE names, or the mounted secret, in that order.
-func (r *reader) secret(name string) Secret {
+func (r *reader) secret(name string) Secret { return Secret(strings.TrimSpace(r.secretText(name))) }
+
+// secretText keeps the white space, for a secret that has lines.
+func (r *reader) secretText(name string) string {
 	value, path := r.text(name), r.text(name+"_FILE")
 	switch {
 	case value != "" && path != "":
@@ -81,7 +84,7 @@ func (r *reader) secret(name string) Secret {
 			value = r.file(name, path)
 		}
 	}
-	return Secret(strings.TrimSpace(value))
+	return value
 }
 
 func (r *reader) file(name, path string) string {

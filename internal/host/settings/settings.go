@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/host/httpapi"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage/s3"
 )
@@ -110,7 +112,11 @@ func read(r *reader) *Settings {
 		return level, err == nil
 	})
 	readers, writers := split(string(r.secret("LAKE_READ_TOKEN"))), split(string(r.secret("LAKE_WRITE_TOKEN")))
-	s.Tokens, s.WriteToken = httpapi.NewTokens(readers, writers), Secret(cmp.Or(writers...))
+	named, err := access.Parse(r.secretText("LAKE_ACCESS"), slices.Concat(readers, writers))
+	if err != nil {
+		r.problems = append(r.problems, err)
+	}
+	s.Tokens, s.WriteToken = httpapi.NewTokens(readers, writers, named...), Secret(cmp.Or(writers...))
 	return s
 }
 

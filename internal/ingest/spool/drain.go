@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
@@ -178,15 +179,28 @@ func (s *Spool) read(ctx context.Context, objects []storage.Object) ([]*Entry, e
 func (s *Spool) commit(ctx context.Context, entries []*Entry) error {
 	for len(entries) > 0 {
 		request := ingest.Request{Table: entries[0].Table, Input: entries[0].Input, Acknowledged: true, PublishLater: s.opts.PublishLater}
+		token := entries[0].Token
 		var records []ingest.Record
-		for len(entries) > 0 && entries[0].Table == request.Table && entries[0].Input == request.Input {
+		for len(entries) > 0 && entries[0].Table == request.Table && entries[0].Input == request.Input && entries[0].Token == token {
 			records, entries = append(records, entries[0].Record), entries[1:]
 		}
-		if _, err := s.ingester.Records(ctx, request, records); err != nil {
+		if _, err := s.ingester.Records(s.asSender(ctx, token), request, records); err != nil {
 			return &TableError{err, request.Table}
 		}
 	}
 	return nil
+}
+
+// asSender takes on the rights that a named token has now. One that is no longer listed has none, so its records wait.
+func (s *Spool) asSender(ctx context.Context, token string) context.Context {
+	if token == "" {
+		return ctx
+	}
+	grant := &access.Grant{Name: token}
+	if i := slices.IndexFunc(s.opts.Grants, func(g *access.Grant) bool { return g.Name == token }); i >= 0 {
+		grant = s.opts.Grants[i]
+	}
+	return access.With(ctx, access.Caller{Grant: grant, Token: token})
 }
 
 // TableError is a failure to commit records. Table is the one that their request named, if any.

@@ -17,6 +17,8 @@ type Entry struct {
 	Table, Input string
 	// Configured is set by the spool: see [Options].
 	Configured bool
+	// Token is set by the spool too, if the sender had a named one. The drain writes with that token's rights.
+	Token string `json:",omitempty"`
 }
 
 // An entry's object is its JSON. The name ends in the format's version and the content's checksum,

@@ -21,6 +21,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
@@ -43,6 +44,8 @@ type Options struct {
 	Configured bool
 	// PublishLater lets the commits wait for their table's publish.every.
 	PublishLater bool
+	// Grants has the rights of the named tokens.
+	Grants []*access.Grant
 	// Drained hears how each attempt at a topic ended.
 	Drained func(topic string, err error)
 }
@@ -68,6 +71,9 @@ func New(store storage.Store, ingester Ingester, opts Options) *Spool {
 // so Put goes on trying until ctx is done.
 func (s *Spool) Put(ctx context.Context, entry Entry) error {
 	entry.Configured = s.opts.Configured
+	if caller := access.From(ctx); caller.Restricted() {
+		entry.Token = caller.Name
+	}
 	key, body, err := entry.encode()
 	if err != nil {
 		return err

@@ -193,6 +193,9 @@ func (f *Feed) Await(ctx context.Context, watcher *Watcher, stop <-chan struct{}
 		if view.ID() != f.view.ID() {
 			return false, errRebuilt(f.Name())
 		}
+		if view, err = view.For(ctx); err != nil {
+			return false, err
+		}
 		f.view = view
 		if err := f.openRange(ctx); err != nil {
 			return false, err

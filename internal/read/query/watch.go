@@ -111,7 +111,7 @@ func (w *watch) lead(ctx context.Context, table *lake.Table, p *poll, stop <-cha
 		return nil, ctx.Err()
 	}
 	began := time.Now()
-	view, err := table.View(ctx)
+	view, err := table.View(lake.WithGuard(ctx, nil)) // Each follower takes its own view of that.
 	if err != nil && ctx.Err() != nil {
 		return nil, err // this follower's own trouble, which the others must not share
 	}

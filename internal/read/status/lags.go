@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -50,7 +49,7 @@ func (m *Monitor) SetLags(lags ...Lag) {
 		}
 		if lag.Table == "" && lag.Kind != StreamLag {
 			// The process that reports on the lag may lack the settings that route its topic.
-			lag.Table = cmp.Or(m.route(lag), tables.NameAfter(lag.topic()))
+			lag.Table = m.TableOf(lag)
 		}
 		if _, known := m.unsaved[lag.id()]; known || len(m.unsaved) < maxLags {
 			lag.Reported = m.Now().UTC()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/fanout"
 	"github.com/cdclake/cdclake/internal/ingest/spool"
 	"github.com/cdclake/cdclake/internal/nearmatch"
@@ -78,7 +79,7 @@ func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Repor
 		held = &m.backlog
 	}
 	measuring.Go(func() {
-		left, lagErr = held.get(m.Now(), func() (backlog, error) { return m.measureBacklog(limited) }, quietBacklog)
+		left, lagErr = held.get(m.Now(), func() (backlog, error) { return m.measureBacklog(access.Unrestricted(limited)) }, quietBacklog)
 	})
 	tables, failures := m.measureTables(limited, names, scrape)
 	measuring.Wait()
@@ -86,9 +87,10 @@ func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Repor
 	case table != "" && errors.Is(failures[0], lakefmt.ErrNoTable):
 		names, _ = m.Lake.Tables(ctx) // without the list there is just no hint
 		return nil, fmt.Errorf("%w%s", failures[0], nearmatch.Hint(table, names))
-	case table != "" && errors.Is(failures[0], lakefmt.ErrInvalid):
+	case table != "" && (errors.Is(failures[0], lakefmt.ErrInvalid) || errors.Is(failures[0], lakefmt.ErrForbidden)):
 		return nil, failures[0]
 	}
+	left, lagErr = m.granted(access.From(ctx).Grant, left, tables, lagErr)
 	report := &Report{Tables: tables, Spool: left.spool, Lags: append([]Lag{}, left.lags...), Warnings: []Warning{}}
 	if lagErr != nil {
 		report.Warnings = append(report.Warnings, Warning{Code: "lag_unknown", Message: fmt.Sprintf("Lag cannot be measured: %v. Check the store and its permissions.", lagErr)})

@@ -34,6 +34,8 @@ type Stream struct {
 	ID      string    `json:"id"`
 	Created time.Time `json:"created"`
 	SQL     string    `json:"sql"`
+	// Token is the named token that defined it, if one did.
+	Token string `json:"token,omitempty"`
 	// Feed is the one stream scan that it reads, and Target the table that it writes.
 	Feed   Scan   `json:"feed"`
 	Target string `json:"target"`

@@ -22,13 +22,13 @@ func NewReader(store storage.Store) *Reader { return &Reader{store: store} }
 // Load returns the current catalog, which the caller owns.
 func (r *Reader) Load(ctx context.Context) (*Catalog, error) {
 	if c := r.unchanged(ctx); c != nil {
-		return c, nil
+		return c.granted(ctx), nil
 	}
 	c, number, err := load(ctx, r.store)
 	if err == nil {
 		r.newest.Store(&number)
 	}
-	return c, err
+	return c.granted(ctx), err
 }
 
 // unchanged returns the catalog if none has followed the newest known. In any doubt it returns nil.

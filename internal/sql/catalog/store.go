@@ -30,10 +30,10 @@ type envelope struct {
 	Catalog  json.RawMessage `json:"catalog"`
 }
 
-// Load returns the current catalog, which the caller owns.
+// Load returns the current catalog, which the caller owns. For a named token it has only what that may see.
 func Load(ctx context.Context, store storage.Store) (*Catalog, error) {
 	c, _, err := load(ctx, store)
-	return c, err
+	return c.granted(ctx), err
 }
 
 func load(ctx context.Context, store storage.Store) (c *Catalog, number int, err error) {

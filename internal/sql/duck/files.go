@@ -97,7 +97,11 @@ func (db *DB) MountFiles(ctx context.Context, schemaName, name string, files *la
 func selectFiles(s source.Source, files *lakefmt.Files) string {
 	columns, paths := make([]string, len(s.Schema.Columns)), make([]string, len(files.Paths))
 	for i, c := range s.Schema.Columns {
-		columns[i] = convert(fromFile(c.Type), fmt.Sprint("files.c", i)) + " AS " + syntax.Quote(c.Name)
+		position := i
+		if files.Positions != nil {
+			position = files.Positions[i]
+		}
+		columns[i] = convert(fromFile(c.Type), fmt.Sprint("files.c", position)) + " AS " + syntax.Quote(c.Name)
 	}
 	for i, path := range files.Paths {
 		paths[i] = syntax.Literal(globCharacter.ReplaceAllString(path, "[$0]"))

@@ -24,25 +24,42 @@ func NewPool(size int, limits Limits) *Pool {
 	return &Pool{limits: limits, slots: make(chan struct{}, size), idle: make(chan *DB, size)}
 }
 
-// Take waits for a database, which the caller must return.
-func (p *Pool) Take(ctx context.Context) (*DB, error) {
+// Take waits for a database, which the caller must return. It can read the files of one folder, or with "" none.
+func (p *Pool) Take(ctx context.Context, folder string) (*DB, error) {
 	select {
 	case p.slots <- struct{}{}:
 	case <-ctx.Done():
 		return nil, lakefmt.Errorf(lakefmt.ErrRetry, "the replica was busy with other SQL: send the request again (%w)", ctx.Err())
 	}
+	if db := p.reuse(folder); db != nil {
+		return db, nil
+	}
+	limits := p.limits
+	limits.Folder = folder
+	if folder == "" {
+		limits.Spill = 0
+	}
+	db, err := Open(limits)
+	if err != nil {
+		<-p.slots
+	}
+	return db, err
+}
+
+// reuse returns an idle database of a folder, or nil. It closes those of other folders that it meets, to make room.
+func (p *Pool) reuse(folder string) *DB {
 	for {
 		select {
 		case db := <-p.idle:
-			if db.expiry.Stop() {
-				return db, nil
+			if !db.expiry.Stop() {
+				continue
 			}
+			if db.limits.Folder == folder {
+				return db
+			}
+			db.Close()
 		default:
-			db, err := Open(p.limits)
-			if err != nil {
-				<-p.slots
-			}
-			return db, err
+			return nil
 		}
 	}
 }

@@ -17,6 +17,9 @@ const IcebergFolder = iceberg.Folder
 // IcebergMetadata returns the absolute name and the JSON of the newest metadata file, as a catalog serves them.
 // It fails with ErrNoTable if the table has not been published as Iceberg.
 func (t *Table) IcebergMetadata(ctx context.Context) (location string, metadata []byte, _ error) {
+	if err := t.checkWhole(ctx, "its Iceberg files"); err != nil {
+		return "", nil, err
+	}
 	head, err := t.publisher.Observe(ctx)
 	if err != nil {
 		return "", nil, t.table.Explain(ctx, err)

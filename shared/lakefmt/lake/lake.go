@@ -149,7 +149,7 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 		}
 	}
 	slices.Sort(names)
-	names = slices.Compact(names)
+	names = readable(ctx, slices.Compact(names))
 	err = stream.Parallel(ctx, len(names), probesAtOnce, func(ctx context.Context, i int) error {
 		if _, elsewhere := l.elsewhere[names[i]]; !elsewhere && l.knows(names[i]) {
 			return nil

@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/mirror"
@@ -19,13 +20,20 @@ func (v *View) Files(ctx context.Context, m *Mirror, q lakefmt.FileQuery) (*lake
 	if q.AsOf == lakefmt.Beginning.Bound() {
 		q.AsOf = lakefmt.Beginning
 	}
+	q, err := v.shown.fileQuery(q)
+	if err != nil {
+		return nil, err
+	}
 	files, err := v.reader.Files(ctx, m.folder, q)
 	if err != nil {
 		return nil, v.reader.Table.Explain(ctx, err)
 	}
+	if v.shown != nil {
+		files.Positions = slices.Clone(v.shown.positions)
+	}
 	if rest := files.Rest; rest != nil {
 		files.Rest = func(ctx context.Context) iter.Seq2[*lakefmt.Record, error] {
-			return explained(ctx, v, copiedRecords(rest(ctx)))
+			return explained(ctx, v, copiedRecords(v.shown.records(rest(ctx))))
 		}
 	}
 	return files, nil

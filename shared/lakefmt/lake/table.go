@@ -52,6 +52,11 @@ func (t *Table) Name() string { return t.table.Name }
 // Describe returns copies of the settings and schema. They may be a
 // lease old, so a warm replica pays no request: Write checks against the present.
 func (t *Table) Describe(ctx context.Context) (*lakefmt.Config, *schema.Schema, error) {
+	if t.checkWrite(ctx) != nil {
+		if err := t.checkWhole(ctx, "its settings"); err != nil {
+			return nil, nil, err
+		}
+	}
 	head, _, err := t.table.Journal.Recent(ctx)
 	if head, err = t.table.Existing(head, err); err != nil {
 		return nil, nil, t.table.Explain(ctx, err)
@@ -64,6 +69,9 @@ func (t *Table) Describe(ctx context.Context) (*lakefmt.Config, *schema.Schema, 
 // The first Write of a process proves that the store honours conditional writes.
 // The batch's bytes may be reused once it returns.
 func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result, error) {
+	if err := t.checkWrite(ctx); err != nil {
+		return lakefmt.Result{}, err
+	}
 	if batch == nil {
 		return lakefmt.Result{}, lakefmt.Errorf(lakefmt.ErrInvalid, "the batch is nil: pass one, which may be empty")
 	}
@@ -80,6 +88,9 @@ func (t *Table) Write(ctx context.Context, batch *lakefmt.Batch) (lakefmt.Result
 // and says what the cleaner would then remove. A dry run changes nothing.
 // If it shortens the interval of publishing, or adds a format, it publishes the commits that were waiting.
 func (t *Table) Configure(ctx context.Context, config *lakefmt.Config, dryRun bool) (expiry lakefmt.Expiry, _ error) {
+	if err := t.checkWrite(ctx); err != nil {
+		return expiry, err
+	}
 	var sooner bool
 	err := t.commit(ctx, func(head *state.State) (state.Body, error) {
 		next, err := resolve.Successor(head, config)
@@ -113,6 +124,9 @@ const MaxHold = upkeep.MaxHold
 // Hold makes the cleaner keep the changes after an instant for a named reader.
 // Latest releases the hold. Each call that changes a hold is a journal entry.
 func (t *Table) Hold(ctx context.Context, name string, after lakefmt.Instant) error {
+	if err := t.checkRead(ctx); err != nil {
+		return err
+	}
 	return t.commit(ctx, func(head *state.State) (state.Body, error) {
 		switch held, exists := head.Holds[name]; {
 		case after == lakefmt.Latest && !exists, exists && held == after:
@@ -134,6 +148,9 @@ func (t *Table) commit(ctx context.Context, build func(head *state.State) (state
 
 // Publish makes every commit visible in every format now. It returns how many commits that took in.
 func (t *Table) Publish(ctx context.Context) (commits int, _ error) {
+	if err := t.checkWrite(ctx); err != nil {
+		return 0, err
+	}
 	head, err := t.publisher.Observe(ctx)
 	if err == nil {
 		err = t.publisher.Through(ctx, head.Version)
@@ -157,6 +174,9 @@ func (t *Table) Publish(ctx context.Context) (commits int, _ error) {
 
 // Compact runs the compactor's tasks on the table.
 func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
+	if err := t.checkWrite(ctx); err != nil {
+		return lakefmt.Report{}, err
+	}
 	report, err := t.services.Compact(ctx, opts, t.Write)
 	return report, t.table.Explain(ctx, err)
 }
@@ -164,6 +184,9 @@ func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.R
 // Clean runs the cleaner's tasks on the table. A boundary holds as soon as it is
 // committed; the files behind it go in a run at least four leases later.
 func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Report, error) {
+	if err := t.checkWrite(ctx); err != nil {
+		return lakefmt.Report{}, err
+	}
 	report, err := t.services.Clean(ctx, opts)
 	return report, t.table.Explain(ctx, err)
 }
@@ -171,6 +194,9 @@ func (t *Table) Clean(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Rep
 // Verify reads the whole table and checks its parts against each other.
 // Damage is in the verdict; an error means that the check could not run.
 func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
+	if err := t.checkWhole(ctx, "a verdict"); err != nil {
+		return lakefmt.Verdict{}, err
+	}
 	cold := *t.table.Replica
 	cold.Caches = blob.Caches{Objects: cache.NewObjects(nil, cold.Memory/16), Sections: cache.NewObjects(nil, 0)}
 	reopened := openTable(&cold, t.Name(), t.table.Blobs.Store, &upkeep.StoreClock{})
@@ -179,6 +205,9 @@ func (t *Table) Verify(ctx context.Context) (lakefmt.Verdict, error) {
 
 // View returns the table as of its newest commit. It writes nothing.
 func (t *Table) View(ctx context.Context) (*View, error) {
+	if err := t.checkRead(ctx); err != nil {
+		return nil, err
+	}
 	head, err := t.publisher.Observe(ctx)
 	if err == nil {
 		_, err = t.table.Existing(head.Visible(), nil)
@@ -186,5 +215,6 @@ func (t *Table) View(ctx context.Context) (*View, error) {
 	if err != nil {
 		return nil, t.table.Explain(ctx, err)
 	}
-	return &View{reader: read.Reader{Table: t.table, State: head.Visible()}, head: head, views: t.publisher.Views}, nil
+	whole := View{reader: read.Reader{Table: t.table, State: head.Visible()}, head: head, views: t.publisher.Views}
+	return whole.For(ctx)
 }

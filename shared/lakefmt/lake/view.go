@@ -21,6 +21,8 @@ type View struct {
 	// head is ahead of the reader's state only in a table of format 1.
 	head  *state.State
 	views *publish.Views
+	// shown is set if a [Guard] hides columns.
+	shown *projection
 	// gaveBeginning means that Resolve has returned Beginning, so a zero query may be a question about that instant.
 	gaveBeginning atomic.Bool
 }
@@ -30,7 +32,7 @@ func (v *View) Config() *lakefmt.Config { return v.reader.State.Config.Clone() }
 
 // Schema returns a copy of the schema of every row and image that the view returns, however old.
 // It has no columns if the table has had only dead letters or deletes.
-func (v *View) Schema() *schema.Schema { return v.reader.State.Schema().Clone() }
+func (v *View) Schema() *schema.Schema { return v.shown.schema(v.reader.State.Schema().Clone()) }
 
 // Schemas returns the schema's history, oldest first.
 func (v *View) Schemas() []lakefmt.SchemaVersion {
@@ -38,7 +40,7 @@ func (v *View) Schemas() []lakefmt.SchemaVersion {
 	for i := range versions {
 		versions[i].Schema = versions[i].Schema.Clone()
 	}
-	return versions
+	return v.shown.history(versions)
 }
 
 // Instant is the newest commit that changed rows, or Beginning. No later commit can fall at or before it.
@@ -79,10 +81,11 @@ func (v *View) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*la
 	if q.IsZero() && !v.gaveBeginning.Load() {
 		q.Through = lakefmt.Latest
 	}
+	changes := v.shown.changes(v.reader.Changes(ctx, q))
 	if q.NoCopy {
-		return explained(ctx, v, v.reader.Changes(ctx, q))
+		return explained(ctx, v, changes)
 	}
-	return explained(ctx, v, copiedChanges(v.reader.Changes(ctx, q)))
+	return explained(ctx, v, copiedChanges(changes))
 }
 
 // Rows streams rows. An error is the last item; a CleanedError is usually the first.
@@ -93,10 +96,11 @@ func (v *View) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt.
 	case q.AsOf == lakefmt.Beginning.Bound():
 		q.AsOf = lakefmt.Beginning // A CleanedError names what was asked.
 	}
+	rows := v.shown.rows(ctx, v.reader, q)
 	if q.NoCopy {
-		return explained(ctx, v, v.reader.Rows(ctx, q))
+		return explained(ctx, v, rows)
 	}
-	return explained(ctx, v, copiedRecords(v.reader.Rows(ctx, q)))
+	return explained(ctx, v, copiedRecords(rows))
 }
 
 // Partitions lists the partitions that have file groups as of an instant, as RowQuery.Partitions takes them.
@@ -110,6 +114,9 @@ func (v *View) Timeline(ctx context.Context, after lakefmt.Instant) iter.Seq2[la
 
 // DeadLetters streams the records that are set aside, oldest first.
 func (v *View) DeadLetters(ctx context.Context) iter.Seq2[lakefmt.DeadLetter, error] {
+	if v.shown != nil {
+		return failed[lakefmt.DeadLetter](errPartial(v.reader.Table.Name, "its dead letters"))
+	}
 	return explained(ctx, v, v.reader.DeadLetters(ctx))
 }
 
@@ -143,7 +150,7 @@ func (v *View) Status() lakefmt.Status {
 	status := upkeep.Status(v.reader.State, v.reader.Table.Now())
 	status.Publishing, status.Unpublished = publish.Status(v.reader.Table, v.head), len(v.head.Pending)
 	status.Publishing = append(status.Publishing, v.views.Status(v.head)...)
-	return status
+	return v.shown.status(status)
 }
 
 func explained[T any](ctx context.Context, v *View, items iter.Seq2[T, error]) iter.Seq2[T, error] {

@@ -32,6 +32,8 @@ type Column struct {
 	// Until is the database's time of that, in milliseconds since 1970, or zero.
 	Was   string `json:"was,omitempty"`
 	Until int64  `json:"until,omitempty"`
+	// Replaces names the columns that the source stopped sending as this one came. It may be one of them, renamed.
+	Replaces []string `json:"replaces,omitempty"`
 }
 
 // Schema is an ordered set of columns. It must not change once it is shared.
@@ -68,8 +70,7 @@ func (s *Schema) Clone() *Schema {
 // Equal reports whether two schemas are the same in every detail.
 func (s *Schema) Equal(other *Schema) bool {
 	return slices.EqualFunc(s.Columns, other.Columns, func(a, b Column) bool {
-		sameType := a.Type.Equal(b.Type)
-		a.Type, b.Type = Type{}, Type{}
-		return sameType && a == b
+		return a.Type.Equal(b.Type) && slices.Equal(a.Replaces, b.Replaces) && a.Name == b.Name && a.Field == b.Field && a.Semantic == b.Semantic &&
+			a.Required == b.Required && a.Derived == b.Derived && a.Dropped == b.Dropped && a.Was == b.Was && a.Until == b.Until
 	})
 }

@@ -41,6 +41,7 @@ type name struct {
 	base, schema lakefmt.Instant
 	content      content
 	number       int
+	withheld     string
 }
 
 type content byte

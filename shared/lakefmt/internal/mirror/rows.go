@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/columnar"
@@ -131,7 +132,7 @@ func (w *rowWriter) endFile(more bool) error {
 	chunks := make([]*columnar.Chunk, len(w.schema.Columns))
 	for i, pages := range w.encoder.TakePages() {
 		var err error
-		if t := w.Fields[i].Type; t.Kind == schema.Unknown {
+		if t := w.Fields[i].Type; t.Kind == schema.Unknown || slices.Contains(w.Withheld, i) {
 			chunks[i] = columnar.Nulls(t, w.count)
 		} else if chunks[i], err = merge(t, []columnar.Pages{pages}); err != nil {
 			return err

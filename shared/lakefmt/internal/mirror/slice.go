@@ -3,6 +3,7 @@ package mirror
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type Query struct {
 	Fields []columnar.Field
 	// Columns has rising positions.
 	Columns []int
+	// Withheld has those of the columns that are null in every copy.
+	Withheld []int
 }
 
 // Slice is the copy of a file slice, on its way. All its files are pinned until Release.
@@ -76,7 +79,7 @@ func (s *Slice) base() state.File {
 
 func (s *Slice) name(c content, number int) name {
 	st := s.Reader.State
-	return name{s.Table, st.Table.ID, s.slice.Group.ID, s.slice.Base.Instant, st.Schemas[s.Reader.Schema].Instant, c, number}
+	return name{s.Table, st.Table.ID, s.slice.Group.ID, s.slice.Base.Instant, st.Schemas[s.Reader.Schema].Instant, c, number, fmt.Sprint(s.Withheld)}
 }
 
 // Has reports whether the folder has all that the query needs of a section.

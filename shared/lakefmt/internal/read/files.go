@@ -31,6 +31,7 @@ func (r Reader) Files(ctx context.Context, folder *mirror.Folder, q lakefmt.File
 		s.columns[i] = true
 	}
 	query.Columns = slices.Compact(slices.Sorted(slices.Values(q.Columns)))
+	query.Withheld = q.Withheld
 	c := &copying{scan: s, copies: make([]*mirror.Slice, len(s.groups))}
 	if err := c.run(ctx, query, q.Keep); err != nil {
 		c.release()

@@ -82,6 +82,7 @@ func (v *Evolution) Add(shape *lakefmt.Shape, time int64) error {
 				"undo the change in the source, or set schema: evolve", strings.Join(difference, "; "))
 		}
 	}
+	firstAdded := len(v.Columns)
 	for n := range shape.Columns {
 		in := &shape.Columns[n]
 		i, known := v.position[in.Name]
@@ -103,6 +104,7 @@ func (v *Evolution) Add(shape *lakefmt.Shape, time int64) error {
 	}
 	if shape.Whole {
 		v.noteAbsent(shape)
+		v.noteReplaced(shape, firstAdded)
 	}
 	return nil
 }
