@@ -34,6 +34,7 @@ var suites = []struct {
 	{"zorder", (*bench).zorder},
 	{"storage", (*bench).storage},
 	{"tpch", (*bench).tpch},
+	{"nexmark", (*bench).nexmark},
 	{"sync-copy", (*bench).syncCopy},
 	{"sync-backlog", (*bench).syncBacklog},
 	{"sync-latency", (*bench).syncLatency},
@@ -50,6 +51,7 @@ type bench struct {
 	scale    float64
 	peers    []string
 	variants []string
+	queries  []string
 	// shapes, budgets in MiB and times choose the runs of the awkward suite.
 	shapes         []string
 	budgets, times []int
@@ -70,6 +72,7 @@ func main() {
 	only := listFlag("only", "the suites to run", names)
 	peers := listFlag("peers", "the peers to run", allPeers)
 	variants := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas", "no-disk"})
+	queries := listFlag("queries", "the queries of the nexmark suite", nexmarkNames())
 	var shapeNames []string
 	for _, s := range shapes {
 		shapeNames = append(shapeNames, s.name)
@@ -87,7 +90,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	b.peers, b.variants, b.shapes = *peers, *variants, *picked
+	b.peers, b.variants, b.shapes, b.queries = *peers, *variants, *picked, *queries
 	if err := b.run(*only, *scratch, *out); err != nil {
 		log.Fatal(err)
 	}
