@@ -106,6 +106,9 @@ func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]
 }
 
 func (f *feed) walkDropped(ctx context.Context, commit *state.Commit, skip int64, out *lakefmt.Change, emit func(*lakefmt.Change) error) error {
+	if commit.DroppedBy != "" {
+		out.Source = []byte(commit.DroppedBy)
+	}
 	seq := int64(0)
 	for _, id := range commit.Dropped {
 		slice, err := f.history().DroppedSlice(commit, id)

@@ -44,8 +44,10 @@ type Draft struct {
 	// Loan holds the draft's memory. Once it is returned, only Ingest and Outcomes are valid.
 	Loan spare.Loan
 
-	keys      keySet
-	dropped   []uint64
+	keys    keySet
+	dropped []uint64
+	// droppedBy is the Source of the truncate that dropped those groups.
+	droppedBy []byte
 	hasEvents bool
 	// exclusive means that the draft depends on all rows, and not only on its own keys'.
 	exclusive bool
@@ -92,6 +94,9 @@ func (r *resolver) describeWrite() *state.Write {
 	w := &state.Write{Replace: r.overwrites() || len(r.draft.dropped) > 0}
 	w.Operation, w.Images, w.Dropped = strings.ToUpper(string(r.op)), r.images, r.draft.dropped
 	w.Counts = r.counts
+	if len(w.Dropped) > 0 {
+		w.DroppedBy = string(r.draft.droppedBy)
+	}
 	w.Bulk = r.placer.NewGroupsOnly && w.Inserted > 0 && w.Inserted == w.Total()
 	if w.Bulk {
 		w.Images = changeset.Images{OmitAfter: true}

@@ -39,6 +39,7 @@ func (r *resolver) loadTruncated(ctx context.Context) error {
 	case !q.Step:
 		err = &SplitError{At: q.indexOf(e)}
 	default:
+		r.draft.droppedBy = e.source().Source
 		err = r.loadTruncateStep(ctx, &e.Event)
 	}
 	if err != nil {

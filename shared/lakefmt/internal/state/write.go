@@ -22,6 +22,8 @@ type Content struct {
 	Bulk bool `json:"bulk,omitempty"`
 	// Dropped lists the file groups whose rows are all deleted, before the change set applies.
 	Dropped []uint64 `json:"dropped,omitempty"`
+	// DroppedBy is the Source of those deletes, if a truncate made them.
+	DroppedBy string `json:"dropped_by,omitempty"`
 }
 
 // Write changes rows, or only the schema. It joins the open range, and closes that unless it is Later.
