@@ -13,13 +13,16 @@ const largeStep = 8 << 20
 func (m *Memory) collectFor(bytes int64) {
 	// The bytes are seldom alone: they are decoded, and then encoded.
 	const copies = 3
-	if bytes < max(m.Total()/12, largeStep) {
-		return
+	if bytes >= max(m.Total()/12, largeStep) {
+		collectUnlessFree(copies * uint64(bytes))
 	}
+}
+
+func collectUnlessFree(bytes uint64) {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/gomemlimit:bytes"}}
 	metrics.Read(samples)
 	resident, limit := samples[0].Value.Uint64()-samples[1].Value.Uint64(), samples[2].Value.Uint64()
-	if resident+copies*uint64(bytes) > limit {
+	if resident+bytes > limit {
 		debug.FreeOSMemory()
 	}
 }

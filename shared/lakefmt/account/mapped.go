@@ -32,6 +32,7 @@ func (s *Share) Touch(bytes int) {
 		return
 	}
 	m.touched.Store(0)
+	s.makeRoomFor(int64(bytes))
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	for _, mapping := range m.all {

@@ -126,3 +126,27 @@ func TestAPackThatKeepsDyingIsTakenSmaller(t *testing.T) {
 		g.expectModel()
 	})
 }
+
+func TestAChangeTooLargeToCompressKeepsItsPlaceAmongOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 2200 << 10
+		f := newFixture(t)
+		f.options.Memory, f.options.Scratch = 64<<20, t.TempDir()
+		writer, old, fresh := f.replica(), strings.Repeat("o", size), strings.Repeat("n", size)
+		f.write(writer, put(1, old, 0))
+		f.write(writer, put(2, "a", 0), put(1, fresh, 0), put(2, "b", 0))
+		want := []string{">1:" + old, ">2:a", "1:" + old + ">1:" + fresh, "2:a>2:b"}
+		for _, stage := range []string{"committed", "packed"} {
+			view, got := f.view(), []string{}
+			for change, err := range view.Changes(t.Context(), lakefmt.ChangeQuery{Through: lakefmt.Latest}) {
+				f.must(err)
+				got = append(got, f.text(view, change.Before)+">"+f.text(view, change.After))
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("once %s, the changes are %.20q", stage, got)
+			}
+			_, err := writer.Compact(t.Context(), lakefmt.RunOptions{Force: true})
+			f.must(err)
+		}
+	})
+}

@@ -58,28 +58,32 @@ const (
 // Append encodes changes.
 func Append(dst []byte, changes []Change, images Images) []byte {
 	for i := range changes {
-		c := &changes[i]
-		var flags byte
-		before, after := c.Before, c.After
-		if c.Repeat {
-			flags |= flagRepeat
-		} else if images.OmitBefore && !c.Pinned {
-			before = nil
-		}
-		if c.Superseded {
-			flags |= flagSuperseded
-		} else if images.OmitAfter {
-			after = nil
-		}
-		dst = binary.AppendUvarint(binary.AppendUvarint(append(dst, flags), c.From), c.To)
-		if c.Repeat {
-			dst = binary.AppendUvarint(dst, c.Origin)
-		}
-		dst = binary.AppendUvarint(dst, uint64(c.Previous))
-		dst = frame.AppendBytes(frame.AppendBytes(dst, c.Source), c.Key)
-		dst = frame.AppendBytes(frame.AppendBytes(dst, before), after)
+		head, before, after := appendHead(dst, &changes[i], images)
+		dst = frame.AppendBytes(frame.AppendBytes(head, before), after)
 	}
 	return dst
+}
+
+// appendHead encodes all of a change but its images, and returns those that are stored.
+func appendHead(dst []byte, c *Change, images Images) (_, before, after []byte) {
+	var flags byte
+	before, after = c.Before, c.After
+	if c.Repeat {
+		flags |= flagRepeat
+	} else if images.OmitBefore && !c.Pinned {
+		before = nil
+	}
+	if c.Superseded {
+		flags |= flagSuperseded
+	} else if images.OmitAfter {
+		after = nil
+	}
+	dst = binary.AppendUvarint(binary.AppendUvarint(append(dst, flags), c.From), c.To)
+	if c.Repeat {
+		dst = binary.AppendUvarint(dst, c.Origin)
+	}
+	dst = binary.AppendUvarint(dst, uint64(c.Previous))
+	return frame.AppendBytes(frame.AppendBytes(dst, c.Source), c.Key), before, after
 }
 
 // Size is about the most that Append adds.

@@ -86,6 +86,25 @@ func finish(dst []byte, start int) []byte {
 	return binary.LittleEndian.AppendUint32(dst, Checksum(0, dst[start:]))
 }
 
+// WritePlain passes on a Plain frame bit by bit, for a payload that is given in parts.
+func WritePlain(write func([]byte), parts ...[]byte) {
+	const step = 256 << 10
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	header := appendHeader(nil, Version, Plain)
+	binary.LittleEndian.PutUint32(header[headerSize-4:], uint32(size))
+	var sum uint32
+	for _, part := range append([][]byte{header}, parts...) {
+		for bit := range slices.Chunk(part, step) {
+			sum = Checksum(sum, bit)
+			write(bit)
+		}
+	}
+	write(binary.LittleEndian.AppendUint32(nil, sum))
+}
+
 // Size returns the length of the frame that starts b, or false if b is too short to tell.
 func Size(b []byte) (int64, bool) {
 	if len(b) < headerSize {

@@ -102,7 +102,7 @@ type packer struct {
 	size int
 }
 
-func (p *packer) add(set history.Set) {
+func (p *packer) add(ctx context.Context, set history.Set) {
 	whole := int64(len(set.Changes)) == set.Total() && changeset.Size(set.Changes, changeset.Images{}) <= p.frameBytes
 	if set.First == 0 {
 		if !whole {
@@ -125,6 +125,11 @@ func (p *packer) add(set history.Set) {
 		return
 	}
 	for _, piece := range changeset.Pieces(set.Changes, p.frameBytes) {
+		if changeset.Large(ctx, piece) {
+			changeset.WriteLarge(p.out.Add, &piece[0], commit.Images)
+			p.size += changeset.Size(piece, commit.Images)
+			continue
+		}
 		p.payload = changeset.Append(slices.Grow(p.payload, changeset.Size(piece, commit.Images)), piece, commit.Images)
 		p.endFrame()
 	}
@@ -160,7 +165,7 @@ func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Co
 		if err != nil {
 			return nil, err
 		}
-		p.add(set)
+		p.add(ctx, set)
 		if p.size >= size && set.Ends() {
 			break
 		}

@@ -93,9 +93,7 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 	}
 	if w := e.Write; len(d.Changes) > 0 {
 		pieces := changeset.Pieces(d.Changes, t.Limits.FrameBytes())
-		parts = append(parts, &part{ref: &w.Changes, hot: d.Later && !w.Alone(), encode: asFrames(pieces, func(piece []changeset.Change, loan *spare.Loan) []byte {
-			return changeset.Append(spare.Bytes.Make(loan, changeset.Size(piece, w.Images))[:0], piece, w.Images)
-		})})
+		parts = append(parts, &part{ref: &w.Changes, hot: d.Later && !w.Alone(), encode: asChangeSet(pieces, w.Images)})
 		if w.OmitAfter && w.Inserted+w.Updated > 0 {
 			parts = append(parts, &part{ref: &w.Staged, encode: asFrames(pieces, changeset.Stage)})
 		}
@@ -114,6 +112,27 @@ func asJSON(v any) func(context.Context, *stream.Buffer) error {
 		body, err := frame.AppendJSON(nil, frame.Small, v)
 		out.Adopt(body)
 		return err
+	}
+}
+
+// asChangeSet is asFrames, but for the large changes among the pieces.
+func asChangeSet(pieces [][]changeset.Change, images changeset.Images) func(context.Context, *stream.Buffer) error {
+	encode := func(piece []changeset.Change, loan *spare.Loan) []byte {
+		return changeset.Append(spare.Bytes.Make(loan, changeset.Size(piece, images))[:0], piece, images)
+	}
+	return func(ctx context.Context, out *stream.Buffer) error {
+		from := 0
+		for i, piece := range pieces {
+			if !changeset.Large(ctx, piece) {
+				continue
+			}
+			if err := asFrames(pieces[from:i], encode)(ctx, out); err != nil {
+				return err
+			}
+			changeset.WriteLarge(out.Add, &piece[0], images)
+			from = i + 1
+		}
+		return asFrames(pieces[from:], encode)(ctx, out)
 	}
 }
 
