@@ -17,6 +17,7 @@ x-function: &function
     LAKE_TABLES: /etc/cdclake/tables.yml
     LAKE_READ_TOKEN: ${LAKE_READ_TOKEN:-demo-read}
     LAKE_WRITE_TOKEN: &write-token ${LAKE_WRITE_TOKEN:-demo-write}
+    LAKE_ACCESS: ${LAKE_ACCESS:-}
     S3_ENDPOINT_URL: http://minio:9000
     S3_ACCESS_KEY: &s3-user minio
     S3_SECRET_KEY: &s3-password minio-secret

@@ -19,7 +19,7 @@ functions:
       topic: ${TOPIC:-postgres.public.orders}
       com.openfaas.ready.http.path: /_/ready
     labels: {com.openfaas.scale.min: "2", com.openfaas.scale.max: "5"}
-    secrets: &secrets [s3-access-key, s3-secret-key, lake-write-token, lake-read-token]
+    secrets: &secrets [s3-access-key, s3-secret-key, lake-write-token, lake-read-token, lake-access]
     requests: {memory: 256Mi, cpu: 100m}
     limits: {memory: 1Gi}
     readonly_root_filesystem: true
@@ -114,7 +114,7 @@ functions:
       schedule: "* * * * *"
       com.openfaas.ready.http.path: /_/ready
     labels: *single
-    secrets: [s3-access-key, s3-secret-key, lake-write-token, lake-read-token, lake-source-url]
+    secrets: [s3-access-key, s3-secret-key, lake-write-token, lake-read-token, lake-access, lake-source-url]
     requests: {memory: 256Mi, cpu: 100m}
     limits: {memory: 1Gi}
     readonly_root_filesystem: true

@@ -137,7 +137,11 @@ func launch(t *testing.T, image dockerfile, f function, source string) (*testbed
 	variables["LAKE_LISTEN"], variables["LAKE_LINGER"] = address, "1m"
 	for _, name := range f.Secrets {
 		variables[strings.ToUpper(strings.ReplaceAll(name, "-", "_"))+"_FILE"] = filepath.Join(secrets, name)
-		check(t, os.WriteFile(filepath.Join(secrets, name), []byte(name+"-"+secret+"\n"), 0o600))
+		text := name + "-" + secret
+		if name == "lake-access" {
+			text = "support: {token: " + text + ", read: [orders]}"
+		}
+		check(t, os.WriteFile(filepath.Join(secrets, name), []byte(text+"\n"), 0o600))
 	}
 	cmd := exec.Command(variables["fprocess"])
 	cmd.Dir, cmd.Env = source, environ(variables)

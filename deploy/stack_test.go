@@ -47,6 +47,9 @@ func TestFunctionsAreConfinedAndFitCommunityEdition(t *testing.T) {
 			if !slices.Contains(f.Secrets, "lake-read-token") {
 				t.Errorf("Prometheus scrapes with the read token, but the secrets are %v", f.Secrets)
 			}
+			if !slices.Contains(f.Secrets, "lake-access") {
+				t.Errorf("it would not know the named tokens, since the secrets are %v", f.Secrets)
+			}
 			checkEnvironment(t, image.variables("ENV", f.Environment))
 		})
 	}

@@ -62,7 +62,8 @@ func TestANamedTokenReads(t *testing.T) {
 	for _, query := range []string{
 		"FROM orders", "FROM ORDERS", "FROM lake.main.orders AT (VERSION => 'latest')", "FROM orders WHERE id = 1", "SELECT o FROM orders o",
 		"SELECT COLUMNS('.*') FROM orders", "FROM table_changes('orders', 'earliest', source := true)", "FROM ticket_all", "FROM ticket_orders",
-		"DESCRIBE orders", "SUMMARIZE orders", "FROM information_schema.columns",
+		"DESCRIBE orders", "SUMMARIZE orders", "FROM information_schema.columns", "FROM table_history('orders')",
+		"FROM tumble(orders, placed, INTERVAL 1 HOUR)",
 	} {
 		g.support(query, 200, "total")
 	}
@@ -77,6 +78,7 @@ func TestANamedTokenReads(t *testing.T) {
 	for _, query := range []string{
 		"FROM payroll", "FROM PAYROLL", "FROM payrol", "DESCRIBE payroll", "EXPLAIN FROM payroll", "FROM table_changes('pay' || 'roll', 'earliest') -- payroll",
 		"FROM tickets WHERE id IN (SELECT id FROM payroll)", "FROM ticket_paid", "FROM ticket_staff", "FROM payroll_view",
+		"FROM table_history('payroll')", "FROM session(payroll, id, INTERVAL 1 HOUR)",
 	} {
 		g.support(query, 403, "!VISA", "!did you mean")
 	}

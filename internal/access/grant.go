@@ -30,8 +30,11 @@ func wildcard(flags, pattern string) *regexp.Regexp {
 	return regexp.MustCompile(flags + "^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
 }
 
+// statePrefix starts the names of materialized views' intermediate tables. They copy columns under other names, so no pattern reaches them.
+const statePrefix = "_view_"
+
 func matches(patterns []*regexp.Regexp, table string) bool {
-	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(table) })
+	return !strings.HasPrefix(strings.ToLower(table), statePrefix) && slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(table) })
 }
 
 // Reads reports whether the token may read a table, or at least some of its columns.

@@ -10,7 +10,7 @@ import (
 
 func TestGrants(t *testing.T) {
 	entries, err := access.Parse(`
-support:  {token: [old, new], read: [orders, "ticket*"], hide: {orders: [card], "*": ssn}}
+support:  {token: [old, new], read: [orders, "ticket*", "*_x1"], hide: {orders: [card], "*": ssn}}
 shop-cdc:
   token: 0123
   write: shop_*
@@ -22,6 +22,7 @@ shop-cdc:
 	for _, c := range []struct{ got, want string }{
 		{fmt.Sprint(support.Tokens, shop.Tokens), "[old new] [0123]"},
 		{fmt.Sprint(support.Reads("orders"), support.Reads("tickets"), support.Reads("orders2"), support.Reads("Orders"), support.Writes("orders")), "true true false false false"},
+		{fmt.Sprint(support.Reads("a_x1"), support.Reads("_view_a_ABCDEFGH_x1")), "true false"},
 		{fmt.Sprint(shop.Writes("shop_a"), shop.Writes("myshop_a"), shop.Reads("shop_a")), "true false false"},
 		{fmt.Sprint(support.Hidden("ORDERS"), support.Hidden("tickets"), shop.Hidden("orders")), "[card ssn] [ssn] []"},
 	} {

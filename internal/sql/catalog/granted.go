@@ -14,13 +14,18 @@ func (c *Catalog) granted(ctx context.Context) *Catalog {
 	if c == nil || !caller.Restricted() {
 		return c
 	}
-	return &Catalog{
-		Scans: slices.DeleteFunc(c.Scans, func(s Scan) bool { return !caller.Reads(s.Name) || !caller.Reads(s.Table) }),
-		Views: slices.DeleteFunc(c.Views, func(v View) bool { return !caller.Reads(v.Name) }),
-		Streams: slices.DeleteFunc(c.Streams, func(s Stream) bool {
-			return slices.ContainsFunc(append(slices.Clip(s.Tables), s.Target), func(table string) bool {
-				return !caller.Reads(table) || len(caller.Hidden(table)) > 0
-			})
-		}),
+	partial := func(table string) bool { return !caller.Reads(table) || len(caller.Hidden(table)) > 0 }
+	own := &Catalog{
+		Scans:        slices.DeleteFunc(c.Scans, func(s Scan) bool { return !caller.Reads(s.Name) || !caller.Reads(s.Table) }),
+		Views:        slices.DeleteFunc(c.Views, func(v View) bool { return !caller.Reads(v.Name) }),
+		Streams:      slices.DeleteFunc(c.Streams, func(s Stream) bool { return partial(s.Target) || slices.ContainsFunc(s.Tables, partial) }),
+		Materialized: slices.DeleteFunc(c.Materialized, func(m Materialized) bool { return !caller.Reads(m.Name) }),
 	}
+	for i := range own.Materialized {
+		// The definition stays, so that its table is still known as a view's.
+		if m := &own.Materialized[i]; len(caller.Hidden(m.Name)) > 0 || slices.ContainsFunc(m.Inputs, partial) {
+			m.SQL, m.Why = "", ""
+		}
+	}
+	return own
 }

@@ -18,6 +18,9 @@ func (v *View) GroupFiles(ctx context.Context, afterID string) iter.Seq2[lakefmt
 
 // NewestDeadLetters streams the records that are set aside, newest first.
 func (v *View) NewestDeadLetters(ctx context.Context) iter.Seq2[lakefmt.DeadLetter, error] {
+	if v.shown != nil {
+		return failed[lakefmt.DeadLetter](errPartial(v.reader.Table.Name, "its dead letters"))
+	}
 	return explained(ctx, v, v.reader.NewestDeadLetters(ctx))
 }
 
