@@ -25,6 +25,8 @@ type decoder struct {
 	skipped map[string]int
 	// unrouted holds the bad records that name no table.
 	unrouted []lakefmt.DeadLetter
+	// strays numbers those, and the others that name none and went to a neighbour's.
+	strays []int
 
 	arrival    arrival
 	outer      jsontape.Tape
@@ -35,6 +37,8 @@ type decoder struct {
 	counted int64
 	// letter is the dead letter that is being replayed, if any.
 	letter *lakefmt.DeadLetter
+	// inspect, if set, takes each message in place of a table.
+	inspect func(*debezium.Message, error)
 
 	// These cache results, since a record is usually like the one before it.
 	routes                 map[string]*partialBatch
@@ -92,12 +96,15 @@ func (d *decoder) finish(err error) {
 		err = debezium.ErrCloudEvents // In their binary mode, the op is a header.
 	}
 	switch {
+	case d.inspect != nil:
+		d.inspect(m, err)
 	case errors.Is(err, ErrSetting) && d.letter == nil:
 		d.refuseFormat(d.batchFor(m), err)
 	case errors.Is(err, jsontape.ErrLimit) && !d.job.req.Acknowledged:
 		d.job.stop(tooLarge("%s is %w", a.place, err))
 	case err != nil:
-		d.deadLetter(d.batchFor(m), err)
+		s := d.batchFor(m)
+		d.deadLetter(s, withholdUnreadable(s, err))
 	case m.Skip != "":
 		d.skip(m.Skip)
 	case m.Kind == lakefmt.Tombstone && (m.RawKey() == nil || bytes.Equal(d.topicAndKey(m), d.deletedKey)):
@@ -257,7 +264,7 @@ func (d *decoder) deadLetter(s *partialBatch, cause error) {
 	letter := lakefmt.DeadLetter{Place: a.place, Reason: cause.Error(), Raw: a.raw, Format: a.form.format(a.record, d.job.unchangedHeader)}
 	d.arena.Size += int64(len(letter.Reason) + len(letter.Format))
 	if s == nil {
-		s = d.latest
+		s, d.strays = d.latest, append(d.strays, a.place.Record)
 	}
 	if s == nil {
 		if d.inherited != nil {

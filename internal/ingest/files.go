@@ -185,6 +185,12 @@ func (l *fileLoad) describe(ctx context.Context) (tabular.Table, error) {
 	for _, column := range l.stored.Columns {
 		table.Stored[column.Name] = debezium.StoredCodec(&column)
 	}
+	// A masked column is read as text, so that what it becomes does not depend on the file's other rows.
+	for _, name := range config.Mask.Hidden() {
+		if l.stored.Index(name) < 0 {
+			table.Stored[name] = codec.For(schema.Type{Kind: schema.String})
+		}
+	}
 	return table, nil
 }
 

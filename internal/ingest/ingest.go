@@ -66,12 +66,14 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 		return nil, err
 	}
 	memory := cmp.Or(opts.Memory, 1<<30)
-	return &Service{
+	s := &Service{
 		lake: l, tables: cmp.Or(opts.Tables, &tables.Set{}), registry: client, observe: opts.Observe,
 		unchangedHeader: cmp.Or(opts.UnchangedHeader, debezium.DefaultUnchangedHeader),
 		unavailable:     debezium.NewUnavailable(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
 		body:            intake.Limit{Bytes: memory / 4, Passed: errBodyTooLarge(memory / 4)}, maxRecords: int(memory / budgetPerRecord),
-	}, nil
+	}
+	l.MaskRecordsWith(s.maskLetter)
+	return s, nil
 }
 
 // Request says how records are applied. The service checks every field.

@@ -158,6 +158,9 @@ func (j *job) open(name string) *target {
 		return nil
 	}
 	config := j.tables.Config(name, t.stored)
+	if t.stored != nil {
+		config.Mask = t.stored.Mask.Tightened(config.Mask)
+	}
 	t.Config, t.KeyFromRecords = &config, j.tables.Config(name, nil).Key == nil
 	if !t.isNew() {
 		t.Notices = sync.OnceValue(func() []lakefmt.Notice { return j.noticesOf(handle) })

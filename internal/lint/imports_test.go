@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/publish"},
 	{"internal/table"},
 	{"internal/journal", "internal/history", "internal/mirror", "internal/publish/snapshot"},
-	{"internal/datafile", "internal/publish/view"},
+	{"internal/datafile", "internal/publish/view", "internal/mask"},
 	{"internal/state"},
 	{"internal/index", "internal/changeset", "internal/basefile", "internal/keys", "internal/zorder", "internal/rowtest", "export"},
 	{"internal/groupfile", "internal/columnar", "internal/blob", "internal/tuning"},

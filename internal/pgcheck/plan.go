@@ -21,7 +21,10 @@ import (
 type plan struct {
 	source  *postgres.Table
 	decoder *postgres.Decoder
-	stored  *schema.Schema
+	// sent has the decoder's columns once they are masked. masker is nil if none are, and hashedKey means that no row can be looked up.
+	sent, stored *schema.Schema
+	masker       *lake.Masker
+	hashedKey    bool
 	// columns starts with the keyed ones of the key, in the lake's order. If there are none, the sides are compared as multisets.
 	columns []column
 	keyed   int
@@ -44,22 +47,34 @@ func newPlan(ctx context.Context, db *postgres.DB, view *lake.View, source *post
 	}
 	for _, c := range source.Columns {
 		// Only the text has a numeric's NaN, which these columns can hold.
-		if i := p.stored.Index(c.Name); i >= 0 && isNumeric(&c) && slices.Contains([]schema.Kind{schema.String, schema.Float64}, p.stored.Columns[i].Type.Kind) {
+		if i := p.stored.Index(c.Name); i >= 0 && isNumeric(&c) && !config.Mask.Of(c.Name).Hides() &&
+			slices.Contains([]schema.Kind{schema.String, schema.Float64}, p.stored.Columns[i].Type.Kind) {
 			standing.Choices.AsText = append(standing.Choices.AsText, c.Name)
 		}
 	}
 	if p.decoder, err = db.NewDecoder(ctx, source.Columns, standing.Choices); err != nil {
 		return nil, err
 	}
+	if err := p.openMasks(view); err != nil {
+		return nil, err
+	}
 	synced, _ := cut.ParseLabel(config.Source)
-	for i, from := range p.decoder.Shape.Columns {
-		at := p.stored.Index(from.Name)
+	for i, from := range p.sent.Columns {
+		at, mask := p.stored.Index(from.Name), config.Mask.Of(from.Name)
+		if mask.Nulls() {
+			p.skip(from.Name, "it is masked")
+			continue
+		}
 		if at < 0 || p.stored.Columns[at].Dropped {
 			p.skip(from.Name, "the lake has no such column")
 			continue
 		}
 		to, origin := &p.stored.Columns[at], &source.Columns[p.decoder.Source(from.Name)]
 		c := column{name: from.Name, number: origin.Number, sourceAt: i, lakeAt: at, source: from.Type, lake: to.Type}
+		if mask.Hides() {
+			p.addMasked(c, p.whyMaskHides(view, c.name, origin, synced != ""))
+			continue
+		}
 		c.rule = ruleFor(sides{from, *to, origin, config.Columns[from.Name].Encoding, synced != ""})
 		if c.convert != nil && synced == "" && isNumeric(origin) && to.Semantic == "" {
 			if c.rule, err = unlessEncoded(ctx, view, &c); err != nil {
@@ -141,7 +156,7 @@ func (p *plan) chooseKey(key []string) {
 }
 
 // splitSource and splitLake take rows that have been hashed, and so are known to split. No row gives nil.
-func (p *plan) splitSource(row schema.Row) []schema.Value { return split(&p.decoder.Shape.Schema, row) }
+func (p *plan) splitSource(row schema.Row) []schema.Value { return split(p.sent, row) }
 func (p *plan) splitLake(row schema.Row) []schema.Value   { return split(p.stored, row) }
 
 func split(s *schema.Schema, row schema.Row) (values []schema.Value) {
@@ -178,7 +193,7 @@ func (h *hasher) ofLake(row schema.Row) (_ digest, err error) {
 }
 
 func (h *hasher) ofSource(row schema.Row) (_ digest, err error) {
-	if h.values, err = h.decoder.Shape.Split(row, h.values); err != nil {
+	if h.values, err = h.sent.Split(row, h.values); err != nil {
 		return digest{}, err
 	}
 	return h.digest(func(c *column) (schema.Value, bool) { return c.inLake(&h.scratch, h.values[c.sourceAt]) }), nil
@@ -206,7 +221,7 @@ func (h *hasher) digest(value func(*column) (_ schema.Value, fits bool)) (d dige
 	}
 	d.id = rowID{maphash.Bytes(h.seeds[0], h.text[:identifying]), maphash.Bytes(h.seeds[1], h.text[:identifying])}
 	d.hash = maphash.Bytes(h.seeds[1], h.text)
-	if keyFits && h.keyed > 0 {
+	if keyFits && h.keyed > 0 && !h.hashedKey {
 		d.key = h.key
 	}
 	return d

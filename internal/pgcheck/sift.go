@@ -100,9 +100,14 @@ func (t *table) readSource(ctx context.Context, snapshot *postgres.Snapshot, now
 	const xminNumber = -2
 	versioned, h := *now, hasher{plan: t.plan}
 	versioned.Columns = append(slices.Clip(now.Columns), postgres.Column{Number: xminNumber, Name: "xmin"})
-	var row schema.Row
+	var decoded schema.Row
+	mask := t.maskRows()
 	return snapshot.Read(ctx, &versioned, rows, func(tuple [][]byte) error {
-		row, _ = t.decoder.Append(row[:0], tuple) // A feeder stores a null for a value that does not fit, too.
+		decoded, _ = t.decoder.Append(decoded[:0], tuple) // A feeder stores a null for a value that does not fit, too.
+		row, err := mask(decoded)
+		if err != nil {
+			return err
+		}
 		d, err := h.ofSource(row)
 		if err != nil {
 			return err

@@ -27,7 +27,7 @@ type copier struct {
 	wave    *wave
 	source  *postgres.Table
 	decoder *postgres.Decoder
-	// key names the lake's key columns.
+	// key names the lake's key columns, unless they are hashed.
 	key []string
 	// rows counts those of the whole copy, for the status.
 	rows, rangeRows atomic.Int64
@@ -116,7 +116,9 @@ func (c *copier) read(ctx context.Context, rows postgres.Selection, emit func(*p
 			return nil
 		}
 		for _, name := range c.source.KeyNames() {
-			p.last = append(p.last, string(tuple[c.decoder.Source(name)]))
+			if len(c.key) > 0 {
+				p.last = append(p.last, string(tuple[c.decoder.Source(name)]))
+			}
 		}
 		full := p
 		p = newPiece()

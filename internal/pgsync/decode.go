@@ -171,7 +171,7 @@ func (s *session) change(ctx context.Context, at postgres.LSN, oid uint32, befor
 		gone.Kind, gone.Rekey, gone.Row, gone.Unavailable = lakefmt.Delete, true, t.unfit.row(&s.slab, r.decoder, s.old), nil
 		s.enqueue(t, &gone, from)
 		e.Fresh = true
-		for i := 0; missing != nil && i < len(r.key); i++ {
+		for i := 0; missing != nil && i < len(copyKey(t.config)); i++ {
 			from.moved = append(from.moved, string(s.row[r.key[i]]))
 		}
 	}

@@ -49,6 +49,9 @@ func (s *session) settings(t *table) *lakefmt.Config {
 	} else {
 		config.Key, config.Keyless = t.config.Key, t.config.Keyless
 	}
+	if t.config != nil {
+		config.Mask = t.config.Mask.Tightened(config.Mask)
+	}
 	if config.Schema == lakefmt.Evolve {
 		config.Schema = lakefmt.Supersede
 	}
@@ -120,6 +123,9 @@ func (s *session) startCopy(ctx context.Context, t *table, config *lakefmt.Confi
 	if err := s.leaveWave(ctx, t); err != nil {
 		return err
 	}
+	if err := checkRenames(config.Mask, t.Layout, t.seen); err != nil {
+		return err
+	}
 	choices, err := choose(config, &t.progress, t.seen)
 	if err != nil {
 		return err
@@ -152,6 +158,9 @@ func (s *session) startCopy(ctx context.Context, t *table, config *lakefmt.Confi
 
 // isOwnFault reports an error that stops one table and need stop no other.
 func isOwnFault(err error) bool {
+	if errors.Is(err, lakefmt.ErrMaskKey) {
+		return false // A stopped table skips its changes, which the slot can keep until the key is given.
+	}
 	return errors.Is(err, lakefmt.ErrConflict) || errors.Is(err, lakefmt.ErrInvalid) || errors.Is(err, lakefmt.ErrTooLarge) ||
 		errors.Is(err, lakefmt.ErrCorrupt) || postgres.IsRefusal(err)
 }

@@ -128,7 +128,7 @@ func (s *session) newCopier(ctx context.Context, t *table) (*copier, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &copier{ledger: t.ledger, wave: s.wave, source: source, decoder: decoder, key: t.config.Key}
+	c := &copier{ledger: t.ledger, wave: s.wave, source: source, decoder: decoder, key: copyKey(t.config)}
 	c.rows.Store(t.Copy.Rows)
 	// Any change before the fence is in the copy, also one that the table never took, unless it is waiting now.
 	c.Held = nil

@@ -30,6 +30,9 @@ type Config struct {
 	Source string `json:"source,omitempty"`
 	// Columns is kept for whoever decodes input that has no schema. The table does not read it.
 	Columns map[string]Declaration `json:"columns,omitempty"`
+	// Mask says what is stored in place of some columns' values. Left nil, it keeps what a table has stored.
+	// A batch can add or tighten a mask; only Table.Configure removes one.
+	Mask Masks `json:"mask,omitempty"`
 	// RestoreGap is how much later a lower position must be to mean a restored database, where nothing else shows one.
 	RestoreGap time.Duration `json:"restore_gap"`
 	// MaxWait is how long a changed key waits for its old row before it becomes a dead letter.
@@ -190,7 +193,7 @@ func (c *Config) Validate() error {
 			return err
 		}
 	}
-	return c.Publish.validate()
+	return cmp.Or(c.ValidateMasks(), c.Publish.validate())
 }
 
 // Clone returns a copy that shares no memory with c.
@@ -198,6 +201,7 @@ func (c *Config) Clone() *Config {
 	clone := *c
 	clone.Key, clone.Partition, clone.Columns = slices.Clone(c.Key), slices.Clone(c.Partition), maps.Clone(c.Columns)
 	clone.ClusterBy, clone.Publish.Formats = slices.Clone(c.ClusterBy), slices.Clone(c.Publish.Formats)
+	clone.Mask = maps.Clone(c.Mask)
 	if c.Publish.Every != nil {
 		clone.Publish.Every = new(*c.Publish.Every)
 	}

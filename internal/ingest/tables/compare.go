@@ -48,6 +48,10 @@ func flatten(texts map[string]string, prefix string, group reflect.Value) {
 			for column, declared := range v {
 				texts[name+"."+column] = strings.TrimSuffix(declared.Type+":"+declared.Encoding, ":")
 			}
+		case lakefmt.Masks:
+			for column, mask := range v {
+				texts[name+"."+column] = strings.Replace(string(mask), "none", "none (on purpose)", 1)
+			}
 		case lakefmt.TableType:
 			texts[name] = string(cmp.Or(v, lakefmt.MergeOnRead))
 		case time.Duration:

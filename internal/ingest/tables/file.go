@@ -98,7 +98,7 @@ func (s *Set) validate() error {
 	for _, name := range append([]string{""}, s.Names()...) {
 		config := s.Config(name, nil)
 		if config.LacksKey() {
-			config.Key = []string{"key"}
+			config.Key = []string{"\x00"} // No setting names this column.
 		}
 		if err := config.Validate(); err != nil {
 			if name == "" {

@@ -16,7 +16,8 @@ func Redeclared(stored, next *lakefmt.Config, s *schema.Schema) (shape *lakefmt.
 	for _, name := range slices.Sorted(maps.Keys(next.Columns)) {
 		i := s.Index(name)
 		declared, err := codec.Declared(next.Columns[name])
-		if i < 0 || err != nil || stored.Columns[name] == next.Columns[name] {
+		// The declaration of a column that is masked as text says only how to read its input.
+		if i < 0 || err != nil || next.Mask.Of(name).GivesText() || stored.Columns[name] == next.Columns[name] {
 			continue
 		}
 		have, want := s.Columns[i].Type, declared.Type

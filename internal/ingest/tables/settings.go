@@ -32,6 +32,7 @@ var settings = map[string]setting{
 	"cluster_by":             field(names, func(c *config) *[]string { return &c.ClusterBy }),
 	"precombine":             field(word[string], func(c *config) *string { return &c.Precombine }),
 	"columns":                columns,
+	"mask":                   mask,
 	"cdc":                    field(choice, func(c *config) *lakefmt.LoggingMode { return &c.Logging }),
 	"schema":                 field(choice, func(c *config) *lakefmt.SchemaPolicy { return &c.Schema }),
 	"on_bad_record":          field(choice, func(c *config) *lakefmt.BadRecords { return &c.OnBadRecord }),

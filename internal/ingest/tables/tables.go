@@ -82,7 +82,7 @@ func (s *Set) Route(topic string) string {
 // Config returns the settings that a table should have. Stored is nil if it does not exist yet.
 //
 // The entry of a listed table is whole: what it leaves out goes back to the default. The
-// exceptions are those that the table's rows and readers depend on: key, keyless, type, partition, columns and publish.
+// exceptions are those that the table's rows and readers depend on: key, keyless, type, partition, columns, mask and publish.
 // Any other table keeps all that it has stored, beneath the file's defaults.
 func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 	config := lakefmt.DefaultConfig()
@@ -109,6 +109,7 @@ func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 	}
 	entry.apply(&config)
 	s.overrides[name].apply(&config)
+	config.Mask = s.masksOf(name, stored)
 	if stored != nil && config.Publish.DeltaFeed == nil && slices.Contains(config.Publish.Formats, lakefmt.Delta) {
 		config.Publish.DeltaFeed = stored.Publish.DeltaFeed
 	}

@@ -64,6 +64,9 @@ type Builder struct {
 	values  []jsontape.Value
 	row     schema.Row
 	scratch []byte
+	// clearValue and clear hold a masked column's value and its text.
+	clearValue schema.Row
+	clear      []byte
 }
 
 // InferredTypes is the column types that one Builder passes to others. The zero value holds none.
@@ -241,6 +244,10 @@ func (b *Builder) fill(l *layout) (err error) {
 	b.row = b.row[:0]
 	for i, v := range b.values {
 		f := &l.fields[i]
+		if f.mask != "" {
+			b.row = b.appendMasked(b.row, f, v)
+			continue
+		}
 		var row schema.Row
 		if row, err = b.encoder.Append(b.row, &f.codec, v); err == nil {
 			b.row = row

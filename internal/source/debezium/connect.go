@@ -10,6 +10,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -25,6 +26,8 @@ type field struct {
 	inferred bool
 	// dropped means that the source has been seen without the column, so it may return with any type.
 	dropped bool
+	// mask is set only in a layout, and only if it hides something.
+	mask lakefmt.Mask
 }
 
 // connectSchema is what a Kafka Connect schema says about a key or a value.

@@ -26,7 +26,7 @@ func (b *Builder) refuseTombstone(m *Message) error {
 	}
 	return lakefmt.Errorf(ErrSetting, "the Kafka key %.60s of a tombstone is not the table's key %v, so it names no row to delete: "+
 		"write to a new table whose key is the Kafka key; or delete the row here, have the source send deletes as events with "+
-		"whole old rows, and go on after this record", m.RawKey(), b.table.Config.Key)
+		"whole old rows, and go on after this record", b.shown(string(m.RawKey())), b.table.Config.Key)
 }
 
 func (b *Builder) hasHadRows() bool {

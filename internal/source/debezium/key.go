@@ -132,7 +132,7 @@ func (b *Builder) encodeDocumentKey(e *lakefmt.Event, m *Message) error {
 	isExtendedJSON := bytes.HasPrefix(id.Text(), []byte("{")) || bytes.HasPrefix(id.Text(), []byte(`"`))
 	if id.Kind() >= jsontape.Array || isExtendedJSON || b.encode(e, m, datum{value: id}, keyOnly) != nil {
 		return lakefmt.Errorf(ErrSetting, "the Kafka key of a delete is MongoDB's %s, which is not a plain _id: let the transform "+
-			"ExtractNewDocumentState convert the keys too, or set its delete.tombstone.handling.mode=rewrite", id)
+			"ExtractNewDocumentState convert the keys too, or set its delete.tombstone.handling.mode=rewrite", b.shown(id.String()))
 	}
 	return nil
 }
@@ -153,7 +153,7 @@ func (b *Builder) encodeBareKey(e *lakefmt.Event, m *Message) error {
 		return nil
 	}
 	return lakefmt.Errorf(ErrSetting, "the Kafka key %.60q of a delete is %s, and cannot be read as the table's key %v: set key.converter to JsonConverter",
-		bytes.Trim(m.RawKey(), `"`), format, b.table.Config.Key)
+		b.shown(string(bytes.Trim(m.RawKey(), `"`))), format, b.table.Config.Key)
 }
 
 // StringConverter prints a key as Struct{region=eu,id=7}, with no quotes or escapes.

@@ -191,7 +191,8 @@ func (b *Builder) newLayout(fields []field, shape *lakefmt.Shape) (*layout, erro
 			return nil, fmt.Errorf("column %q: each column needs a name of its own", f.name)
 		}
 		l.slots[f.name] = i
-		shape.Columns = append(shape.Columns, schema.Column{Name: f.name, Type: f.codec.Type, Semantic: f.semantic, Required: f.required})
+		f, column := b.masked(f)
+		fields[i], shape.Columns = f, append(shape.Columns, column)
 		if f.defaulted {
 			shape.Defaulted = append(shape.Defaulted, i)
 		}
@@ -246,10 +247,10 @@ func (b *Builder) collectInferred(m *Message, row jsontape.Value) (*layout, erro
 		}
 	}
 	if l := *last; l != nil && m.form != envelope {
-		// Columns that have had values stay, so that sparse rows settle on one layout.
+		// Columns that have had values stay, so that sparse rows settle on one layout. A masked one does not, so that its rename shows.
 		own := slices.Sorted(slices.Values(names))
 		for i := range l.fields {
-			if _, has := slices.BinarySearch(own, l.fields[i].name); !has && l.fields[i].codec.Type.Kind != schema.Unknown {
+			if _, has := slices.BinarySearch(own, l.fields[i].name); !has && l.fields[i].mask == "" && l.fields[i].codec.Type.Kind != schema.Unknown {
 				names = append(names, l.fields[i].name)
 			}
 		}

@@ -150,5 +150,10 @@ func (r *resolver) refuse(e *event, reason error) error {
 		e.NoteSeen()
 	}
 	letter := lakefmt.DeadLetter{Place: e.Place, Reason: reason.Error(), Raw: e.Raw, Format: e.Format, Instant: e.SetAside}
+	letter, err := r.masks.letter(letter)
+	if err != nil {
+		return err
+	}
+	letter.Reason = reason.Error() // It is about the masked event.
 	return r.setAside(e.request, letter, e.since != 0)
 }

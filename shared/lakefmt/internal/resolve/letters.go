@@ -15,7 +15,9 @@ func (r *resolver) setAside(q *request, letter lakefmt.DeadLetter, acknowledged 
 	if !acknowledged && !q.NeverReject && (r.config.OnBadRecord == lakefmt.Reject || r.overwrites() || q.Exact) {
 		return q.fail(lakefmt.Errorf(lakefmt.ErrInvalid, "%s: %s", letter.Place, letter.Reason))
 	}
-	letter.ID = keys.LetterID(&letter)
+	if r.masks == nil {
+		letter.ID = keys.LetterID(&letter) // Masking gives it one too.
+	}
 	r.letters = append(r.letters, letter)
 	q.DeadLettered++
 	return nil

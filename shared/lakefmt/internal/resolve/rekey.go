@@ -85,10 +85,16 @@ func (r *resolver) complete(ctx context.Context, e *event) (done bool, err error
 		return false, r.refuse(e, fmt.Errorf("the source left out column %q as unchanged, and the table has no earlier value: "+
 			"set REPLICA IDENTITY FULL on the source table, and have the row sent again", e.Shape.Columns[e.Unavailable[0]].Name))
 	}
+	if old, err = r.maskStored(old); err != nil {
+		return false, err
+	}
 	built := rows.Built{Key: e.recordKey, Row: e.NewRow}
 	lost, err := r.rows.Fill(e.source(), old, &built)
 	if err != nil {
 		return false, r.refuse(e, err)
+	}
+	if built.Row, err = r.maskStored(built.Row); err != nil {
+		return false, err
 	}
 	for _, column := range lost {
 		r.notify(lakefmt.Notice{Code: "value-lost", Urgent: true, Subject: column, Message: fmt.Sprintf("the source left out column %.80q of row %.80q as unchanged, "+

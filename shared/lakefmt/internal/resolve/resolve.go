@@ -105,6 +105,8 @@ type resolver struct {
 	// truncates means that some event is a truncate.
 	truncates bool
 
+	// masks is nil if the commit has nothing to mask.
+	masks  *masking
 	schema *evolve.Evolution
 	rows   *rows.Builder
 	judge  replay.Judge
@@ -145,7 +147,7 @@ func Resolve(ctx context.Context, t *table.Table, s *state.State, requests []Req
 		r.requests = append(r.requests, &request{Request: q, index: i})
 	}
 	for _, step := range []func(context.Context) error{
-		r.configure, r.validate, r.openBudget, r.evolveSchema, r.prepare, r.loadKeys, r.checkRequests,
+		r.configure, r.validate, r.openBudget, r.applyMasks, r.evolveSchema, r.prepare, r.loadKeys, r.checkRequests,
 		r.checkRemoval, r.keyKeyless, r.loadTruncated, r.dropGroups, r.findEqualRows, r.loadRows, r.offerStored,
 		r.applyEvents, r.settleWaiting, r.settleLetters,
 	} {

@@ -10,6 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/mask"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
@@ -40,7 +41,7 @@ func Successor(s *state.State, wanted *lakefmt.Config) (*lakefmt.Config, error) 
 	// The partitioning cannot change, so it is not held to rules that are newer than the table.
 	changeable, asked := next, next
 	changeable.Partition, asked.Type = nil, wanted.Type
-	return &next, cmp.Or(keys.CheckTransforms(s.Config), s.Config.CheckSuccessor(&asked), changeable.Validate())
+	return &next, cmp.Or(keys.CheckTransforms(s.Config), s.Config.CheckSuccessor(&asked), changeable.Validate(), next.ValidateMasks(), mask.CheckChange(s, next.Mask))
 }
 
 // CheckClusterBy refuses a new cluster_by that the table's columns do not allow. A write is
@@ -59,6 +60,11 @@ func CheckClusterBy(s *state.State, next *lakefmt.Config) error {
 func inherit(next *lakefmt.Config, s *state.State) {
 	stored := cmp.Or(s.Config, &lakefmt.Config{})
 	next.Publish, next.Type = next.Publish.Or(stored.Publish), cmp.Or(next.Type, stored.Type)
+	if next.Mask == nil {
+		next.Mask = stored.Mask
+	} else if len(next.Mask) == 0 {
+		next.Mask = nil
+	}
 	// The usual type has one stored form, so that naming it is no change of settings.
 	if next.Type == lakefmt.MergeOnRead {
 		next.Type = ""
@@ -101,6 +107,7 @@ func (r *resolver) configure(context.Context) (err error) {
 func (r *resolver) batchConfig(wanted *lakefmt.Config) (*lakefmt.Config, error) {
 	config := *wanted
 	if stored := r.state.Config; stored != nil {
+		config.Mask = stored.Mask.Tightened(config.Mask)
 		config.Retain = lakefmt.Retention{
 			Changes:   max(config.Retain.Changes, stored.Retain.Changes),
 			Snapshots: max(config.Retain.Snapshots, stored.Retain.Snapshots),

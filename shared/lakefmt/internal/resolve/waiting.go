@@ -28,8 +28,13 @@ func (r *resolver) loadWaiting(ctx context.Context) (err error) {
 		r.budget.limit += inputMultiple * size
 		r.budget.share.Count(size)
 	}
-	r.held, err = r.admit(len(held.Events), func(e *event, i int) {
-		e.Event.Event, e.since = held.Event(i)
+	events, since := make([]*lakefmt.Event, len(held.Events)), make([]lakefmt.Instant, len(held.Events))
+	for i := range events {
+		events[i], since[i] = held.Event(i)
+		r.maskEvent(events[i]) // It may be older than a mask.
+	}
+	r.held, err = r.admit(len(events), func(e *event, i int) {
+		e.Event.Event, e.since = events[i], since[i]
 		e.Action, e.request = e.Kind, r.requests[0]
 	})
 	return err
@@ -58,7 +63,11 @@ func (r *resolver) settleWaiting(context.Context) error {
 			if e.since == 0 {
 				e.request.Waiting, added = e.request.Waiting+1, true
 			}
-			held.Add(e.source(), e.Action, cmp.Or(e.since, now))
+			masked, err := r.masks.record(e.source())
+			if err != nil {
+				return err
+			}
+			held.Add(masked, e.Action, cmp.Or(e.since, now))
 			if i == 0 {
 				file.Since = min(file.Since, cmp.Or(e.since, now))
 			}

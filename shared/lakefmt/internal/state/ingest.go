@@ -21,6 +21,8 @@ type Ingest struct {
 	// BeyondDouble lists the bigint columns in which this commit stored a value that a double would round,
 	// so that they never widen to one.
 	BeyondDouble []int `json:"exact,omitempty"`
+	// Masking replaces the state's.
+	Masking *Masking `json:"masking,omitempty"`
 
 	Relocate *Relocation `json:"relocate,omitempty"`
 	Write    *Write      `json:"write,omitempty"`
@@ -72,6 +74,7 @@ func (in *Ingest) apply(s *State) {
 		// The commits of a range share one schema, so their rows can be netted as they are.
 		s.closeRangeBefore()
 	}
+	in.applyMasking(s)
 	in.applySettings(s)
 	if in.Keys != nil {
 		s.Runs = append(s.Runs, index.Run{From: s.Version, Through: s.Version, Instant: s.Instant, Shards: []index.Shard{*in.Keys}})

@@ -32,7 +32,8 @@ type State struct {
 	// Recoded is the instant of the last schema that needs all files to be written again.
 	Recoded lakefmt.Instant `json:"recoded,omitempty"`
 	// BeyondDouble lists the positions of the bigint columns that have held a value which a double would round.
-	BeyondDouble []int `json:"exact,omitempty"`
+	BeyondDouble []int   `json:"exact,omitempty"`
+	Masking      Masking `json:"masking,omitzero"`
 
 	// Groups is sorted by ID, and Successors by From and then by key.
 	Groups     []*Group     `json:"groups,omitempty"`

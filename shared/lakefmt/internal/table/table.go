@@ -33,6 +33,7 @@ type Replica struct {
 	Limits  tuning.Limits
 	Caches  blob.Caches
 	Rows    *cache.Rows
+	Masking *Masking
 	// Background does work that no caller waits for, and Log hears when that fails.
 	Background *background.Group
 	Log        *slog.Logger

@@ -29,7 +29,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 	if s.Plan != nil {
 		status.PendingCompaction = s.Plan.Instant
 	}
-	status.Notices = append(status.Notices, s.SourceNotices()...)
+	status.Notices = append(append(status.Notices, s.SourceNotices()...), s.MaskNotices()...)
 	if err := s.CheckClusterBy(s.Config.ClusterBy); err != nil && len(s.Schemas) > 0 {
 		status.Notices = append(status.Notices, lakefmt.Notice{Code: "not-clustered", Instant: s.Instant, Message: "the table is not being clustered: " + err.Error()})
 	}

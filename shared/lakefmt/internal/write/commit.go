@@ -64,6 +64,9 @@ func (a *attempt) commit(ctx context.Context, c *commit) error {
 	if err == nil {
 		err = a.race(ctx, c, inline)
 	}
+	if errors.Is(err, errAgain) {
+		a.discardUnmasked(ctx, c.Draft, uploads)
+	}
 	if err != nil {
 		return err
 	}
