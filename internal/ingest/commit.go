@@ -97,6 +97,7 @@ func (j *job) collect(answer *Answer) ([]*tableWrite, error) {
 		writes   []*tableWrite
 		unrouted []lakefmt.DeadLetter
 	)
+	j.withholdStrays()
 	for _, d := range j.decoders {
 		unrouted = append(unrouted, d.unrouted...)
 		for reason, count := range d.skipped {

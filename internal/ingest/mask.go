@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/source/debezium"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -90,7 +91,8 @@ func (s *Service) maskLetter(ctx context.Context, masker *lake.Masker, letter *l
 		return false, nil //nolint:nilerr // The letter then keeps no bytes.
 	}
 	f, record := p.arrival.form, &r
-	if f.as = asValue; r.Key == nil && len(r.Headers) == 0 {
+	f.as = asValue
+	if r.Key == nil && len(r.Headers) == 0 {
 		record = nil
 	}
 	letter.Raw, letter.Format = r.Value, f.format(record, s.unchangedHeader)
@@ -116,6 +118,7 @@ func (s *Service) MaskRecord(ctx context.Context, req Request, record Record) (R
 	if err != nil {
 		return record, err
 	}
+	ctx = access.Unrestricted(ctx) // The masks hold whoever sends the record. Its drain checks the sender's rights.
 	p := s.parseOnly(ctx, func(d *decoder) {
 		d.record(&record, form{as: asValue, rows: req.Input == inputRows}, lakefmt.Place{Record: 1})
 	})

@@ -84,6 +84,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 		return nil, err
 	}
 	lakeOptions := lake.Options{Memory: s.Memory, DiskCache: s.DiskCache, Lease: s.Lease, Now: a.Now, Background: opts.Background, Log: a.Log}
+	lakeOptions.MaskKey = string(s.MaskKey)
 	requests := countRequests(a.Metrics)
 	if opts.Store != nil {
 		opts.Store = storage.Counted(opts.Store, requests)
@@ -107,7 +108,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 	}
 	a.Spool = spool.New(opts.Store, a.Ingest, spool.Options{
 		BatchBytes: s.Memory / 16 / spool.Topics, Configured: s.Tables != "" || s.Shorthand.Name != "", Drained: a.drained,
-		PublishLater: !s.PublishNow, Account: a.Lake.Account(), Grants: s.Tokens.Named(),
+		PublishLater: !s.PublishNow, Account: a.Lake.Account(), Mask: a.Ingest.MaskRecord, Grants: s.Tokens.Named(),
 	})
 	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Route: a.Tables.Route, Sources: []status.LagSource{stream.Lags(a.Lake, a.Catalog, a.Now)}}
 	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

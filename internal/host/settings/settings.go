@@ -34,6 +34,8 @@ type Settings struct {
 	Shorthand Shorthand
 	// Registry is a schema registry's URL, which may hold a password.
 	Registry Secret
+	// MaskKey is the key of the mask hash.
+	MaskKey Secret
 	// Placeholder is what Debezium sends for an unchanged TOAST value, if not its default.
 	Placeholder string
 	// UnchangedHeader names the Kafka header that lists an update's unchanged columns, if not the default.
@@ -96,6 +98,7 @@ func read(r *reader) *Settings {
 		Tables:      r.text("LAKE_TABLES"),
 		Shorthand:   readShorthand(r),
 		Registry:    r.secret("LAKE_SCHEMA_REGISTRY_URL"),
+		MaskKey:     r.secret("LAKE_MASK_KEY"),
 		Placeholder: r.text("LAKE_UNAVAILABLE_VALUE"), UnchangedHeader: r.text("LAKE_UNCHANGED_HEADER"),
 		PublishNow:  r.oneOf("LAKE_PUBLISH", "later", "now") == "now",
 		NoAuth:      r.oneOf("LAKE_AUTH", "token", "none") == "none",

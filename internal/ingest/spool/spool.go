@@ -46,6 +46,8 @@ type Options struct {
 	PublishLater bool
 	// Grants has the rights of the named tokens.
 	Grants []*access.Grant
+	// Mask, if set, returns a record as it may be stored.
+	Mask func(context.Context, ingest.Request, ingest.Record) (ingest.Record, error)
 	// Drained hears how each attempt at a topic ended.
 	Drained func(topic string, err error)
 }
@@ -70,6 +72,9 @@ func New(store storage.Store, ingester Ingester, opts Options) *Spool {
 // Put returns once the record is durable. Its sender will not send it again,
 // so Put goes on trying until ctx is done.
 func (s *Spool) Put(ctx context.Context, entry Entry) error {
+	if err := s.mask(ctx, &entry); err != nil {
+		return err
+	}
 	entry.Configured = s.opts.Configured
 	if caller := access.From(ctx); caller.Restricted() {
 		entry.Token = caller.Name

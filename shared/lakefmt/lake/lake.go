@@ -20,6 +20,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/mask"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tuning"
@@ -40,6 +41,8 @@ type Options struct {
 	Scratch string
 	// DiskCache is how many bytes of written rows a replica keeps there once they outgrow memory. Default none.
 	DiskCache int64
+	// MaskKey is the secret with which the mask hash works. All writers of a table that has one need the same.
+	MaskKey string
 	// Now is the wall clock. It may be skewed and may jump. Default time.Now.
 	Now func() time.Time
 	// Random must be safe for concurrent use. Default math/rand/v2's Uint64.
@@ -79,7 +82,7 @@ func Open(store storage.Store, opts Options) *Lake {
 	held := account.New(account.Options{Total: accountable(memory), Window: int64(limits.SortBytes), Scratch: opts.Scratch})
 	replica := &table.Replica{
 		Memory: memory, Account: held, Lease: cmp.Or(opts.Lease, 30*time.Second), Scratch: opts.Scratch, Now: opts.Now, Random: opts.Random,
-		Limits: limits,
+		Limits: limits, Masking: &table.Masking{Key: mask.Secret(opts.MaskKey)},
 		// Under pressure, caches give way in the order in which they are made.
 		Rows:       cache.NewRows(held, rows, opts.DiskCache, opts.Scratch),
 		Caches:     blob.Caches{Sections: cache.NewObjects(held, memory/16), Objects: cache.NewObjects(held, memory/6)},

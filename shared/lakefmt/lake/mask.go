@@ -17,9 +17,6 @@ const WithheldReason = mask.Withheld
 // MaskRecordsWith tells the lake how to mask the Raw, Format and Reason of a dead letter, in place. The function reports false for
 // a record that it cannot read. Of such a record, and of all if there is no function, a table with masks keeps no bytes.
 func (l *Lake) MaskRecordsWith(f func(context.Context, *Masker, *lakefmt.DeadLetter) (bool, error)) {
-	if l.replica.Masking == nil {
-		return
-	}
 	l.replica.Masking.Records.Store(new(mask.RecordMasker(f)))
 }
 

@@ -37,7 +37,9 @@ func Keys(ctx context.Context, blobs *blob.Store, runs []Run, ranges []Range, li
 	})
 }
 
-func (s *Shard) overlaps(r Range) bool { return Compare(s.First, r.High) < 0 && Compare(s.Last, r.Low) >= 0 }
+func (s *Shard) overlaps(r Range) bool {
+	return Compare(s.First, r.High) < 0 && Compare(s.Last, r.Low) >= 0
+}
 
 func (s *openShard) appendKeys(ctx context.Context, blobs *blob.Store, keys [][]byte, r Range, limit int) ([][]byte, error) {
 	first := max(sort.Search(len(s.firsts), func(i int) bool { return Compare(s.firsts[i], r.Low) > 0 })-1, 0)

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -65,9 +66,7 @@ func (r *resolver) applyMasks(ctx context.Context) error {
 		q.Batch = &masked
 	}
 	next := r.state.Masking
-	if next.Withheld = watch.Withheld(); next.Key == "" {
-		next.Key = set.Fingerprint()
-	}
+	next.Key, next.Withheld = cmp.Or(next.Key, set.Fingerprint()), watch.Withheld()
 	if next.Key != r.state.Masking.Key || !slices.Equal(next.Withheld, r.state.Masking.Withheld) {
 		r.draft.Ingest.Masking = &next
 	}
