@@ -18,6 +18,7 @@ x-function: &function
     LAKE_READ_TOKEN: ${LAKE_READ_TOKEN:-demo-read}
     LAKE_WRITE_TOKEN: &write-token ${LAKE_WRITE_TOKEN:-demo-write}
     LAKE_ACCESS: ${LAKE_ACCESS:-}
+    LAKE_MASK_KEY: ${LAKE_MASK_KEY:-}
     S3_ENDPOINT_URL: http://minio:9000
     S3_ACCESS_KEY: &s3-user minio
     S3_SECRET_KEY: &s3-password minio-secret

@@ -29,6 +29,8 @@ type checkRig struct {
 	server      *testbed.Postgres
 	binary, url string
 	conn        *pgx.Conn
+	// variables are given to every verb.
+	variables []string
 }
 
 func TestCheck(t *testing.T) {
@@ -37,7 +39,7 @@ func TestCheck(t *testing.T) {
 	t.Cleanup(func() { w.check(server.Close()) })
 	for name, test := range map[string]func(checkRig){
 		"traffic": checkUnderTraffic, "stopped": checkWithNoSync, "many": checkManyDifferences, "types": checkDebeziumTypes, "debezium": checkDebeziumRepair,
-		"reader": checkReadOnlyRole,
+		"reader": checkReadOnlyRole, "masks": checkMasks,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := checkRig{world: world{t, t.TempDir()}, server: server, binary: binary, url: server.URL(name)}
@@ -54,7 +56,7 @@ func (r checkRig) sql(statement string, args ...any) {
 }
 
 func (r checkRig) env() []string {
-	return []string{"LAKE_URL=" + filepath.Join(r.dir, "lake"), "LAKE_SOURCE_URL=" + r.url}
+	return append([]string{"LAKE_URL=" + filepath.Join(r.dir, "lake"), "LAKE_SOURCE_URL=" + r.url}, r.variables...)
 }
 
 func (r checkRig) cdclake(args ...string) {

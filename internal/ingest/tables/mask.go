@@ -46,11 +46,11 @@ func (s *Set) masksOf(name string, stored *lakefmt.Config) lakefmt.Masks {
 	if stored != nil {
 		had = stored.Mask
 	}
-	own := s.listed[name].masks()
-	if own == nil {
-		own = had
+	masks := had.Tightened(s.defaults.masks())
+	if own := s.listed[name].masks(); own != nil {
+		masks = s.defaults.masks().With(own)
 	}
-	if masks := s.defaults.masks().With(own); len(masks) > 0 || len(had) > 0 {
+	if len(masks) > 0 || len(had) > 0 {
 		return masks
 	}
 	return nil
