@@ -238,6 +238,16 @@ func TestAHiddenColumnStaysHiddenUnderAnotherName(t *testing.T) {
 	}
 }
 
+func TestTheStatusPointsOutAHiddenNameThatTheTableLacks(t *testing.T) {
+	admin, support := guardedRig(t)
+	admin.commit(`{"id":1,"cards":"a"}`)
+	for r, want := range map[*rig]bool{admin: true, support: false} {
+		r.equal("the advice for "+r.token, strings.Contains(r.ok(r.get("/status")), "hide_unmatched"), want)
+	}
+	admin.commit(`{"id":1,"card":"a"}`)
+	admin.equal("the advice once it has it", strings.Contains(admin.ok(admin.get("/status")), "hide_unmatched"), false)
+}
+
 func TestALaterColumnIsNotHidden(t *testing.T) {
 	admin, support := guardedRig(t)
 	for _, batch := range []string{insertEvent(1, `card string "VISA"`), insertEvent(2), insertEvent(3, `note string "n"`)} {

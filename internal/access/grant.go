@@ -65,6 +65,16 @@ func (g *Grant) Hidden(table string) (columns []string) {
 	return columns
 }
 
+// HiddenByName is Hidden without what a wildcard adds, which is meant for tables with and without such columns.
+func (g *Grant) HiddenByName(table string) (columns []string) {
+	for _, h := range g.hide {
+		if strings.EqualFold(h.table, table) {
+			columns = append(columns, h.columns...)
+		}
+	}
+	return columns
+}
+
 // CheckHidden fails if the token hides a column that a table is known to expose.
 func (g *Grant) CheckHidden(exposed func(table string) []string) error {
 	for _, h := range g.hide {

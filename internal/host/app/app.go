@@ -111,6 +111,7 @@ func New(ctx context.Context, s *settings.Settings, opts Options) (a *App, err e
 		PublishLater: !s.PublishNow, Account: a.Lake.Account(), Mask: a.Ingest.MaskRecord, Grants: s.Tokens.Named(),
 	})
 	a.Status = &status.Monitor{Lake: a.Lake, Spool: a.Spool, Now: a.Now, Route: a.Tables.Route, Sources: []status.LagSource{stream.Lags(a.Lake, a.Catalog, a.Now)}}
+	a.Status.Grants = s.Tokens.Named()
 	a.Metrics.MustRegister(a.Status, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return a, nil
 }

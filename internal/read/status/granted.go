@@ -2,12 +2,17 @@ package status
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/source/cut"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
 // withheld stands for words that may name other tables or quote their rows.
@@ -55,6 +60,26 @@ func (s Source) granted(g *access.Grant) Source {
 		s.Error = withheld
 	}
 	return s
+}
+
+// hideAdvice points out a name in a token's hide that the table lacks. If that is a slip, the token sees the column that was meant.
+func (m *Monitor) hideAdvice(ctx context.Context, table string, view *lake.View) (advice []Warning) {
+	if len(m.Grants) == 0 || access.From(ctx).Restricted() {
+		return nil
+	}
+	var names []string
+	for _, column := range view.Schema().Columns {
+		names = append(names, column.Name)
+	}
+	for _, g := range m.Grants {
+		for _, hidden := range g.HiddenByName(table) {
+			if names != nil && !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, hidden) }) {
+				advice = append(advice, Warning{Code: "hide_unmatched", Subject: hidden, Advice: true, Message: fmt.Sprintf(
+					"Token %s hides column %.80q, which the table lacks%s. Check its spelling in LAKE_ACCESS.", g.Name, hidden, nearmatch.Hint(hidden, names))})
+			}
+		}
+	}
+	return advice
 }
 
 // TableOf returns the table that a lag holds up.

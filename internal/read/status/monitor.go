@@ -34,6 +34,8 @@ type Monitor struct {
 	Now     func() time.Time
 	// Route returns the table that this process's settings give a topic, or "".
 	Route func(topic string) string
+	// Grants has the rights of the named tokens.
+	Grants []*access.Grant
 
 	mu      sync.Mutex
 	unsaved map[lagID]Lag
@@ -179,6 +181,7 @@ func (m *Monitor) measure(ctx context.Context, name string, sample int) (Table, 
 		return Table{}, err
 	}
 	t.Warnings = append(tableWarnings(&t, view.Config(), now), damage...)
+	t.Warnings = append(t.Warnings, m.hideAdvice(ctx, name, view)...)
 	t.Healthy = onlyAdvice(t.Warnings)
 	return t, nil
 }
