@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -135,6 +136,9 @@ func (b *bench) run(only []string, scratch, out string) error {
 	if scratch, err = filepath.Abs(scratch); err != nil {
 		return err
 	}
+	// On ext4 with no journal, creating a file walks past every inode that was lately freed near it, so the first system
+	// would pay for the run before. This flag has each suite's folder placed afresh. Other file systems refuse it, and need none.
+	_ = exec.Command("chattr", "+T", scratch).Run()
 	if b.binary, err = testbed.Build(scratch); err != nil {
 		return err
 	}

@@ -53,7 +53,8 @@ func TestAWriterWaitsQuietlyForALongPublicationOfItsOwnProcess(t *testing.T) {
 		var stats atomic.Int64
 		began := make(chan struct{}, 1000)
 		g.writer = g.hookedReplica(func(verb, key string) error {
-			if verb == "create" && strings.HasSuffix(key, ".parquet") {
+			// The marker follows the files, however many of those are written at once.
+			if verb == "create" && (strings.HasSuffix(key, ".parquet") || strings.HasSuffix(key, ".replacecommit")) {
 				began <- struct{}{}
 				time.Sleep(20 * time.Second)
 			}
