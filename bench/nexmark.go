@@ -76,7 +76,7 @@ func (b *bench) auctions(binary string, batches []nexmark.Batch, q *nexmark.Quer
 	if q != nil {
 		script += fmt.Sprintf("; CREATE MATERIALIZED VIEW %s AS %s; SHOW VIEWS", q.Name, q.SQL)
 	}
-	var views struct{ Rows []struct{ Incremental bool } }
+	var views struct{ Rows []struct{ Upkeep string } }
 	if err := r.Call(&views, http.MethodPost, "cdc-sql", []byte(script)); err != nil {
 		return 0, false, err
 	}
@@ -94,7 +94,7 @@ func (b *bench) auctions(binary string, batches []nexmark.Batch, q *nexmark.Quer
 	if err != nil || q == nil {
 		return took, false, err
 	}
-	return took, views.Rows[0].Incremental, r.checkView(q)
+	return took, views.Rows[0].Upkeep == "incremental", r.checkView(q)
 }
 
 // deliver stores a batch, and runs the views until they have caught up.

@@ -16,13 +16,16 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
-// holder returns what already has a name: "scan", "view", "table" or "". They share one namespace.
+// holder returns what already has a name: "scan", "view", "materialized view", "table" or "". They share one namespace.
 func (s *snapshot) holder(ctx context.Context, name string) (string, error) {
 	if scan, err := s.scan(ctx, name); err != nil || scan != nil {
 		return "scan", err
 	}
 	if s.catalog.View(name) != nil {
 		return "view", nil
+	}
+	if s.catalog.MaterializedView(name) != nil {
+		return materializedView, nil
 	}
 	_, _, err := s.view(ctx, name)
 	if errors.Is(err, lakefmt.ErrNoTable) {

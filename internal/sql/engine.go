@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/host/app"
@@ -41,6 +42,8 @@ type Engine struct {
 	copies map[string]copies
 	// running lets one run of the streams go at a time, so that they leave a database to queries.
 	running chan struct{}
+	// plans has a plannedView for each materialized view, by its name.
+	plans sync.Map
 }
 
 // New makes no request, and starts no DuckDB.
@@ -116,21 +119,25 @@ func (s *session) exec(ctx context.Context, statement *syntax.Statement, show fu
 }
 
 var actions = map[syntax.Kind]func(*session, context.Context, *syntax.Statement) (*Answer, error){
-	syntax.Explain:       (*session).explain,
-	syntax.ShowTables:    (*session).showTables,
-	syntax.ShowScans:     (*session).showScans,
-	syntax.ShowStreams:   (*session).showStreams,
-	syntax.Write:         (*session).write,
-	syntax.RunStreams:    (*session).runStreams,
-	syntax.CreateTable:   (*session).createTable,
-	syntax.CreateScan:    (*session).createScan,
-	syntax.CreateStream:  (*session).createStream,
-	syntax.CreateTableAs: (*session).createTableAs,
-	syntax.CreateView:    (*session).createView,
-	syntax.DropView:      (*session).dropView,
-	syntax.ShowViews:     (*session).showViews,
-	syntax.DropScan:      (*session).dropScan,
-	syntax.DropStream:    (*session).dropStream,
+	syntax.Explain:             (*session).explain,
+	syntax.ShowTables:          (*session).showTables,
+	syntax.ShowScans:           (*session).showScans,
+	syntax.ShowStreams:         (*session).showStreams,
+	syntax.Write:               (*session).write,
+	syntax.RunStreams:          (*session).runStreams,
+	syntax.CreateTable:         (*session).createTable,
+	syntax.CreateScan:          (*session).createScan,
+	syntax.CreateStream:        (*session).createStream,
+	syntax.CreateTableAs:       (*session).createTableAs,
+	syntax.CreateView:          (*session).createView,
+	syntax.DropView:            (*session).dropView,
+	syntax.ShowViews:           (*session).showViews,
+	syntax.CreateMaterialized:  (*session).createMaterialized,
+	syntax.DropMaterialized:    (*session).dropMaterialized,
+	syntax.RefreshMaterialized: (*session).refreshMaterialized,
+	syntax.ExplainMaterialized: (*session).explainMaterialized,
+	syntax.DropScan:            (*session).dropScan,
+	syntax.DropStream:          (*session).dropStream,
 }
 
 // scratch runs work on an empty database.

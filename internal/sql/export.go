@@ -7,18 +7,16 @@ import (
 	"math/big"
 
 	"github.com/cdclake/cdclake/internal/read/render"
+	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
-
-// wideIntegers gives the digits that a file or a table has for DuckDB's integers beyond 64 bits, such as a sum. An answer carries them as JSON.
-var wideIntegers = map[string]int{"UBIGINT": 20, "HUGEINT": schema.MaxPrecision, "UHUGEINT": schema.MaxPrecision}
 
 // Export returns an answer for a file, in which every integer is a number.
 func Export(answer *Answer) render.Export {
 	typed := answer.Schema.Clone()
 	for i, column := range answer.Columns {
-		if digits, wide := wideIntegers[column.Type]; wide && typed.Columns[i].Type.Kind == schema.Object {
+		if digits := duck.WideDigits(column.Type); digits > 0 && typed.Columns[i].Type.Kind == schema.Object {
 			typed.Columns[i].Type = schema.Type{Kind: schema.Decimal, Precision: digits}
 		}
 	}

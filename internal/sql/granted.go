@@ -77,7 +77,9 @@ func (e *Engine) RunStreams(ctx context.Context, stepped func(*Progress)) (Run, 
 		return nil, err
 	}
 	run, err := e.runAll(access.Unrestricted(ctx), nil)
-	return slices.DeleteFunc(run, func(p *Progress) bool { return visible.Stream(p.Stream) == nil }), err
+	return slices.DeleteFunc(run, func(p *Progress) bool {
+		return p.view == nil && visible.Stream(p.Stream) == nil || p.view != nil && visible.MaterializedView(p.Stream) == nil
+	}), err
 }
 
 // withheld replaces the failure of a view's query, which would quote names that a named token may not know.

@@ -24,6 +24,9 @@ func (x *evaluation) mountHistory(ctx context.Context, ref *plan.Ref, arguments 
 	if ref.Schema, err = source.HistorySchema(in.view.Schema()); err != nil {
 		return "", err
 	}
+	if x.materialized != nil {
+		return x.mountKeptHistory(ctx, in)
+	}
 	moment, err := x.moment(ctx, in.table, in.view)
 	if err != nil {
 		return "", err

@@ -61,9 +61,13 @@ func (x *evaluation) openInformation(ctx context.Context, in *input, at []argume
 }
 
 func (x *evaluation) listTables(ctx context.Context, add addRow) error {
-	names, err := x.app.Lake.Tables(ctx)
+	names, err := shownTables(ctx, x.app.Lake)
 	for _, name := range names {
-		add(name, "BASE TABLE")
+		if x.catalog.MaterializedView(name) != nil {
+			add(name, "MATERIALIZED VIEW")
+		} else {
+			add(name, "BASE TABLE")
+		}
 	}
 	views, viewsErr := x.offeredViews(ctx)
 	for _, view := range views {
@@ -86,7 +90,7 @@ func (x *evaluation) listViews(ctx context.Context, add addRow) error {
 // eachTable views all tables side by side, and then visits them in order.
 func (x *evaluation) eachTable(ctx context.Context, visit func(name string, view *lake.View)) error {
 	const atOnce = 16
-	names, err := x.app.Lake.Tables(ctx)
+	names, err := shownTables(ctx, x.app.Lake)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/duck"
+	"github.com/cdclake/cdclake/internal/sql/matview"
 	"github.com/cdclake/cdclake/internal/sql/plan"
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
@@ -83,15 +84,22 @@ func (x *evaluation) mount(ctx context.Context, s *script, ref *plan.Ref, at int
 	if err != nil {
 		return err
 	}
+	if written && in.view.Mark(lakefmt.ViewMark) != "" {
+		return lakefmt.Errorf(lakefmt.ErrConflict, "table %s holds a materialized view, which only its upkeep may write to: change the tables that it reads", in.table)
+	}
 	if in.scan != nil {
 		s.noteNamed(in.scan.Name)
 	}
 	if x.empty {
-		src = source.Of(src.Schema, nil)
+		src = x.emptied(in.table, src.Schema)
 	}
 	ref.Schema = src.Schema
 	in.schemaName, err = x.db.Mount(ctx, ref.Name, src)
-	s.point(ref, edit, in.schemaName)
+	schemaName := in.schemaName
+	if err == nil && ref.Table != nil {
+		schemaName, err = x.shown(ctx, in, matview.Columns(in.view), src.Schema)
+	}
+	s.point(ref, edit, schemaName)
 	if written {
 		s.edits[len(s.edits)-1].With = " " + workSchema + "."
 	}

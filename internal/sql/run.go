@@ -9,7 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/matview"
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -17,7 +19,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
-// Progress is what one run did for one stream.
+// Progress is what one run did for one stream or materialized view.
 type Progress struct {
 	Stream string
 	// Steps counts the commits, Changes what they read, and Written what they wrote.
@@ -27,14 +29,23 @@ type Progress struct {
 	CaughtUp bool
 	Err      error
 
-	def *catalog.Stream
+	// One of def and view is set.
+	def  *catalog.Stream
+	view *matview.Keeper
 	// goal is the commit of its source that it must reach: the newest, once the streams that write the source have caught up.
 	goal *lakefmt.Instant
 }
 
 func (p *Progress) active() bool { return !p.CaughtUp && p.Err == nil }
 
-// Run is one run of all streams, in dependency order.
+func (p *Progress) target() string {
+	if p.view != nil {
+		return p.Stream
+	}
+	return p.def.Target
+}
+
+// Run is one run of all streams and materialized views, in dependency order.
 type Run []*Progress
 
 // Behind counts the streams that ran out of time.
@@ -89,12 +100,16 @@ func (e *Engine) runAll(ctx context.Context, stepped func(*Progress)) (Run, erro
 		return nil, err
 	}
 	r := &runner{session: &session{Engine: e}, catalog: c, stepped: stepped}
-	for i, def := range c.Streams {
-		r.run = append(r.run, &Progress{Stream: def.Name, def: &c.Streams[i]})
+	if err := r.list(); err != nil {
+		return nil, err
 	}
 	for r.run.Behind() > 0 && r.going(ctx) {
 		for _, p := range r.run {
-			if p.active() && r.going(ctx) {
+			switch {
+			case !p.active() || !r.going(ctx):
+			case p.view != nil:
+				r.advanceView(ctx, p)
+			default:
 				r.advance(ctx, p)
 			}
 		}
@@ -110,6 +125,32 @@ type runner struct {
 	catalog *catalog.Catalog
 	run     Run
 	stepped func(*Progress)
+	cuts    cut.Reader
+}
+
+// list fills in the run, in dependency order.
+func (r *runner) list() error {
+	byID := map[string]*Progress{}
+	for i, def := range r.catalog.Streams {
+		byID[def.ID] = &Progress{Stream: def.Name, def: &r.catalog.Streams[i]}
+	}
+	for i, def := range r.catalog.Materialized {
+		byID[def.ID] = r.viewProgress(&r.catalog.Materialized[i])
+	}
+	ids, err := r.catalog.Order()
+	for _, id := range ids {
+		r.run = append(r.run, byID[id])
+	}
+	return err
+}
+
+// budget limits a step's time. One that is cancelled, or that began with too little time left, is
+// interrupted and has not failed: the next run repeats it.
+func (r *runner) budget(parent context.Context) (ctx context.Context, interrupted func() bool, cancel func()) {
+	ctx, cancel = context.WithTimeout(parent, r.app.Settings.TimeBudget)
+	deadline, _ := ctx.Deadline()
+	hadTime := time.Until(deadline) > r.app.Settings.TimeBudget/2
+	return ctx, func() bool { return ctx.Err() != nil && (!hadTime || errors.Is(ctx.Err(), context.Canceled)) }, cancel
 }
 
 func (r *runner) going(ctx context.Context) bool {
@@ -123,12 +164,8 @@ func (r *runner) going(ctx context.Context) bool {
 
 // advance takes a stream's next step, if it has one.
 func (r *runner) advance(ctx context.Context, p *Progress) {
-	ctx, cancel := context.WithTimeout(ctx, r.app.Settings.TimeBudget)
+	ctx, interrupted, cancel := r.budget(ctx)
 	defer cancel()
-	deadline, _ := ctx.Deadline()
-	hadTime := time.Until(deadline) > r.app.Settings.TimeBudget/2
-	// A step that is cancelled, or that began with too little time left, has not failed: the next run repeats it.
-	interrupted := func() bool { return ctx.Err() != nil && (!hadTime || errors.Is(ctx.Err(), context.Canceled)) }
 	state, err := stream.Load(ctx, r.app.Lake, p.def)
 	if err != nil {
 		if !interrupted() {
@@ -136,7 +173,7 @@ func (r *runner) advance(ctx context.Context, p *Progress) {
 		}
 		return
 	}
-	fed := slices.ContainsFunc(r.run, func(other *Progress) bool { return other.active() && other.def.Target == p.def.Feed.Table })
+	fed := slices.ContainsFunc(r.run, func(other *Progress) bool { return other.active() && other.target() == p.def.Feed.Table })
 	if p.goal == nil && !fed {
 		p.goal = new(state.Source.Instant())
 	}
@@ -158,6 +195,10 @@ func (r *runner) advance(ctx context.Context, p *Progress) {
 func (r *runner) stop(ctx context.Context, p *Progress, err error) {
 	p.Err = err
 	// The error may quote a row, so it stays out of the log.
+	if p.view != nil {
+		r.app.Log.WarnContext(ctx, "a materialized view has stopped: SHOW VIEWS says why", "view", p.Stream)
+		return
+	}
 	r.app.Log.WarnContext(ctx, "a stream has stopped: SHOW STREAMS says why", "stream", p.Stream)
 }
 

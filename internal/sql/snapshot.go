@@ -13,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/matview"
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -29,6 +30,10 @@ type snapshot struct {
 	step    *stream.Step
 	// empty makes every input empty, to check a statement without running it.
 	empty bool
+	// materialized is set while that view's query runs, with each table as of its commit in at. without is a table.column to leave out.
+	materialized *catalog.Materialized
+	at           map[string]lakefmt.Instant
+	without      string
 }
 
 func newSnapshot(a *app.App) *snapshot {
@@ -73,7 +78,7 @@ func (s *snapshot) view(ctx context.Context, name string) (string, *lake.View, e
 	if !unfit(failure) {
 		return name, view, failure
 	}
-	names, err := s.replica.Lake.Tables(ctx)
+	names, err := s.tables(ctx)
 	if err != nil {
 		return "", nil, err
 	}
@@ -98,9 +103,26 @@ func (s *snapshot) view(ctx context.Context, name string) (string, *lake.View, e
 	return "", nil, lakefmt.Errorf(lakefmt.ErrNoTable, "the lake has no table %.100q%s: see SHOW TABLES", name, nearmatch.Hint(name, names))
 }
 
+func (s *snapshot) tables(ctx context.Context) ([]string, error) {
+	if s.materialized != nil {
+		return slices.Clone(s.materialized.Inputs), nil
+	}
+	return shownTables(ctx, s.replica.Lake)
+}
+
+// shownTables leaves out the intermediate tables of materialized views.
+func shownTables(ctx context.Context, l *lake.Lake) ([]string, error) {
+	names, err := l.Tables(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return catalog.ViewOfState(name) != "" }), err
+}
+
 func (s *snapshot) exactView(ctx context.Context, name string) (*lake.View, error) {
 	if view := s.views[name]; view != nil {
 		return view, nil
+	}
+	if s.materialized != nil {
+		// It has viewed all of its inputs, so this finds one of those in another case, or nothing.
+		return nil, lakefmt.ErrNoTable
 	}
 	if err := s.checkConfined(name); err != nil {
 		return nil, err
@@ -123,8 +145,18 @@ func (s *snapshot) exactView(ctx context.Context, name string) (*lake.View, erro
 	return view, nil
 }
 
-// moment places a table at its source's newest cut. A stream takes each change once, so what it joins to them must not be older.
+// moment places a table at its source's newest cut, and a materialized view where it last settled.
+// A stream takes each change once, so what it joins to them must not be older.
 func (s *snapshot) moment(ctx context.Context, name string, view *lake.View) (cut.Moment, error) {
+	switch {
+	case s.empty:
+		return cut.Moment{AsOf: lakefmt.Latest}, nil
+	case s.materialized != nil:
+		return cut.Moment{AsOf: s.at[name]}, nil
+	case s.running == nil && matview.Columns(view) != nil:
+		settled, err := matview.Settled(name, view)
+		return cut.Moment{AsOf: settled}, err
+	}
 	newest, err := s.cuts.Newest(ctx, view)
 	if err != nil || s.running != nil {
 		return cut.Moment{AsOf: lakefmt.Latest}, err

@@ -116,7 +116,7 @@ func resolvePartition(fields []lakefmt.PartitionField, s *schema.Schema) ([]lake
 }
 
 func (s *session) showTables(ctx context.Context, _ *syntax.Statement) (*Answer, error) {
-	names, err := s.app.Lake.Tables(ctx)
+	names, err := shownTables(ctx, s.app.Lake)
 	r := newReport("name VARCHAR")
 	for _, name := range names {
 		r.add(name)

@@ -83,7 +83,7 @@ func (x *evaluation) storedAnswer(ctx context.Context, s *schema.Schema) (string
 	}
 	casts := make([]string, len(columns))
 	for i, c := range columns {
-		if digits, wide := wideIntegers[c.Type]; wide {
+		if digits := duck.WideDigits(c.Type); digits > 0 {
 			c.Type = fmt.Sprintf("DECIMAL(%d,0)", digits)
 		}
 		t, ok := duck.LakeType(c.Type)

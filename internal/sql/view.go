@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/matview"
 	"github.com/cdclake/cdclake/internal/sql/plan"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 )
@@ -62,9 +63,13 @@ func (s *session) createView(ctx context.Context, statement *syntax.Statement) (
 }
 
 func (s *session) dropView(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
-	def, err := newSnapshot(s.app).definedView(ctx, statement.Name.Text)
+	snap := newSnapshot(s.app)
+	def, err := snap.definedView(ctx, statement.Name.Text)
 	if err != nil {
 		return nil, err
+	}
+	if snap.catalog.MaterializedView(statement.Name.Text) != nil {
+		return nil, invalid("view %s is materialized: write DROP MATERIALIZED VIEW, which also deletes its rows and its feed", statement.Name.Text)
 	}
 	if def == nil {
 		return absent(statement, "view", "VIEWS")
@@ -80,11 +85,15 @@ func (s *session) showViews(ctx context.Context, _ *syntax.Statement) (*Answer, 
 	if err != nil {
 		return nil, err
 	}
-	r := newReport("name VARCHAR", "sql VARCHAR")
+	r := newReport("name VARCHAR", "upkeep VARCHAR", "why VARCHAR", "lag_changes BIGINT", "lag_seconds DOUBLE", "last_error VARCHAR", "sql VARCHAR")
 	for _, def := range c.Views {
-		r.add(def.Name, def.SQL)
+		r.add(def.Name, "", "", int64(0), 0.0, "", def.SQL)
 	}
-	return r.Answer, nil
+	for _, def := range c.Materialized {
+		lag := matview.Lag(ctx, s.app.Lake, &def, s.app.Now())
+		r.add(def.Name, def.Upkeep(), def.Why, lag.Records, lag.Seconds, lag.Error, def.SQL)
+	}
+	return r.Answer, ctx.Err()
 }
 
 // noteNamed records a scan or a view that the statement itself names.

@@ -21,7 +21,7 @@ func (m *Monitor) route(lag Lag) string {
 // mayFeed reports whether a lag may hold up a table. If nothing says where its topic goes,
 // it counts against each table that is not named after a topic of its own.
 func (m *Monitor) mayFeed(lag Lag, t *Table) bool {
-	if lag.Kind == StreamLag {
+	if lag.Kind == StreamLag || lag.Kind == ViewLag {
 		return lag.Table == t.Table
 	}
 	target := cmp.Or(lag.Table, m.route(lag))

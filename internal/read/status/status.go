@@ -72,6 +72,7 @@ const (
 	KafkaLag  = "kafka"
 	SpoolLag  = "spool"
 	StreamLag = "stream"
+	ViewLag   = "view"
 )
 
 // Lag says how far a reader is behind its input.

@@ -98,6 +98,7 @@ func liveBytes(t *Table) (size int64) {
 var lagRemedies = map[string]struct{ subject, remedy string }{
 	KafkaLag:  {"Kafka partition", "Check that cdclake connect is running and read its log. If it is only slow, add connectors and ingestor replicas."},
 	SpoolLag:  {"The spool of topic", "Check that an ingestor is running, or run with its settings: cdclake compact"},
+	ViewLag:   {"Materialized view", "Check that cdc-sql is scheduled."},
 	StreamLag: {"Stream", "Check that cdc-sql is scheduled."},
 }
 

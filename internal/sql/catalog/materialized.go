@@ -22,6 +22,8 @@ type Materialized struct {
 	Views  []string `json:"views,omitempty"`
 	// State lists its intermediate tables, which hold values of its inputs. Some may not exist yet.
 	State []string `json:"state,omitempty"`
+	// Dropped lists, as table.column, the columns that its inputs had lost before it was made.
+	Dropped []string `json:"dropped,omitempty"`
 	// Incremental is false if each change has it recomputed. Why names its steps, or what has it recomputed.
 	Incremental bool   `json:"incremental,omitempty"`
 	Why         string `json:"why"`
@@ -86,4 +88,12 @@ func (c *Catalog) CheckUnread(name string) error {
 // DropMaterialized removes the one with that ID, if it is there.
 func (c *Catalog) DropMaterialized(id string) {
 	c.Materialized = slices.DeleteFunc(c.Materialized, func(m Materialized) bool { return m.ID == id })
+}
+
+// Upkeep says in a word how the view is kept.
+func (m *Materialized) Upkeep() string {
+	if m.Incremental {
+		return "incremental"
+	}
+	return "recomputed"
 }

@@ -34,8 +34,9 @@ func newError(message, position string) *Error {
 	if err != nil {
 		offset = -1
 	}
-	message = strings.Replace(message, "Values list", "Table", 1) // DuckDB's word for any view
-	message, _, _ = strings.Cut(message, ` Use "SET `)            // advice that cannot be taken here
+	message = strings.Replace(message, "Values list", "Table", 1)              // DuckDB's word for any view
+	message, _, _ = strings.Cut(message, " when casting from source column #") // a name of a view's plan
+	message, _, _ = strings.Cut(message, ` Use "SET `)                         // advice that cannot be taken here
 	return &Error{Message: strings.Join(strings.Fields(message), " "), Offset: offset, kind: lakefmt.ErrInvalid}
 }
 

@@ -89,7 +89,7 @@ func (db *DB) MountFiles(ctx context.Context, schemaName, name string, files *la
 		branches = append(branches, selectFiles(rest, files))
 	}
 	if files.Rest != nil || branches == nil {
-		branches = append(branches, db.selectRows(rest))
+		branches = append(branches, db.Scan(rest))
 	}
 	return db.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE VIEW %s.%s AS %s", schemaName, syntax.Quote(name), strings.Join(branches, " UNION ALL ")))
 }

@@ -21,7 +21,7 @@ const mountSchema = "lake"
 // Its rows are read only as a statement scans them.
 func (db *DB) Mount(ctx context.Context, name string, s source.Source) (string, error) {
 	schemaName := fmt.Sprint(mountSchema, len(db.sources))
-	return schemaName, db.Exec(ctx, "CREATE SCHEMA "+schemaName, fmt.Sprintf("CREATE VIEW %s.%s AS %s", schemaName, syntax.Quote(name), db.selectRows(s)))
+	return schemaName, db.Exec(ctx, "CREATE SCHEMA "+schemaName, fmt.Sprintf("CREATE VIEW %s.%s AS %s", schemaName, syntax.Quote(name), db.Scan(s)))
 }
 
 // MountQuery is Mount for a query over what is mounted. It renames as many columns as there are names.
@@ -42,8 +42,8 @@ func (db *DB) MountQuery(ctx context.Context, name string, columns []string, que
 	return schemaName, err
 }
 
-// selectRows adds a source, and returns the query that scans it.
-func (db *DB) selectRows(s source.Source) string {
+// Scan adds a source, and returns the query that scans it.
+func (db *DB) Scan(s source.Source) string {
 	number := len(db.sources)
 	db.sources = append(db.sources, s)
 	columns := make([]string, len(s.Schema.Columns))

@@ -131,3 +131,16 @@ func (c Column) carried(name string) (schema.Type, string) {
 	}
 	return schema.Type{Kind: schema.String}, name
 }
+
+// WideDigits returns the digits that a file or a table has for one of DuckDB's integers beyond 64 bits, such as a sum, and else zero.
+func WideDigits(typeName string) int {
+	return map[string]int{"UBIGINT": 20, "HUGEINT": schema.MaxPrecision, "UHUGEINT": schema.MaxPrecision}[typeName]
+}
+
+// Stored is carried for a table, in which a wide integer is a decimal.
+func (c Column) Stored(name string) (schema.Type, string) {
+	if digits := WideDigits(c.Type); digits > 0 {
+		return schema.Type{Kind: schema.Decimal, Precision: digits}, name
+	}
+	return c.carried(name)
+}

@@ -45,7 +45,7 @@ func Boundaries(table *schema.Schema, changes func(context.Context) iter.Seq2[*l
 					yield(nil, err)
 					return
 				}
-				micros := databaseTime(change)
+				micros := DatabaseTime(change)
 				give := func(image schema.Row, opens bool) bool {
 					row = append(row[:0], image...).AppendBool(opens).AppendInt(place).AppendInt(micros)
 					place++
@@ -59,8 +59,8 @@ func Boundaries(table *schema.Schema, changes func(context.Context) iter.Seq2[*l
 	}}
 }
 
-// databaseTime is when the source made a change, or failing that when the lake did. Some connectors give a snapshot the time zero.
-func databaseTime(c *lakefmt.Change) (micros int64) {
+// DatabaseTime is when the source made a change, or failing that when the lake did. Some connectors give a snapshot the time zero.
+func DatabaseTime(c *lakefmt.Change) (micros int64) {
 	var origin struct {
 		Millis json.Number `json:"ts_ms"`
 	}

@@ -6,11 +6,12 @@ import (
 
 	"github.com/cdclake/cdclake/internal/read/status"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
+	"github.com/cdclake/cdclake/internal/sql/matview"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
-// Lags measures every stream, in dependency order. It needs no DuckDB and writes nothing.
+// Lags measures every stream, in dependency order, and then every materialized view. It needs no DuckDB and writes nothing.
 func Lags(l *lake.Lake, definitions *catalog.Reader, now func() time.Time) status.LagSource {
 	return func(ctx context.Context) ([]status.Lag, error) {
 		c, err := definitions.Load(ctx)
@@ -21,7 +22,7 @@ func Lags(l *lake.Lake, definitions *catalog.Reader, now func() time.Time) statu
 		for i := range c.Streams {
 			lags[i] = Lag(ctx, l, &c.Streams[i], now())
 		}
-		return lags, ctx.Err()
+		return append(lags, matview.Lags(ctx, l, c, now())...), ctx.Err()
 	}
 }
 

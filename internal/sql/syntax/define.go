@@ -67,6 +67,29 @@ func (p *parser) createView() {
 	p.body("a query", Query)
 }
 
+// materialized reads a statement about a materialized view, and reports whether there is one.
+func (p *parser) materialized() bool {
+	switch {
+	case p.take("CREATE MATERIALIZED VIEW"):
+		p.createView()
+		p.Kind = CreateMaterialized
+	case p.take("EXPLAIN CREATE MATERIALIZED VIEW"):
+		p.createView()
+		p.Kind = ExplainMaterialized
+	case p.take("EXPLAIN MATERIALIZED VIEW"):
+		p.Kind, p.Name = ExplainMaterialized, p.name("a materialized view")
+	case p.take("DROP MATERIALIZED VIEW"):
+		p.define(DropMaterialized, "IF EXISTS")
+	case p.take("REFRESH MATERIALIZED VIEW"):
+		p.Kind, p.Name = RefreshMaterialized, p.name("a materialized view")
+	case p.rest.starts("CREATE OR REPLACE MATERIALIZED VIEW"):
+		p.fail("a materialized view has a feed, so it cannot be replaced: DROP MATERIALIZED VIEW first, or choose another name")
+	default:
+		return false
+	}
+	return true
+}
+
 func (p *parser) names(what string) (names []string) {
 	for _, ts := range p.list(what).split(",") {
 		if len(ts) > 1 || !ts[0].isName() {

@@ -21,6 +21,8 @@ const (
 	ShowScans
 	ShowStreams
 	ShowViews
+	// ExplainMaterialized has the Name of a view, and for one that is to be made also its Body and Columns.
+	ExplainMaterialized
 	// Write is INSERT, UPDATE, DELETE or MERGE INTO.
 	Write
 	RunStreams
@@ -32,6 +34,9 @@ const (
 	CreateTableAs
 	CreateView
 	DropView
+	CreateMaterialized
+	DropMaterialized
+	RefreshMaterialized
 )
 
 // Writes reports whether the statement needs the right to write.
@@ -143,6 +148,7 @@ func parse(script string, ts tokens) (*Statement, error) {
 	case p.take("CREATE OR REPLACE VIEW"):
 		p.Replace = true
 		p.createView()
+	case p.materialized():
 	case p.take("DROP VIEW"):
 		p.define(DropView, "IF EXISTS")
 	case p.take("SHOW VIEWS"):
@@ -173,7 +179,7 @@ func parse(script string, ts tokens) (*Statement, error) {
 		p.query()
 	default:
 		p.fail("this statement is not supported: use SELECT, INSERT, UPDATE, DELETE, MERGE INTO, CREATE TABLE, " +
-			"CREATE or DROP of a VIEW, SCAN or STREAM, SHOW TABLES, SHOW VIEWS, SHOW SCANS, SHOW STREAMS, RUN STREAMS, DESCRIBE or EXPLAIN")
+			"CREATE or DROP of a VIEW, MATERIALIZED VIEW, SCAN or STREAM, SHOW TABLES, SHOW VIEWS, SHOW SCANS, SHOW STREAMS, RUN STREAMS, DESCRIBE or EXPLAIN")
 	}
 	if len(p.rest) > 0 {
 		p.fail("expected the end of the statement")
