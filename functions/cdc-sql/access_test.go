@@ -128,14 +128,16 @@ func TestANamedTokenWritesAndDefines(t *testing.T) {
 
 func TestANamedTokenHasCopiesOfItsOwn(t *testing.T) {
 	g := newGuarded(t, `CREATE TABLE orders (id INT PRIMARY KEY, card TEXT, total INT);
-		INSERT INTO orders SELECT range, 'VISA-' || range, range % 10 FROM range(5000); UPDATE orders SET total = 100 WHERE id = 3`)
+		INSERT INTO orders SELECT range, 'VISA-' || range || sha256(range::TEXT), range % 10 FROM range(5000); UPDATE orders SET total = 100 WHERE id = 3`)
 	g.admin("SELECT max(card) FROM orders").Expect(200, "VISA-999")
+	// The base file is large enough to be copied by columns, and to have its bounds tested.
+	g.support("SELECT count(*) AS n FROM orders WHERE total < 0", 200, `[{"n":0}]`)
 	g.support("SELECT sum(total)::INT AS n, max(id) AS m FROM orders WHERE total > 8", 200, `[{"n":4600,"m":4999}]`)
 
 	shared, _ := filepath.Glob(filepath.Join(g.app.Scratch.Path, "*.parquet"))
 	own, _ := filepath.Glob(filepath.Join(g.app.Scratch.Path, "*", "*.parquet"))
-	if len(shared) == 0 || len(own) == 0 {
-		t.Fatalf("the copies are %v and %v, want some of each", shared, own)
+	if len(shared) < 2 || len(own) < 2 {
+		t.Fatalf("the copies are %v and %v, want the base file's and the log's in each", shared, own)
 	}
 	for _, path := range own {
 		if content, err := os.ReadFile(path); err != nil || strings.Contains(string(content), "VISA-") {
