@@ -72,6 +72,7 @@ func New(l *lake.Lake, opts Options) (*Service, error) {
 		unavailable:     debezium.NewUnavailable(cmp.Or(opts.Placeholder, debezium.DefaultPlaceholder)),
 		body:            intake.Limit{Bytes: memory / 4, Passed: errBodyTooLarge(memory / 4)}, maxRecords: int(memory / budgetPerRecord),
 	}
+	l.RequireMasks(s.tables.Masks)
 	l.MaskRecordsWith(s.maskLetter)
 	return s, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/source/debezium"
+	"github.com/cdclake/cdclake/internal/source/registry"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -78,7 +79,8 @@ func (p *parsed) mask(masker *lake.Masker, notices func() []lakefmt.Notice) (Rec
 // maskLetter is the lake's function for masking a dead letter.
 func (s *Service) maskLetter(ctx context.Context, masker *lake.Masker, letter *lakefmt.DeadLetter) (bool, error) {
 	p := s.parseOnly(ctx, func(d *decoder) { d.replay(letter) })
-	if errors.Is(p.err, lakefmt.ErrRetry) || ctx.Err() != nil {
+	// A record is not given up because this process cannot reach its schema.
+	if errors.Is(p.err, lakefmt.ErrRetry) || errors.Is(p.err, registry.ErrSetting) || ctx.Err() != nil {
 		return false, errors.Join(p.err, ctx.Err())
 	}
 	if p.err != nil || p.message.Skip != "" {
@@ -189,7 +191,8 @@ func (t *target) hasMasks() bool { return len(t.Config.Mask.Hidden()) > 0 }
 
 // withholdStrays empties the bad records that name no table, if they may be a masked table's: they are kept by whichever is near.
 func (j *job) withholdStrays() {
-	if !j.tables.HasMasks() && !slices.ContainsFunc(j.targets, (*target).hasMasks) {
+	hasStrays := slices.ContainsFunc(j.decoders, func(d *decoder) bool { return d.strays != nil })
+	if !hasStrays || !j.tables.HasMasks() && !slices.ContainsFunc(j.targets, (*target).hasMasks) {
 		return
 	}
 	for _, d := range j.decoders {

@@ -2,6 +2,7 @@ package ingest_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -130,4 +131,13 @@ func TestWarningsOfMasksThatHideNothing(t *testing.T) {
 	m := newMasked(t, "tables: {t: {key: [id], mask: {emial: hash, a: drop}}}")
 	m.plain("t", `{"id":1,"a":"SECRET","email":"x"}`, `{"id":2,"b":"y"}`)
 	m.expectWarnings("t", "mask-renamed a", "mask-unused emial")
+}
+
+func TestARetypedColumnStaysMasked(t *testing.T) {
+	m := newMasked(t, "tables: {t: {key: [id], mask: {a: hash, b: blank}}}")
+	for i, c := range [][2]string{{`"type":"int32"`, "7"}, {`"type":"string"`, `"SECRET"`}, {`"type":"int32","name":"io.debezium.time.Date"`, "1"}} {
+		m.must(m.send(toT, fmt.Sprintf(`{"schema":{"type":"struct","fields":[{"field":"id","type":"int32"},{"field":"a",%s},{"field":"b",%[1]s}]},`+
+			`"payload":{"id":%[3]d,"a":%[2]s,"b":%[2]s}}`, c[0], c[1], i)))
+	}
+	m.expect("t", "id=0 a=#(7) b=null", "id=1 a=#(SECRET) b=null", "id=2 a=#(1970-01-02) b=null")
 }

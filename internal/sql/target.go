@@ -154,7 +154,7 @@ func (x *evaluation) events(ctx context.Context) ([]lakefmt.Event, error) {
 			return nil, err
 		}
 	}
-	return events.all, x.checkRequired(shape, events.all)
+	return events.all, cmp.Or(x.checkRequired(shape, events.all), x.checkHashedKeys(ctx, shape, events.all))
 }
 
 // checkRequired enforces NOT NULL, except in a table that mirrors a source: its older rows may lack a column.

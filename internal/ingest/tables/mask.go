@@ -35,6 +35,9 @@ func mask(node *yaml.Node) (func(*config), error) {
 
 // masks returns those that the settings give, or nil if they do not mention any.
 func (e edits) masks() lakefmt.Masks {
+	if len(e) == 0 {
+		return nil
+	}
 	var c config
 	e.apply(&c)
 	return c.Mask
@@ -55,6 +58,9 @@ func (s *Set) masksOf(name string, stored *lakefmt.Config) lakefmt.Masks {
 	}
 	return nil
 }
+
+// Masks returns those that the file gives a table.
+func (s *Set) Masks(name string) lakefmt.Masks { return s.masksOf(name, nil) }
 
 // HasMasks reports whether the file masks a column of any table.
 func (s *Set) HasMasks() bool {

@@ -6,6 +6,7 @@ package mask
 
 import (
 	"context"
+	"maps"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
@@ -36,6 +37,8 @@ type Set struct {
 
 	state   *state.State
 	records RecordMasker
+	// nullTypes holds the type that CompileShape has given each column of nulls.
+	nullTypes map[string]schema.Type
 	// hasher is nil if no mask is a hash.
 	hasher *hasher
 }
@@ -46,7 +49,7 @@ func New(s *state.State, config *lakefmt.Config, opts Options) (*Set, error) {
 	if config == nil || len(config.Mask) == 0 || len(config.Mask.Hidden()) == 0 {
 		return nil, nil
 	}
-	m := &Set{Config: config, Schema: s.Schema(), state: s, records: opts.Records}
+	m := &Set{Config: config, Schema: s.Schema(), state: s, records: opts.Records, nullTypes: map[string]schema.Type{}}
 	if !config.Mask.Hashes() {
 		return m, nil
 	}
@@ -64,6 +67,7 @@ func New(s *state.State, config *lakefmt.Config, opts Options) (*Set, error) {
 // Clone returns a copy for another goroutine.
 func (m *Set) Clone() *Set {
 	clone := *m
+	clone.nullTypes = maps.Clone(m.nullTypes)
 	if m.hasher != nil {
 		clone.hasher = newHasher(m.hasher.key)
 	}

@@ -52,9 +52,25 @@ func (m *Set) CompileShape(from *lakefmt.Shape) (*Plan, *lakefmt.Shape) {
 	if p == nil {
 		return nil, from
 	}
+	// Nulls fit any type. So a change of the source's never stops the table, and a column that has had no value is published too.
+	for i, at := range p.positions {
+		if at >= 0 && p.masks[i].Nulls() {
+			p.To.Columns[at].Type = m.typeOfNulls(&from.Columns[i])
+		}
+	}
 	to := *from
 	to.Schema, to.Defaulted = *p.To, p.Carried(from.Defaulted)
 	return p, &to
+}
+
+func (m *Set) typeOfNulls(column *schema.Column) schema.Type {
+	t := m.nullTypes[column.Name]
+	if i := m.Schema.Index(column.Name); i >= 0 && t.Kind == schema.Unknown {
+		t = m.Schema.Columns[i].Type
+	}
+	t = cmp.Or(t, column.Type, schema.Type{Kind: schema.String})
+	m.nullTypes[column.Name] = t
+	return t
 }
 
 func (m *Set) isStored(name string) bool {
@@ -107,7 +123,7 @@ func (p *Plan) Append(dst, row schema.Row) (_ schema.Row, err error) {
 		switch t, mask := &p.from.Columns[i].Type, p.masks[i]; {
 		case p.positions[i] < 0:
 		case v == nil || mask.Nulls():
-			dst = dst.AppendNull(t.Kind)
+			dst = dst.AppendNull(p.To.Columns[p.positions[i]].Type.Kind)
 		case mask.Hides():
 			p.text = t.AppendCanonical(p.text[:0], v)
 			p.masked = p.set.AppendText(p.masked[:0], mask, p.text)

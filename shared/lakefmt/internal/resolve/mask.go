@@ -30,16 +30,18 @@ type maskedShape struct {
 	shape *lakefmt.Shape
 }
 
+// HasRecords reports whether the request brings anything from a source.
+func (q Request) HasRecords() bool {
+	return len(q.Bad) > 0 || len(q.Events) > 0 && q.Removal == nil || q.Declare != nil
+}
+
 // applyMasks replaces each batch by a masked copy, which is all that the later steps see.
 func (r *resolver) applyMasks(ctx context.Context) error {
 	if len(r.config.Mask) == 0 {
 		return nil
 	}
-	hasRecords := slices.ContainsFunc(r.requests, func(q *request) bool {
-		return len(q.Bad) > 0 || len(q.Events) > 0 && q.Removal == nil || q.Declare != nil
-	})
 	// A commit that takes in nothing clear needs no key, so the compactor can do without.
-	if !hasRecords && (r.state.Waiting.Count == 0 || !r.mayHoldClear()) {
+	if !slices.ContainsFunc(r.requests, (*request).HasRecords) && (r.state.Waiting.Count == 0 || !r.mayHoldClear()) {
 		return nil
 	}
 	set, err := mask.New(r.state, r.config, r.table.Masks())

@@ -3,12 +3,14 @@ package table
 import (
 	"sync/atomic"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/mask"
 )
 
-// Masking is what a process brings to the masks of its tables. Records is set later, by a decoder that needs the lake.
+// Masking is what a process brings to the masks of its tables. All but the key are set later, by a pipeline that needs the lake.
 type Masking struct {
 	Key     mask.Secret
+	Wanted  atomic.Pointer[func(table string) lakefmt.Masks]
 	Records atomic.Pointer[mask.RecordMasker]
 }
 
@@ -22,4 +24,12 @@ func (r *Replica) Masks() (opts mask.Options) {
 	}
 	opts.Key = r.Masking.Key
 	return opts
+}
+
+// WantedMasks returns the masks that the process's own settings give the table.
+func (t *Table) WantedMasks() lakefmt.Masks {
+	if t.Masking == nil || t.Masking.Wanted.Load() == nil {
+		return nil
+	}
+	return (*t.Masking.Wanted.Load())(t.Name)
 }

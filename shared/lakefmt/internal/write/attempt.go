@@ -76,6 +76,7 @@ func (a *attempt) try(ctx context.Context) error {
 	for i, c := range a.calls {
 		requests[i] = c.Request
 	}
+	a.addOwnMasks(requests)
 	c, err := a.resolve(ctx, requests)
 	if err != nil {
 		return a.refuse(ctx, err)
