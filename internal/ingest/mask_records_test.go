@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -125,5 +126,34 @@ func TestCapturesWithEveryColumnHashed(t *testing.T) {
 				t.Errorf("got %d rows, want %d", got, want)
 			}
 		})
+	}
+}
+
+func TestALetterFromBeforeTheMaskLosesItsValues(t *testing.T) {
+	m := newMasked(t, "tables: {t: {key: [id], columns: {a: int}}}")
+	m.plain("t", `{"id":1,"a":1}`)
+	_, err := m.Ingest.Body(t.Context(), toT, ingest.Body{Reader: strings.NewReader(`{"id":2,"a":"SECRET"}`)})
+	m.must(err)
+	m.store.leaks()
+	m.must(m.replica("tables: {t: {mask: {a: blank}}}").apply("t"))
+	masker, err := m.view("t").Masker()
+	m.must(err)
+	stored := m.letters("t")[0]
+	once, err := masker.Letter(t.Context(), stored)
+	m.must(err)
+	twice, err := masker.Letter(t.Context(), once)
+	m.must(err)
+	if !strings.Contains(stored.Reason, telltale) || strings.Contains(once.Reason, telltale) || string(once.Raw) != `{"id":2,"a":null}` || !reflect.DeepEqual(once, twice) {
+		t.Errorf("the letter %q became %q, and then %q", stored, once, twice)
+	}
+}
+
+func TestARecordThatCannotBeMaskedIsRefusedAndShowsInTheStatus(t *testing.T) {
+	m := newMasked(t, "").replica("tables: {t: {key: [id], mask: {a: hash}}}")
+	m.refuses(m.Spool.Put(t.Context(), spool.Entry{Record: ingest.Record{Topic: "t", Value: []byte(`{"id":1,"a":"SECRET"}`)}}), "sent again", "LAKE_MASK_KEY")
+	report, err := m.Status.Report(t.Context(), "")
+	m.must(err)
+	if text := marshal(report); !strings.Contains(text, "spool_stopped") {
+		t.Errorf("the status is %s", text)
 	}
 }
