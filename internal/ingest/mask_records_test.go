@@ -34,7 +34,7 @@ func TestALetterIsMaskedAndReplaysToTheSameRow(t *testing.T) {
 		strings.Replace(bad(6), `"lsn"`, `"query":"UPDATE t SET ssn = 'SECRET'","lsn"`, 1),
 		`{"op":"c","after":{"id":SECRET}}`, `"SECRET"`, `{"op":"c","after":"{\"ssn\":\"SECRET\"}"}`))
 	kept := 0
-	for _, letter := range m.letters("t") {
+	for _, letter := range m.letters() {
 		if len(letter.Raw) > 0 && strings.Contains(letter.Reason, "5000000000 does not fit") {
 			kept++
 		} else if len(letter.Raw) > 0 || letter.Reason != lake.WithheldReason {
@@ -52,7 +52,7 @@ func TestALetterIsMaskedAndReplaysToTheSameRow(t *testing.T) {
 	for n := 2; n <= 6; n++ {
 		want = append(want, fmt.Sprintf("id=#(SECRET%d) name=****ET born=#(1970-01-02) n=5000000000", n))
 	}
-	m.expect("t", want...)
+	m.expect(want...)
 }
 
 func TestWaitingEventsAndTheTablesOwnLettersAreMasked(t *testing.T) {
@@ -60,18 +60,18 @@ func TestWaitingEventsAndTheTablesOwnLettersAreMasked(t *testing.T) {
 	m := newMasked(t, "tables: {t: {key: [id], mask: {id: hash, big: hash, gone: blank}}}")
 	row := func(id, big string) string { return fmt.Sprintf(`{"id":%q,"big":%q,"gone":%[2]q}`, id, big) }
 	m.must(m.send(toT, pgEvent("c", 1, "null", row("SECRET1", "SECRET-big")), pgEvent("c", 2, "null", row("SECRET2", marker)), pgEvent("u", 3, "null", row("SECRET3", marker))))
-	letters := m.letters("t")
+	letters := m.letters()
 	if waiting := m.view("t").Status().Waiting; waiting != 1 || len(letters) != 1 || !strings.Contains(string(letters[0].Raw), marker) {
 		t.Fatalf("%d events wait, beside the letters %q", waiting, letters)
 	}
 	m.must(m.send(toT, pgEvent("d", 2, `{"id":"SECRET1"}`, "null")))
-	m.expect("t", "id=#(SECRET2) big=#(SECRET-big) gone=null")
+	m.expect("id=#(SECRET2) big=#(SECRET-big) gone=null")
 }
 
 func TestABadRecordOfNoTableKeepsNoBytesInAnother(t *testing.T) {
 	m := newMasked(t, "tables: {t: {key: [id]}, other: {mask: {a: drop}}}")
 	m.must(m.send(ingest.Request{}, kafkaLine(1, "null", `{"id":1}`, ""), `{"topic":"other","value":{"a":SECRET}}`))
-	if letters := m.letters("t"); len(letters) != 1 {
+	if letters := m.letters(); len(letters) != 1 {
 		t.Errorf("got the letters %q", letters)
 	}
 }
@@ -85,8 +85,8 @@ func TestTheSpoolKnowsAMaskThatAnotherReplicaHasJustSet(t *testing.T) {
 	}
 	_, err := m.Spool.Adopt(t.Context())
 	m.must(err)
-	m.expect("t", "id=0 a=null", "id=1 a=#(SECRET)")
-	if letters := m.letters("t"); len(letters) != 1 || letters[0].Place.Offset != 1 || len(letters[0].Raw) > 0 {
+	m.expect("id=0 a=null", "id=1 a=#(SECRET)")
+	if letters := m.letters(); len(letters) != 1 || letters[0].Place.Offset != 1 || len(letters[0].Raw) > 0 {
 		t.Errorf("got the letters %q", letters)
 	}
 }
@@ -138,7 +138,7 @@ func TestALetterFromBeforeTheMaskLosesItsValues(t *testing.T) {
 	m.must(m.replica("tables: {t: {mask: {a: blank}}}").apply("t"))
 	masker, err := m.view("t").Masker()
 	m.must(err)
-	stored := m.letters("t")[0]
+	stored := m.letters()[0]
 	once, err := masker.Letter(t.Context(), stored)
 	m.must(err)
 	twice, err := masker.Letter(t.Context(), once)

@@ -184,10 +184,10 @@ func (m masked) rows(table string) (rows []string) {
 	return rows
 }
 
-// expect takes rows in which #(text) stands for the hash of text.
-func (m masked) expect(table string, want ...string) {
+// expect takes the rows of table t, in which #(text) stands for the hash of text.
+func (m masked) expect(want ...string) {
 	m.Helper()
-	masker, err := m.view(table).Masker()
+	masker, err := m.view("t").Masker()
 	m.must(err)
 	for i := range want {
 		want[i] = hashOf.ReplaceAllStringFunc(want[i], func(call string) string {
@@ -195,28 +195,28 @@ func (m masked) expect(table string, want ...string) {
 		})
 	}
 	slices.Sort(want)
-	if got := m.rows(table); !slices.Equal(got, want) {
-		m.Errorf("table %s has\n%q, want\n%q", table, got, want)
+	if got := m.rows("t"); !slices.Equal(got, want) {
+		m.Errorf("the table has\n%q, want\n%q", got, want)
 	}
 }
 
 var hashOf = regexp.MustCompile(`#\([^)]*\)`)
 
-func (m masked) expectWarnings(table string, want ...string) {
+func (m masked) expectWarnings(want ...string) {
 	m.Helper()
 	var got []string
-	for _, notice := range m.view(table).Status().Notices {
+	for _, notice := range m.view("t").Status().Notices {
 		if notice.Urgent {
 			got = append(got, notice.Code+" "+notice.Subject)
 		}
 	}
 	if !slices.Equal(got, want) {
-		m.Errorf("table %s has the warnings %q, want %q", table, got, want)
+		m.Errorf("the table has the warnings %q, want %q", got, want)
 	}
 }
 
-func (m masked) letters(table string) (letters []lakefmt.DeadLetter) {
-	for letter, err := range m.view(table).DeadLetters(m.Context()) {
+func (m masked) letters() (letters []lakefmt.DeadLetter) {
+	for letter, err := range m.view("t").DeadLetters(m.Context()) {
 		m.must(err)
 		letters = append(letters, letter)
 	}

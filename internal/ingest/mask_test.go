@@ -22,18 +22,18 @@ func TestEachMask(t *testing.T) {
 	file := ingest.File{Name: "t.csv", Form: tabular.CSV, Content: io.NewSectionReader(strings.NewReader(csv), 0, int64(len(csv)))}
 	_, err := m.Ingest.LoadFiles(t.Context(), toT, []ingest.File{file}, tabular.Options{}, func(ingest.Answer) {})
 	m.must(err)
-	m.expect("t", "id=1 note=null email=#(SECRET@a) card=*******é234", "id=2 note=null email=null card=****",
+	m.expect("id=1 note=null email=#(SECRET@a) card=*******é234", "id=2 note=null email=null card=****",
 		`id=3 note=null email=#({"a":"SECRET"}) card=*1111`, "id=4 note=null email=#(true) card=null", "id=5 note=null email=#(SECRET@a) card=***2345")
-	m.expectWarnings("t")
+	m.expectWarnings()
 }
 
 func TestAHashedKeyTakesUpdatesAndDeletes(t *testing.T) {
 	m := newMasked(t, "tables: {t: {key: [id], mask: {id: hash}}}")
 	m.must(m.send(toT, pgEvent("c", 1, "null", `{"id":1,"n":1}`), pgEvent("c", 2, "null", `{"id":2,"n":1}`), pgEvent("c", 3, "null", `{"id":3,"n":1}`)))
 	m.must(m.send(toT, pgEvent("u", 4, "null", `{"id":1,"n":2}`), pgEvent("d", 5, `{"id":2,"n":0}`, "null")))
-	m.expect("t", "id=#(1) n=2", "id=#(3) n=1")
+	m.expect("id=#(1) n=2", "id=#(3) n=1")
 	m.must(m.send(toT, `{"topic":"t","partition":0,"offset":9,"key":{"id":3},"value":null}`))
-	m.expect("t", "id=#(1) n=2")
+	m.expect("id=#(1) n=2")
 }
 
 func TestAKeylessTableFindsItsMaskedRows(t *testing.T) {
@@ -41,7 +41,7 @@ func TestAKeylessTableFindsItsMaskedRows(t *testing.T) {
 	const one, two, three = `{"a":"SECRET1","b":"SECRET","n":1}`, `{"a":"SECRET2","b":"SECRET","n":1}`, `{"a":"SECRET3","b":"SECRET","n":2}`
 	m.must(m.send(toT, pgEvent("c", 1, "null", one), pgEvent("c", 2, "null", one), pgEvent("c", 3, "null", two)))
 	m.must(m.send(toT, pgEvent("u", 4, one, three), pgEvent("d", 5, two, "null")))
-	m.expect("t", "a=#(SECRET1) n=1", "a=#(SECRET3) n=2")
+	m.expect("a=#(SECRET1) n=1", "a=#(SECRET3) n=2")
 }
 
 func TestAMaskAddedLaterHoldsOnAWarmReplica(t *testing.T) {
@@ -58,16 +58,16 @@ func TestAMaskAddedLaterHoldsOnAWarmReplica(t *testing.T) {
 	warm.must(warm.send(toT, pgEvent("c", 2, "null", `{"id":2,"a":"SECRET2","b":"SECRET","n":2}`), pgEvent("c", 4, "null", `{"id":null,"a":"SECRET","b":"SECRET","n":2}`)))
 	warm.store.forgetDeleted(t.Context()) // Its first attempt, which lost, had uploaded the letter.
 	warm.must(warm.send(toT, pgEvent("u", 3, "null", toast)))
-	warm.expect("t", "id=1 a=#(SECRET1) b=null n=3", "id=2 a=#(SECRET2) b=null n=2")
-	warm.expectWarnings("t", "mask-pending a", "mask-pending b")
+	warm.expect("id=1 a=#(SECRET1) b=null n=3", "id=2 a=#(SECRET2) b=null n=2")
+	warm.expectWarnings("mask-pending a", "mask-pending b")
 
 	warm.must(warm.apply("t"))
-	warm.expectWarnings("t", "mask-pending a", "mask-pending b")
+	warm.expectWarnings("mask-pending a", "mask-pending b")
 	m.must(m.replica("tables: {t: {mask: {}}}").apply("t"))
 	if masks := m.view("t").Config().Mask; masks != nil {
 		t.Errorf("apply left the masks %v", masks)
 	}
-	m.expectWarnings("t")
+	m.expectWarnings()
 }
 
 func TestMasksThatNeedARewrite(t *testing.T) {
@@ -103,8 +103,8 @@ func TestAWriterNeedsTheTablesKey(t *testing.T) {
 		_, err = table.Compact(t.Context(), lakefmt.RunOptions{Force: true})
 		m.must(err)
 	}
-	m.expect("t", "id=1 a=#(SECRET1)")
-	if letters := m.letters("t"); letters != nil {
+	m.expect("id=1 a=#(SECRET1)")
+	if letters := m.letters(); letters != nil {
 		t.Errorf("got the letters %v", letters)
 	}
 }
@@ -122,15 +122,15 @@ func TestARenamedColumnStopsTheTable(t *testing.T) {
 
 		m = m.replica("tables: {t: {mask: {b: "+mask+"}}}", maskKey)
 		m.must(m.send(toT, renamed))
-		m.expect("t", want...)
-		m.expectWarnings("t", "mask-pending b", "mask-unused a")
+		m.expect(want...)
+		m.expectWarnings("mask-pending b", "mask-unused a")
 	}
 }
 
 func TestWarningsOfMasksThatHideNothing(t *testing.T) {
 	m := newMasked(t, "tables: {t: {key: [id], mask: {emial: hash, a: drop}}}")
 	m.plain("t", `{"id":1,"a":"SECRET","email":"x"}`, `{"id":2,"b":"y"}`)
-	m.expectWarnings("t", "mask-renamed a", "mask-unused emial")
+	m.expectWarnings("mask-renamed a", "mask-unused emial")
 }
 
 func TestARetypedColumnStaysMasked(t *testing.T) {
@@ -139,5 +139,5 @@ func TestARetypedColumnStaysMasked(t *testing.T) {
 		m.must(m.send(toT, fmt.Sprintf(`{"schema":{"type":"struct","fields":[{"field":"id","type":"int32"},{"field":"a",%s},{"field":"b",%[1]s}]},`+
 			`"payload":{"id":%[3]d,"a":%[2]s,"b":%[2]s}}`, c[0], c[1], i)))
 	}
-	m.expect("t", "id=0 a=#(7) b=null", "id=1 a=#(SECRET) b=null", "id=2 a=#(1970-01-02) b=null")
+	m.expect("id=0 a=#(7) b=null", "id=1 a=#(SECRET) b=null", "id=2 a=#(1970-01-02) b=null")
 }

@@ -135,6 +135,9 @@ func (a *App) drained(topic string, err error) {
 		if named, ok := errors.AsType[*spool.TableError](err); ok {
 			lag.Table = named.Table
 		}
+		if errors.Is(err, spool.ErrRefused) {
+			lag.Records = 1
+		}
 		a.Log.Error("spooled records cannot be committed: cdclake status says why", "topic", topic)
 	}
 	a.Status.SetLags(lag)

@@ -3,7 +3,6 @@ package spool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -11,6 +10,9 @@ import (
 	"github.com/cdclake/cdclake/internal/ingest"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
+
+// ErrRefused marks a record that was not spooled because it could not be masked.
+var ErrRefused = errors.New("the record was refused")
 
 // mask applies the masks of the entry's table. A refusal also goes to the status, since the sender may not look at its answer.
 func (s *Spool) mask(ctx context.Context, entry *Entry) error {
@@ -27,7 +29,7 @@ func (s *Spool) mask(ctx context.Context, entry *Entry) error {
 	}
 	masked, err := backoff.Retry(ctx, try, backoff.WithBackOff(doubling(20*time.Millisecond, time.Second)), backoff.WithMaxElapsedTime(0))
 	if err != nil {
-		err = fmt.Errorf("offset %d of %s, partition %d, was not spooled, and must be sent again: %w", entry.Offset, entry.Topic, entry.Partition, cause)
+		err = lakefmt.Errorf(ErrRefused, "offset %d of %s, partition %d, was not spooled, and must be sent again: %w", entry.Offset, entry.Topic, entry.Partition, cause)
 		s.opts.Drained(entry.Topic, &TableError{err, entry.Table})
 		return err
 	}

@@ -195,7 +195,8 @@ func (m *Monitor) measureBacklog(ctx context.Context) (left backlog, _ error) {
 	stored, _, failures := m.readLags(ctx)
 	spoolErrors := map[string]Lag{}
 	for _, lag := range m.merge(stored, m.pending()) {
-		if lag.Kind == SpoolLag {
+		// A spool's error counts while records wait, or if it is about one that was refused.
+		if lag.Kind == SpoolLag && lag.Records == 0 {
 			spoolErrors[lag.Name] = lag
 		} else {
 			left.lags = append(left.lags, lag)
@@ -209,6 +210,9 @@ func (m *Monitor) measureBacklog(ctx context.Context) (left backlog, _ error) {
 		age := secondsSince(topic.Oldest, m.Now())
 		left.spool = Spool{Depth: left.spool.Depth + topic.Records, OldestSeconds: max(left.spool.OldestSeconds, age)}
 		failed := spoolErrors[topic.Topic]
+		if slices.ContainsFunc(left.lags, func(lag Lag) bool { return lag.id() == lagID{SpoolLag, topic.Topic} }) {
+			continue
+		}
 		left.lags = append(left.lags, Lag{
 			Kind: SpoolLag, Name: topic.Topic, Table: failed.Table, Records: int64(topic.Records), Seconds: age, Error: failed.Error,
 		})
