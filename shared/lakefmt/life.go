@@ -25,3 +25,32 @@ type Restored struct {
 	// Commits is more than one if the rows that differ do not fit the memory of one.
 	Commits int `json:"commits"`
 }
+
+// Transferred counts the objects of a table that is being copied or renamed.
+type Transferred struct {
+	// Objects and Bytes are the whole table's. Copied and CopiedBytes are what had to be written.
+	Objects     int   `json:"objects"`
+	Bytes       int64 `json:"bytes"`
+	Copied      int   `json:"copied"`
+	CopiedBytes int64 `json:"copied_bytes"`
+}
+
+// DepartOptions steers a drop or a rename.
+type DepartOptions struct {
+	// DryRun checks that it could begin, and changes nothing.
+	DryRun bool
+	// NoWait leaves to the compactor whatever must wait for other processes, such as freeing the old name.
+	NoWait bool
+	// Progress, if set, hears what is going on, in words for a person.
+	Progress func(string)
+	// Done, if set, is called once the table is gone, or is in use under its new name. Only the old name is not free yet.
+	Done func()
+}
+
+// Departure records that a table was dropped or renamed. It outlasts the table.
+type Departure struct {
+	Audit
+	// ID is the table's, and To its new name, if it has one.
+	ID uint64 `json:"id"`
+	To string `json:"to,omitempty"`
+}
