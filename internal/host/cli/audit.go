@@ -2,10 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
@@ -22,12 +26,12 @@ func (c *console) auditVerb() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		view, err := a.View(cmd.Context(), args[0])
+		records, err := auditOf(cmd.Context(), a, args[0])
 		if err != nil {
 			return err
 		}
 		var rows [][]string
-		for _, record := range view.Audit() {
+		for _, record := range records {
 			if c.pretty {
 				rows = append(rows, auditRow(args[0], record))
 			} else if err := c.printJSON(record); err != nil {
@@ -40,6 +44,27 @@ func (c *console) auditVerb() *cobra.Command {
 		return c.printSection(rows, auditHeader...)
 	}
 	return cmd
+}
+
+// auditOf begins with the drops and renames of earlier tables of the name, whose own records have gone with them.
+func auditOf(ctx context.Context, a *app.App, name string) (records []lakefmt.Audit, _ error) {
+	departures, err := a.Lake.Departures(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	view, err := a.View(ctx, name)
+	for _, departure := range slices.Backward(departures) {
+		if err != nil || departure.ID != view.ID() {
+			records = append(records, departure.Audit)
+		}
+	}
+	switch {
+	case errors.Is(err, lakefmt.ErrNoTable) && len(records) > 0:
+		return records, nil
+	case err != nil:
+		return nil, err
+	}
+	return append(records, view.Audit()...), nil
 }
 
 var auditHeader = []string{"table", "time (UTC)", "operation", "by", "detail"}

@@ -80,7 +80,7 @@ func (l *Lake) arrive(ctx context.Context, c *claim, target transfer.Folder, res
 	}
 	moving, pause := context.WithCancelCause(ctx)
 	defer pause(nil)
-	t := &transfer.Transfer{Source: l.Open(source.Name, c).Blobs, Target: target.Blobs, ReadBack: true, Progress: func(n lakefmt.Transferred) {
+	t := &transfer.Transfer{Source: l.Open(source.Name, c).Blobs, Target: target.Blobs, ReadBack: true, Frozen: true, Progress: func(n lakefmt.Transferred) {
 		l.tell("%s: moved %s of %s", target.Name, humanize.IBytes(uint64(n.CopiedBytes)), humanize.IBytes(uint64(n.Bytes)))
 		if !l.Until.IsZero() && time.Now().After(l.Until) {
 			pause(&waitError{why: "the time is up"})

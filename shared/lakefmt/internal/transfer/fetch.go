@@ -24,6 +24,8 @@ type Transfer struct {
 	Target *blob.Store
 	// ReadBack compares each object that is written with its original.
 	ReadBack bool
+	// Frozen means that the source cannot have changed since the target got its first object, so equal sizes show equal objects.
+	Frozen bool
 	// Progress, if set, hears the figures after each object, from one goroutine at a time.
 	Progress func(lakefmt.Transferred)
 
@@ -125,7 +127,7 @@ func (t *Transfer) known(it *item, key string) (equal, exists bool) {
 	if !exists || it.from.Key == "" {
 		return false, exists
 	}
-	if t.recorded[stamp(it.from, object)] {
+	if t.recorded[stamp(it.from, object)] || t.Frozen && object.Size == it.from.Size {
 		t.origins[key] = it.from
 	}
 	origin := t.origins[key]
