@@ -1,6 +1,7 @@
 package pgsync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,11 @@ func (s *session) openFollowed(ctx context.Context) error {
 	}
 	for _, t := range slices.DeleteFunc(tables, func(t *table) bool { return !t.follows() }) {
 		schema, name, _ := strings.Cut(t.path, ".")
-		if LakeName(s.Tables, &postgres.Table{Schema: schema, Name: name}) == t.name {
+		goesTo, err := s.followRename(ctx, LakeName(s.Tables, &postgres.Table{Schema: schema, Name: name}))
+		if err != nil {
+			return err
+		}
+		if goesTo == t.name {
 			s.tables[t.path] = t
 			continue
 		}
@@ -37,6 +42,19 @@ func (s *session) openFollowed(ctx context.Context) error {
 		s.noteGone(t, "now goes to another table")
 	}
 	return nil
+}
+
+// followRename returns the name, unless its table has been renamed and no other has taken its place.
+func (s *session) followRename(ctx context.Context, name string) (string, error) {
+	handle, err := s.Lake.Table(name)
+	if err != nil {
+		return name, nil // Opening the table says what is wrong.
+	}
+	if _, _, err = handle.Describe(ctx); !errors.Is(err, lakefmt.ErrNoTable) {
+		return name, nil
+	}
+	renamed, err := s.Lake.RenamedTo(ctx, name)
+	return cmp.Or(renamed, name), err
 }
 
 // openNew opens the tables of the catalog, by path, that the session does not have yet.
@@ -63,7 +81,16 @@ func (s *session) openAll(ctx context.Context, tables []*table) error {
 
 // openTable reads where a table stands, and writes nothing. With no path, it takes the one that the table has stored.
 func (s *session) openTable(ctx context.Context, t *table) error {
+	// The source's record knows a renamed table by its old name, until the next round.
+	recorded := t.name
 	l, view, err := openLedger(ctx, s.Sync, t.name)
+	if err == nil && view == nil {
+		var renamed string
+		if renamed, err = s.Lake.RenamedTo(ctx, t.name); renamed != "" && err == nil {
+			t.name = renamed
+			l, view, err = openLedger(ctx, s.Sync, t.name)
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("table %s: %w", t.name, err)
 	}
@@ -76,7 +103,10 @@ func (s *session) openTable(ctx context.Context, t *table) error {
 		_, t.path = cut.ParseLabel(t.config.Source)
 	}
 	t.foreign = t.config.Source != cut.Label(s.Name, t.path) && (t.config.Source != "" || len(view.Schema().Columns) > 0)
-	at, member := s.source.Cut.Tables[t.name]
+	if slices.Contains(s.source.Followed, t.name) {
+		recorded = t.name
+	}
+	at, member := s.source.Cut.Tables[recorded]
 	member = member && t.mark != "" && !t.foreign && !view.Predates(at)
 	if member && at <= t.instant {
 		t.cutAt = at
@@ -86,7 +116,7 @@ func (s *session) openTable(ctx context.Context, t *table) error {
 		t.At, t.Held, t.doubt = place{}, nil, "the slot is new"
 	case member && at > t.instant:
 		t.doubt = "the lake's table is an older copy"
-	case t.At != place{} && !slices.Contains(s.source.Followed, t.name):
+	case t.At != place{} && !slices.Contains(s.source.Followed, recorded):
 		t.doubt = "the sync has gone on without it"
 	}
 	return nil

@@ -33,8 +33,12 @@ type Bounds struct {
 	View  *lake.View
 }
 
-// Parse reads the parameter of that name: "cut" for the newest cut, "cut:" and a cut's number, or a time in any of its forms.
+// Parse reads the parameter of that name: "cut" for the newest cut, "cut:" and a cut's number,
+// "savepoint:" and a name, or a time in any of its forms.
 func (b Bounds) Parse(ctx context.Context, name, text string, oldest lakefmt.Instant) (lakefmt.Instant, error) {
+	if savepoint, ok := strings.CutPrefix(text, "savepoint:"); ok {
+		return b.View.Savepoint(savepoint)
+	}
 	match := cutSyntax.FindStringSubmatch(text)
 	if match == nil {
 		return parseTime(name, text, oldest)

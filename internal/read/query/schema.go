@@ -16,6 +16,7 @@ type Description struct {
 	Columns   []schema.Column `json:"columns"`
 	// History is oldest first.
 	History []SchemaStep `json:"history"`
+	Savepoints []lakefmt.Savepoint `json:"savepoints,omitempty"`
 	// Audit lists what was destroyed or replaced, oldest first.
 	Audit []lakefmt.Audit `json:"audit,omitempty"`
 }
@@ -46,7 +47,7 @@ func Describe(ctx context.Context, l *lake.Lake, name string) (*Description, err
 	}
 	d := &Description{
 		Table: name, Key: append([]string{}, view.Config().Key...), Partition: partitioning(view.Config()),
-		Columns: append([]schema.Column{}, view.Schema().Columns...), History: []SchemaStep{}, Audit: view.Audit(),
+		Columns: append([]schema.Column{}, view.Schema().Columns...), History: []SchemaStep{}, Audit: view.Audit(), Savepoints: view.Savepoints(),
 	}
 	var previous []schema.Column
 	for _, step := range view.Schemas() {

@@ -29,6 +29,9 @@ func (j *Journal) Propose(base *state.State, entry *state.Entry) {
 // It fills in the entry's header, and returns a head that holds it.
 // After any error but ErrRace, the entry may have been committed, or may yet be.
 func (j *Journal) Append(ctx context.Context, base *state.State, entry *state.Entry, inline []byte) (*state.State, error) {
+	if err := j.Install(ctx, base); err != nil {
+		return nil, err
+	}
 	if base.Format < j.opts.Format && j.opts.Format > 1 {
 		if err := j.identify(ctx, base, entry); errors.Is(err, ErrRace) {
 			return j.Known(), err

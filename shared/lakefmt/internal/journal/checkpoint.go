@@ -49,7 +49,7 @@ func (j *Journal) Checkpoint(ctx context.Context) error {
 		var s *state.State
 		s, seen = j.view()
 		// Only an entry upgrades a table. Format 1 has no way to list unfinished publications.
-		if s.Format != j.opts.Format || s.Format == 1 && len(s.Pending) > 0 {
+		if s.Replaceable() || s.Format != j.opts.Format || s.Format == 1 && len(s.Pending) > 0 {
 			return nil
 		}
 		body, err := encodeCheckpoint(s)
@@ -82,6 +82,10 @@ func encodeCheckpoint(s *state.State) ([]byte, error) {
 	if err := s.CheckWritable(); err != nil {
 		return nil, err
 	}
+	return encodeState(s)
+}
+
+func encodeState(s *state.State) ([]byte, error) {
 	var body []byte
 	if s.Format > 1 {
 		body = label(s.Table)

@@ -86,7 +86,7 @@ func (j *Journal) Known() *state.State {
 
 // Recent returns a head that is less than a lease old, with no request if one is at hand.
 func (j *Journal) Recent(ctx context.Context) (head *state.State, refreshed bool, err error) {
-	if head, seen := j.view(); head.Version > 0 && j.leaseLeft(seen) > j.opts.Lease/2 {
+	if head, seen := j.view(); head.Version > 0 && !head.Replaceable() && j.leaseLeft(seen) > j.opts.Lease/2 {
 		return head, false, head.CheckReadable()
 	}
 	head, err = j.Refresh(ctx)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -26,7 +27,7 @@ func (j *Journal) Refresh(ctx context.Context) (*state.State, error) {
 func (j *Journal) follow(ctx context.Context) (*state.State, error) {
 	base, seen := j.view()
 	_, floor := j.newestKnown()
-	if j.leaseLeft(seen) <= 0 && (base.Format <= 1 || floor < base.FormatSince) {
+	if base.Replaceable() || j.leaseLeft(seen) <= 0 && (base.Format <= 1 || floor < base.FormatSince) {
 		return nil, nil
 	}
 	records, ended, err := j.readOn(ctx, base.Version)
@@ -103,12 +104,24 @@ func (j *Journal) reload(ctx context.Context) (*state.State, error) {
 			// The cleaner may have overtaken the reads, so even their failure means nothing.
 			continue
 		}
+		if j.replacedMeanwhile(ctx, found, err) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
 		return j.adopt(found, cached, start), nil
 	}
 	return nil, errSlow
+}
+
+// replacedMeanwhile tells what looks like damage from a table that has arrived or left during the survey. Either changes the newest checkpoint.
+func (j *Journal) replacedMeanwhile(ctx context.Context, f findings, failure error) bool {
+	if !errors.Is(failure, lakefmt.ErrCorrupt) {
+		return false
+	}
+	newest, err := newestCheckpoint(ctx, j.blobs)
+	return err == nil && newest != f.checkpoint
 }
 
 // findings is what a survey found: records, which follow base.
@@ -158,6 +171,9 @@ func (j *Journal) surveyCold(ctx context.Context, f *findings) error {
 	}
 	if err != nil {
 		return err
+	}
+	if f.base.Seal != nil {
+		return nil // A tombstone does not care what stalled publishers have left.
 	}
 	newest := f.base.Instant
 	if len(f.records) > 0 {

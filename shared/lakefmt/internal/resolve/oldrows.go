@@ -14,7 +14,7 @@ import (
 // readsRow reports whether an event needs its key's stored row, even if no before image is kept.
 func (r *resolver) readsRow(e *event) bool {
 	if e.Action == lakefmt.Put {
-		return len(e.Unavailable) > 0 || e.Position.Snapshot || e.Precombine != nil && e.Position.Log == 0 || e.state.group.Clustered()
+		return e.request.Restoration != nil || len(e.Unavailable) > 0 || e.Position.Snapshot || e.Precombine != nil && e.Position.Log == 0 || e.state.group.Clustered()
 	}
 	return r.mayChangeKey(e)
 }

@@ -17,7 +17,7 @@ func (r *resolver) validate(context.Context) error {
 			return q.fail(lakefmt.Errorf(lakefmt.ErrInvalid, "%w", err))
 		}
 	}
-	return nil
+	return r.checkRestoration()
 }
 
 func validateBatch(b *lakefmt.Batch, stored *schema.Schema) error {

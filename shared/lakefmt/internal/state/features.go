@@ -62,7 +62,7 @@ func (s *State) CheckWritable() error {
 	if missing := unknownOf(s.Requires.Writer); len(missing) > 0 {
 		return lakefmt.Errorf(lakefmt.ErrUnsupported, "writing the table needs the features %.60q, which this release lacks: upgrade cdclake", missing)
 	}
-	return s.CheckReadable()
+	return cmp.Or(s.CheckReadable(), s.checkUnsealed())
 }
 
 func (s *State) applyFormat(h *Header) {

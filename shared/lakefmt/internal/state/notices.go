@@ -38,7 +38,7 @@ func (s *State) SourceNotices() (notices []lakefmt.Notice) {
 			notices = append(notices, lakefmt.Notice{
 				Code: "snapshot-repeated", Subject: snapshot.Name, Instant: snapshot.Began, Urgent: snapshot.Ended && snapshot.Unmet > 0,
 				Message: "the source sent a snapshot again, which does not report rows deleted meanwhile. " +
-					"Once it has ended, remove the rows that it did not have with: cdclake finish-snapshot " + s.Table.Name,
+					"Once it has ended, remove the rows that it did not have with: cdclake finish-snapshot " + s.Name(),
 			})
 		}
 	}

@@ -24,6 +24,8 @@ type Limits struct {
 	BulkRows int
 	// TruncateRows is the most rows that one commit of a truncate deletes one by one.
 	TruncateRows int
+	// RestoreRows is the most rows that one commit of a restore changes.
+	RestoreRows int
 	// PackBytes caps a pack of change sets, before compression.
 	PackBytes int
 	// RangeWrites and RangeBytes close the open range early, since readers hold it in memory.
@@ -52,6 +54,7 @@ func (l Limits) OrDefaults(memory int64) Limits {
 		ChunkBytes:      cmp.Or(l.ChunkBytes, 32<<10),
 		BulkRows:        cmp.Or(l.BulkRows, 1000),
 		TruncateRows:    cmp.Or(l.TruncateRows, 100_000),
+		RestoreRows: cmp.Or(l.RestoreRows, int(max(memory>>12, 1))),
 		PackBytes:       cmp.Or(l.PackBytes, int(min(memory/8, 64<<20))),
 		RangeWrites:     cmp.Or(l.RangeWrites, 512),
 		RangeBytes:      cmp.Or(l.RangeBytes, int(min(memory/32, 32<<20))),

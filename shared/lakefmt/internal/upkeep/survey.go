@@ -52,6 +52,9 @@ func (s *survey) planAt(ctx context.Context, listed time.Time) (_ garbage, err e
 		through = s.head.Pending[0].Version - 1
 	}
 	h := findHorizon(s.objects, through, listed.Add(-r.grace()))
+	if h.base < s.head.Arrival.Version {
+		h = horizon{} // What the folder had before the table arrived says nothing about its objects.
+	}
 	if h.version != s.settled.Version {
 		if s.settled, err = journal.Replay(ctx, r.Blobs, h.base, h.version); err != nil {
 			return garbage{}, err

@@ -143,5 +143,5 @@ func fixtures(job *publish.Job) map[string][]byte {
 // Properties returns the table's hoodie.properties, which never changes.
 func Properties(r datafile.Reader) []byte {
 	first, config := r.Layout(r.State.Schemas[0].Instant), r.State.Config
-	return timeline.Properties(first, config.Type, keys.Fields(first.Schema, config.Key), keys.Fields(first.Schema, config.PartitionColumns()))
+	return timeline.Properties(r.State.Name(), first, config.Type, keys.Fields(first.Schema, config.Key), keys.Fields(first.Schema, config.PartitionColumns()))
 }

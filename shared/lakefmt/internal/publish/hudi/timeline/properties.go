@@ -30,10 +30,10 @@ hoodie.table.cdc.supplemental.logging.mode=DATA_BEFORE_AFTER
 
 // Properties returns hoodie.properties. key and partition are Hudi field names. It declares
 // DATA_BEFORE_AFTER whatever the logging mode, because that is the form of every cdc file written.
-func Properties(layout *groupfile.Layout, tableType lakefmt.TableType, key, partition []string) []byte {
+func Properties(name string, layout *groupfile.Layout, tableType lakefmt.TableType, key, partition []string) []byte {
 	const database = "default"
 	text := fmt.Appendf(nil, "hoodie.database.name=%s\nhoodie.table.name=%s\nhoodie.table.checksum=%d\nhoodie.table.type=%s\n%s",
-		database, layout.Table, crc32.ChecksumIEEE([]byte(database+"."+layout.Table)),
+		database, name, crc32.ChecksumIEEE([]byte(database+"."+name)),
 		strings.ToUpper(string(cmp.Or(tableType, lakefmt.MergeOnRead))), fixedProperties)
 	generator := "NON_PARTITION"
 	if len(partition) > 0 {
