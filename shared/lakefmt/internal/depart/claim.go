@@ -83,6 +83,8 @@ func (l *Lake) claim(ctx context.Context, name string) (*claim, error) {
 
 // storeTime reads the store's clock, the only one that all replicas share.
 func (c *claim) storeTime(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.lake.Lease)
+	defer cancel()
 	key := fmt.Sprintf("%sclock-%016x", c.folder, c.lake.Random())
 	if err := c.Store.Create(ctx, key, nil); err != nil && !errors.Is(err, storage.ErrExists) {
 		return time.Time{}, fmt.Errorf("write %s: %w", key, err)

@@ -17,6 +17,8 @@ const recordFolder = ".cdclake/departed/"
 
 // record stores a sealed table's departure, unless that has been done, and returns its time by the store's clock.
 func (l *Lake) record(ctx context.Context, name string, sealed *state.State) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, l.Lease)
+	defer cancel()
 	// Keys count down, so that a listing starts with the newest.
 	key := fmt.Sprintf("%s%s/%019d-%016x", recordFolder, name, math.MaxInt64-int64(sealed.Instant), sealed.EntryID)
 	body, err := json.Marshal(lakefmt.Departure{Audit: sealed.Audit[len(sealed.Audit)-1], ID: sealed.Table.ID, To: sealed.Seal.To})

@@ -135,7 +135,7 @@ func TestProperties(t *testing.T) {
 		{[]string{"a"}, []string{"p"}, "partition.fields=p\nhoodie.table.recordkey.fields=a\nhoodie.table.keygenerator.type=SIMPLE\n"},
 		{[]string{"a"}, []string{"p", "q"}, "=COMPLEX\n"},
 	} {
-		if got := string(timeline.Properties(layout, "", test.key, test.partition)); !strings.Contains(got, test.want) {
+		if got := string(timeline.Properties(layout.Table, layout, "", test.key, test.partition)); !strings.Contains(got, test.want) {
 			t.Errorf("no %q in\n%s", test.want, got)
 		}
 	}

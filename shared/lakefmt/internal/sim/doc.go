@@ -18,6 +18,8 @@
 //   - At the end, the model must explain the ledger and the answer to every request, by applying
 //     the requests one at a time in some order that their timing allows.
 //
+// A life is a world whose table is also given savepoints, restored, renamed, copied and dropped: see life.go.
+//
 // To replay a seed and see each call:
 //
 //	go test ./shared/lakefmt/internal/sim -run 'TestSimulation$' -v -seeds 1 -from SEED -calls

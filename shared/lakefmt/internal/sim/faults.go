@@ -49,7 +49,7 @@ func (w *world) deal(c *call) bool {
 	case landLate:
 		if deadline, ok := c.ctx.Deadline(); ok && c.ctx.Err() == nil && c.op == opCreate {
 			late := &call{ctx: context.Background(), replica: c.replica, op: "late " + c.op, key: c.key, effect: c.effect}
-			w.enqueue(late, deadline.Add(time.Duration(w.rng.Int64N(int64(lease)))))
+			w.enqueue(late, deadline.Add(time.Duration(w.rng.Int64N(int64(w.lateness)))))
 			w.enqueue(c, deadline)
 			c.effect, c.err = nil, context.DeadlineExceeded
 			w.record(c)

@@ -90,6 +90,9 @@ func (g gate) Create(ctx context.Context, key string, body []byte) error {
 	body = append([]byte{}, body...) // The write may land after the caller has reused its bytes.
 	return g.write(ctx, opCreate, key, body, func(ctx context.Context) error {
 		w, name := g.w, inTable(key)
+		if w.root != "" {
+			return w.announce(key, w.bucket.Create(ctx, key, body))
+		}
 		if hazard := revival(name); w.deleted[key] && hazard != "" {
 			w.count(hazard)
 			// A checkpoint may come back for as long as the entries above it are all there.
@@ -115,6 +118,9 @@ func (g gate) Create(ctx context.Context, key string, body []byte) error {
 
 func (g gate) Delete(ctx context.Context, key string) error {
 	return g.write(ctx, opDelete, key, nil, func(ctx context.Context) error {
+		if g.w.root != "" {
+			return g.w.announce(key, g.w.bucket.Delete(ctx, key))
+		}
 		_, missing := g.w.bucket.Stat(ctx, key)
 		err := g.w.bucket.Delete(ctx, key)
 		if err == nil && missing == nil {
@@ -139,6 +145,14 @@ func (g gate) write(ctx context.Context, op, key string, body []byte, effect fun
 		return struct{}{}, effect(ctx)
 	})
 	return err
+}
+
+// announce passes on the outcome of a write or a delete in a world with a root.
+func (w *world) announce(key string, outcome error) error {
+	if outcome == nil {
+		w.check(w.changed(key))
+	}
+	return outcome
 }
 
 // checkFloor follows a change of the journal's objects. No entry may be missing from any checkpoint on.
@@ -198,7 +212,7 @@ func (g gate) swap(ctx context.Context, key string, read, body []byte) error {
 		outcome = nil
 		return body
 	})
-	if err == nil && outcome == nil {
+	if err == nil && outcome == nil && g.w.root == "" {
 		g.w.check(g.w.ledger.followViews(inTable(key), body))
 	}
 	return cmp.Or(err, outcome)

@@ -33,6 +33,11 @@ type world struct {
 	garble func(*lakefmt.Batch)
 	// mixed means that replicas of both formats are at work, so that a refusal is no fault.
 	mixed bool
+	// root is the folder of the lake. If it is set, changed hears of each write and delete in the ledger's place.
+	root string
+	changed func(key string) error
+	// lateness is how long after its deadline a create may land.
+	lateness time.Duration
 	// log, if set, hears of each call.
 	log func(format string, args ...any)
 
@@ -58,7 +63,7 @@ type world struct {
 // newWorld returns a world with no faults.
 func newWorld(seed uint64, options lake.Options) *world {
 	w := &world{
-		rng: rand.New(rand.NewPCG(seed, 0)), bucket: memory.New(time.Now), options: options,
+		rng: rand.New(rand.NewPCG(seed, 0)), bucket: memory.New(time.Now), options: options, lateness: lease,
 		fault: func(*call) fault { return noFault }, stall: func() time.Time { return time.Now().Add(10 * lease) },
 		deleted: map[string]bool{}, arrived: make(chan struct{}, 1), counts: map[string]int{},
 	}
@@ -77,6 +82,9 @@ func (w *world) coldTable() *lake.Table {
 
 func (w *world) open(store storage.Store, options lake.Options) (*lake.Lake, *lake.Table) {
 	options.Lease = lease
+	if w.root != "" {
+		store = storage.Sub(store, w.root)
+	}
 	l := lake.Open(store, options)
 	table, err := l.Table(tableName)
 	w.check(err)

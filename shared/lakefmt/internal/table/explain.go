@@ -26,6 +26,9 @@ func (t *Table) Explain(ctx context.Context, err error) error {
 	if refreshErr != nil {
 		return refreshErr
 	}
+	if err := head.CheckPresent(); err != nil {
+		return err
+	}
 	if head.Needs()[object] {
 		t.noteDamage(err)
 		return err
@@ -33,9 +36,9 @@ func (t *Table) Explain(ctx context.Context, err error) error {
 	return lakefmt.Errorf(lakefmt.ErrRetry, "a table service removed %s while this request was reading: try again", object)
 }
 
-// Warn logs the failure of work whose caller has had its answer. One that was cancelled is no news.
+// Warn logs the failure of work whose caller has had its answer. One that was cancelled is no news, nor one whose table has left.
 func (t *Table) Warn(ctx context.Context, what string, err error) {
-	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) && t.Journal.Known().Seal == nil {
 		t.Log.Warn(what, "table", t.Name, "error", t.Explain(ctx, err))
 	}
 }
