@@ -366,7 +366,7 @@ components:
 
   schemas:
     Instant: {type: string, pattern: "^[0-9]{17}$", description: yyyyMMddHHmmssSSS in UTC., example: "20261225101500123"}
-    Bound: {type: string, description: "An instant, an RFC 3339 time, a date, an age such as 2h, earliest, latest, cut or cut:NUMBER."}
+    Bound: {type: string, description: "An instant, an RFC 3339 time, a date, an age such as 2h, earliest, latest, cut, cut:NUMBER or savepoint:NAME."}
     Count: {type: integer, format: int64}
     Names: {type: array, items: {type: string}}
     Row: {type: object, nullable: true, additionalProperties: true, description: Columns by name.}
@@ -536,6 +536,13 @@ components:
       type: object
       required: [table, key, partition, columns, history]
       properties:
+        savepoints:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              instant: {$ref: "#/components/schemas/Instant"}
         audit: {type: array, items: {$ref: "#/components/schemas/Audit"}}
         table: {type: string}
         key: {$ref: "#/components/schemas/Names"}

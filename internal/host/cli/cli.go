@@ -93,6 +93,9 @@ func (c *console) root() *cobra.Command {
 
 		c.deadLettersVerb(), c.finishSnapshotVerb(),
 	})
+	group(root, "A table's life", []*cobra.Command{
+		c.savepointVerb(), c.restoreVerb(), c.renameVerb(), c.dropVerb(), c.copyVerb(),
+	})
 	return root
 }
 

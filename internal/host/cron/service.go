@@ -3,6 +3,8 @@ package cron
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/access"
@@ -16,7 +18,7 @@ type Service struct {
 	Name string
 	// Tend runs it on one table.
 	Tend func(*lake.Table, context.Context, lakefmt.RunOptions) (lakefmt.Report, error)
-	// Drains makes a run begin with the records that are left in the spool.
+	// Drains makes a run begin with the records that are left in the spool, and take in the names that a drop or a rename is at work on.
 	Drains bool
 }
 
@@ -82,11 +84,16 @@ func (s Service) Run(ctx context.Context, a *app.App, opts Options) (*Report, er
 		if names, err = list(ctx); err != nil {
 			return nil, err
 		}
+		if s.Drains && !access.From(ctx).Restricted() {
+			names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, a.Lake.Leaving()))))
+		}
 	}
 	report.Tables = s.tendAll(ctx, a, names, opts)
-	for _, table := range report.Tables {
+	for i, table := range report.Tables {
 		if table.err != nil && opts.Table != "" {
 			return nil, a.Suggest(ctx, opts.Table, table.err)
+		} else if errors.Is(table.err, lakefmt.ErrNoTable) {
+			report.Tables[i].Error = "" // It has been dropped or renamed since it was listed.
 		} else if table.err != nil {
 			report.Failed++
 		}

@@ -15,7 +15,7 @@ type Description struct {
 	Partition []string        `json:"partition"`
 	Columns   []schema.Column `json:"columns"`
 	// History is oldest first.
-	History []SchemaStep `json:"history"`
+	History    []SchemaStep        `json:"history"`
 	Savepoints []lakefmt.Savepoint `json:"savepoints,omitempty"`
 	// Audit lists what was destroyed or replaced, oldest first.
 	Audit []lakefmt.Audit `json:"audit,omitempty"`

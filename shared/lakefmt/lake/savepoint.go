@@ -49,6 +49,9 @@ func errNoSavepoint(table, name string) error {
 // SetSavepoint makes the cleaner keep the rows as of an instant from [View.Resolve], and all history since.
 // It fails with ErrConflict if the name stands for another moment. A dry run only checks.
 func (t *Table) SetSavepoint(ctx context.Context, name string, at lakefmt.Instant, dryRun bool) error {
+	if err := t.checkWrite(ctx); err != nil {
+		return err
+	}
 	if !savepointName.MatchString(name) {
 		return lakefmt.Errorf(lakefmt.ErrInvalid, "savepoint %.120q: a name has 1 to 100 of the characters A-Z, a-z, 0-9, _, . and -", name)
 	}
@@ -72,6 +75,9 @@ func (t *Table) SetSavepoint(ctx context.Context, name string, at lakefmt.Instan
 
 // DropSavepoint leaves the moment to the table's retention.
 func (t *Table) DropSavepoint(ctx context.Context, name string) error {
+	if err := t.checkWrite(ctx); err != nil {
+		return err
+	}
 	return t.commit(ctx, func(head *state.State) (state.Body, error) {
 		at, exists := head.Pins[savepointPin+name]
 		if !exists {

@@ -153,6 +153,9 @@ func (t *Table) Publish(ctx context.Context) (commits int, _ error) {
 	}
 	head, err := t.publisher.Observe(ctx)
 	if err == nil {
+		err = t.table.Journal.Install(ctx, head)
+	}
+	if err == nil {
 		err = t.publisher.Through(ctx, head.Version)
 	}
 	views := t.publisher.Views
@@ -178,7 +181,7 @@ func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.R
 		return lakefmt.Report{}, err
 	}
 	report, err := t.services.Compact(ctx, opts, t.Write)
-	return report, t.table.Explain(ctx, err)
+	return t.finishLife(ctx, opts, report, t.table.Explain(ctx, err))
 }
 
 // Clean runs the cleaner's tasks on the table. A boundary holds as soon as it is

@@ -32,9 +32,9 @@ type claim struct {
 	folder string
 
 	// mu guards the rest, and is never held across a request.
-	mu sync.Mutex
+	mu       sync.Mutex
 	renewing bool
-	number int
+	number   int
 	// began is before the newest claim was written, by both clocks.
 	began, beganWall time.Time
 }

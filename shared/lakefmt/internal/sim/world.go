@@ -34,7 +34,7 @@ type world struct {
 	// mixed means that replicas of both formats are at work, so that a refusal is no fault.
 	mixed bool
 	// root is the folder of the lake. If it is set, changed hears of each write and delete in the ledger's place.
-	root string
+	root    string
 	changed func(key string) error
 	// lateness is how long after its deadline a create may land.
 	lateness time.Duration

@@ -126,7 +126,9 @@ func Clear(ctx context.Context, folder storage.Store, last lakefmt.Version, whol
 	final := journal.CheckpointKey(last)
 	// Other engines must lose the table before they lose any of its rows.
 	return len(keys), DeleteInOrder(ctx, folder, keys,
-		func(key string) bool { return key == hudi.PropertiesKey || strings.HasSuffix(key, ".json") || strings.HasPrefix(key, "_delta_log/") },
+		func(key string) bool {
+			return key == hudi.PropertiesKey || strings.HasSuffix(key, ".json") || strings.HasPrefix(key, "_delta_log/")
+		},
 		func(key string) bool { return !IsJournal(key) },
 		hasPrefix(identityFolder),
 		func(key string) bool { return key != final && strings.HasPrefix(key, journal.CheckpointFolder) },

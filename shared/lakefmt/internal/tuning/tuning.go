@@ -54,7 +54,7 @@ func (l Limits) OrDefaults(memory int64) Limits {
 		ChunkBytes:      cmp.Or(l.ChunkBytes, 32<<10),
 		BulkRows:        cmp.Or(l.BulkRows, 1000),
 		TruncateRows:    cmp.Or(l.TruncateRows, 100_000),
-		RestoreRows: cmp.Or(l.RestoreRows, int(max(memory>>12, 1))),
+		RestoreRows:     cmp.Or(l.RestoreRows, int(max(memory>>12, 1))),
 		PackBytes:       cmp.Or(l.PackBytes, int(min(memory/8, 64<<20))),
 		RangeWrites:     cmp.Or(l.RangeWrites, 512),
 		RangeBytes:      cmp.Or(l.RangeBytes, int(min(memory/32, 32<<20))),
