@@ -143,6 +143,10 @@ func (j *job) open(name string) *target {
 	}
 	t := &target{handle: handle}
 	if t.stored, t.Schema, t.refusal = handle.Describe(j.ctx); errors.Is(t.refusal, lakefmt.ErrNoTable) {
+		if renamed := j.renamedTo(name); renamed != "" {
+			j.byName[name] = j.open(renamed)
+			return j.byName[name]
+		}
 		if op := j.req.operation(); op != lakefmt.OpDelete && op != lakefmt.OpDeletePartition {
 			t.refusal = nil
 		}
@@ -171,6 +175,22 @@ func (j *job) open(name string) *target {
 	}
 	j.byName[name] = t
 	return j.addTarget(t)
+}
+
+// renamedTo lets a topic follow its table to a new name, as must records that were acknowledged for the old one.
+// A sender that names a table means that very name.
+func (j *job) renamedTo(name string) string {
+	if j.req.Table != "" && !j.req.Acknowledged {
+		return ""
+	}
+	renamed, err := j.lake.RenamedTo(j.ctx, name)
+	if err != nil {
+		j.stop(err)
+	}
+	if err != nil || renamed == name {
+		return ""
+	}
+	return renamed
 }
 
 func (j *job) noticesOf(handle *lake.Table) []lakefmt.Notice {

@@ -19,7 +19,8 @@ const (
 var layers = [][]string{
 	{"internal/sim"},
 	{"lake"},
-	{"internal/write", "internal/verify"},
+	{"internal/depart"},
+	{"internal/transfer", "internal/write", "internal/verify"},
 	{"internal/resolve", "internal/read", "internal/upkeep", "internal/publish/hudi", "internal/publish/iceberg", "internal/publish/delta"},
 	{"internal/publish"},
 	{"internal/table"},

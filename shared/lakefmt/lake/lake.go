@@ -69,6 +69,8 @@ type Lake struct {
 	tables          map[string]*Table
 	released        map[string]weak.Pointer[Table]
 	counted, pinned int64
+	// leaving is what Leaving returns, and has the same guard.
+	leaving []string
 }
 
 // Open makes no request. Table T lives in the folder T of store.
@@ -116,7 +118,7 @@ func (l *Lake) Close(ctx context.Context) error {
 		// One table's failure must not keep the others unpublished.
 		failures := make([]error, len(tables))
 		err := stream.Parallel(ctx, len(tables), blob.Requests, func(ctx context.Context, i int) error {
-			if err := errors.Join(tables[i].publisher.Flush(ctx), tables[i].publisher.Views.Flush(ctx)); err != nil {
+			if err := errors.Join(tables[i].publisher.Flush(ctx), tables[i].publisher.Views.Flush(ctx)); err != nil && tables[i].table.Journal.Known().Seal == nil {
 				failures[i] = fmt.Errorf("table %s: %w", tables[i].Name(), tables[i].table.Explain(ctx, err))
 			}
 			return nil
@@ -152,7 +154,7 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 		}
 	}
 	slices.Sort(names)
-	names = readable(ctx, slices.Compact(names))
+	names = l.withoutSealed(ctx, readable(ctx, slices.Compact(names)), folders)
 	err = stream.Parallel(ctx, len(names), probesAtOnce, func(ctx context.Context, i int) error {
 		if _, elsewhere := l.elsewhere[names[i]]; !elsewhere && l.knows(names[i]) {
 			return nil

@@ -23,6 +23,8 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 		return r.truncate(e)
 	case q.Removal != nil:
 		return r.removeLacking(e)
+	case q.Restoration != nil && e.since == 0:
+		return r.restore(ctx, e)
 	case e.keyless != nil:
 		return r.applyKeyless(ctx, e)
 	case len(s.blocked) > 0:

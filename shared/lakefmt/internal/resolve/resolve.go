@@ -35,6 +35,8 @@ type Request struct {
 	FromGroup uint64
 	// Removal, if set, gives the keys of the batch's deletes. Such a request is resolved alone.
 	Removal *Removal
+	// Restoration, if set, makes the batch a part of a restore.
+	Restoration *Restoration
 	// Actor is who sent it.
 	Actor string
 }
@@ -46,6 +48,8 @@ type Outcome struct {
 	NextGroup uint64
 	// Postponed means that waiting events are free to apply, and were left to the next commit for lack of memory.
 	Postponed bool
+	// Overtaken counts the events of a restore whose rows others have written first.
+	Overtaken int64
 }
 
 // RequestError blames one of several requests. The others can be resolved without it.

@@ -38,6 +38,7 @@ type Ingest struct {
 	Notices []lakefmt.Notice  `json:"notices,omitempty"`
 	Marks   map[string]string `json:"marks,omitempty"`
 	Pins    Holds             `json:"pins,omitempty"`
+	Seal    *Seal             `json:"seal,omitempty"`
 }
 
 // Identity tells a table from any other, also from an earlier one in the same folder.
@@ -95,6 +96,9 @@ func (in *Ingest) apply(s *State) {
 		s.Marks = with(s.Marks, name, value, value != "")
 	}
 	s.Pins = in.Pins.over(s.Pins)
+	if in.Seal != nil {
+		s.Seal, s.Reshaped = in.Seal, s.Version
+	}
 	s.mergeSources(in.Sources)
 	if in.Write != nil && strings.EqualFold(in.Write.Operation, string(lakefmt.OpInsertOverwriteTable)) {
 		s.clearWarnings()

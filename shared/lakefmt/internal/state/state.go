@@ -25,6 +25,10 @@ type State struct {
 	// Checkpoint is the newest that an entry has told of.
 	Checkpoint lakefmt.Version `json:"checkpoint,omitempty"`
 
+	// Arrival is set if the table was renamed or copied into its folder, and Seal once it is leaving.
+	Arrival Arrival `json:"arrival,omitzero"`
+	Seal    *Seal   `json:"seal,omitempty"`
+
 	Table  Identity        `json:"table"`
 	Config *lakefmt.Config `json:"config"`
 	// Schemas is empty until the first row. Until then nothing is published.

@@ -64,6 +64,9 @@ func (t *Table) Existing(s *state.State, err error) (*state.State, error) {
 	if err == nil && s.Version == 0 {
 		return nil, lakefmt.Errorf(lakefmt.ErrNoTable, "table %q does not exist", t.Name)
 	}
+	if err == nil && s.Seal != nil {
+		return nil, s.CheckPresent()
+	}
 	return s, err
 }
 

@@ -23,6 +23,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
 	}
 	status.Notices = append(status.Notices, stuckNotices(s, now)...)
+	status.Notices = append(status.Notices, s.RestoreNotices()...)
 	if n := len(s.Audit); n > 0 {
 		status.LastAudit = new(s.Audit[n-1])
 	}
