@@ -22,7 +22,7 @@ func (c *console) savepointVerb() *cobra.Command {
 The table keeps all history since its oldest savepoint, so drop those that you no longer need. With no NAME, it lists them.`,
 		Example: `  cdclake savepoint orders before-migration
   cdclake savepoint orders year-end --at 2027-01-01
-  cdclake rows orders --as-of savepoint:year-end
+  cdclake savepoint orders
   cdclake savepoint orders year-end --drop`,
 		Args: takes, ValidArgsFunction: c.completeTable,
 	}

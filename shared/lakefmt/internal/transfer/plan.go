@@ -106,7 +106,10 @@ func NewPlan(ctx context.Context, source Folder, s *state.State, target storage.
 		}
 	}
 	p.addNeeds(s)
-	p.addPublished(source, s)
+	p.addHudi(s)
+	if err := p.addDelta(ctx, source); err != nil {
+		return nil, err
+	}
 	if arrival.Name != s.Arrival.Name && p.items[hudi.PropertiesKey] != nil {
 		p.items[hudi.PropertiesKey] = &item{key: hudi.PropertiesKey, body: hudi.Properties(datafile.Current(source.Blobs, p.State)), visible: true}
 	}
@@ -146,7 +149,7 @@ func (p *Plan) addNeeds(s *state.State) {
 	}
 }
 
-func (p *Plan) addPublished(source Folder, s *state.State) {
+func (p *Plan) addHudi(s *state.State) {
 	published := hudi.ObjectsOf(s)
 	for _, key := range published.Markers {
 		p.add(key, item{key: key, visible: true})
@@ -156,24 +159,6 @@ func (p *Plan) addPublished(source Folder, s *state.State) {
 	}
 	for _, key := range published.Possible {
 		p.add(key, item{key: key, optional: true})
-	}
-	series := s.Views.Series[lakefmt.Delta]
-	if len(series.Sequences) == 0 {
-		return
-	}
-	var objects []storage.Object
-	for key := range p.listed {
-		objects = append(objects, storage.Object{Key: key})
-	}
-	// The hint may name a later version than the state's, so it is written anew.
-	delta := source.Publisher.Views.Formats[lakefmt.Delta]
-	isHint := func(object storage.Object) bool { return len(delta.Remains(0, []storage.Object{object}).InOrder) > 0 }
-	files := delta.Remains(series.Last, objects)
-	for _, object := range slices.DeleteFunc(files.InOrder, isHint) {
-		p.add(object.Key, item{key: object.Key, visible: true})
-	}
-	for _, object := range files.Others {
-		p.add(object.Key, item{key: object.Key})
 	}
 }
 

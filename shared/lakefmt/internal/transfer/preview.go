@@ -60,7 +60,10 @@ func (v *preview) GetRange(ctx context.Context, key string, offset, length int64
 		return v.target.GetRange(ctx, actual, offset, length)
 	}
 	object, err := v.Stat(ctx, key)
-	return v.checkpoint[min(offset, object.Size):min(offset+length, object.Size)], err
+	if err != nil {
+		return nil, err
+	}
+	return v.checkpoint[min(offset, object.Size):min(offset+length, object.Size)], nil
 }
 
 func (v *preview) List(_ context.Context, q storage.Listing) (answer []storage.Object, _ error) {
