@@ -7,6 +7,7 @@
 //     The table arrives with one checkpoint, and nothing of the old folder is deleted before that.
 //  3. The old journal stays for over a lease after the seal. By then every replica has seen the seal, or must list
 //     the journal before it writes. The last object to go is a checkpoint, which keeps the name taken until then.
+//     People wait for this, so the margin for a write that lands after its deadline is smaller than the cleaner's.
 //  4. Keys are used again by the next table of a name. So only the process that has the name's claim copies or deletes.
 //
 // Each step starts from what the folders hold, so a crash after any of them leaves work that the compactor finishes.

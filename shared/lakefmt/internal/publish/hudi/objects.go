@@ -35,6 +35,10 @@ func ObjectsOf(s *state.State) (o Objects) {
 		o.Possible = append(o.Possible, CDCKey(action.Instant))
 	}
 	for _, p := range s.Pending {
+		// Until a clean is published, readers may still ask for what it removes.
+		for _, file := range p.Removed {
+			o.Possible = append(o.Possible, file.Key())
+		}
 		if p.Action == state.ActionCompaction && !pending[state.ActionPlan] {
 			o.Markers = append(o.Markers, PlanFile(s, p.Instant).Key())
 		}
