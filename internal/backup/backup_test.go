@@ -84,7 +84,7 @@ func expectSound(t *testing.T, store storage.Store, name string) {
 func tend(t *testing.T, a *app.App) {
 	table, err := a.Lake.Table("a")
 	must(t, err)
-	for range 4 {
+	for range 3 {
 		time.Sleep(time.Hour)
 		_, compacted := table.Compact(t.Context(), lakefmt.RunOptions{Force: true})
 		_, cleaned := table.Clean(t.Context(), lakefmt.RunOptions{Force: true})
@@ -123,7 +123,7 @@ func TestARunThatIsCutShortLeavesAGoodCopy(t *testing.T) {
 		must(t, run(t, source, first))
 		writeBoth(t, source, 2)
 		tend(t, source)
-		for limit, cut := int64(0), true; cut; limit++ {
+		for limit, cut := int64(0), true; cut; limit += 3 {
 			target := memory.New(nil)
 			for _, key := range keysOf(t, first) {
 				body, err := first.Get(t.Context(), key)

@@ -82,11 +82,7 @@ func (c *Copy) Instant() lakefmt.Instant { return c.taken.LastWrite }
 
 // Unrelated reports whether the copy is not of the original's past: it is of an earlier table of that name, or of a history that the original has left.
 // Only after Remove can the table then be copied.
-func (c *Copy) Unrelated() bool {
-	held, taken := c.held, c.taken
-	return held.Version > 0 && (held.Table != taken.Table || held.Branch() != taken.Branch() ||
-		held.Version > taken.Version || held.Version == taken.Version && held.EntryID != taken.EntryID)
-}
+func (c *Copy) Unrelated() bool { return c.held.Version > 0 && !c.taken.Continues(c.held) }
 
 func (c *Copy) makePlan(ctx context.Context) (err error) {
 	arrival := state.Arrival{Name: c.taken.Arrival.Name, Copy: true, Branch: c.taken.Branch()}

@@ -111,7 +111,7 @@ func (l *Lake) fetch(ctx context.Context, t *transfer.Transfer, source transfer.
 		if head.Seal == nil || head.Seal.To != to {
 			return nil, errLapsed
 		}
-		plan, err := transfer.NewPlan(ctx, source, head, l.Open(to, l.Store).Blobs.Store, state.Arrival{Name: to})
+		plan, err := transfer.NewPlan(ctx, source, head, l.Open(to, l.Store).Blobs.Store, state.Arrival{Name: to, Branch: head.Branch()})
 		if err != nil {
 			return nil, err
 		}

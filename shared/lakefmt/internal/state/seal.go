@@ -24,7 +24,7 @@ type Arrival struct {
 	Version lakefmt.Version `json:"version"`
 	// Name is set if the table has been renamed. Its Identity keeps the first name, which the Avro schemas in its files bear.
 	Name string `json:"name,omitempty"`
-	// Copy means that the table lives on where it came from. Branch tells which of its histories this is a copy of.
+	// Copy means that the table lives on where it came from. Branch is its Branch there.
 	Copy   bool            `json:"copy,omitempty"`
 	Branch lakefmt.Version `json:"branch,omitempty"`
 }
@@ -43,12 +43,21 @@ func (s *State) JustArrived() bool { return s.Version > 0 && s.Version == s.Arri
 // UntouchedCopy reports whether the table is a copy that nothing has written to.
 func (s *State) UntouchedCopy() bool { return s.Arrival.Copy && s.JustArrived() }
 
-// Branch is the version at which the table's history may have parted from that of its original, or zero.
+// Branch is the last version at which the table was a copy that then went its own way, or zero.
 func (s *State) Branch() lakefmt.Version {
-	if s.UntouchedCopy() {
-		return s.Arrival.Branch
+	if s.Arrival.Copy && !s.JustArrived() {
+		return s.Arrival.Version
 	}
-	return s.Arrival.Version
+	return s.Arrival.Branch
+}
+
+// Continues reports whether an earlier copy is of this table's past.
+func (s *State) Continues(copied *State) bool {
+	if copied.Table != s.Table || copied.Version > s.Version || copied.Version == s.Version && copied.EntryID != s.EntryID {
+		return false
+	}
+	recovered := s.Arrival.Copy && s.Arrival.Branch == copied.Branch() && s.Arrival.Version >= copied.Version
+	return recovered || s.Branch() == copied.Branch()
 }
 
 // Replaceable reports whether a checkpoint may take the state's place, with no entry to tell of that.
