@@ -58,7 +58,7 @@ func (r *run) checkAlone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	derived, err := definitions.Derived(r.names)
+	derived, err := definitions.Targets(r.names)
 	if len(derived) > 0 {
 		return lakefmt.Errorf(lakefmt.ErrConflict, "a stream or a view of the target writes to table %s, which must not get ahead of its inputs: copy the whole lake", r.Table)
 	}
@@ -94,7 +94,7 @@ func (r *run) list(ctx context.Context, definitions *catalog.Catalog) (err error
 	for _, t := range opened {
 		t.Gone, r.tables[t.Table] = false, t
 	}
-	r.derived, err = definitions.Derived(r.names)
+	r.derived, err = definitions.Targets(r.names)
 	r.plain = slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return slices.Contains(r.derived, name) })
 	return err
 }

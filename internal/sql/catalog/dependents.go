@@ -49,8 +49,8 @@ func (c *Catalog) Naming(table string) (definitions []string) {
 	return definitions
 }
 
-// Derived returns those of some tables that a stream or a materialized view writes to, each after all that it is made from.
-func (c *Catalog) Derived(tables []string) (derived []string, _ error) {
+// Targets returns those of some tables that a stream or a materialized view writes to, each after all that it is made from.
+func (c *Catalog) Targets(tables []string) (derived []string, _ error) {
 	writers, err := c.order()
 	for _, writer := range writers {
 		for _, table := range tables {

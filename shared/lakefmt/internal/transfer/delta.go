@@ -22,8 +22,10 @@ func (p *Plan) addDelta(ctx context.Context, source Folder) error {
 	for key := range p.listed {
 		objects = append(objects, storage.Object{Key: key})
 	}
-	hints, files := keysOf(format.Remains(0, objects)), format.Remains(series.Last, objects)
-	for _, object := range slices.DeleteFunc(files.InOrder, func(o storage.Object) bool { return hints[o.Key] }) {
+	// This leaves out the hint too.
+	beforeRestart := keysOf(format.Remains(series.Since-1, objects))
+	files := format.Remains(series.Last, slices.DeleteFunc(objects, func(o storage.Object) bool { return beforeRestart[o.Key] }))
+	for _, object := range files.InOrder {
 		p.add(object.Key, item{key: object.Key, visible: true})
 	}
 	for _, object := range files.Others {
