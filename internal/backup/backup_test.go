@@ -44,6 +44,17 @@ func (s watched) Delete(ctx context.Context, key string) error {
 	return s.Store.Delete(ctx, key)
 }
 
+// listed tells of each listing before it happens.
+type listed struct {
+	*memory.Store
+	before func(folder string)
+}
+
+func (s listed) List(ctx context.Context, q storage.Listing) ([]storage.Object, error) {
+	s.before(q.Folder)
+	return s.Store.List(ctx, q)
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -156,12 +167,12 @@ func TestASourceThatMovesOnIsCopiedWithoutItsGarbage(t *testing.T) {
 		must(t, run(t, source, target))
 		writeBoth(t, source, 2)
 		var moved atomic.Bool
-		must(t, run(t, source, watched{target, func(key string) error {
-			if strings.HasPrefix(key, "a/") && !moved.Swap(true) {
+		// The run lists a table's copy between its plan and its first read.
+		must(t, run(t, source, listed{target, func(folder string) {
+			if folder == "a/" && !moved.Swap(true) {
 				writeBoth(t, source, 3)
 				tend(t, source)
 			}
-			return nil
 		}}))
 		expectSound(t, target, "a")
 		if rows := rowsIn(t, target, "a"); rows != 3 {
