@@ -23,7 +23,7 @@ type guarded struct {
 
 func newGuarded(t *testing.T, script string) guarded {
 	a := apptest.New(t, "LAKE_WRITE_TOKEN=admin", "LAKE_DISK_CACHE=64MiB", `LAKE_ACCESS=
-support: {token: s, read: [orders, "ticket*", "my_*"], write: [orders, "my_*", drop_box], hide: {orders: [card]}}`)
+support: {token: s, read: [orders, "ticket*", "my_*"], write: [orders, "my_*", drop_box], hide: {orders: [card], ticket_sums: [card]}}`)
 	handler, err := server.Alone(a, cdcsql.Function)
 	if err != nil {
 		t.Fatal(err)
@@ -68,7 +68,7 @@ func TestANamedTokenReads(t *testing.T) {
 		g.support(query, 200, "total")
 	}
 	g.support("SHOW TABLES", 200, `[{"name":"orders"},{"name":"tickets"}]`)
-	g.support("SHOW VIEWS", 200, `[{"name":"ticket_all","sql":"FROM orders"}]`)
+	g.support("SHOW VIEWS", 200, `[{"name":"ticket_all",`, `"sql":"FROM orders"}]`)
 	g.support("SHOW SCANS", 200, "ticket_orders", "!ticket_pay")
 	g.support("SHOW STREAMS", 200, `"rows":[]`)
 	g.support("", 200, `"rows":[]`)
@@ -124,6 +124,27 @@ func TestANamedTokenWritesAndDefines(t *testing.T) {
 	g.support("RUN STREAMS", 200, "when token support defined it")
 	g.support("FROM my_log", 200, `"rows":[]`)
 	g.support("DROP STREAM own; DROP STREAM later; SHOW STREAMS", 200, `"rows":[]`)
+}
+
+func TestANamedTokenAndMaterializedViews(t *testing.T) {
+	g := newGuarded(t, shop+`
+		CREATE MATERIALIZED VIEW ticket_sums AS SELECT card, sum(total) AS total FROM orders GROUP BY card;
+		CREATE MATERIALIZED VIEW my_broken AS SELECT id, if(id = 1, 0, card::INT) AS n FROM orders;
+		CREATE MATERIALIZED VIEW payroll_size AS SELECT count(*) AS n FROM payroll;
+		INSERT INTO orders VALUES (2, 'VISA', 1, NULL)`)
+	g.support("RUN STREAMS", 200, "ticket_sums", "it has stopped")
+	g.support("SHOW VIEWS", 200, "ticket_sums", "it has stopped")
+	g.support("FROM ticket_sums", 200, `[{"total":6}]`)
+	g.support("FROM table_changes('ticket_sums', 'earliest')", 200, "total")
+	g.support("FROM information_schema.columns", 200, "ticket_sums", "!_view_")
+	g.support("REFRESH MATERIALIZED VIEW my_broken", 403, "may not read all")
+	g.support("DROP MATERIALIZED VIEW ticket_sums", 403, "may not write")
+	g.support("CREATE MATERIALIZED VIEW my_view AS SELECT id FROM orders", 403, "needs them all")
+	g.support("CREATE MATERIALIZED VIEW my_view AS FROM payroll", 403, "may not read")
+	g.support("CREATE MATERIALIZED VIEW ticket_count AS FROM tickets", 403, "may not write")
+	g.support("CREATE MATERIALIZED VIEW drop_box AS FROM tickets", 200, "created")
+	g.support(`CREATE MATERIALIZED VIEW my_view AS SELECT max(id) AS top FROM tickets; REFRESH MATERIALIZED VIEW my_view; FROM my_view`, 200, `[{"top":7}]`)
+	g.support("DROP MATERIALIZED VIEW my_view; DROP MATERIALIZED VIEW drop_box", 200, "dropped")
 }
 
 func TestANamedTokenHasCopiesOfItsOwn(t *testing.T) {

@@ -77,10 +77,18 @@ func (e *Engine) RunStreams(ctx context.Context, stepped func(*Progress)) (Run, 
 		return nil, err
 	}
 	run, err := e.runAll(access.Unrestricted(ctx), nil)
+	for _, p := range run {
+		if def := visible.MaterializedView(p.Stream); p.view != nil && p.Err != nil && def != nil && def.Withheld() {
+			p.Err = errWithheld
+		}
+	}
 	return slices.DeleteFunc(run, func(p *Progress) bool {
 		return p.view == nil && visible.Stream(p.Stream) == nil || p.view != nil && visible.MaterializedView(p.Stream) == nil
 	}), err
 }
+
+// errWithheld stands for the failure of a materialized view, which may quote its inputs.
+var errWithheld = errors.New("it has stopped: SHOW VIEWS says why to a token that reads all its inputs")
 
 // withheld replaces the failure of a view's query, which would quote names that a named token may not know.
 func withheld(ctx context.Context, err error) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/dataflow"
 	"github.com/cdclake/cdclake/internal/sql/duck"
@@ -214,6 +215,9 @@ func columnsNamed(s *schema.Schema) (columns []matview.Column) {
 
 // shown returns the schema in which a mounted input has some columns, in their order and with their types.
 func (x *evaluation) shown(ctx context.Context, in *input, columns []matview.Column, stored *schema.Schema) (string, error) {
+	if columns != nil && len(access.From(ctx).Hidden(in.table)) > 0 {
+		columns = slices.DeleteFunc(slices.Clone(columns), func(c matview.Column) bool { return stored.Index(c.Name) < 0 })
+	}
 	query := matview.Shown(columns, stored, in.schemaName+"."+syntax.Quote(in.ref.Name))
 	if query == "" {
 		return in.schemaName, nil

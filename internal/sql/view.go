@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/matview"
 	"github.com/cdclake/cdclake/internal/sql/plan"
@@ -90,7 +91,10 @@ func (s *session) showViews(ctx context.Context, _ *syntax.Statement) (*Answer, 
 		r.add(def.Name, "", "", int64(0), 0.0, "", def.SQL)
 	}
 	for _, def := range c.Materialized {
-		lag := matview.Lag(ctx, s.app.Lake, &def, s.app.Now())
+		lag := matview.Lag(access.Unrestricted(ctx), s.app.Lake, &def, s.app.Now())
+		if lag.Error != "" && def.Withheld() {
+			lag.Error = errWithheld.Error()
+		}
 		r.add(def.Name, def.Upkeep(), def.Why, lag.Records, lag.Seconds, lag.Error, def.SQL)
 	}
 	return r.Answer, ctx.Err()

@@ -29,3 +29,6 @@ func (c *Catalog) granted(ctx context.Context) *Catalog {
 	}
 	return own
 }
+
+// Withheld reports a view whose query the caller may not see.
+func (m *Materialized) Withheld() bool { return m.SQL == "" }
