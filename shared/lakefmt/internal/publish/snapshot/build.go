@@ -8,6 +8,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
@@ -129,10 +130,11 @@ func (c *change) newLogs() []state.Log {
 	return slices.DeleteFunc(slices.Clone(c.slice.Logs), func(log state.Log) bool { return log.Instant <= c.old.Log })
 }
 
-// weight is about the memory of a change's row groups under way. Its sorts and files draw on the account themselves.
+// weight is about the memory of a change's row groups and rows under way. Its sorts and files draw on the account themselves.
 func (c *change) weight() int64 {
 	const rowGroups = 3 << 20
-	return min(2*c.slice.Bytes(), rowGroups)
+	g := c.slice.Group
+	return min(2*c.slice.Bytes(), rowGroups) + datafile.StreamWeight(0, g.Rows, g.Bytes)
 }
 
 // checkRows holds a group's rows against the journal's count, so that a wrong table is never published.
