@@ -3,6 +3,7 @@
 package sql_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -21,5 +22,18 @@ func TestSQLWritesAreMasked(t *testing.T) {
 	r.expect("SELECT * EXCLUDE (person) FROM orders, early", `{"id":1,"v":null}`)
 	if _, err := r.try("INSERT INTO people VALUES (7, '0000', 3) ON CONFLICT DO NOTHING"); err == nil || !strings.Contains(err.Error(), "has already") {
 		t.Errorf("a second row of a hashed key gave %v", err)
+	}
+}
+
+func TestAMaterializedViewHasNoMasksOfItsOwn(t *testing.T) {
+	r := newRig(t, "LAKE_TABLES={defaults: {mask: {v: keep_last(1), n: drop}}, tables: {listed: {mask: {v: drop}}}}")
+	r.exec(`CREATE TABLE source (id INT PRIMARY KEY, v TEXT); INSERT INTO source VALUES (1, 'aa'), (2, 'ab');
+		CREATE MATERIALIZED VIEW counts AS SELECT v, count(*) AS n FROM source GROUP BY v;
+		DELETE FROM source WHERE id = 1; INSERT INTO source VALUES (3, 'bb')`)
+	r.catchUp()
+	r.expect("FROM counts", `{"v":"*b","n":2}`)
+	answer, err := r.try("CREATE MATERIALIZED VIEW listed AS FROM source")
+	if said := fmt.Sprint(answer, err); !strings.Contains(said, "cannot have masks") {
+		t.Errorf("a view with a mask gave %s", said)
 	}
 }

@@ -43,24 +43,28 @@ func (e edits) masks() lakefmt.Masks {
 	return c.Mask
 }
 
-// masksOf returns a table's masks. Its stored ones stay, unless its own entry has the setting.
-func (s *Set) masksOf(name string, stored *lakefmt.Config) lakefmt.Masks {
+// ViewSource is the Source of a materialized view's tables. The view reads back what it wrote, so the default masks are not for them.
+const ViewSource = "materialized view"
+
+// Masks returns a table's masks. Its stored ones stay, unless its own entry has the setting.
+func (s *Set) Masks(name string, stored *lakefmt.Config) lakefmt.Masks {
 	var had lakefmt.Masks
 	if stored != nil {
 		had = stored.Mask
 	}
-	masks := had.Tightened(s.defaults.masks())
+	defaults := s.defaults.masks()
+	if stored != nil && stored.Source == ViewSource {
+		defaults = nil
+	}
+	masks := had.Tightened(defaults)
 	if own := s.listed[name].masks(); own != nil {
-		masks = s.defaults.masks().With(own)
+		masks = defaults.With(own)
 	}
 	if len(masks) > 0 || len(had) > 0 {
 		return masks
 	}
 	return nil
 }
-
-// Masks returns those that the file gives a table.
-func (s *Set) Masks(name string) lakefmt.Masks { return s.masksOf(name, nil) }
 
 // HasMasks reports whether the file masks a column of any table.
 func (s *Set) HasMasks() bool {

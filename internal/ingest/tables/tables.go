@@ -109,7 +109,7 @@ func (s *Set) Config(name string, stored *lakefmt.Config) lakefmt.Config {
 	}
 	entry.apply(&config)
 	s.overrides[name].apply(&config)
-	config.Mask = s.masksOf(name, stored)
+	config.Mask = s.Masks(name, stored)
 	if stored != nil && config.Publish.DeltaFeed == nil && slices.Contains(config.Publish.Formats, lakefmt.Delta) {
 		config.Publish.DeltaFeed = stored.Publish.DeltaFeed
 	}

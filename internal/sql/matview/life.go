@@ -148,6 +148,10 @@ func (s *step) beginFill(ctx context.Context, goal commits) error {
 
 // checkColumns makes sure that the table gives back what is written under each name. It sends a type that a column has had before to the old column.
 func (s *step) checkColumns() error {
+	if masked := s.view.Config().Mask.Hidden(); len(masked) > 0 {
+		return lakefmt.Errorf(lakefmt.ErrConflict, "setting mask names %q, but a materialized view cannot have masks: "+
+			"mask the tables that it reads, take the setting from its entry, drop the view and create it again", masked)
+	}
 	stored := s.view.Schema()
 	for _, column := range s.plan.viewLayout(0).shape.Columns {
 		have := stored.Columns[stored.Index(column.Name)].Type

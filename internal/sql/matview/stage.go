@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/sql/dataflow"
 	"github.com/cdclake/cdclake/internal/sql/duck"
 	"github.com/cdclake/cdclake/internal/sql/source"
@@ -195,7 +196,7 @@ func create(ctx context.Context, l *lake.Lake, name string, config lakefmt.Confi
 	if err != nil {
 		return err
 	}
-	config.Keyless, config.Schema = true, lakefmt.Supersede
+	config.Keyless, config.Schema, config.Source = true, lakefmt.Supersede, tables.ViewSource
 	_, err = (&marked{table: table}).commit(ctx, &lakefmt.Batch{Config: &config, Declare: shape, IfUnchangedSince: new(lakefmt.Beginning)}, first)
 	return err
 }

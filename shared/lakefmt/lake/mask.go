@@ -21,7 +21,9 @@ func (l *Lake) MaskRecordsWith(f func(context.Context, *Masker, *lakefmt.DeadLet
 }
 
 // RequireMasks makes every batch with records add the masks that f gives its table, as if its Config had them.
-func (l *Lake) RequireMasks(f func(table string) lakefmt.Masks) { l.replica.Masking.Wanted.Store(&f) }
+func (l *Lake) RequireMasks(f func(table string, config *lakefmt.Config) lakefmt.Masks) {
+	l.replica.Masking.Wanted.Store(&f)
+}
 
 // Masker returns the masks that a Write would apply now, or nil if there are none. The table need not exist.
 // settings gives that Write's Config from the stored one, which may be nil.

@@ -10,7 +10,7 @@ import (
 // Masking is what a process brings to the masks of its tables. All but the key are set later, by a pipeline that needs the lake.
 type Masking struct {
 	Key     mask.Secret
-	Wanted  atomic.Pointer[func(table string) lakefmt.Masks]
+	Wanted  atomic.Pointer[func(table string, config *lakefmt.Config) lakefmt.Masks]
 	Records atomic.Pointer[mask.RecordMasker]
 }
 
@@ -27,9 +27,9 @@ func (r *Replica) Masks() (opts mask.Options) {
 }
 
 // WantedMasks returns the masks that the process's own settings give the table.
-func (t *Table) WantedMasks() lakefmt.Masks {
+func (t *Table) WantedMasks(config *lakefmt.Config) lakefmt.Masks {
 	if t.Masking == nil || t.Masking.Wanted.Load() == nil {
 		return nil
 	}
-	return (*t.Masking.Wanted.Load())(t.Name)
+	return (*t.Masking.Wanted.Load())(t.Name, config)
 }

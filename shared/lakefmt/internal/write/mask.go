@@ -17,7 +17,7 @@ func (a *attempt) addOwnMasks(requests []resolve.Request) {
 	if config == nil || !slices.ContainsFunc(requests, resolve.Request.HasRecords) {
 		return
 	}
-	if masks := config.Mask.Tightened(a.table.WantedMasks()); !maps.Equal(masks, config.Mask) {
+	if masks := config.Mask.Tightened(a.table.WantedMasks(config)); !maps.Equal(masks, config.Mask) {
 		first.Batch = new(*first.Batch)
 		first.Config = new(*config)
 		first.Config.Mask = masks
