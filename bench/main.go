@@ -35,6 +35,7 @@ var suites = []struct {
 	{"zorder", (*bench).zorder},
 	{"storage", (*bench).storage},
 	{"tpch", (*bench).tpch},
+	{"views", (*bench).views},
 	{"nexmark", (*bench).nexmark},
 	{"sync-copy", (*bench).syncCopy},
 	{"sync-backlog", (*bench).syncBacklog},
@@ -53,6 +54,7 @@ type bench struct {
 	peers    []string
 	variants []string
 	queries  []string
+	kinds    []string
 	// shapes, budgets in MiB and times choose the runs of the awkward suite.
 	shapes         []string
 	budgets, times []int
@@ -74,6 +76,7 @@ func main() {
 	peers := listFlag("peers", "the peers to run", allPeers)
 	variants := listFlag("variants", "the workloads of the memory suite", []string{"standard", "uuid", "even", "schemas", "no-disk"})
 	queries := listFlag("queries", "the queries of the nexmark suite", nexmarkNames())
+	kinds := listFlag("kinds", "the views of the views suite", viewNames())
 	var shapeNames []string
 	for _, s := range shapes {
 		shapeNames = append(shapeNames, s.name)
@@ -91,7 +94,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	b.peers, b.variants, b.shapes, b.queries = *peers, *variants, *picked, *queries
+	b.peers, b.variants, b.shapes, b.queries, b.kinds = *peers, *variants, *picked, *queries, *kinds
 	if err := b.run(*only, *scratch, *out); err != nil {
 		log.Fatal(err)
 	}

@@ -94,7 +94,7 @@ func (b *bench) auctions(binary string, batches []nexmark.Batch, q *nexmark.Quer
 	if err != nil || q == nil {
 		return took, false, err
 	}
-	return took, views.Rows[0].Upkeep == "incremental", r.checkView(q)
+	return took, views.Rows[0].Upkeep == "incremental", r.checkView(q.Name, q.SQL)
 }
 
 // deliver stores a batch, and runs the views until they have caught up.
@@ -110,6 +110,11 @@ func (r *replica) deliver(batch nexmark.Batch) error {
 			return fmt.Errorf("%d rows of %s were set aside", answer.DeadLettered, table)
 		}
 	}
+	return r.runViews()
+}
+
+// runViews returns once the lake's one view has caught up.
+func (r *replica) runViews() error {
 	for {
 		var run struct {
 			Rows []struct {
@@ -127,14 +132,14 @@ func (r *replica) deliver(batch nexmark.Batch) error {
 }
 
 // checkView fails unless the view has rows, and exactly those that its SELECT gives from scratch.
-func (r *replica) checkView(q *nexmark.Query) error {
+func (r *replica) checkView(name, query string) error {
 	var answer struct {
 		Rows []struct{ Expected, Missing, Extra int }
 	}
 	err := r.Call(&answer, http.MethodPost, "cdc-sql", fmt.Appendf(nil, `WITH scratch AS MATERIALIZED (%s) SELECT
 		(SELECT count(*) FROM scratch) AS expected,
 		(SELECT count(*) FROM (FROM scratch EXCEPT ALL FROM %[2]s)) AS missing,
-		(SELECT count(*) FROM (FROM %[2]s EXCEPT ALL FROM scratch)) AS extra`, q.SQL, q.Name))
+		(SELECT count(*) FROM (FROM %[2]s EXCEPT ALL FROM scratch)) AS extra`, query, name))
 	if err != nil {
 		return fmt.Errorf("compare the view with its SELECT: %w", err)
 	}

@@ -96,8 +96,12 @@ func (s *session) createStream(ctx context.Context, statement *syntax.Statement)
 	if caller := access.From(ctx); caller.Restricted() {
 		def.Token = caller.Name
 	}
-	err = s.evaluate(ctx, statement.Body, snap, func(x *evaluation) error {
+	var warnings []lakefmt.Notice
+	err = s.evaluate(ctx, statement.Body, snap, func(x *evaluation) (err error) {
 		if err := x.describe(def); err != nil {
+			return err
+		}
+		if warnings, err = x.warnOfReplacing(ctx, def); err != nil {
 			return err
 		}
 		return x.bind(ctx)
@@ -108,7 +112,11 @@ func (s *session) createStream(ctx context.Context, statement *syntax.Statement)
 	if err != nil {
 		return nil, err
 	}
-	return confirmation("created stream %s", def.Name), stream.Create(ctx, s.app.Lake, def)
+	answer := confirmation("created stream %s", def.Name)
+	if warnings != nil {
+		answer = newReport("result VARCHAR", "warning VARCHAR").add("created stream "+def.Name, warnings[0].Message)
+	}
+	return answer, stream.Create(ctx, s.app.Lake, def, warnings)
 }
 
 // describe fills in what a stream reads and writes.

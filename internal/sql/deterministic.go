@@ -4,7 +4,6 @@ package sql
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -52,11 +51,8 @@ func (x *evaluation) checkDeterministic(ctx context.Context) error {
 }
 
 func (x *evaluation) checkQuery(ctx context.Context, statement *syntax.Statement, own bool) error {
-	text, encoded, err := x.parse(ctx, statement)
-	var root tree.Expr
-	if err == nil {
-		err = json.Unmarshal(encoded, &root)
-	}
+	text := statement.Reads()
+	root, err := x.syntaxTree(ctx, statement)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func TestAUserWhoMovesTakesOneFromACityAndAddsOneToAnother(t *testing.T) {
 	r.clock.advance(time.Hour)
 	r.exec("UPDATE user_city_tbl SET city = 'Rome' WHERE user_id = 2; RUN STREAMS")
 	r.expect(`SELECT list(city || ' ' || population ORDER BY city, _change_type DESC) AS images
-		FROM table_changes('city_population_tbl', '2026-03-01T12:30:00Z')`, `{"images":["Oslo 2","Oslo 1","Rome 1","Rome 2"]}`)
+		FROM table_changes('city_population', '2026-03-01T12:30:00Z')`, `{"images":["Oslo 2","Oslo 1","Rome 1","Rome 2"]}`)
 }
 
 func TestABusyAccountShowsThoughItsBalanceIsUnchanged(t *testing.T) {
@@ -55,7 +55,7 @@ var examples = []struct {
 	inputs, derived map[string]string
 }{
 	{
-		"city_population",
+		"testdata/join_by_hand",
 		map[string]string{"user_city_tbl": "k, nullif('city ' || v % 6, 'city 0')", "user_name_tbl": "k, 'name ' || v % 3"},
 		map[string]string{
 			"user_name_city_tbl":  "SELECT user_id, name, city FROM user_city_tbl JOIN user_name_tbl USING (user_id)",
@@ -69,11 +69,6 @@ var examples = []struct {
 			SELECT a.account_id, a._commit_timestamp::DATE AS day, count(*) AS updates, sum(a.balance - b.balance) AS net_change
 			FROM table_changes('accounts', 'earliest') a JOIN table_changes('accounts', 'earliest') b USING (_commit_version, _change_seq)
 			WHERE a._change_type = 'update_postimage' AND b._change_type = 'update_preimage' GROUP BY ALL`},
-	},
-	{
-		"revenue_per_hour",
-		map[string]string{"orders": "k, v / 100, TIMESTAMP '2026-01-01' + INTERVAL (v % 400) MINUTE"},
-		map[string]string{"revenue_per_hour": "SELECT date_trunc('hour', updated_at) AS hour, count(*) AS orders, sum(order_total) AS revenue FROM orders GROUP BY 1"},
 	},
 }
 

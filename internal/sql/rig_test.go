@@ -100,7 +100,10 @@ func (r *rig) expect(script, want string) {
 
 func (r *rig) example(name string) string {
 	r.Helper()
-	script, err := os.ReadFile("../../examples/" + name + ".sql")
+	if !strings.Contains(name, "/") {
+		name = "../../examples/" + name
+	}
+	script, err := os.ReadFile(name + ".sql")
 	if err != nil {
 		r.Fatal(err)
 	}

@@ -75,7 +75,7 @@ func TestARunThatLosesARaceCountsNothingTwice(t *testing.T) {
 // The delete changes no row of the join, so only the shared cursors can tell the slow run that it read an old name.
 func TestOneSideOfAJoinCannotCommitWhatTheOtherHasRemoved(t *testing.T) {
 	r := newRig(t)
-	r.exec(r.example("city_population") + "INSERT INTO user_name_tbl VALUES (1, 'Ada'); RUN STREAMS; INSERT INTO user_city_tbl VALUES (1, 'Oslo')")
+	r.exec(r.example("testdata/join_by_hand") + "INSERT INTO user_name_tbl VALUES (1, 'Ada'); RUN STREAMS; INSERT INTO user_city_tbl VALUES (1, 'Oslo')")
 	r.beforeCommit("user_name_city_tbl", func() {
 		r.exec("DELETE FROM user_name_tbl")
 		// This replica's first commit is refused, which stops join_cities and leaves join_names to run.

@@ -99,8 +99,11 @@ func (s *step) take(ctx context.Context) (caughtUp bool, _ error) {
 	}
 	s.Shapes = shapes
 	switch plan := digest(s.plan.Columns, s.plan.Flow, s.plan.Version, identities); {
+	case plan != s.Plan && s.onlyGains(identities):
+		s.Plan, s.RowWise = plan, s.rowWise(identities)
+		return false, s.declare(ctx)
 	case plan != s.Plan || s.isAhead():
-		s.Plan = plan
+		s.Plan, s.RowWise = plan, s.rowWise(identities)
 		return false, s.beginFill(ctx, newest)
 	case !s.Busy || s.Rejected && !s.Goal.covers(newest):
 		for table, commit := range s.Goal {

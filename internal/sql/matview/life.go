@@ -121,7 +121,7 @@ func (s *step) beginFill(ctx context.Context, goal commits) error {
 		}
 	}
 	s.beginRound(goal)
-	s.Fill, s.Began, s.Net, s.Columns = s.Fill+1, lakefmt.InstantAt(s.Now()), false, s.plan.viewColumns()
+	s.Fill, s.Began, s.Net = s.Fill+1, lakefmt.InstantAt(s.Now()), false
 	state := s.plan.state(s.Def, s.Fill)
 	if !slices.Equal(state, s.Def.State) || s.Def.Why != s.plan.Why {
 		err := catalog.Update(ctx, s.Lake.Store(), func(c *catalog.Catalog) error {
@@ -134,9 +134,7 @@ func (s *step) beginFill(ctx context.Context, goal commits) error {
 			return err
 		}
 	}
-	next := s.view.next()
-	next.Control = new(s.control)
-	if _, err := s.view.commit(ctx, &lakefmt.Batch{Declare: s.plan.viewLayout(0).shape}, next); err != nil || s.Fill == 1 {
+	if err := s.declare(ctx); err != nil || s.Fill == 1 {
 		return err
 	}
 	// The names of later fills are longer, or else sort after this one's.

@@ -85,8 +85,9 @@ type control struct {
 	// Began is set until the fill is done, to the time at which it began.
 	Began lakefmt.Instant `json:"began,omitempty"`
 	// Shapes is a digest of the inputs' columns and keys, and Plan one of the plan that they gave.
-	Shapes string `json:"shapes,omitempty"`
-	Plan   string `json:"plan,omitempty"`
+	Shapes  string   `json:"shapes,omitempty"`
+	Plan    string   `json:"plan,omitempty"`
+	RowWise *rowWise `json:"row_wise,omitempty"`
 	// Columns has the view's columns in the query's order. The table has them in the order in which they came.
 	Columns []Column `json:"columns"`
 	Goal    commits  `json:"goal,omitempty"`
@@ -104,6 +105,13 @@ type control struct {
 	Error  string `json:"error,omitempty"`
 	// Dropped fences the runs of a view that is being dropped.
 	Dropped bool `json:"dropped,omitempty"`
+}
+
+// rowWise has digests of the table that a view of one stage reads, of the columns that it reads, and of those that it gives.
+type rowWise struct {
+	Inputs string `json:"inputs"`
+	Reads  string `json:"reads"`
+	Gives  string `json:"gives"`
 }
 
 // commits has one of each of some tables.

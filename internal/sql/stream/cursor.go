@@ -155,9 +155,9 @@ func (s *State) commit(ctx context.Context, batch *lakefmt.Batch, next *cursor) 
 	return s.target.Write(ctx, batch)
 }
 
-// Create starts a stream at its source's current rows, and adds it to the catalog.
+// Create starts a stream at its source's current rows, and adds it to the catalog. The notices go to its target's status.
 // A crash part of the way leaves at most a cursor that nothing reads.
-func Create(ctx context.Context, l *lake.Lake, def *catalog.Stream) error {
+func Create(ctx context.Context, l *lake.Lake, def *catalog.Stream, notices []lakefmt.Notice) error {
 	var (
 		s     *State
 		start *cursor
@@ -166,7 +166,7 @@ func Create(ctx context.Context, l *lake.Lake, def *catalog.Stream) error {
 	for errors.Is(err, lakefmt.ErrStale) {
 		if s, err = load(ctx, l, def); err == nil {
 			start = startAt(s.Source)
-			_, err = s.commit(ctx, &lakefmt.Batch{}, start)
+			_, err = s.commit(ctx, &lakefmt.Batch{Notices: notices}, start)
 		}
 	}
 	if err != nil {
