@@ -124,6 +124,7 @@ func TestAHistoryOutlivesTheFeed(t *testing.T) {
 	r.clean(10, "t")
 	r.exec("UPDATE t SET v = 1 WHERE k < 2; DELETE FROM t WHERE k IN (1, 2)")
 	check := r.views("versions", "FROM table_history('t')")
+	r.clock.advance(2 * time.Hour)
 	r.exec("INSERT INTO t VALUES (1, 2), (9, 2); UPDATE t SET v = 3 WHERE k IN (0, 1, 3)")
 	check()
 	all := r.sorted("FROM versions")

@@ -144,7 +144,8 @@ func (s *step) beginFill(ctx context.Context, goal commits) error {
 	})
 }
 
-// checkColumns makes sure that the table gives back what is written under each name. It sends a type that a column has had before to the old column.
+// checkColumns makes sure that the table gives back what is written under each name. It would keep a number as text
+// in a column of text, and send a type that a column has had before to the old column.
 func (s *step) checkColumns() error {
 	if masked := s.view.Config().Mask.Hidden(); len(masked) > 0 {
 		return lakefmt.Errorf(lakefmt.ErrConflict, "setting mask names %q, but a materialized view cannot have masks: "+
@@ -153,12 +154,14 @@ func (s *step) checkColumns() error {
 	stored := s.view.Schema()
 	for _, column := range s.plan.viewLayout(0).shape.Columns {
 		have := stored.Columns[stored.Index(column.Name)].Type
-		if wider, ok := schema.Promote(have, column.Type); !ok || !wider.Equal(have) {
+		if wider, ok := schema.Promote(have, column.Type); !ok || !wider.Equal(have) || isText(have) && !isText(column.Type) && column.Type.Kind != schema.Unknown {
 			return lakefmt.Errorf(lakefmt.ErrConflict, "column %s was %s and is now %s: drop the view and create it again", column.Name, have, column.Type)
 		}
 	}
 	return nil
 }
+
+func isText(t schema.Type) bool { return t.Kind == schema.String }
 
 func holdName(def *catalog.Materialized) string { return "view " + def.Name + " " + def.ID }
 

@@ -101,10 +101,16 @@ func (p *Plan) viewLayout(skipped int) layout {
 	l := layout{shape: &lakefmt.Shape{Whole: true}}
 	for i, column := range p.Columns {
 		t, stored := column.Stored(fmt.Sprint("#", skipped+i+1))
+		// An input's column that has only been null will get a type, and the view's with it. A row needs one column that has one.
+		if isUntyped(column) && slices.ContainsFunc(p.Columns, func(c duck.Column) bool { return !isUntyped(c) }) {
+			t = schema.Type{Kind: schema.Unknown}
+		}
 		l.add(schema.Column{Name: column.Name, Type: t, Semantic: p.Semantics[i]}, stored)
 	}
 	return l
 }
+
+func isUntyped(column duck.Column) bool { return column.Type == `"NULL"` }
 
 func (p *Plan) viewColumns() (columns []Column) {
 	for _, column := range p.Columns {
