@@ -4,9 +4,8 @@ package cdcquery_test
 
 import (
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +13,7 @@ import (
 
 func TestPageFollowsTheFeed(t *testing.T) {
 	r := newRig(t)
-	b := r.browse()
+	b := r.browse("")
 	b.sees(".empty", "no tables yet")
 	const id = "9007199254740993" // no float64 is this
 	r.commit(`{"id":`+id+`,"v":"a","same":1}`, `{"id":9007199254740992,"v":"its neighbour"}`)
@@ -42,24 +41,183 @@ func TestPageFollowsTheFeed(t *testing.T) {
 	}
 	r.commit(flood...)
 	b.sees(".change:first-child", "row 4999")
-	b.until(`document.querySelectorAll(".change").length === 50`)
+	b.counts(".change", 50)
+	b.sees(".caption", "the newest 50 changes")
+	b.click("button", "Show earlier")
+	b.sees(".change:last-child", "row 4850")
+}
+
+func TestPageShowsValuesExactly(t *testing.T) {
+	r := newRig(t, "LAKE_TABLES={tables: {t: {key: [id], columns: {doc: json}}}}")
+	long := strings.Repeat("a long beginning ", 20)
+	row := `{"id":1,"doc":{"b":"}\",","7":1234567890.12345678%d},"2025":%d,"v":"%s%s"}`
+	r.commit(fmt.Sprintf(row, 8, 1, long, "old"))
+	r.commit(fmt.Sprintf(row, 9, 1, long, "new"))
+	b := r.browse("#table=t")
+	b.lists(".change:first-child del", "…12345678}|…ginning old")
+	b.lists(".change:first-child ins", "…12345679}|…ginning new")
+	b.sees(".change time", "UTC")
+	b.click(".tabs a", "Rows")
+	b.sees("td", `{"b":"}\",","7":1234567890.123456789}`)
+	columns := []string{}
+	for _, c := range decode[struct{ Columns []struct{ Name string } }](r.ok(r.get("/schema?table=t"))).Columns {
+		columns = append(columns, c.Name)
+	}
+	b.lists("th", strings.Join(columns, "|"))
+}
+
+func TestPageTabsFollowTheTable(t *testing.T) {
+	r := newRig(t)
+	r.commit("1=a")
+	b := r.browse("#table=t&tab=rows")
+	for _, c := range []struct{ tab, before, row, selector, after string }{
+		{"Rows", "1 row as of", "2=second", "td", "second"},
+		{"Commits", "1 inserted", "-2", "tbody tr:first-child", "1 deleted"},
+		{"Schema", "bigint", `{"id":3,"fresh":true}`, "td", "fresh"},
+		{"File groups", "Stored size", "4=d", "td.number", "3"},
+		{"Dead letters", "No record has been set aside", `{"v":"no key"}`, ".letter", "no key"},
+	} {
+		b.click(".tabs a", c.tab)
+		b.sees(".panel", c.before)
+		r.post("cdc-ingestor?table=t&input=rows", rowsBody(c.row))
+		b.sees(c.selector, c.after)
+	}
+
+	var bad []string
+	for i := range 60 {
+		bad = append(bad, fmt.Sprintf(`{"v":"bad %d"}`, i))
+	}
+	r.post("cdc-ingestor?table=t&input=rows", rowsBody(bad...))
+	b.sees(".letter:first-child", "bad 59")
+	b.click("button", "Show more")
+	b.counts(".letter", 61)
+	r.post("cdc-ingestor?table=t&input=rows", rowsBody(`{"v":"the newest"}`))
+	b.sees(".notice", "The table has changed since")
+	b.click("button", "Refresh")
+	b.sees(".letter:first-child", "the newest")
+
+	b.click(".tabs a", "Row history")
+	b.enter(".lookup input", "1")
+	b.lists(".op", "insert")
+	r.commit("1=b")
+	b.lists(".op", "insert|update")
+}
+
+func TestPageTravelsInTime(t *testing.T) {
+	r := newRig(t)
+	r.advance(-time.Hour)
+	first := r.commit("1=a", "2=b")
+	r.advance(10 * time.Minute)
+	between := r.now().UTC().Add(-5 * time.Minute).Format("2006-01-02 15:04")
+	r.commit("1=on the way")
+	r.commit("1=c", "-2", "3=d")
+	b := r.browse("#table=t&tab=commits")
+	b.counts("tbody tr", 3)
+	b.click("tbody tr:last-child a", "Rows")
+	b.lists("td", "1|a|2|b")
+	b.sees(".caption", "UTC")
+	b.until(fmt.Sprintf("location.hash.includes(%q)", first))
+	b.share()
+	b.lists("td", "1|a|2|b")
+	b.click("button", "CSV")
+	r.equal("the download", b.saved("t.csv"), r.ok(r.get("/rows?table=t&format=csv&as_of="+first)))
+
+	b.click("a", "All rows now")
+	b.lists("td", "1|c|3|d")
+	b.click("a", "One commit earlier")
+	b.lists("td", "1|on the way|2|b")
+	b.enter("#as-of", between)
+	b.lists("td", "1|a|2|b")
+	b.enter("#as-of", "yesterday")
+	b.sees(".notice", "write an instant")
+
+	b.click(".tabs a", "Commits")
+	b.click("tbody tr:first-child input", "")
+	b.click("tbody tr:last-child input", "")
+	b.click("button", "Compare")
+	b.lists(".change .op", "update|delete|insert")
+	b.share()
+	b.lists("del, ins", "a|c")
+	b.click("#every", "")
+	b.click("button", "Show")
+	b.lists("del, ins", "a|on the way|on the way|c")
+}
+
+func TestPageWorksFromTheKeyboard(t *testing.T) {
+	r := newRig(t)
+	r.commit("1=a")
+	b := r.browse("")
+	b.sees("#tables a", "t")
+	b.press("/t\r")
+	b.sees("h1:focus", "t")
+	b.press("\t\t\r")
+	b.lists("td", "1|a")
+	b.sees(".tabs a:focus", "Rows")
+	b.press("\t\r")
+	b.counts("tbody input", 1)
+	for b.eval(`document.activeElement.type ?? ""`) != "checkbox" {
+		b.press("\t")
+	}
+	b.press(" ")
+	r.commit("1=b")
+	b.counts("tbody input", 2)
+	b.counts("tbody tr:last-child input:checked:focus", 1)
+}
+
+// Each snippet must be one that the manual has, since the tests of other engines run those.
+func TestPageHasTheManualsSnippets(t *testing.T) {
+	r := newRig(t)
+	r.commit("1=a")
+	b := r.browse("#table=t&tab=engines")
+	b.sees(".stat", "As Iceberg")
+	b.sees("pre", "iceberg_scan('/t/.hoodie/cdclake/iceberg')")
+	b.click(".choices a", "Python")
+	b.share()
+	b.sees("pre", strings.TrimSuffix(b.home, "ui")+"iceberg")
+	b.eval(`navigator.clipboard.writeText = async (text) => { window.copied = text }, ""`)
+	b.click("button", "Copy")
+	b.until(`window.copied?.includes('load_table("default.t")')`)
+
+	snippets := func(location string) []string {
+		return decode[[]string](b.eval(fmt.Sprintf(`import("./table/snippets.js").then(({engines}) => JSON.stringify(
+			[["iceberg", "delta"], ["iceberg"], ["delta"], []].flatMap((formats) => [...engines.values()].flatMap((write) => write({
+				formats, table: "orders", location: %q, endpoint: "http://127.0.0.1:9000", catalog: "http://127.0.0.1:8080/function/cdc-query/iceberg",
+			}).code))))`, location)))
+	}
+	manual := string(must(os.ReadFile("../../docs/engines.md")))
+	asInManual := strings.NewReplacer("rows = ", "orders = ", `."orders"`, ".orders", "`", "")
+	all := snippets("s3://lake/cdc/orders")
+	r.equal("the number of snippets", len(all), 19)
+	for _, code := range all {
+		if !strings.Contains(manual, "\n"+asInManual.Replace(code)+"\n```") {
+			t.Errorf("the manual lacks:\n%s", code)
+		}
+	}
+	odd := strings.Join(snippets(`/it's "odd"`), "\n")
+	for _, quoted := range []string{`delta_scan('/it''s "odd"')`, `load("/it's \"odd\"")`} {
+		if !strings.Contains(odd, quoted) {
+			t.Errorf("no snippet has %s", quoted)
+		}
+	}
 }
 
 func TestPageShowsWhatIsNotPublished(t *testing.T) {
 	r := newRig(t)
 	r.commit("1=a")
-	b := r.browse()
+	b := r.browse("")
 	b.click("main a", "t")
 	b.sees(".stat", "Up to date")
 	r.open(http.MethodPost, "/function/cdc-ingestor?table=t&input=rows&publish=later", `{"id":2}`).Body.Close()
 	b.sees(".stat", "1 commit · every 1 min")
+	b.click("#pages a", "Overview")
+	b.until(`/^[0-9.]+ (ms|s|min)$/.test(document.querySelector("td:nth-child(7)")?.textContent)`)
 }
 
 func TestPageKeepsDataAsText(t *testing.T) {
 	const markup = `<img src=x onerror=alert>`
 	r := newRig(t, fmt.Sprintf("LAKE_TABLES={tables: {t: {key: [id], partition: [%q]}}}", markup))
 	r.commit(fmt.Sprintf(`{"id":%q,%q:%q}`, markup, markup, markup), "{"+markup+"}")
-	b := r.browse()
+	b := r.browse("")
 	b.click("main a", "t")
 	for _, c := range [][2]string{{"Activity", ".field"}, {"Rows", "td a"}, {"Schema", ".steps"}, {"Dead letters", "pre"}, {"Rows", "th"}} {
 		b.click(".tabs a", c[0])
@@ -70,97 +228,30 @@ func TestPageKeepsDataAsText(t *testing.T) {
 	b.sees(".key", markup)
 }
 
-func TestPageAsksForAToken(t *testing.T) {
-	r := newRig(t, "LAKE_READ_TOKEN=reader", "LAKE_WRITE_TOKEN=writer")
+func TestPageWithATokenForOneTable(t *testing.T) {
+	r := newRig(t, "LAKE_TABLES={defaults: {key: [id]}}", "LAKE_WRITE_TOKEN=writer",
+		"LAKE_ACCESS={one: {token: a-token-for-one-table, read: [t], hide: {t: [card]}}}")
 	r.token = "writer"
-	r.commit("1=secret")
-	b := r.browse()
+	r.commit(`{"id":1,"v":"shown","card":"concealed"}`)
+	r.post("cdc-ingestor?table=other&input=rows", rowsBody("1=concealed"))
+	b := r.browse("")
 	b.enter("#token", "guess")
 	b.sees("#refused", "refused")
 	b.shoot("token")
-	b.enter("#token", "reader")
-	b.click("main a", "t")
-	b.sees(".change", "secret")
-	b.until(`!location.href.includes("reader") && localStorage.length === 0 && !document.cookie`)
-}
-
-const shopTables = `LAKE_TABLES={tables: {customers: {key: [id]}, payments: {key: [id]}, orders: {key: [order_id],
-  partition: ["day(placed_at) as order_date"], columns: {total: "decimal(12,2)", placed_at: timestamptz}}}}`
-
-// openShop plays the last fifty minutes of a shop, with its table services.
-func (r *rig) openShop() {
-	const steps, pause = 120, 25 * time.Second
-	random, statuses := rand.New(rand.NewPCG(3, 4)), []string{"placed", "paid", "packed", "shipped"}
-	var stages []int
-	r.advance(-steps * pause)
-	for step := range steps {
-		r.advance(pause)
-		var body strings.Builder
-		for n := 6 + int(40*math.Pow(math.Sin(float64(step)/16), 2)) + random.IntN(14); n > 0; n-- {
-			op, id := "u", max(len(stages)-1-random.IntN(60), 0)
-			switch {
-			case len(stages) == 0 || stages[id] < 0 || stages[id] == len(statuses)-1:
-				op, id, stages = "c", len(stages), append(stages, -1)
-			case random.IntN(12) == 0:
-				op = "d"
-			}
-			stages[id]++
-			row := fmt.Sprintf(`{"order_id":%d,"customer":%q,"status":%q,"total":%d.90,"placed_at":%q`, 1000+id,
-				[]string{"Ada", "Bo", "Chidi", "Dara", "Emil"}[id%5], statuses[stages[id]], 12+id*37%190+5*(stages[id]/2)*(id%2),
-				time.Now().UTC().Truncate(time.Hour).AddDate(0, 0, min(id/400-3, 0)).Format(time.RFC3339))
-			if step > steps/2 {
-				row += fmt.Sprintf(`,"carrier":%s`, []string{"null", `"post"`}[stages[id]/3])
-			}
-			images := `"before":null,"after":` + row + "}"
-			if op == "d" {
-				images, stages[id] = `"after":null,"before":`+row+"}", -1
-			}
-			fmt.Fprintf(&body, `{"op":%q,%s,"source":{"connector":"postgresql","table":"orders","ts_ms":%d,"lsn":%d}}`+"\n",
-				op, images, r.now().UnixMilli()-300, 1000*step+1000-n)
-		}
-		r.post("cdc-ingestor?table=orders", body.String())
-		switch step % 25 {
-		case 22:
-			r.post("compactor?table=orders&force=true", "")
-		case 8:
-			r.post("cleaner?table=orders&force=true", "")
-		}
+	b.enter("#token", "a-token-for-one-table")
+	b.lists("#tables .name", "t")
+	b.click("#pages a", "Graph")
+	b.lists(".node .name", "t")
+	b.click(".node a", "t")
+	for _, c := range [][2]string{
+		{"Activity", "shown"}, {"Rows", "shown"}, {"Commits", "1 inserted"}, {"Schema", "bigint"}, {"File groups", "Stored size"},
+		{"Other engines", "iceberg_scan"}, {"Dead letters", "hidden"},
+	} {
+		b.click(".tabs a", c[0])
+		b.sees(".panel", c[1])
+		b.until(`!document.body.textContent.includes("concealed")`)
 	}
-	r.post("cdc-ingestor?table=customers&input=rows", rowsBody("1=Ada", "2=Bo", "3=Chidi", "4=Dara", "5=Emil"))
-	r.post("cdc-ingestor?table=payments&input=rows", rowsBody("1=card", "2=card", `{"v":"transfer"}`))
-}
-
-func TestPageShowsEverythingAtEveryWidth(t *testing.T) {
-	r := newRig(t, shopTables)
-	r.openShop()
-	b := r.browse()
-	for _, look := range []struct {
-		name, scheme string
-		width        int64
-	}{{"light", "light", 1280}, {"dark", "dark", 1280}, {"narrow", "light", 390}} {
-		b.look(look.scheme, look.width, 860)
-		for _, view := range []struct{ table, tab, selector, text string }{
-			{"Overview", "", "tr:has(.warn)", "payments"},
-			{"orders", "Activity", "main:has(.lane .compaction):has(.column .deleted) ins", ""},
-			{"orders", "Rows", "th", "order_date"},
-			{"orders", "File groups", "tr:has(.sizes .logs)", "order_date="},
-			{"orders", "Schema", ".steps li", "carrier"},
-			{"payments", "Dead letters", "pre", "transfer"},
-		} {
-			b.click("#tables a", view.table)
-			b.sees("h1", view.table)
-			if view.tab != "" {
-				b.click(".tabs a", view.tab)
-			}
-			b.sees(view.selector, view.text)
-			b.until(`document.documentElement.scrollWidth <= innerWidth`)
-			b.shoot(look.name + "-" + view.table + "-" + view.tab)
-		}
-		b.click("#tables a", "orders")
-		b.click(".change:has(ins) .key", "")
-		b.sees("h2", "Row history")
-		b.click(".change:has(ins) summary", "")
-		b.sees(".images del", "")
-		b.shoot(look.name + "-orders-Row history")
-	}
+	b.until(`!location.href.includes("a-token") && localStorage.length === 0 && !document.cookie`)
+	b.visit(b.home + "/#table=other&tab=rows")
+	b.sees(".notice", "may not read table other")
 }

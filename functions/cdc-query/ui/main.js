@@ -1,58 +1,46 @@
-// Routes by the address's fragment, and keeps the status that every page shows up to date.
+// Shows the view that the address names, inside the frame that all views share.
 
-import { get, repeat } from "./api.js";
-import { address, h, update } from "./dom.js";
-import { compact } from "./format.js";
-import { lakePage } from "./lake.js";
-import { tablePage } from "./table.js";
+import { graphPage } from "./lake/graph.js";
+import { menu } from "./lake/menu.js";
+import { overviewPage } from "./lake/overview.js";
+import { current } from "./lib/address.js";
+import { byId, h, update } from "./lib/dom.js";
+import { clock } from "./lib/format.js";
+import { failureNotice } from "./lib/panel.js";
+import { onPulse, status } from "./lib/status.js";
+import { consolePage } from "./sql/console.js";
+import { tablePage } from "./table/page.js";
 
-// Each status costs requests to the store, so the pause grows while nothing changes.
-const [shortestPause, longestPause] = [5000, 30_000];
-const trouble = document.getElementById("trouble");
+const pages = new Map([["graph", graphPage], ["sql", consolePage]]);
 let leave = new AbortController();
 
 function route() {
   leave.abort();
   leave = new AbortController();
-  const { signal } = leave;
-  const params = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const page = params.table ? tablePage(params, signal) : lakePage();
-  document.title = params.table ? `${params.table} · cdclake` : "cdclake";
-  document.getElementById("page").replaceChildren(page.element);
-
-  const show = (status) => {
-    update(document.getElementById("tables"), menu(status, params.table));
-    page.show(status);
-  };
-  if (known) show(known);
-  let changed = Date.now();
-  async function refresh() {
-    const status = await get("status", {}, signal);
-    if (JSON.stringify(status) !== JSON.stringify(known)) changed = Date.now();
-    known = status;
-    show(status);
-    return Math.min(Math.max((Date.now() - changed) / 10, shortestPause), longestPause);
-  }
-  repeat(signal, shortestPause, refresh, (error) => {
-    trouble.hidden = !error;
-    trouble.textContent = error ? `The status cannot be read, so the figures may be old. ${error.message}` : "";
-  });
+  const params = current();
+  const place = { params, signal: leave.signal };
+  byId("page").replaceChildren(params.table ? tablePage({ ...place, table: params.table }) : (pages.get(params.page ?? "") ?? overviewPage)(place));
+  document.title = `${byId("heading").textContent} · cdclake`;
+  menu(place);
+  onPulse(leave.signal, showPulse);
+  status.refresh();
 }
 
-// The last status draws the next page at once.
-let known = null;
-
-function menu(status, current = "") {
-  const entry = (table, healthy, name, figure) =>
-    h("a", { href: table ? address({ table }) : "#", ariaCurrent: table === current ? "page" : null },
-      h(healthy ? "i.dot.good" : "i.dot.warn", { title: healthy ? "Healthy" : "Needs attention" }),
-      h("span.name", name), h("span.note", figure));
-  return [
-    entry("", status.healthy, "Overview", ""),
-    h("span.label", "Tables"),
-    status.tables.map((t) => entry(t.table, t.healthy, t.table, compact(t.rows))),
-  ];
+function showPulse() {
+  const { failure, loadedAt } = status;
+  document.body.classList.toggle("offline", failure !== undefined);
+  update(byId("trouble"), failure && failureNotice(status));
+  update(byId("pulse"), (failure || loadedAt > 0) && [h(failure ? "i.dot.bad" : "i.dot.good"), failure ? "Not up to date" : `Read at ${clock(loadedAt)}`]);
 }
 
-addEventListener("hashchange", route);
+addEventListener("hashchange", () => {
+  // The keyboard stays on the tab or the field that led here, and otherwise starts at the new heading.
+  const focused = document.activeElement?.closest("#page [id]") === document.activeElement ? document.activeElement?.id : "";
+  route();
+  const kept = document.getElementById(focused ?? "");
+  if (!kept) scrollTo(0, 0);
+  (kept ?? byId("heading")).focus({ preventScroll: true });
+});
+addEventListener("online", () => status.restart());
+byId("skip").onclick = () => byId("heading").focus();
 route();

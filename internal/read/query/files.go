@@ -34,3 +34,12 @@ func (f *Files) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]
 	})
 	return err
 }
+
+// Location returns what other engines call the folder of a table, which must exist.
+func Location(ctx context.Context, l *lake.Lake, name string) (string, error) {
+	table, _, err := open(ctx, l, name)
+	if err != nil {
+		return "", err
+	}
+	return table.Location(), nil
+}

@@ -1,0 +1,29 @@
+// A table's columns, and how they came to be.
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { dateTime, millis } from "../lib/format.js";
+import { panel } from "../lib/panel.js";
+import { card, empty, grid } from "../lib/parts.js";
+import { changesOf } from "../lib/status.js";
+
+/** @param {TablePlace} place */
+export const schemaTab = ({ table, signal }) =>
+  panel(signal, { load: (signal) => get("schema", { table }, signal), follows: changesOf(table), draw }).element;
+
+/** @param {Schema} schema */
+function draw({ key, columns, history }) {
+  if (!columns.length) return empty("The table has no columns yet.");
+  const notes = (/** @type {Column} */ c) => [key.includes(c.name) && "key", c.required && "not null", c.derived && "derived", c.dropped && "dropped"];
+  const change = (/** @type {ColumnChange} */ c) =>
+    h("li", h(`span.op.${c.change}`, c.change), h("bdi", c.column), h("span.note", c.was ? `${c.was} → ${c.type}` : c.type));
+  const steps = history.toReversed().map((step) =>
+    h("li", h("time", dateTime(millis(step.instant)), h("span.note", ` · version ${step.version}`)), h("ul", step.changes.map(change))));
+  return h(".pair",
+    card("Columns", null, grid("Columns", [
+      ["Name", (c) => c.name, "data"],
+      ["Type", (c) => h("span", { title: c.semantic ?? "" }, c.type), "data"],
+      ["Notes", (c) => notes(c).map((note) => note && h("span.pill", note))],
+    ], columns)),
+    card("History", null, h("ol.steps", steps)));
+}
