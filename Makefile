@@ -19,10 +19,12 @@ test:
 lint:
 	"$$(scripts/install-parts lint)/lint/bin/golangci-lint" run --build-tags '$(ALL_TAGS)' $(PACKAGES)
 	scripts/check-api
+	scripts/check-page
 
+# To save pictures of every view: make browser ARGS=-screenshots=DIR
 browser:
 	scripts/install-parts chromium
-	go test -tags browser -count=1 -run '^TestPage' ./functions/cdc-query $(ARGS)
+	go test -tags '$(TAGS) browser' -count=1 -run '^TestPage' ./functions/cdc-query $(ARGS)
 
 # To split or resume it: make soak FROM=50001 SEEDS=50000
 FROM ?= 1

@@ -87,10 +87,14 @@ var probes = map[string][]probe{
 	"GET /function/cdc-query/timeline": ofOneTable(probe{"?table=t", "", 200, "deltacommit"}),
 	"GET /function/cdc-query/dead-letters": ofOneTable(
 		probe{"?table=t", "", 403, "hidden from this token"}, probe{"?table=tickets", "", 200, `"reason"`},
+		probe{"?table=t&order=newest", "", 403, "hidden from this token"},
 	),
-	"GET /function/cdc-query/schema": ofOneTable(probe{"?table=t", "", 200, `"name":"v"`}),
-	"GET /function/cdc-query/status": ofOneTable(probe{"", "", 200, `"table":"tickets"`}, probe{"?table=t", "", 200, `"dead_letters":1`}),
-	"GET /function/cdc-query/tables": {{"", "", 200, `"name":"tickets"`}},
+	"GET /function/cdc-query/schema":   ofOneTable(probe{"?table=t", "", 200, `"name":"v"`}),
+	"GET /function/cdc-query/status":   ofOneTable(probe{"", "", 200, `"table":"tickets"`}, probe{"?table=t", "", 200, `"dead_letters":1`}),
+	"GET /function/cdc-query/files":    ofOneTable(probe{"?table=t", "", 200, ".parquet"}),
+	"GET /function/cdc-query/location": ofOneTable(probe{"?table=t", "", 200, `"location":"/t"`}),
+	"GET /function/cdc-query/lineage":  {{"", "", 200, `"name":"tickets"`}},
+	"GET /function/cdc-query/tables":   {{"", "", 200, `"name":"tickets"`}},
 	"GET /function/cdc-query/iceberg/v1/config": {
 		{"", "", 200, "endpoints"},
 		{"/../namespaces/default/tables", "", 200, `{"identifiers":[{"name":"tickets","namespace":["default"]}]}`},

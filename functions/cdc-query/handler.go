@@ -35,8 +35,11 @@ var routes = map[string]route{
 	"/rows": {serveRows, []string{
 		"table", "as_of", "view", "key", "columns", "partition...", "format", "raw", "limit", "cursor",
 	}},
-	"/timeline":     {serveTimeline, []string{"table", "from", "limit", "cursor"}},
-	"/dead-letters": {serveDeadLetters, []string{"table", "limit", "cursor"}},
+	"/timeline":     {serveTimeline, []string{"table", "from", "order", "limit", "cursor"}},
+	"/dead-letters": {serveDeadLetters, []string{"table", "order", "limit", "cursor"}},
+	"/files":        {serveFiles, []string{"table", "limit", "cursor"}},
+	"/location":     {serveLocation, []string{"table"}},
+	"/lineage":      {serveLineage, nil},
 	"/tables":       {serveTables, nil},
 	"/schema":       {serveSchema, []string{"table"}},
 	"/status":       {serveStatus, []string{"table"}},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/sql/lineage"
 )
@@ -50,6 +51,6 @@ func serveLineage(c *call) error {
 		if err != nil {
 			return nil, err
 		}
-		return map[string]any{"nodes": lineage.Of(tables, definitions)}, nil
+		return map[string]any{"nodes": lineage.Of(tables, definitions, access.From(c.r.Context()).Grant)}, nil
 	})
 }

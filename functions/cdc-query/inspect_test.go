@@ -140,14 +140,14 @@ func TestNewestFirstIsOldestFirstBackwards(t *testing.T) {
 
 func TestLineage(t *testing.T) {
 	r := newRig(t, "LAKE_TABLES={defaults: {key: [id]}}", "LAKE_WRITE_TOKEN=writer",
-		"LAKE_ACCESS={one: {token: a-token-for-one-table, read: [t], hide: {t: [v]}}}")
+		"LAKE_ACCESS={one: {token: a-token-for-one-table, read: [t, v, own]}}")
 	r.token = "writer"
 	state := (&catalog.Materialized{Name: "kept", ID: "AAAAAAAA"}).StateTable("g1")
 	for _, table := range []string{"t", "other", "totals", "kept", state} {
 		r.post("cdc-ingestor?input=rows&table="+table, rowsBody("1=a"))
 	}
 	err := catalog.Update(r.Context(), r.store, func(c *catalog.Catalog) error {
-		c.Views = []catalog.View{{Name: "v", Tables: []string{"t", "gone"}}}
+		c.Views = []catalog.View{{Name: "v", Tables: []string{"t", "gone"}}, {Name: "own", Tables: []string{"t"}, SQL: "SELECT id FROM t"}}
 		c.Materialized = []catalog.Materialized{{Name: "kept", Inputs: []string{"t", "other"}, Views: []string{"v"}, State: []string{state}}}
 		c.Streams = []catalog.Stream{{Name: "sum", Target: "totals", Tables: []string{"other", "totals"}}}
 		return nil
@@ -162,12 +162,11 @@ func TestLineage(t *testing.T) {
 		return edges
 	}
 	r.equal("the graph", graph(), []string{
-		"stream sum[table:other]", "materialized_view kept[table:other view:v]", "table other[]", "table t[]", "table totals[stream:sum]", "view v[table:t]",
+		"stream sum[table:other]", "materialized_view kept[table:other view:v]", "table other[]", "table t[]", "table totals[stream:sum]",
+		"view own[table:t]", "view v[table:t]",
 	})
 
 	r.token = "a-token-for-one-table"
-	r.equal("the graph for one table", graph(), []string{"table t[]"})
-	r.refuses("/files?table=other", 403, "may not read")
-	r.refuses("/location?table=other", 403, "may not read")
-	r.refuses("/dead-letters?table=t&order=newest", 403, "dead letters")
+	r.equal("the graph for one table", graph(), []string{"table t[]", "view own[table:t]"})
+	r.equal("whether it has SQL", strings.Contains(r.ok(r.get("/lineage")), "SELECT"), false)
 }

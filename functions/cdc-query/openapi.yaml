@@ -148,10 +148,11 @@ paths:
   /function/cdc-query/timeline:
     get:
       operationId: timeline
-      summary: A table's commits and table services, oldest first
+      summary: A table's commits and table services
       parameters:
         - $ref: "#/components/parameters/table"
-        - {name: from, in: query, schema: {$ref: "#/components/schemas/Bound"}, description: Start after this.}
+        - {name: from, in: query, schema: {$ref: "#/components/schemas/Bound"}, description: Only those after this.}
+        - $ref: "#/components/parameters/order"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -175,9 +176,10 @@ paths:
   /function/cdc-query/dead-letters:
     get:
       operationId: deadLetters
-      summary: The records that were set aside, oldest first
+      summary: The records that were set aside
       parameters:
         - $ref: "#/components/parameters/table"
+        - $ref: "#/components/parameters/order"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -196,6 +198,68 @@ paths:
                   error: {$ref: "#/components/schemas/Error"}
             application/x-ndjson: {schema: {$ref: "#/components/schemas/Lines"}}
             text/event-stream: {schema: {$ref: "#/components/schemas/Events"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /function/cdc-query/files:
+    get:
+      operationId: files
+      summary: A table's file groups, with the stored size of each current file
+      parameters:
+        - $ref: "#/components/parameters/table"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [table, file_groups, more]
+                properties:
+                  table: {type: string}
+                  file_groups: {type: array, items: {$ref: "#/components/schemas/GroupFiles"}}
+                  cursor: {type: string}
+                  more: {type: boolean}
+                  error: {$ref: "#/components/schemas/Error"}
+            application/x-ndjson: {schema: {$ref: "#/components/schemas/Lines"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/Events"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /function/cdc-query/location:
+    get:
+      operationId: location
+      summary: Where other engines find a table
+      parameters:
+        - {name: table, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The endpoint and the region are there if the lake's settings name them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [table, location]
+                properties:
+                  table: {type: string}
+                  location: {type: string, example: "s3://lake/cdc/orders"}
+                  endpoint: {type: string}
+                  region: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /function/cdc-query/lineage:
+    get:
+      operationId: lineage
+      summary: What feeds each table, view and stream
+      responses:
+        "200":
+          description: Sorted by id.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [nodes]
+                properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}
         default: {$ref: "#/components/responses/Error"}
 
   /function/cdc-query/tables:
@@ -301,6 +365,8 @@ paths:
       parameters:
         - {name: format, in: query, schema: {type: string, default: json, enum: [json, csv, parquet, arrow]}}
         - $ref: "#/components/parameters/raw"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1}, description: The most rows of an answer in JSON.}
+        - {name: read_only, in: query, schema: {type: boolean}, description: "Run nothing, and fail with the code read_only, if any statement would change the lake."}
       requestBody:
         content: {text/plain: {schema: {type: string, example: SELECT count(*) FROM orders}}}
       responses:
@@ -349,6 +415,7 @@ components:
     partition:
       {name: partition, in: query, schema: {type: array, items: {type: string}}, description: "column=value, with slashes between levels."}
     raw: {name: raw, in: query, schema: {type: boolean}, description: "With format csv, write values exactly, with no guard against formulas."}
+    order: {name: order, in: query, schema: {type: string, default: oldest, enum: [oldest, newest]}, description: Which come first.}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1}, description: "Without it, a page ends only at the time budget."}
     cursor: {name: cursor, in: query, schema: {type: string}, description: Go on from an earlier answer. It carries that answer's query.}
 
@@ -380,6 +447,8 @@ components:
         code: {type: string}
         message: {type: string, description: The cause and the remedy.}
         earliest: {$ref: "#/components/schemas/Instant"}
+        line: {type: integer, description: "With column, the place of a mistake in a SQL script. Both count characters from 1."}
+        column: {type: integer}
 
     KafkaRecord:
       type: object
@@ -493,6 +562,36 @@ components:
         raw: {type: string, format: byte, nullable: true}
         format: {type: string}
 
+    GroupFiles:
+      type: object
+      required: [partition, file_id, rows, files]
+      properties:
+        partition: {type: string}
+        file_id: {type: string}
+        rows: {$ref: "#/components/schemas/Count"}
+        files:
+          type: array
+          description: The base file and then the logs. A group that has not been published has none.
+          items:
+            type: object
+            required: [path, log, instant, bytes]
+            properties:
+              path: {type: string, description: Below the table's folder.}
+              log: {type: boolean}
+              instant: {$ref: "#/components/schemas/Instant"}
+              bytes: {type: integer, format: int64, nullable: true, description: Null if the store does not have the file.}
+              missing: {type: boolean, description: "It is lost, and not just unwritten."}
+
+    Node:
+      type: object
+      required: [id, kind, name, inputs]
+      properties:
+        id: {type: string}
+        kind: {type: string, enum: [database, topic, table, view, materialized_view, stream]}
+        name: {type: string}
+        inputs: {type: array, items: {type: string}, description: The ids of the nodes that feed it.}
+        sql: {type: string}
+
     Table:
       type: object
       required: [name, key, partition, rows, instant]
@@ -501,9 +600,9 @@ components:
         key: {$ref: "#/components/schemas/Names"}
         partition: {$ref: "#/components/schemas/Names"}
         source: {type: string}
-        rows: {$ref: "#/components/schemas/Count"}
-        instant: {$ref: "#/components/schemas/Instant"}
-        error: {type: string, description: Why the rest could not be read.}
+        rows: {type: integer, format: int64, nullable: true}
+        instant: {type: string, nullable: true, description: The newest commit.}
+        error: {type: string, description: Why the rest could not be read. The rows and the instant are then null.}
 
     Columns:
       type: array
@@ -622,6 +721,7 @@ components:
 
     TableStatus:
       type: object
+      description: A table that could not be read has only the required members. Sizes count rows before compression.
       required: [table, healthy, warnings]
       properties:
         table: {type: string}
@@ -725,4 +825,5 @@ components:
       properties:
         columns: {type: array, items: {type: object, properties: {name: {type: string}, type: {type: string}}}}
         rows: {type: array, items: {$ref: "#/components/schemas/Row"}}
+        more: {type: boolean, description: Present if limit left rows out.}
         error: {type: object, description: "Only if the statement failed after rows had been sent, which are then not all."}

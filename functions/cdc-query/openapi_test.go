@@ -121,6 +121,7 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 	}
 	if r.served("/function/cdc-sql") {
 		check(post, "/function/cdc-sql", "SELECT * FROM t", 200)
+		check(post, "/function/cdc-sql?limit=1", "FROM range(2)", 200)
 		check(post, "/function/cdc-sql", "", 200)
 		check(post, "/function/cdc-sql", "SELECT FROM FROM", 400)
 	}
@@ -130,7 +131,7 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 	}
 	r.tend()
 	check(get, query+"?table=t&from=2000-01-01", "", 410)
-	for _, route := range []string{"/rows?table=t", "/timeline?table=t", "/dead-letters?table=t", "/schema?table=origin", "/tables", "/status", "/ui/", "/openapi.json", "/iceberg/v1/config"} {
+	for _, route := range []string{"/rows?table=t", "/timeline?table=t", "/dead-letters?table=t", "/schema?table=origin", "/tables", "/status", "/files?table=t", "/location?table=t", "/lineage", "/ui/", "/openapi.json", "/iceberg/v1/config"} {
 		check(get, query+route, "", 200)
 	}
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {

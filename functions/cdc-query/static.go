@@ -40,7 +40,7 @@ func serveUI(w http.ResponseWriter, r *http.Request) error {
 	}
 	name = cmp.Or(name, "index.html")
 	content, err := pageFiles.ReadFile("ui/" + name)
-	if err != nil {
+	if err != nil || pageTypes[path.Ext(name)] == "" {
 		return httpapi.UnknownRoute(r, "/ui/")
 	}
 	w.Header().Set("Content-Type", pageTypes[path.Ext(name)])

@@ -27,6 +27,8 @@ import (
 // every can be short, because an idle run only reads.
 const every = 10 * time.Second
 
+var errReadOnly = httpapi.Errorf(http.StatusBadRequest, "read_only", "the request would change the lake, so none of it was run: leave out read_only to run it")
+
 type handler struct {
 	app    *app.App
 	engine *sql.Engine
@@ -43,8 +45,12 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if err := httpapi.RequireMethod(w, r, http.MethodPost); err != nil {
 		return err
 	}
-	params := httpapi.ParseParams(r, "format", "raw")
+	params := httpapi.ParseParams(r, "format", "raw", "limit", "read_only")
 	format, err := encode.Choose(params.OneOf("format", encode.Choices("json")...), params.Bool("raw"))
+	limit, readOnly := params.Int("limit", 0, 1), params.Bool("read_only")
+	if limit > 0 && format != nil {
+		params.Failf("limit is for an answer in JSON: for a file, write LIMIT in the statement")
+	}
 	if err := cmp.Or(params.Err(), err); err != nil {
 		return err
 	}
@@ -73,15 +79,18 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	defer func() { file.Close() }()
 	show := func(answer *sql.Answer) (err error) {
 		if format == nil {
-			return writeAnswer(w, r, answer)
+			return writeAnswer(w, r, answer, limit)
 		}
 		file, err = download.Prepare(answering, h.app.Lake.Account(), format, sql.Export(answer))
 		return err
 	}
-	if blank {
+	switch {
+	case blank && readOnly:
+		err = errReadOnly
+	case blank:
 		err = h.runStreams(ctx, r, show)
-	} else {
-		err = h.exec(ctx, r, string(script), show)
+	default:
+		err = h.exec(ctx, r, string(script), readOnly, show)
 	}
 	if err == nil && file != nil {
 		file.Send(answering, w, r, "answer")
@@ -105,7 +114,7 @@ func (h *handler) runStreams(ctx context.Context, r *http.Request, show func(*sq
 	return show(run.Answer())
 }
 
-func (h *handler) exec(ctx context.Context, r *http.Request, script string, show func(*sql.Answer) error) error {
+func (h *handler) exec(ctx context.Context, r *http.Request, script string, readOnly bool, show func(*sql.Answer) error) error {
 	statements, err := syntax.Parse(script)
 	if err != nil {
 		return err
@@ -114,6 +123,9 @@ func (h *handler) exec(ctx context.Context, r *http.Request, script string, show
 		return lakefmt.Errorf(lakefmt.ErrInvalid, "the body holds no statement: send one, or an empty body to run the streams")
 	}
 	if slices.ContainsFunc(statements, func(s *syntax.Statement) bool { return s.Kind.Writes() }) {
+		if readOnly {
+			return errReadOnly
+		}
 		if err := h.app.Settings.Tokens.Admit(r, httpapi.Write); err != nil {
 			return err
 		}
@@ -138,7 +150,8 @@ func (w *watched) Write(p []byte) (int, error) {
 }
 
 // writeAnswer returns an error only if nothing has been sent. A later one ends the body, as its member "error".
-func writeAnswer(w http.ResponseWriter, r *http.Request, answer *sql.Answer) error {
+// If it has more rows than a limit above zero, the member "more" ends it.
+func writeAnswer(w http.ResponseWriter, r *http.Request, answer *sql.Answer, limit int) error {
 	rows, err := render.NewRows(answer.Schema)
 	if err != nil {
 		return err
@@ -150,8 +163,13 @@ func writeAnswer(w http.ResponseWriter, r *http.Request, answer *sql.Answer) err
 	columns, _ := json.Marshal(answer.Columns) // strings always marshal
 	text, end := slices.Concat([]byte(`{"columns":`), columns, []byte(`,"rows":[`)), "]}\n"
 	_, _ = out.Write(text) // the writer keeps its first error
-	separator := ""
+	separator, sent := "", 0
 	for row, err := range answer.Rows {
+		if err == nil && limit > 0 && sent == limit {
+			end = `],"more":true}` + "\n"
+			break
+		}
+		sent++
 		if err == nil {
 			text, err = rows.AppendJSON(append(text[:0], separator...), row)
 		}

@@ -24,6 +24,9 @@ type Error struct {
 	Message string `json:"message"`
 	// Earliest is the oldest bound that is left, in a 410.
 	Earliest *lakefmt.Instant `json:"earliest,omitempty"`
+	// Line and Column are the place of a mistake in a SQL script. They count characters from 1.
+	Line   int `json:"line,omitempty"`
+	Column int `json:"column,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -65,6 +68,20 @@ var kinds = []struct {
 
 // Classify gives any error its status, code and remedy.
 func Classify(err error) *Error {
+	e := classify(err)
+	if mistake, ok := errors.AsType[positioned](err); ok {
+		e.Line, e.Column = mistake.Position()
+	}
+	return e
+}
+
+// positioned is an error about one place in the request's body.
+type positioned interface {
+	error
+	Position() (line, column int)
+}
+
+func classify(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		wrapped := *known
 		wrapped.Message = err.Error()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
@@ -37,7 +38,8 @@ type graph struct {
 }
 
 // Of returns the nodes by ID. Scans, and the intermediate tables of materialized views, are not among them.
-func Of(tables []query.Summary, c *catalog.Catalog) []Node {
+// A named token gets only the views whose tables it reads, and no SQL, which may name what is hidden from it.
+func Of(tables []query.Summary, c *catalog.Catalog, grant *access.Grant) []Node {
 	g := graph{c, map[string]*Node{}}
 	for _, t := range tables {
 		if catalog.ViewOfState(t.Name) == "" {
@@ -49,8 +51,10 @@ func Of(tables []query.Summary, c *catalog.Catalog) []Node {
 		node.Kind, node.SQL, node.Inputs = Materialized, m.SQL, g.nearest(m.Inputs, m.Views)
 	}
 	for _, v := range c.Views {
-		node := g.add(View, v.Name)
-		node.SQL, node.Inputs = v.SQL, g.nearest(v.Tables, v.Reads)
+		if !slices.ContainsFunc(v.Tables, func(table string) bool { return !grant.Reads(table) }) {
+			node := g.add(View, v.Name)
+			node.SQL, node.Inputs = v.SQL, g.nearest(v.Tables, v.Reads)
+		}
 	}
 	for _, s := range c.Streams {
 		// Looking rows up in its own target is not being fed by it.
@@ -61,7 +65,11 @@ func Of(tables []query.Summary, c *catalog.Catalog) []Node {
 			target.Inputs = append(target.Inputs, node.ID)
 		}
 	}
-	return g.list()
+	nodes := g.list()
+	for i := 0; grant != nil && i < len(nodes); i++ {
+		nodes[i].SQL = ""
+	}
+	return nodes
 }
 
 func id(kind, name string) string { return kind + ":" + name }
