@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/browser"
@@ -39,10 +40,33 @@ type tab struct {
 	home, downloads string
 }
 
+var quitChromium = func() {}
+
+// chromium starts the one browser of all tests, each of which has a tab and an origin of its own.
+var chromium = sync.OnceValues(func() (context.Context, error) {
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		return nil, fmt.Errorf("%w: install Chromium, and put it on the PATH by that name", err)
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, leave := chromedp.NewContext(ctx)
+	quitChromium = func() { leave(); quit() }
+	return ctx, chromedp.Do(ctx, chromedp.Navigate("about:blank"))
+})
+
+func TestMain(m *testing.M) {
+	m.Run()
+	quitChromium()
+}
+
 // testClock makes the page's pauses short, and its deadlines pass only when a test calls expire.
 const testClock = `{
 	const [later, deadlines] = [setTimeout, []];
-	window.setTimeout = (step, pause) => later(step, Math.min(pause, 150));
+	window.setTimeout = (step, pause) => later(step, Math.min(pause, 100));
 	AbortSignal.timeout = () => deadlines[deadlines.push(new AbortController()) - 1].signal;
 	window.expire = () => deadlines.splice(0).forEach((deadline) => deadline.abort());
 }`
@@ -72,20 +96,15 @@ func (r *rig) browse(fragment string) *tab {
 	front := httptest.NewServer(between)
 	r.Cleanup(front.Close)
 
-	path, err := exec.LookPath("chromium")
+	shared, err := chromium()
 	if err != nil {
-		r.Fatalf("%v: install Chromium, and put it on the PATH by that name", err)
+		r.Fatal(err)
 	}
 	downloads := r.TempDir()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stop := context.WithTimeout(r.Context(), 3*time.Minute)
-	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
-	ctx, leave := chromedp.NewContext(ctx)
+	ctx, leave := chromedp.NewContext(shared)
+	ctx, stop := context.WithTimeout(ctx, 3*time.Minute)
 	var watcher sync.WaitGroup
-	r.Cleanup(func() { leave(); quit(); stop(); watcher.Wait() })
+	r.Cleanup(func() { leave(); stop(); watcher.Wait() })
 
 	err = chromedp.Listen(ctx, func(event any) {
 		if e, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasPrefix(strings.TrimPrefix(e.Request.URL, "blob:"), front.URL+"/") {
@@ -107,7 +126,8 @@ func (r *rig) browse(fragment string) *tab {
 	b.look("light", 1280, 860)
 	must(chromedp.Call(ctx, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: testClock}))
 	must(chromedp.Call(ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads}))
-	b.visit(b.home + fragment)
+	must(chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}))
+	b.act(chromedp.Navigate(b.home + "/" + fragment))
 	return b
 }
 
@@ -135,7 +155,11 @@ func (b *tab) act(steps ...chromedp.Action[chromedp.Void]) {
 }
 
 func (b *tab) look(scheme string, width, height int64) {
-	b.act(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(1.5)))
+	scale := 1.0
+	if *screenshots != "" {
+		scale = 1.5
+	}
+	b.act(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(scale)))
 	must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	}))

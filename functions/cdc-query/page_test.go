@@ -14,6 +14,7 @@ import (
 func TestPageFollowsTheFeed(t *testing.T) {
 	r := newRig(t)
 	b := r.browse("")
+	b.visit(b.home) // with no slash, as people type it
 	b.sees(".empty", "no tables yet")
 	const id = "9007199254740993" // no float64 is this
 	r.commit(`{"id":`+id+`,"v":"a","same":1}`, `{"id":9007199254740992,"v":"its neighbour"}`)
@@ -54,8 +55,8 @@ func TestPageShowsValuesExactly(t *testing.T) {
 	r.commit(fmt.Sprintf(row, 8, 1, long, "old"))
 	r.commit(fmt.Sprintf(row, 9, 1, long, "new"))
 	b := r.browse("#table=t")
-	b.lists(".change:first-child del", "…12345678}|…ginning old")
-	b.lists(".change:first-child ins", "…12345679}|…ginning new")
+	b.lists(".change:first-child del", "…123456788}|…ginning old")
+	b.lists(".change:first-child ins", "…123456789}|…ginning new")
 	b.sees(".change time", "UTC")
 	b.click(".tabs a", "Rows")
 	b.sees("td", `{"b":"}\",","7":1234567890.123456789}`)
@@ -72,14 +73,14 @@ func TestPageTabsFollowTheTable(t *testing.T) {
 	b := r.browse("#table=t&tab=rows")
 	for _, c := range []struct{ tab, before, row, selector, after string }{
 		{"Rows", "1 row as of", "2=second", "td", "second"},
-		{"Commits", "1 inserted", "-2", "tbody tr:first-child", "1 deleted"},
+		{"Commits", "2 inserted", "-2", "tbody tr:first-child", "1 deleted"},
 		{"Schema", "bigint", `{"id":3,"fresh":true}`, "td", "fresh"},
-		{"File groups", "Stored size", "4=d", "td.number", "3"},
+		{"File groups", "Stored size", "4=d", "td.number", "4"},
 		{"Dead letters", "No record has been set aside", `{"v":"no key"}`, ".letter", "no key"},
 	} {
 		b.click(".tabs a", c.tab)
 		b.sees(".panel", c.before)
-		r.post("cdc-ingestor?table=t&input=rows", rowsBody(c.row))
+		r.commit(c.row, "5="+c.tab)
 		b.sees(c.selector, c.after)
 	}
 
@@ -87,11 +88,11 @@ func TestPageTabsFollowTheTable(t *testing.T) {
 	for i := range 60 {
 		bad = append(bad, fmt.Sprintf(`{"v":"bad %d"}`, i))
 	}
-	r.post("cdc-ingestor?table=t&input=rows", rowsBody(bad...))
+	r.commit(append(bad, "5=sound")...)
 	b.sees(".letter:first-child", "bad 59")
 	b.click("button", "Show more")
 	b.counts(".letter", 61)
-	r.post("cdc-ingestor?table=t&input=rows", rowsBody(`{"v":"the newest"}`))
+	r.commit(`{"v":"the newest"}`, "5=sound too")
 	b.sees(".notice", "The table has changed since")
 	b.click("button", "Refresh")
 	b.sees(".letter:first-child", "the newest")
@@ -112,8 +113,8 @@ func TestPageTravelsInTime(t *testing.T) {
 	r.commit("1=on the way")
 	r.commit("1=c", "-2", "3=d")
 	b := r.browse("#table=t&tab=commits")
-	b.counts("tbody tr", 3)
-	b.click("tbody tr:last-child a", "Rows")
+	b.sees("tbody tr:last-child", "no row changed")
+	b.click("tbody tr:nth-child(3) a", "Rows")
 	b.lists("td", "1|a|2|b")
 	b.sees(".caption", "UTC")
 	b.until(fmt.Sprintf("location.hash.includes(%q)", first))
@@ -133,7 +134,7 @@ func TestPageTravelsInTime(t *testing.T) {
 
 	b.click(".tabs a", "Commits")
 	b.click("tbody tr:first-child input", "")
-	b.click("tbody tr:last-child input", "")
+	b.click("tbody tr:nth-child(3) input", "")
 	b.click("button", "Compare")
 	b.lists(".change .op", "update|delete|insert")
 	b.share()
@@ -148,20 +149,21 @@ func TestPageWorksFromTheKeyboard(t *testing.T) {
 	r.commit("1=a")
 	b := r.browse("")
 	b.sees("#tables a", "t")
-	b.press("/t\r")
+	b.press("/")
+	b.enter("#filter:focus", "T")
 	b.sees("h1:focus", "t")
 	b.press("\t\t\r")
 	b.lists("td", "1|a")
 	b.sees(".tabs a:focus", "Rows")
 	b.press("\t\r")
-	b.counts("tbody input", 1)
+	b.counts("tbody input", 2)
 	for b.eval(`document.activeElement.type ?? ""`) != "checkbox" {
 		b.press("\t")
 	}
 	b.press(" ")
 	r.commit("1=b")
-	b.counts("tbody input", 2)
-	b.counts("tbody tr:last-child input:checked:focus", 1)
+	b.counts("tbody input", 3)
+	b.counts("tbody tr:nth-child(2) input:checked:focus", 1)
 }
 
 // Each snippet must be one that the manual has, since the tests of other engines run those.

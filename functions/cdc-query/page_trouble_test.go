@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/dustin/go-humanize"
 )
 
 func TestPageRecoversFromAnOutage(t *testing.T) {
@@ -86,7 +88,7 @@ func TestPageShowsDamage(t *testing.T) {
 	r.commit("1=a")
 	base := r.dataFiles(false)[0]
 	b := r.replica().browse("#table=t&tab=files")
-	b.sees("td.number", fmt.Sprintf("%.1f KiB", float64(base.Size)/1024))
+	b.sees(fmt.Sprintf(`td.number [title="%s bytes"]`, humanize.Comma(base.Size)), "KiB")
 	r.replace(base.Key, nil)
 	b.sees(".title", "Needs attention")
 	b.sees(".notice.warn", "is missing")

@@ -34,7 +34,11 @@ type GroupFiles = { partition: string; file_id: string; rows: number; files: Sto
 
 type Column = { name: string; type: string; semantic?: string; required?: boolean; derived?: boolean; dropped?: boolean };
 type ColumnChange = { change: string; column: string; type: string; was?: string };
-type Schema = { key: string[]; partition: string[]; columns: Column[]; history: { version: number; instant: string; changes: ColumnChange[] }[] };
+type Audit = { instant: string; operation: string; who?: string; detail?: string };
+type Schema = {
+  key: string[]; partition: string[]; columns: Column[]; history: { version: number; instant: string; changes: ColumnChange[] }[];
+  audit?: Audit[];
+};
 
 type TableLocation = { table: string; location: string; endpoint?: string; region?: string };
 type LineageNode = { id: string; kind: string; name: string; inputs: string[]; sql?: string };

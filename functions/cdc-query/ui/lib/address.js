@@ -25,5 +25,5 @@ export function go(params) {
  * @param {Params} params
  */
 export function remember(params) {
-  if (location.hash !== address(params)) history.pushState(null, "", address(params));
+  if (query(current()) !== query(params)) history.pushState(null, "", address(params));
 }

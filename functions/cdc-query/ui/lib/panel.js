@@ -79,33 +79,36 @@ export function failureNotice(loader, mayRepeat = true) {
  * @param {ListView<T>} view
  */
 export function listPanel(signal, { listing, params, size, prepare, none, draw, follows = () => "", explain }) {
-  /** @type {{stamp: string, at: number} | undefined} What the first page was read at, while the list holds still. */
-  let held;
+  let held = false;
+  // When the first page was asked for, and what the table was then.
+  let first = { at: 0, stamp: "" };
+  let followed = "";
   const [note, more] = [h("div", { role: "status" }), h("button.more", { hidden: true, onclick: showMore }, "Show more")];
   const { element, loader } = panel(signal, {
     /** @returns {Promise<Page<T>>} */
     async load(signal) {
-      await prepare?.(signal);
       const last = held && loader.value;
+      const asked = last ? first : { at: Date.now(), stamp: follows() };
+      await prepare?.(signal);
       const page = await getPage(listing, { ...(last ? { table: params.table, cursor: last.cursor } : params), limit: String(size) }, signal);
-      more.hidden = !page.more;
+      [first, more.hidden] = [asked, !page.more];
       return last ? { ...page, from: last.from, items: [...last.items, ...page.items] } : page;
     },
     draw: (page) => (page.items.length ? draw(page) : empty(none)),
-    follows: () => held?.stamp ?? follows(),
+    follows: () => (followed = held ? followed : follows()),
     explain,
   });
   function showMore() {
-    held ??= { stamp: follows(), at: loader.loadedAt };
+    held = true;
     loader.restart();
   }
   function release() {
-    held = undefined;
+    held = false;
     update(note);
     loader.restart();
   }
-  onPulse(signal, () => update(note, held && held.stamp !== follows() &&
-    h(".notice.advice", h("p", `The table has changed since this was read at ${clock(held.at)}.`), h("button", { onclick: release }, "Refresh"))));
+  onPulse(signal, () => update(note, held && first.stamp !== follows() &&
+    h(".notice.advice", h("p", `The table has changed since this was read at ${clock(first.at)}.`), h("button", { onclick: release }, "Refresh"))));
   element.prepend(note);
   element.append(more);
   return { element, loader };

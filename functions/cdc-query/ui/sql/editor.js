@@ -36,10 +36,13 @@ export function editor(text, run) {
       return area.value;
     },
 
-    /** @param {string} words they replace the selection */
-    insert(words) {
+    /**
+     * @param {string} name it replaces the selection
+     * @param {boolean} isTable in an empty field, a table's name makes a whole statement
+     */
+    insert(name, isTable) {
       area.focus();
-      area.setRangeText(area.value ? words : `SELECT * FROM ${words} LIMIT 100`, area.selectionStart, area.selectionEnd, "end");
+      area.setRangeText(isTable && !area.value ? `SELECT * FROM ${name} LIMIT 100` : name, area.selectionStart, area.selectionEnd, "end");
       typed();
     },
 

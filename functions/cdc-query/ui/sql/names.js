@@ -12,14 +12,15 @@ const pause = 30_000;
 
 /**
  * @param {AbortSignal} signal
- * @param {(words: string) => void} insert
+ * @param {(name: string, isTable: boolean) => void} insert
  */
 export function names(signal, insert) {
   /**
    * @param {string} name
    * @param {string} note
    */
-  const word = (name, note) => h("button.word", { title: `Insert ${name}`, onclick: () => insert(identifier(name)) }, h("bdi", name), h("span.note", note));
+  const word = (name, note, isTable = false) =>
+    h("button.word", { title: `Insert ${name}`, onclick: () => insert(identifier(name), isTable) }, h("bdi", name), h("span.note", note));
 
   /** @param {LineageNode} node */
   function entry(node) {
@@ -35,7 +36,7 @@ export function names(signal, insert) {
         load: (signal) => columnsOf(node, signal), follows: changesOf(node.name), draw: (columns) => columns.map((c) => word(c.name, c.type)),
       }).element] : []));
     }
-    return h("li", { stamp: node.id }, opener, word(node.name, node.kind === "table" ? "" : "view"), list);
+    return h("li", { stamp: node.id }, opener, word(node.name, node.kind === "table" ? "" : "view", true), list);
   }
 
   return card("Tables and columns", null, panel(signal, {

@@ -61,5 +61,6 @@ function what(entry) {
 /** @param {TimelineEntry} entry */
 function effect(entry) {
   if (serviceOf(entry)) return h("span.note", counted(entry.files, "file"));
+  if (!kinds.some((kind) => entry[kind])) return h("span.note", "no row changed");
   return kinds.map((kind) => entry[kind] > 0 && h(`span.op.${kind}`, `${count(entry[kind])} ${kind}`));
 }

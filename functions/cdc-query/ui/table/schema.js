@@ -1,4 +1,4 @@
-// A table's columns, and how they came to be.
+// A table's columns, how they came to be, and who has destroyed or replaced something in it.
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -12,7 +12,7 @@ export const schemaTab = ({ table, signal }) =>
   panel(signal, { load: (signal) => get("schema", { table }, signal), follows: changesOf(table), draw }).element;
 
 /** @param {Schema} schema */
-function draw({ key, columns, history }) {
+function draw({ key, columns, history, audit }) {
   if (!columns.length) return empty("The table has no columns yet.");
   const notes = (/** @type {Column} */ c) => [key.includes(c.name) && "key", c.required && "not null", c.derived && "derived", c.dropped && "dropped"];
   const change = (/** @type {ColumnChange} */ c) =>
@@ -25,5 +25,8 @@ function draw({ key, columns, history }) {
       ["Type", (c) => h("span", { title: c.semantic ?? "" }, c.type), "data"],
       ["Notes", (c) => notes(c).map((note) => note && h("span.pill", note))],
     ], columns)),
-    card("History", null, h("ol.steps", steps)));
+    card("History", null, h("ol.steps", steps)),
+    audit && card("Audit", null, grid("Audit", [
+      ["Time", (a) => dateTime(millis(a.instant))], ["Operation", (a) => a.operation], ["By", (a) => a.who], ["Detail", (a) => a.detail, "prose"],
+    ], audit.toReversed())));
 }
