@@ -37,7 +37,7 @@ type ColumnChange = { change: string; column: string; type: string; was?: string
 type Audit = { instant: string; operation: string; who?: string; detail?: string };
 type Schema = {
   key: string[]; partition: string[]; columns: Column[]; history: { version: number; instant: string; changes: ColumnChange[] }[];
-  audit?: Audit[];
+  table: string; audit?: Audit[]; savepoints?: { name: string; instant: string }[];
 };
 
 type TableLocation = { table: string; location: string; endpoint?: string; region?: string };
