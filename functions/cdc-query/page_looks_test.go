@@ -127,4 +127,7 @@ func TestPageShowsEverythingAtEveryWidth(t *testing.T) {
 			b.shoot(look.name + "-" + view.name)
 		}
 	}
+	b.look("light", 390, 860)
+	b.eval(`location.hash = "table=payments&tab=dead-letters"`)
+	b.until(`document.querySelector("#tab-dead-letters[aria-current]")?.getBoundingClientRect().right <= innerWidth`)
 }

@@ -171,7 +171,7 @@ func TestPageHasTheManualsSnippets(t *testing.T) {
 	r := newRig(t)
 	r.commit("1=a")
 	b := r.browse("#table=t&tab=engines")
-	b.sees(".stat", "As Iceberg")
+	b.sees(".stat", "Iceberg lag")
 	b.sees("pre", "iceberg_scan('/t/.hoodie/cdclake/iceberg')")
 	b.click(".choices a", "Python")
 	b.share()

@@ -15,9 +15,9 @@ export function activityTab(place) {
     const t = figuresOf(tableStatus(place.table));
     const { inserted = 0, updated = 0, deleted = 0, replays = 0 } = t?.totals ?? {};
     update(figures, t && [
-      stat("Rows", count(t.rows), `last commit ${ago(t.instant)}`),
+      stat("Rows", count(t.rows), `changed ${ago(t.instant)}`),
       stat("Changes a second", count(t.changes_per_second), [`${count(inserted + updated + deleted)} in all`, replays > 0 && `, ${count(replays)} replays dropped`]),
-      stat("Freshness", duration(t.freshness_seconds), "from database to commit"),
+      stat("Freshness", duration(t.freshness_seconds), "database to commit"),
       formatStats(t),
     ]);
   });

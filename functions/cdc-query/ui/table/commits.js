@@ -47,7 +47,7 @@ export function commitsTab({ table, signal }) {
   ];
   const list = listPanel(signal, {
     listing: timeline, params: { table, order: "newest" }, size: 50, none: "The table has no commits.", follows: changesOf(table),
-    draw: ({ items }) => grid("Commits", columns, items, (e) => `${e.instant} ${e.action} ${e.state}`),
+    draw: ({ items }) => h(".commits", grid("Commits", columns, items, (e) => `${e.instant} ${e.action} ${e.state}`)),
   });
   return card("Commits", [hint, compare], list.element);
 }

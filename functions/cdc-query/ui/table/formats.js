@@ -5,13 +5,13 @@ import { capital, clock, counted, duration, millis } from "../lib/format.js";
 import { stat } from "../lib/parts.js";
 
 /** @param {Publishing} p */
-const freshness = (p) => (p.failing ? "Failing" : p.behind ? `${duration(p.behind_seconds)} behind` : "Up to date");
+const freshness = (p) => (p.failing ? "Failing" : p.behind ? duration(p.behind_seconds) : "Up to date");
 
 /** @param {Figures} table */
 export function formatStats({ publishing, publish_every_seconds: every }) {
   const schedule = every ? `every ${duration(every)}` : "each commit at once";
   const detail = (/** @type {Publishing} */ p) => (p.behind ? `${counted(p.behind, "commit")} · ${schedule}` : schedule);
-  return publishing?.map((p) => stat(`As ${capital(p.format)}`, freshness(p), detail(p)));
+  return publishing?.map((p) => stat(`${capital(p.format)} lag`, freshness(p), detail(p)));
 }
 
 /**
