@@ -162,6 +162,7 @@ func (j *job) open(name string) *target {
 		return nil
 	}
 	config := j.tables.Config(name, t.stored)
+	handle.Reconcile(&config)
 	if t.stored != nil {
 		config.Mask = t.stored.Mask.Tightened(config.Mask)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/internal/source/postgres"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -171,7 +170,7 @@ func textRule(s sides) rule {
 		return rule{convert: same} // Debezium sends the text of a type that it does not know as bytes.
 	case isText && (to.Kind == schema.Date || to.Kind == schema.Time || to.Kind == schema.Timestamp):
 		return rule{lossy: true, convert: func(dst schema.Row, v schema.Value) (schema.Row, error) {
-			if n, ok := codec.ParseISO(to.Kind, v.Bytes()); ok {
+			if n, ok := schema.ParseISO(to.Kind, v.Bytes()); ok {
 				return dst.AppendInt(n), nil
 			}
 			return dst, errUnfit

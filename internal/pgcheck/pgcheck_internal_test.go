@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/cdclake/cdclake/internal/ingest/tables"
-	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/internal/source/postgres"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -67,7 +66,7 @@ func typed(t *testing.T, spec, text string) (schema.Column, schema.Value) {
 	case typ.IsNumber():
 		row, err = appendNumber(nil, typ, text)
 	case typ.Kind == schema.Timestamp || typ.Kind == schema.Date:
-		n, _ := codec.ParseISO(typ.Kind, []byte(text))
+		n, _ := schema.ParseISO(typ.Kind, []byte(text))
 		row = row.AppendInt(n)
 	default:
 		row = row.AppendString(text)

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -121,7 +120,7 @@ func plainFloats(t schema.Type) func(schema.Value) []byte {
 
 func plainTime(kind schema.Kind) func(schema.Value) []byte {
 	return func(v schema.Value) []byte {
-		if n, ok := codec.ParseISO(kind, v.Bytes()); ok {
+		if n, ok := schema.ParseISO(kind, v.Bytes()); ok {
 			return strconv.AppendInt(nil, n, 10)
 		}
 		return append([]byte("?"), v...)

@@ -213,7 +213,7 @@ func (c *Config) Clone() *Config {
 
 // CheckSuccessor returns an [ErrConflict] if a table with these settings cannot take next.
 func (c *Config) CheckSuccessor(next *Config) error {
-	const remedy = "which cannot change: restore the setting, or write to a new table"
+	const remedy = "which only a rewrite changes: restore the setting, or run cdclake apply --rewrite"
 	switch {
 	case c.Keyless != next.Keyless:
 		return Errorf(ErrConflict, "setting keyless is %v, but the table has keyless: %v, %s", next.Keyless, c.Keyless, remedy)

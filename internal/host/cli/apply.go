@@ -24,14 +24,15 @@ func (c *console) applyVerb() *cobra.Command {
 		Use:   "apply [TABLE]",
 		Short: "Store the tables file's settings in the tables that exist",
 		Long: `Store the tables file's settings in the tables that exist, and show what changes.
-Only this verb shortens a retention. It shows what the cleaner would then remove, and on a terminal it asks first.`,
+Only this verb shortens a retention. It shows what the cleaner would then remove, and on a terminal it asks first.
+With --rewrite it also gives the stored rows new column types, a new key or a new partitioning, while writers carry on.`,
 		Example: `  cdclake apply --tables tables.yaml --dry-run
-  cdclake apply orders --tables tables.yaml --yes`,
+  cdclake apply orders --tables tables.yaml --yes
+  cdclake apply orders --tables tables.yaml --rewrite`,
 	}
-	table := c.anyTable(cmd)
-	dryRun := cmd.Flags().Bool("dry-run", false, "show what would change, and change nothing")
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before shortening a retention")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.apply(cmd.Context(), table(), *dryRun, *yes) }
+	table, consent := c.anyTable(cmd), c.consentFlags(cmd)
+	rewrites := cmd.Flags().Bool("rewrite", false, "write all rows again where the settings need that")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.apply(cmd.Context(), table(), *rewrites, consent) }
 	return cmd
 }
 
@@ -41,53 +42,88 @@ type reconfiguration struct {
 	Changes []tables.Difference `json:"changes"`
 	// Expires is set if a retention becomes shorter.
 	Expires *lakefmt.Expiry `json:"expires,omitempty"`
-	Applied bool            `json:"applied"`
+	Rewrite *rewrite        `json:"rewrite,omitempty"`
+	// Cancels means that a rewrite is under way which the settings no longer ask for.
+	Cancels bool `json:"cancels_rewrite,omitempty"`
+	Applied bool `json:"applied"`
 
 	table  *lake.Table
 	config lakefmt.Config
-	// redeclared holds the columns that take a new type, or is nil.
+	// redeclared holds the columns that take a new type with no rewrite, or is nil.
 	redeclared *lakefmt.Shape
 }
 
-func (p *reconfiguration) apply(ctx context.Context) error {
+func (c *console) applyPlan(ctx context.Context, p *reconfiguration, dryRun bool) (err error) {
+	p.Applied = !dryRun && (len(p.Changes) > 0 || p.Rewrite != nil || p.Cancels)
+	switch {
+	case p.Rewrite != nil:
+		err = c.runRewrite(ctx, p, dryRun)
+	case p.Applied && p.Cancels:
+		err = p.table.CancelRewrite(ctx)
+	}
+	if err != nil || !p.Applied {
+		return err
+	}
 	if p.redeclared != nil {
 		if _, err := p.table.Write(ctx, &lakefmt.Batch{Config: &p.config, Declare: p.redeclared}); err != nil {
 			return err
 		}
 	}
-	_, err := p.table.Configure(ctx, &p.config, false)
+	if _, err = p.table.Configure(ctx, &p.config, false); err == nil && p.Rewrite != nil {
+		_, err = p.table.Publish(ctx)
+	}
 	return err
 }
 
-func (c *console) apply(ctx context.Context, only string, dryRun, yes bool) error {
+// agree asks before a rewrite, and on a terminal before a retention becomes shorter.
+func (c *console) agree(ctx context.Context, plans []*reconfiguration, k *consent) error {
+	var rewritten []string
+	for _, plan := range plans {
+		if plan.Rewrite != nil {
+			rewritten = append(rewritten, plan.Table)
+		}
+	}
+	shortens := slices.ContainsFunc(plans, func(p *reconfiguration) bool { return p.Expires != nil })
+	switch {
+	case k.dryRun || k.yes:
+	case rewritten != nil:
+		_, err := k.ask(ctx, "rewrite "+strings.Join(rewritten, ", "))
+		return err
+	case shortens && c.interactive && !c.confirm(ctx, "The cleaner will remove that history for good. Apply?"):
+		return errors.Join(errors.New("nothing was applied"), ctx.Err())
+	}
+	return nil
+}
+
+func (c *console) apply(ctx context.Context, only string, rewrites bool, k *consent) error {
 	a, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	plans, err := c.planApply(ctx, a, only)
+	plans, err := c.planApply(ctx, a, only, rewrites)
 	if err != nil {
 		return err
 	}
 	if c.pretty {
 		c.printPlans(plans)
 	}
-	shortens := slices.ContainsFunc(plans, func(p *reconfiguration) bool { return p.Expires != nil })
-	if shortens && !dryRun && !yes && c.interactive && !c.confirm(ctx, "The cleaner will remove that history for good. Apply?") {
-		return errors.Join(errors.New("nothing was applied"), ctx.Err())
+	if err := c.agree(ctx, plans, k); err != nil {
+		return err
 	}
 	applied := 0
 	for _, plan := range plans {
-		plan.Applied = len(plan.Changes) > 0 && !dryRun
+		if err := c.applyPlan(ctx, plan, k.dryRun); err != nil {
+			return fmt.Errorf("table %s: %w", plan.Table, err)
+		}
 		if plan.Applied {
-			if err := plan.apply(ctx); err != nil {
-				return fmt.Errorf("table %s: %w", plan.Table, err)
-			}
 			applied++
 		}
 		if !c.pretty {
 			if err := c.printJSON(plan); err != nil {
 				return err
 			}
+		} else if k.dryRun && plan.Rewrite != nil {
+			c.printf("Every row of %s can be rewritten.\n", plan.Table)
 		}
 	}
 	if c.pretty {
@@ -97,7 +133,7 @@ func (c *console) apply(ctx context.Context, only string, dryRun, yes bool) erro
 }
 
 // planApply checks every table before any is changed.
-func (c *console) planApply(ctx context.Context, a *app.App, only string) (plans []*reconfiguration, failures error) {
+func (c *console) planApply(ctx context.Context, a *app.App, only string, rewrites bool) (plans []*reconfiguration, failures error) {
 	if a.Settings.Tables == "" && a.Settings.Shorthand.Name == "" {
 		return nil, errors.New("there are no settings to apply: name the tables file with --tables or LAKE_TABLES")
 	}
@@ -114,7 +150,7 @@ func (c *console) planApply(ctx context.Context, a *app.App, only string) (plans
 		}
 	}
 	for _, name := range names {
-		plan, err := planTable(ctx, a, name)
+		plan, err := planTable(ctx, a, name, rewrites)
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("table %s: %w", name, err))
 		}
@@ -123,7 +159,7 @@ func (c *console) planApply(ctx context.Context, a *app.App, only string) (plans
 	return plans, failures
 }
 
-func planTable(ctx context.Context, a *app.App, name string) (plan *reconfiguration, err error) {
+func planTable(ctx context.Context, a *app.App, name string, rewrites bool) (plan *reconfiguration, err error) {
 	view, err := a.View(ctx, name)
 	if err != nil {
 		return nil, err
@@ -131,13 +167,26 @@ func planTable(ctx context.Context, a *app.App, name string) (plan *reconfigurat
 	stored := view.Config()
 	plan = &reconfiguration{Table: name, config: a.Tables.Config(name, stored)}
 	plan.Changes = tables.Compare(stored, &plan.config)
-	if plan.redeclared, err = tables.Redeclared(stored, &plan.config, view.Schema()); err != nil {
+	if rewrites {
+		plan.Rewrite = planRewrite(view, plan)
+		plan.Cancels = plan.Rewrite == nil && view.Rewriting()
+	}
+	// rest is what the table must be able to take as it stands.
+	rest := plan.config
+	if plan.Rewrite != nil {
+		rest.Key, rest.Keyless, rest.Precombine, rest.Partition, rest.ClusterBy = stored.Key, stored.Keyless, stored.Precombine, stored.Partition, stored.ClusterBy
+		rest.Type, rest.Logging, rest.Mask = stored.Type, stored.Logging, stored.Mask
+		err = plan.config.Validate()
+	} else {
+		plan.redeclared, err = tables.Redeclared(stored, &plan.config, view.Schema())
+	}
+	if err != nil {
 		return nil, err
 	}
 	if plan.table, err = a.Lake.Table(name); err != nil {
 		return nil, err
 	}
-	expiry, err := plan.table.Configure(ctx, &plan.config, true)
+	expiry, err := plan.table.Configure(ctx, &rest, true)
 	if was, now := stored.Retain, plan.config.Retain; now.Changes < was.Changes || now.Snapshots < was.Snapshots || now.Timeline < was.Timeline {
 		plan.Expires = &expiry
 	}
@@ -149,6 +198,11 @@ func (c *console) printPlans(plans []*reconfiguration) {
 		c.printf("%s: %s\n", c.paint(bold, plan.Table), counted(len(plan.Changes), "change"))
 		for _, change := range plan.Changes {
 			c.printf("  %s\n", render.Printable(change.Setting+": "+change.From+" → "+change.To))
+		}
+		if plan.Rewrite != nil {
+			c.printRewrite(plan.Rewrite)
+		} else if plan.Cancels {
+			c.printf("  The rewrite that is under way is called off.\n")
 		}
 		if e := plan.Expires; e != nil {
 			c.printf("  %s\n", c.paint(yellow, fmt.Sprintf("%s and %s would expire now. The feed would start at %s, and as_of at %s.",

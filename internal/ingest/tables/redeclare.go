@@ -21,9 +21,9 @@ func Redeclared(stored, next *lakefmt.Config, s *schema.Schema) (shape *lakefmt.
 			continue
 		}
 		have, want := s.Columns[i].Type, declared.Type
-		if !converts(have, want) {
+		if !converts(have, want) || s.Columns[i].From == want.String() && !have.Equal(want) {
 			return nil, lakefmt.Errorf(lakefmt.ErrConflict, "setting columns declares %s as %s, but the table holds it as %s: "+
-				"remove the line, or load a new table", name, want, have)
+				"remove the line, or convert the stored values with cdclake apply --rewrite", name, want, have)
 		}
 		shape = cmp.Or(shape, &lakefmt.Shape{})
 		shape.Columns = append(shape.Columns, schema.Column{Name: name, Type: want})

@@ -18,7 +18,7 @@ func (c *Codec) CutTime(v jsontape.Value) (micros int64, ok bool) {
 		s := structured{value: v, ok: true, cut: true}
 		return s.instant(kind)
 	case v.Kind() == jsontape.String:
-		return ParseISO(kind, fineFraction.ReplaceAll(v.Text(), []byte("$1")))
+		return schema.ParseISO(kind, fineFraction.ReplaceAll(v.Text(), []byte("$1")))
 	}
 	nanos, ok := v.Int()
 	micros = nanos / 1000

@@ -41,7 +41,7 @@ func (s *structured) instant(kind schema.Kind) (int64, bool) {
 			text = s.appendClock(append(text, 'T'))
 		}
 	}
-	n, ok := ParseISO(kind, text)
+	n, ok := schema.ParseISO(kind, text)
 	return n - s.offset()*microsPerSecond, ok && s.ok
 }
 
@@ -52,7 +52,7 @@ func (e *Encoder) structuredText(row schema.Row, c *Codec, v jsontape.Value) (sc
 		e.text = fmt.Appendf(e.text[:0], "P%dY%dM%dDT%dH%dM", s.field("years"), s.field("months"), s.field("days"), s.field("hours"), s.field("minutes"))
 		e.text = append(appendSeconds(e.text, s.field("seconds")*1e9+s.field("nanos")), 'S')
 	} else {
-		micros, ok := ParseISO(schema.Time, s.appendClock(e.text[:0]))
+		micros, ok := schema.ParseISO(schema.Time, s.appendClock(e.text[:0]))
 		s.ok = s.ok && ok
 		micros = (micros - s.offset()*microsPerSecond + microsPerDay) % microsPerDay
 		clock := schema.Type{Kind: schema.Time}

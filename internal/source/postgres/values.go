@@ -14,7 +14,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -94,7 +93,7 @@ func readTime(row schema.Row, t *schema.Type, text []byte) (schema.Row, error) {
 		year, _ := strconv.Atoi(string(digits))
 		text = fmt.Appendf(nil, "-%04d-%s", year-1, rest)
 	}
-	n, ok := codec.ParseISO(t.Kind, text)
+	n, ok := schema.ParseISO(t.Kind, text)
 	if !ok {
 		return row, errUnfit
 	}
@@ -104,7 +103,7 @@ func readTime(row schema.Row, t *schema.Type, text []byte) (schema.Row, error) {
 // readZonedTime gives a time of day in UTC.
 func readZonedTime(row schema.Row, _ *schema.Type, text []byte) (schema.Row, error) {
 	const day = 86_400_000_000
-	micros, ok := codec.ParseISO(schema.Timestamp, append([]byte("1970-01-02 "), text...))
+	micros, ok := schema.ParseISO(schema.Timestamp, append([]byte("1970-01-02 "), text...))
 	if !ok {
 		return row, errUnfit
 	}

@@ -21,7 +21,7 @@ func (n *narrower) byPartition(ctx context.Context) error {
 		}
 		if table.Query.Partitions == nil {
 			folders, err := table.Partitions(table.Query.AsOf)
-			if err != nil || slices.ContainsFunc(folders, func(folder string) bool { return n.levels(folder) == nil }) {
+			if err != nil || folders == nil || slices.ContainsFunc(folders, func(folder string) bool { return n.levels(folder) == nil }) {
 				return err
 			}
 			table.Query.Partitions = append([]string{}, folders...)

@@ -10,14 +10,14 @@ import (
 )
 
 // hiddenColumns marks the columns that have one of the names, and all that may hold the same values under another:
-// those that were superseded, and those on the other side of a rename. Names match in any case, as in SQL.
+// those that were superseded or derived, and those on the other side of a rename. Names match in any case, as in SQL.
 func hiddenColumns(s *state.State, names []string) []bool {
 	columns := s.Schema().Columns
 	hidden, renames := make([]bool, len(columns)), possibleRenames(s.Schemas)
 	for names = slices.Clone(names); len(names) > 0; names = names[1:] {
 		same := func(name string) bool { return strings.EqualFold(name, names[0]) }
 		for i, c := range columns {
-			if hidden[i] || !same(c.Name) && (c.Was == "" || !same(c.Was)) {
+			if hidden[i] || !same(c.Name) && (c.Was == "" || !same(c.Was)) && (c.Source == "" || !same(c.Source)) {
 				continue
 			}
 			hidden[i] = true

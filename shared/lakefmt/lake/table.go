@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/evolve"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/upkeep"
@@ -42,6 +43,7 @@ func openTable(r *table.Replica, name string, folder storage.Store, clock *upkee
 	t.publisher = publish.New(t.table, format)
 	t.joinViews()
 	t.services = upkeep.New(t.table, t.publisher, clock)
+	t.services.Rebuilt = evolve.Rebuilt
 	t.writer = write.New(t.table, t.publisher, t.services)
 	return t
 }

@@ -56,9 +56,9 @@ func (v *View) Predates(commit lakefmt.Instant) bool {
 }
 
 // Earliest returns the lowest ChangeQuery.After and the lowest RowQuery.AsOf that are accepted.
-// Both are Beginning until history is cleaned.
+// Both are Beginning until history is cleaned, or the table is given a new key.
 func (v *View) Earliest() (changes, snapshots lakefmt.Instant) {
-	return v.reader.State.Bounds.Changes, v.reader.State.Bounds.Snapshots
+	return max(v.reader.State.Bounds.Changes, v.reader.State.Rekeyed()), max(v.reader.State.Bounds.Snapshots, v.reader.State.Forgotten())
 }
 
 // Resolve returns the newest commit at or before a bound that changed rows, or Beginning.
@@ -104,7 +104,7 @@ func (v *View) Rows(ctx context.Context, q lakefmt.RowQuery) iter.Seq2[*lakefmt.
 }
 
 // Partitions lists the partitions that have file groups as of an instant, as RowQuery.Partitions takes them.
-// It makes no request.
+// It is nil for an instant before the table had its partitioning. It makes no request.
 func (v *View) Partitions(asOf lakefmt.Instant) ([]string, error) { return v.reader.Partitions(asOf) }
 
 // Timeline streams the instants after one, oldest first.

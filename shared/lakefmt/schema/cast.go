@@ -79,7 +79,7 @@ func NewCast(from, to Type) Cast {
 	case to.Kind == Decimal && from.Scale <= to.Scale && (from.IsInteger() || from.Kind == Decimal):
 		return rescale(from, to)
 	case from.Kind == List && to.Kind == List:
-		return castItems(from.Elem, to.Elem)
+		return castItems(from.Elem, to.Elem, NewCast(*from.Elem, *to.Elem))
 	}
 	return promotion(from, to)
 }
@@ -147,8 +147,7 @@ func rescale(from, to Type) Cast {
 	}
 }
 
-func castItems(from, to *Type) Cast {
-	cast := NewCast(*from, *to)
+func castItems(from, to *Type, cast Cast) Cast {
 	if cast == nil {
 		return nil
 	}

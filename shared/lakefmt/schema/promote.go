@@ -43,7 +43,6 @@ func promotion(from, to Type) Cast {
 
 // midnight returns a day's first microsecond. A day beyond all timestamps is infinite.
 func midnight(day int64) int64 {
-	const microsPerDay = 24 * 60 * 60 * 1_000_000
 	switch {
 	case day > math.MaxInt64/microsPerDay:
 		return TimestampInfinity

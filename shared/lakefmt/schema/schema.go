@@ -34,6 +34,12 @@ type Column struct {
 	Until int64  `json:"until,omitempty"`
 	// Replaces names the columns that the source stopped sending as this one came. It may be one of them, renamed.
 	Replaces []string `json:"replaces,omitempty"`
+	// From is the type that a rewrite converted the column from, by Encoding. Input of that type is still converted.
+	From     string `json:"from,omitempty"`
+	Encoding string `json:"encoding,omitempty"`
+	// Transform and Source say how a column is derived, once a rewrite has begun or ceased to partition by it.
+	Transform string `json:"transform,omitempty"`
+	Source    string `json:"source,omitempty"`
 }
 
 // Schema is an ordered set of columns. It must not change once it is shared.

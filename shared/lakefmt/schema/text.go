@@ -98,7 +98,6 @@ func appendTimestamp(dst []byte, micros int64, zoned bool) []byte {
 	case TimestampNegativeInfinity:
 		return append(dst, "-infinity"...)
 	}
-	const microsPerDay = secondsPerDay * microsPerSecond
 	days, clock := micros/microsPerDay, micros%microsPerDay
 	if clock < 0 {
 		days, clock = days-1, clock+microsPerDay

@@ -32,6 +32,8 @@ func (s *Slice) baseRows(ctx context.Context, keys keyRange, columns []bool) rec
 			return err
 		case p == nil:
 			return stream.Each(keys.cut(s.stored(ctx, file, s.appetite, keys.after, columns)), emit)
+		case p.Rebuilt != nil:
+			return stream.Each(keys.cut(s.unwrittenOutput(ctx, p, keys.after, columns)), emit)
 		case p.Order != nil:
 			return stream.Each(keys.cut(s.unwrittenCell(ctx, p, outputOf(p, s.Group.ID), keys.after)), emit)
 		case p.Range.Empty():

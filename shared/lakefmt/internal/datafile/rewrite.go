@@ -48,6 +48,9 @@ func (r Reader) lastSlices(p *state.Publication) (inputs []state.Slice) {
 
 // FromInputs streams all rows of an output of a pending rewrite, without its staged file.
 func (r Reader) FromInputs(ctx context.Context, p *state.Publication, output state.Output) iter.Seq2[*groupfile.Record, error] {
+	if p.Rebuilt != nil {
+		return r.patched(ctx, p, output)
+	}
 	if p.Order != nil {
 		return r.cellFromInputs(ctx, p, output.Group)
 	}
@@ -60,6 +63,8 @@ var ErrNoBasis = errors.New("the files since the rewrite's basis are not all kep
 // FromStaged is FromInputs with less to read: the staged file, and what its inputs have gained since the rewrite's basis.
 func (r Reader) FromStaged(ctx context.Context, p *state.Publication, output state.Output) iter.Seq2[*groupfile.Record, error] {
 	switch {
+	case p.Rebuilt != nil:
+		return r.patched(ctx, p, output)
 	case r.State.Bounds.Timeline > p.Basis:
 		return func(yield func(*groupfile.Record, error) bool) { yield(nil, ErrNoBasis) }
 	case p.Order != nil:
@@ -75,7 +80,7 @@ func (r Reader) gained(ctx context.Context, p *state.Publication, keys keyRange)
 		g := r.State.Group(id)
 		if logs := g.LogsAfter(p.Basis); len(logs) > 0 {
 			gained = append(gained, r.newerIn(ctx, g, logs, keys))
-		} else if r.State.CopyOnWrite() && g.Written > p.Basis {
+		} else if r.State.CopyOnWriteAt(p.Instant) && g.Written > p.Basis {
 			gained = append(gained, r.changedSince(ctx, g, p.Basis, keys))
 		}
 	}

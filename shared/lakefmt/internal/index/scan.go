@@ -18,7 +18,9 @@ func Scan(ctx context.Context, blobs *blob.Store, runs []Run) iter.Seq2[*Item, e
 		}
 		var newestFirst []iter.Seq2[*Item, error]
 		for i := range slices.Backward(runs) {
-			newestFirst = append(newestFirst, scanRun(ctx, blobs, &runs[i]))
+			for _, layer := range slices.Backward(runs[i].Layers()) {
+				newestFirst = append(newestFirst, scanRun(ctx, blobs, &layer))
+			}
 		}
 		return stream.Each(newest(stream.Merge(newestFirst, ByKey)), emit)
 	})

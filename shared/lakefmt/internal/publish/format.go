@@ -16,6 +16,8 @@ type Format interface {
 	// Prepare writes all of a publication but its marker, and returns the marker's content.
 	// No reader may count those objects before the marker exists, for earlier publications may be unfinished.
 	Prepare(ctx context.Context, job *Job) ([]byte, error)
+	// Switch comes between Prepare and the marker of a rebuild with a new key or partitioning, once all earlier publications are finished.
+	Switch(ctx context.Context, job *Job, prepared []byte) error
 	// Marker names the last object of a publication that s lists. Once it exists, that one and all before it are finished.
 	Marker(s *state.State, p *state.Publication) string
 

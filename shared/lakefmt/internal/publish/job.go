@@ -72,6 +72,12 @@ func (j *Job) Create(ctx context.Context, key string, body []byte) (existed bool
 	return j.create(ctx, key, func(ctx context.Context) error { return j.Reader.Blobs.Create(ctx, key, body) })
 }
 
+// Change is Create for a call that replaces or deletes an object.
+func (j *Job) Change(ctx context.Context, key string, change func(context.Context, storage.Store) error) error {
+	_, err := j.create(ctx, key, func(ctx context.Context) error { return change(ctx, j.Reader.Blobs.Store) })
+	return err
+}
+
 func (j *Job) create(ctx context.Context, key string, create func(context.Context) error) (existed bool, err error) {
 	t := j.publisher.table
 	err = t.Journal.Leased(ctx, func(ctx context.Context) error {

@@ -149,6 +149,14 @@ func (f *failure) Unwrap() error { return f.cause }
 
 // write carries out the publications of one entry.
 func (p *Publisher) write(ctx context.Context, head *state.State, decided []*state.Publication, own *Content) (err error) {
+	// Until a new partitioning is published, its folders would confuse readers.
+	for _, earlier := range head.PendingThrough(decided[0].Version - 1) {
+		if earlier.Rebuilt.Switches() {
+			if err := p.await(ctx, earlier.Version, maxPatience); err != nil {
+				return err
+			}
+		}
+	}
 	start, jobs, markers := time.Now(), make([]*Job, len(decided)), make([][]byte, len(decided))
 	for i, publication := range decided {
 		jobs[i] = &Job{Publication: publication, Reader: datafile.Current(p.table.Blobs, head), publisher: p, own: own}
@@ -161,7 +169,12 @@ func (p *Publisher) write(ctx context.Context, head *state.State, decided []*sta
 		err = p.checkNotRelocated(ctx, head)
 	}
 	for i := 0; err == nil && i < len(jobs); i++ {
-		_, err = jobs[i].Create(ctx, p.Format.Marker(head, decided[i]), markers[i])
+		if decided[i].Rebuilt.Switches() {
+			err, markers[i] = p.Format.Switch(ctx, jobs[i], markers[i]), nil
+		}
+		if err == nil {
+			_, err = jobs[i].Create(ctx, p.Format.Marker(head, decided[i]), markers[i])
+		}
 	}
 	return err
 }

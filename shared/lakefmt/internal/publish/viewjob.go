@@ -34,6 +34,9 @@ func (v *Views) Job(ctx context.Context, s *state.State, format lakefmt.Format) 
 	source := &viewSource{views: v, state: s, job: job, masks: map[view.Mask]*snapshot.Details{}}
 	job.Store, job.Source = store, source
 	if last > 0 {
+		job.Rekeyed = s.LastRebuilt(func(r *state.Rebuilt) bool {
+			return r.Rekeyed && job.History[last-1].Instant < r.Instant && r.Instant <= job.History[last].Instant
+		}) != 0
 		if job.Previous, err = source.load(ctx, job.History[last-1]); err != nil {
 			return nil, err
 		}

@@ -48,6 +48,9 @@ func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*l
 			// What lies before the cursor has been read, so it may have been cleaned.
 			f.resume, after = q.Resume, max(after, q.Resume.Instant-1)
 		}
+		if err := r.checkKey(after, q); err != nil {
+			return err
+		}
 		if floor := r.State.Bounds.Changes; after < floor {
 			return &lakefmt.CleanedError{Asked: max(q.After, f.resume.Instant), Earliest: floor, Setting: "retain.changes"}
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // scan is one row query. It walks the file groups that were alive at its moment by ID,
@@ -25,6 +26,8 @@ type scan struct {
 	// keys and columns are nil if all are wanted.
 	keys    map[string]bool
 	columns []bool
+	// selects, if set, tests each row.
+	selects func(schema.Row) (bool, error)
 }
 
 // Rows streams the rows that a query selects.
@@ -50,6 +53,11 @@ func (s *scan) rows(ctx context.Context) iter.Seq2[*lakefmt.Record, error] {
 			if s.keys != nil && !s.keys[string(record.Key)] {
 				return nil
 			}
+			if s.selects != nil {
+				if selected, err := s.selects(record.Row); !selected {
+					return err
+				}
+			}
 			out = lakefmt.Record{Row: record.Row, Next: lakefmt.RowPlace{Moment: s.moment, Group: g.ID, Key: record.Key}}
 			return emit(&out)
 		}
@@ -65,7 +73,7 @@ func (s *scan) rows(ctx context.Context) iter.Seq2[*lakefmt.Record, error] {
 // Partitions lists the selectors of the partitions that a scan as of an instant would read.
 func (r Reader) Partitions(asOf lakefmt.Instant) ([]string, error) {
 	s, err := r.newScan(lakefmt.RowQuery{AsOf: asOf})
-	if err != nil || len(r.State.Config.Partition) == 0 {
+	if err != nil || len(r.State.Config.Partition) == 0 || s.moment < r.State.Repartitioned() {
 		return nil, err
 	}
 	var selectors []string
@@ -86,11 +94,15 @@ func (r Reader) newScan(q lakefmt.RowQuery) (_ *scan, err error) {
 	if q.AsOf < st.Bounds.Snapshots || s.moment < st.Bounds.Layout {
 		return nil, &lakefmt.CleanedError{Asked: min(q.AsOf, s.moment), Earliest: st.Bounds.Snapshots, Setting: "retain.snapshots"}
 	}
-	selected := func(string) bool { return true }
-	if q.Partitions != nil {
-		if selected, err = keys.Partitions(st.Config, st.Schema(), q.Partitions); err != nil {
-			return nil, err
-		}
+	if forgotten := st.Forgotten(); s.moment < forgotten {
+		return nil, &lakefmt.CleanedError{Asked: s.moment, Earliest: forgotten, Setting: "retain.snapshots"}
+	}
+	selected, err := s.selectPartitions()
+	if err == nil {
+		err = s.checkKeysApply()
+	}
+	if err != nil {
+		return nil, err
 	}
 	for _, g := range st.Groups {
 		if g.AliveAt(s.moment) && g.ID >= q.Resume.Group && selected(g.Partition) && !s.isEmpty(g) {
@@ -135,6 +147,10 @@ func (s *scan) selectColumns() error {
 			return lakefmt.Errorf(lakefmt.ErrInvalid, "columns: the table has no column %q; its schema lists those that it has", name)
 		}
 		s.columns[i] = true
+	}
+	// Older files lack what a rebuild has derived from other columns.
+	if s.moment < s.State.Repartitioned() {
+		s.columns = nil
 	}
 	return nil
 }

@@ -41,8 +41,13 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 				return err
 			}
 		}
+		replayed, err := r.formerReplays(ctx, q)
+		if err != nil {
+			return err
+		}
 		q.events, err = r.admit(len(q.Events), func(e *event, i int) {
 			e.Event.Event, e.Action, e.request = &q.Events[i], r.kindOf(&q.Events[i]), q
+			e.replayed = replayed != nil && replayed[i]
 			e.Unordered = len(q.Events) == 1 || q.NeverReject
 			if q.Removal != nil {
 				e.recordKey = q.Removal.Keys[i]
@@ -64,7 +69,9 @@ func (r *resolver) admit(count int, begin func(e *event, i int)) ([]event, error
 	}
 	if anyBad {
 		for i := range events {
-			if e := &events[i]; e.bad != nil {
+			if e := &events[i]; e.replayed {
+				e.request.Replays++
+			} else if e.bad != nil {
 				if err := r.refuse(e, e.bad); err != nil {
 					return nil, err
 				}
@@ -146,6 +153,8 @@ func (r *resolver) weight(e *event) int {
 
 func (e *event) build(b *rows.Builder, keyless bool) error {
 	switch {
+	case e.replayed:
+		return errFormerReplay
 	case e.Action == lakefmt.Truncate:
 		return nil
 	case e.request.Removal != nil:

@@ -88,6 +88,8 @@ type event struct {
 	partition *placement.Partition
 	// keyless is set in a table with no key.
 	keyless *keylessEvent
+	// replayed means that the event was applied under an earlier key of the table.
+	replayed bool
 	// bad says why the record cannot be applied.
 	bad error
 	// since is when an event that an earlier commit left waiting began to wait.

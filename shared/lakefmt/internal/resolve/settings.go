@@ -106,6 +106,7 @@ func (r *resolver) configure(context.Context) (err error) {
 
 func (r *resolver) batchConfig(wanted *lakefmt.Config) (*lakefmt.Config, error) {
 	config := *wanted
+	r.state.Reconcile(&config)
 	if stored := r.state.Config; stored != nil {
 		config.Mask = stored.Mask.Tightened(config.Mask)
 		config.Retain = lakefmt.Retention{

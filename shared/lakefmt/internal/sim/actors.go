@@ -81,6 +81,9 @@ func (w *world) view(r *replica, retain lakefmt.Retention) *lake.View {
 		w.check(fmt.Errorf("a view is at %s, though the table went from %s to %s while it was opened", at, floor, newest))
 	}
 	changes, snapshots := view.Earliest()
+	if changes <= w.ledger.rekeyed {
+		changes = lakefmt.Beginning
+	}
 	if latest := time.Now().Add(maxSkew); changes.Time().After(latest.Add(-retain.Changes)) || snapshots.Time().After(latest.Add(-retain.Snapshots)) {
 		w.check(fmt.Errorf("changes up to %s and rows before %s are cleaned, despite retention %+v", changes, snapshots, retain))
 	}

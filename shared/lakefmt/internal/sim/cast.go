@@ -63,6 +63,9 @@ func (s *scenario) castAll() {
 	})
 	s.cast("publisher", 0.15, func(*actor) { _ = s.publish(s.replica()) }) // The next one carries on.
 	s.cast("operator", 0.1, func(*actor) { s.exit(s.replica()) })
+	if s.rewrites {
+		s.cast("rewriter", 0.9, s.rewrite)
+	}
 	if s.switching {
 		s.cast("switcher", 0.7, s.switchFormats)
 	}

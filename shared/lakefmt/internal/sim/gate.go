@@ -213,6 +213,9 @@ func (g gate) swap(ctx context.Context, key string, read, body []byte) error {
 		return body
 	})
 	if err == nil && outcome == nil && g.w.root == "" {
+		if inTable(key) == timeline.PropertiesKey {
+			g.w.check(g.w.ledger.created(inTable(key), body))
+		}
 		g.w.check(g.w.ledger.followViews(inTable(key), body))
 	}
 	return cmp.Or(err, outcome)

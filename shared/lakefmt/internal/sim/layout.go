@@ -28,6 +28,9 @@ func (s *scenario) drawLayout(seed uint64) {
 
 // tolerateSettings is tolerate for a call of Configure, whose cluster_by may name columns that the table does not have yet.
 func (s *scenario) tolerateSettings(err error) {
+	if s.overtaken(err) {
+		return
+	}
 	if !errors.Is(err, lakefmt.ErrInvalid) || !strings.Contains(err.Error(), "cluster_by") {
 		s.tolerate(err)
 	}

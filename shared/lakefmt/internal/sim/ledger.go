@@ -62,6 +62,8 @@ type ledger struct {
 	views *viewJudge
 	// published and completed are the highest times of a write on Hudi's timeline.
 	published, completed lakefmt.Instant
+	// rekeyed is the last commit that gave the table a new key.
+	rekeyed lakefmt.Instant
 	// format is the table's, and upgraded means that it was once lower.
 	format   int
 	upgraded bool
@@ -139,6 +141,7 @@ func (l *ledger) follow() error {
 		format := view.Status().Format
 		l.format, l.upgraded = format, l.format == 1 && format == 2
 	}
+	l.followNewKey(view)
 	feed, err := readChanges(context.Background(), view, lakefmt.ChangeQuery{After: l.newest().instant, Through: lakefmt.Latest}, noLimit)
 	if err != nil {
 		return err
@@ -169,10 +172,10 @@ func (l *ledger) checkHudi(instants int) error {
 	if l.published > 0 && (len(writes) == 0 || writes[len(writes)-1] != l.published.String()) {
 		return fmt.Errorf("the timeline %v does not end at %s", writes, l.published)
 	}
-	if len(writes) == 0 {
+	if len(writes) == 0 || l.hudi.Closed {
 		return nil
 	}
-	oldest, _ := slices.BinarySearch(writes[:len(writes)-1], active.Retained)
+	oldest, _ := slices.BinarySearch(writes[:len(writes)-1], max(active.Retained, l.hudi.Switched))
 	retained := slices.Concat(writes[len(writes)-1:], writes[oldest:len(writes)-1])
 	for _, asOf := range retained[:min(instants, len(retained))] {
 		instant, _ := lakefmt.ParseInstant(asOf)

@@ -13,6 +13,10 @@ import (
 // cleaned reports whether a query was refused as too old, and fails the run if it was not or on an unlikely error.
 func (w *world) cleaned(err error, mayBe bool) bool {
 	_, cleaned := errors.AsType[*lakefmt.CleanedError](err)
+	if w.endedByNewKey(err) {
+		w.count("read: ended by a new key")
+		return true
+	}
 	if cleaned && mayBe {
 		w.count("read: cleaned")
 	} else {

@@ -71,6 +71,7 @@ func newScenario(seed uint64) *scenario {
 	s.drawPublishing()
 	s.drawFormats(seed)
 	s.drawLayout(seed)
+	s.drawRewrites(seed)
 	if seed%fullEvery == 1 {
 		s.quota = &quota{}
 	}

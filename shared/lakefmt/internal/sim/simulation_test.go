@@ -83,6 +83,7 @@ func paths() []string {
 		"publish: a commit is left for later", "publish: several commits", "publish: clean exit", "upgrade: done", "upgrade: an old replica is refused",
 		"source: a failover", "source: a switch to a replica", "source: a truncate of one shard", "source: a change of key",
 		"source: a tombstone that is the delete", "source: a tombstone after its delete", "source: a row that moves between shards",
+		"rewrite: type", "rewrite: partition", "rewrite: key",
 		"views: a call of Publish", "views: a clean exit", "views: switched", "task: publish-views",
 		"read: cleaned", "read: page of the feed", "read: rows in pages", "read: rows as of, by key false", "read: rows as of, by key true",
 		"read: changes, net false, by key false", "read: changes, net true, by key false", "read: changes, net false, by key true",

@@ -38,6 +38,8 @@ type world struct {
 	changed func(key string) error
 	// lateness is how long after its deadline a create may land.
 	lateness time.Duration
+	// rewrites means that an operator changes the table's types, key and partitioning.
+	rewrites bool
 	// log, if set, hears of each call.
 	log func(format string, args ...any)
 

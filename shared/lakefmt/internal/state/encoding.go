@@ -22,6 +22,7 @@ type storedEntry struct {
 	Plan      CompactionPlan `json:"plan,omitempty"`
 	Compacted *Compacted     `json:"compacted,omitempty"`
 	Rewrite   *Rewrite       `json:"rewrite,omitempty"`
+	Rebuild   *Rebuild       `json:"rebuild,omitempty"`
 	Cluster   *Cluster       `json:"cluster,omitempty"`
 	Merge     *Merge         `json:"merge,omitempty"`
 	Pack      *Pack          `json:"pack,omitempty"`
@@ -53,6 +54,8 @@ func (e *Entry) Encode() ([]byte, error) {
 		stored.Compacted = body
 	case *Rewrite:
 		stored.Rewrite = body
+	case *Rebuild:
+		stored.Rebuild = body
 	case *Cluster:
 		stored.Cluster = body
 	case *Merge:
@@ -85,6 +88,8 @@ func (e *storedEntry) body() Body {
 		return e.Compacted
 	case e.Rewrite != nil:
 		return e.Rewrite
+	case e.Rebuild != nil:
+		return e.Rebuild
 	case e.Cluster != nil:
 		return e.Cluster
 	case e.Merge != nil:

@@ -129,6 +129,9 @@ func (s *State) Needs() map[string]bool {
 	for _, output := range s.Rewrite.Staged() {
 		needed[output.Staged.Object] = true
 	}
+	for _, key := range s.Rebuild.Uploads() {
+		needed[key] = true
+	}
 	s.addViewNeeds(needed)
 	delete(needed, "")
 	return needed

@@ -52,6 +52,8 @@ type Publication struct {
 	Basis   lakefmt.Instant `json:"basis,omitempty"`
 	Order   *Order          `json:"order,omitempty"`
 	Outputs []Output        `json:"outputs,omitempty"`
+	// Rebuilt is set if the outputs are those of a rebuild.
+	Rebuilt *Rebuilt `json:"rebuilt,omitempty"`
 	// Files has an item for each other group that gets a file. Replaced and Removed are what readers no longer see.
 	Files    []PublishedFile      `json:"files,omitempty"`
 	Replaced []uint64             `json:"replaced,omitempty"`
@@ -63,11 +65,17 @@ type Publication struct {
 
 // Uploads lists the objects that are needed only until the publication is finished. Some may be "".
 func (p *Publication) Uploads() []string {
-	keys := []string{p.Staged.Object}
-	for _, output := range p.Outputs {
+	return append([]string{p.Staged.Object}, uploadsOf(p.Outputs)...)
+}
+
+func uploadsOf(outputs []Output) (keys []string) {
+	for _, output := range outputs {
 		keys = append(keys, output.Staged.Object)
+		for _, patch := range output.Patches {
+			keys = append(keys, patch.Object)
+		}
 	}
-	return keys
+	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }
 
 // PublishedFile is a publication's one data file in a file group.

@@ -36,6 +36,9 @@ type Output struct {
 	// Staged is its base file as of the basis, and Checksum that file's CRC-32C.
 	Staged   blob.Ref `json:"staged,omitzero"`
 	Checksum uint32   `json:"checksum,omitempty"`
+	// Only a [Rebuild] gives an output a Partition, and the Patches that hold its changes, oldest first.
+	Partition string     `json:"partition,omitempty"`
+	Patches   []blob.Ref `json:"patches,omitempty"`
 }
 
 // Staged returns the outputs so far. A nil rewrite has none.
@@ -55,7 +58,8 @@ func (r *Rewrite) OutputOf(key []byte) int {
 func (r *Rewrite) Possible(s *State) bool {
 	gone := func(id uint64) bool { return s.Group(id) == nil || s.Group(id).Retired != 0 }
 	taken := func(o Output) bool { return s.Heir(o.Group, nil) != nil }
-	if r.Order != nil && !slices.Equal(r.Order.Columns, s.ClusterColumns()) {
+	// Moves with a later basis would override those of a rebuild.
+	if r.Order != nil && (s.Rebuild != nil || !slices.Equal(r.Order.Columns, s.ClusterColumns())) {
 		return false
 	}
 	return max(s.Bounds.Timeline, s.Bounds.Kept()) <= r.Basis && !slices.ContainsFunc(r.Inputs, gone) && !slices.ContainsFunc(r.Outputs, taken)

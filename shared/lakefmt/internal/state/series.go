@@ -53,6 +53,9 @@ func (r Series) extended(v *Views, cutoff lakefmt.Instant) Series {
 
 // viewWindow is how long a version stays readable once it is replaced, in the unit of instants.
 func (s *State) viewWindow() lakefmt.Instant {
+	if s.Hurried() != 0 {
+		return 0
+	}
 	return lakefmt.Instant(min(s.Config.Retain.Timeline, s.Config.Retain.Snapshots).Milliseconds())
 }
 

@@ -46,6 +46,9 @@ type State struct {
 	Plan       *Plan        `json:"plan,omitempty"`
 	// Rewrite is one that has saved its progress, for as long as it is possible.
 	Rewrite *Rewrite `json:"rewrite,omitempty"`
+	// Rebuild is the one under way, and Rebuilt lists those that have finished.
+	Rebuild *Rebuild  `json:"rebuild,omitempty"`
+	Rebuilt []Rebuilt `json:"rebuilt,omitempty"`
 	// Moved is the last rewrite that moved keys in the index. Successors do not tell where those went.
 	Moved lakefmt.Instant `json:"moved,omitempty"`
 

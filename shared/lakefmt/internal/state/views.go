@@ -175,9 +175,12 @@ func (s *State) LimitForViews(b Bounds) Bounds {
 }
 
 // SameTypes reports whether the files of one schema hold their columns as a later one declares them.
-// A type only widens and a field is renamed only once, so the schemas between them do not matter.
+// Outside a rebuild a type only widens and a field is renamed only once, so the schemas between them do not matter.
 func (s *State) SameTypes(from, to int) bool {
-	return from >= to || Extends(s.Schemas[to].Schema, s.Schemas[from].Schema)
+	rebuilt := func(r *Rebuilt) bool {
+		return s.Schemas[from].Instant < r.Instant && r.Instant <= s.Schemas[to].Instant
+	}
+	return from >= to || s.LastRebuilt(rebuilt) == 0 && Extends(s.Schemas[to].Schema, s.Schemas[from].Schema)
 }
 
 // Extends reports whether a later schema only adds columns to an earlier one, or gives a type to one that had none.

@@ -29,7 +29,7 @@ func (sv *Services) Compact(
 	pack, compact, split := r.lastIf(packIsStuck, r.pack), r.lastIf(planIsStuck, r.compactDue), r.lastIf(rewriteIsStuck, r.split)
 	order := r.lastIf(rewriteIsStuck, r.order)
 	// Whole file groups come last, since they take longest.
-	return r.perform(ctx, expireWaiting, r.publishDue, pack, r.mergeIndex, r.mergeLetters, compact, order, split, r.cluster, r.publishViews)
+	return r.perform(ctx, expireWaiting, r.publishDue, pack, r.mergeIndex, r.mergeLetters, compact, r.resumeRebuild, order, split, r.cluster, r.publishViews)
 }
 
 // CompactAll leaves no current slice with a log, or a share of the open range, that it had at the start.

@@ -29,9 +29,13 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 	for _, pin := range s.Pins {
 		changes, snapshots = min(changes, pin), min(snapshots, pin)
 	}
+	changes, snapshots, window = max(changes, s.Forgotten()), max(snapshots, s.Forgotten()), max(window, s.Hurried())
 	// A rewrite reads the slices of its basis, and the changes since.
 	if s.Rewrite != nil {
 		changes, window = min(changes, s.Rewrite.Basis), min(window, s.Rewrite.Basis)
+	}
+	if b := s.Rebuild; b != nil && b.Basis != 0 {
+		changes, window = min(changes, b.Basis), min(window, b.Basis)
 	}
 	b := s.Bounds
 	allowed := s.LimitForViews(state.Bounds{Changes: changes, Timeline: window})

@@ -48,7 +48,7 @@ func newRewrite(s *state.State, inputs []*state.Group, step lakefmt.Step) *rewri
 
 // rewritable reports whether a group may be an input of a new rewrite.
 func rewritable(s *state.State, g *state.Group) bool {
-	return len(g.Bases) > 0 && !planned(s, g.ID) && !s.Recoding() && (s.Rewrite == nil || !slices.Contains(s.Rewrite.Inputs, g.ID))
+	return len(g.Bases) > 0 && !planned(s, g.ID) && !s.Recoding() && s.Rebuild == nil && (s.Rewrite == nil || !slices.Contains(s.Rewrite.Inputs, g.ID))
 }
 
 // errOvertaken means that another run has saved or finished a rewrite first.

@@ -24,6 +24,8 @@ type run struct {
 	planBytes int64
 	// splits means that the run will split the groups that have outgrown their size, so they need no compaction.
 	splits bool
+	// author means that the run has begun the rebuild that it works on.
+	author bool
 	// sweptViews means that it has deleted versions of Iceberg or Delta, and perhaps their hint.
 	sweptViews bool
 	// acted means that the table may have changed by the run's own doing, since it was last read.

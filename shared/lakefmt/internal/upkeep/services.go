@@ -8,11 +8,16 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // Services is one replica's way to look after one table. It is safe for concurrent use.
 type Services struct {
+	// Rebuilt gives the schema that a rebuild leads to. It must be set.
+	Rebuilt func(*state.State, *state.Rebuild) (*schema.Schema, error)
+
 	table     *table.Table
 	publisher *publish.Publisher
 	clock     *StoreClock

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"context"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
@@ -37,15 +38,21 @@ func (s *stager) add(record *groupfile.Record) error {
 
 // upload adds the output to the rewrite. The next may then begin.
 func (s *stager) upload(ctx context.Context) (err error) {
-	defer s.close()
-	if err = s.writer.Finish(); err == nil {
-		s.Checksum, err = s.out.Checksum(0, 0)
-	}
-	if err == nil {
-		s.Staged, err = s.blobs.UploadFrom(ctx, s.rewrite.at.Version, s.out)
-	}
+	s.Staged, s.Checksum, err = uploadBase(ctx, s.blobs, s.rewrite.at.Version, s.writer, s.out)
 	s.rewrite.Outputs, s.Output = append(s.rewrite.Outputs, s.Output), state.Output{}
 	return err
+}
+
+// uploadBase finishes a base file, and empties its buffer.
+func uploadBase(ctx context.Context, blobs *blob.Store, basis lakefmt.Version, w *basefile.Writer, out *stream.Buffer) (ref blob.Ref, checksum uint32, err error) {
+	defer out.Close()
+	if err = w.Finish(); err == nil {
+		checksum, err = out.Checksum(0, 0)
+	}
+	if err == nil {
+		ref, err = blobs.UploadFrom(ctx, basis, out)
+	}
+	return ref, checksum, err
 }
 
 func (s *stager) close() { s.out.Close() }

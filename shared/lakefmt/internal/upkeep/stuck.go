@@ -53,6 +53,7 @@ func stuckNotices(s *state.State, now time.Time) (notices []lakefmt.Notice) {
 			Message: "a rewrite of file groups has made no progress for over an hour, and no history after its start can expire. " + remedy,
 		})
 	}
+	notices = append(notices, rebuildNotices(s, now)...)
 	// A table that no compactor tends has warnings enough.
 	if packIsStuck(s, s.Figures.LastCompaction.Time()) {
 		notices = append(notices, lakefmt.Notice{

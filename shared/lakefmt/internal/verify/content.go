@@ -65,7 +65,8 @@ func (c *checker) checkIndex(ctx context.Context) error {
 // checkFeed tests that the oldest rows that are kept, plus the changes since, give the rows of today.
 func (c *checker) checkFeed(ctx context.Context) error {
 	s, r := c.state, read.Reader{Table: c.Table, State: c.state}
-	from := max(s.Bounds.Changes, s.Bounds.Snapshots)
+	first := max(s.Bounds.Changes, s.Rekeyed())
+	from := max(first, s.Bounds.Snapshots)
 	var rows bag
 	addRows := func(asOf lakefmt.Instant, sign int64) error {
 		return stream.Each(r.Rows(ctx, lakefmt.RowQuery{AsOf: asOf}), func(record *lakefmt.Record) error {
@@ -73,7 +74,7 @@ func (c *checker) checkFeed(ctx context.Context) error {
 			return nil
 		})
 	}
-	err := stream.Each(r.Changes(ctx, lakefmt.ChangeQuery{After: s.Bounds.Changes, Through: lakefmt.Latest}), func(change *lakefmt.Change) error {
+	err := stream.Each(r.Changes(ctx, lakefmt.ChangeQuery{After: first, Through: lakefmt.Latest}), func(change *lakefmt.Change) error {
 		c.verdict.Changes++
 		if change.Instant > from {
 			rows.add(change.Before, -1)

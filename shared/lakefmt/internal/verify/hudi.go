@@ -98,9 +98,21 @@ func (c *checker) expect(ctx context.Context, key string, want []byte, gone func
 // checkFixtures looks for the small files without which Hudi's readers miss a table or a partition.
 func (c *checker) checkFixtures(ctx context.Context) {
 	published := c.state.PublishedThrough()
-	if len(c.state.Schemas) == 0 || c.state.Schemas[0].Instant > published {
+	switching := slices.ContainsFunc(c.state.Pending, func(p *state.Publication) bool { return p.Rebuilt.Switches() })
+	if len(c.state.Schemas) == 0 || c.state.Schemas[0].Instant > published || switching {
 		return
 	}
+	// A rebuild that has finished since the check began may have changed them all.
+	defer func(earlier int) {
+		if len(c.verdict.Problems) == earlier {
+			return
+		}
+		head, err := c.Head(ctx)
+		c.note(ctx, err)
+		if err == nil && len(head.Rebuilt) > len(c.state.Rebuilt) {
+			c.verdict.Problems = c.verdict.Problems[:earlier]
+		}
+	}(len(c.verdict.Problems))
 	c.expect(ctx, timeline.PropertiesKey, hudi.Properties(c.files()), nil)
 	c.expect(ctx, hudi.EmptyCDC, nil, nil)
 	checked := map[string]bool{}

@@ -33,6 +33,9 @@ func (c *checker) checkJournal(ctx context.Context) {
 	for _, output := range c.state.Rewrite.Staged() {
 		delete(needed, output.Staged.Object)
 	}
+	for _, key := range c.state.Rebuild.Uploads() {
+		delete(needed, key)
+	}
 	for file := range c.state.Files() {
 		if c.state.PendingAt(file.Instant) != nil {
 			delete(needed, file.StoredKey())

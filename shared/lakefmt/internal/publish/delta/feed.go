@@ -20,8 +20,8 @@ const (
 	feedFileBytes = 8 << 20
 )
 
-// writesFeed is false for a table's first version, whose files readers take for inserts.
-func (c *commit) writesFeed() bool { return hasFeed(&c.Version) && c.Previous != nil }
+// writesFeed is false for a table's first version and for one with a new key, whose files readers take for inserts and deletes.
+func (c *commit) writesFeed() bool { return hasFeed(&c.Version) && c.Previous != nil && !c.Rekeyed }
 
 // writeFeed stores each key's net change. Delta gives the changes of a version no order, so a key can have only one.
 func (c *commit) writeFeed(ctx context.Context) error {

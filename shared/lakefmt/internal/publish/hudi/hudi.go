@@ -18,19 +18,26 @@ import (
 // Format is the [publish.Format] of the table whose folder is Store.
 type Format struct{ Store storage.Store }
 
-// Marker is a publication's timeline file, or an archive's manifest.
+// Marker is a publication's timeline file, an archive's manifest, or the object that follows a [Format.Switch].
 func (Format) Marker(s *state.State, p *state.Publication) string {
 	if p.Action == state.ActionArchive {
 		key, _ := Manifest(s)
 		return key
 	}
-	return timeline.TimelineFile{Action: actionOf(s, p.Action), Requested: p.Instant, Completed: p.Completed}.Key()
+	if p.Rebuilt.Switches() {
+		return switchedKey(p.Instant)
+	}
+	return timelineKey(s, p)
+}
+
+func timelineKey(s *state.State, p *state.Publication) string {
+	return timeline.TimelineFile{Action: actionOf(s, p.Action, p.Instant), Requested: p.Instant, Completed: p.Completed}.Key()
 }
 
 // actionOf returns Hudi's name for an action. A copy-on-write table has neither deltacommits
 // nor compactions. When a change of type needs all its files written again, that is a commit too.
-func actionOf(s *state.State, action string) timeline.Action {
-	if s.CopyOnWrite() && (action == state.ActionWrite || action == state.ActionPlan) {
+func actionOf(s *state.State, action string, instant lakefmt.Instant) timeline.Action {
+	if s.CopyOnWriteAt(instant) && (action == state.ActionWrite || action == state.ActionPlan) {
 		return timeline.ActionCommit
 	}
 	return timeline.Action(action)
@@ -38,7 +45,7 @@ func actionOf(s *state.State, action string) timeline.Action {
 
 // PlanFile returns the timeline file of the compaction that was planned at an instant.
 func PlanFile(s *state.State, instant lakefmt.Instant) timeline.TimelineFile {
-	return timeline.TimelineFile{Action: actionOf(s, state.ActionPlan), Requested: instant}
+	return timeline.TimelineFile{Action: actionOf(s, state.ActionPlan, instant), Requested: instant}
 }
 
 // Prepare implements [publish.Format].
@@ -84,7 +91,7 @@ func (f Format) PublishedAfter(ctx context.Context, instant lakefmt.Instant) (st
 
 // TimelineFiles returns the files of an action: its completed one, and before that a compaction's plan.
 func TimelineFiles(s *state.State, a *state.Action) []timeline.TimelineFile {
-	completed := timeline.TimelineFile{Action: actionOf(s, a.Action), Requested: a.Instant, Completed: a.Completed}
+	completed := timeline.TimelineFile{Action: actionOf(s, a.Action, a.Instant), Requested: a.Instant, Completed: a.Completed}
 	if a.Action == state.ActionCompaction {
 		return []timeline.TimelineFile{PlanFile(s, a.Instant), completed}
 	}

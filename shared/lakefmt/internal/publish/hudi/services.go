@@ -46,6 +46,12 @@ func compactionCommit(job *publish.Job) []byte {
 
 // prepareRewrite writes what Hudi calls a clustering.
 func prepareRewrite(ctx context.Context, job *publish.Job) ([]byte, error) {
+	// hudi-rs reads only the innermost folders, so the first new file would hide the old ones from it.
+	if job.Rebuilt != nil && job.Rebuilt.Deeper {
+		if _, err := closeTable(ctx, job); err != nil {
+			return nil, err
+		}
+	}
 	s, commit := job.Reader.State, &timeline.Commit{Operation: job.Operation, Stats: make([]timeline.WriteStat, len(job.Outputs)), Replaced: replaced(job)}
 	err := stream.Parallel(ctx, len(job.Outputs), runtime.GOMAXPROCS(0), func(ctx context.Context, i int) (err error) {
 		output, stat := job.Outputs[i], &commit.Stats[i]

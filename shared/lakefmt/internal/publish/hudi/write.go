@@ -65,7 +65,7 @@ func prepareWrite(ctx context.Context, job *publish.Job) ([]byte, error) {
 		})
 	}
 	width := content.Abreast(ctx, 2*blob.Requests)
-	if job.Reader.State.CopyOnWrite() {
+	if job.Reader.State.CopyOnWriteAt(job.Instant) {
 		if width, err = job.CopiesAbreast(ctx, width); err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func writeDataFile(ctx context.Context, job *publish.Job, file state.PublishedFi
 	s, layout, net := job.Reader.State, job.Reader.Layout(job.Instant), content.Files[file.Group]
 	g := s.Group(file.Group)
 	stat.File, stat.Counts = s.BaseFile(g, job.Instant).DataFile, net.Counts
-	if s.CopyOnWrite() {
+	if s.CopyOnWriteAt(job.Instant) {
 		stat.Rows, stat.Base = file.Rows, file.Base
 		stat.Size, err = job.WriteCopy(ctx, file, net.Records)
 		return err
@@ -129,9 +129,13 @@ func fixtures(job *publish.Job) map[string][]byte {
 	if job.Range.First == s.Schemas[0].Instant {
 		objects[timeline.PropertiesKey], objects[EmptyCDC] = Properties(job.Reader), nil
 	}
+	repartitioned := s.LastRebuilt(func(r *state.Rebuilt) bool { return r.Repartitioned && r.Instant < job.Instant })
 	for _, file := range job.Files {
 		partition := s.Group(file.Group).Partition
-		older := func(g *state.Group) bool { return g.Partition == partition && g.Created < job.Range.First }
+		// A new partitioning has removed the markers of the groups that it retired.
+		older := func(g *state.Group) bool {
+			return g.Partition == partition && g.Created < job.Range.First && g.Created >= repartitioned
+		}
 		if file.Base == 0 && !slices.ContainsFunc(s.Groups, older) {
 			key, body := timeline.PartitionMeta(partition, job.Instant)
 			objects[key] = body
@@ -140,8 +144,12 @@ func fixtures(job *publish.Job) map[string][]byte {
 	return objects
 }
 
-// Properties returns the table's hoodie.properties, which never changes.
-func Properties(r datafile.Reader) []byte {
-	first, config := r.Layout(r.State.Schemas[0].Instant), r.State.Config
-	return timeline.Properties(r.State.Name(), first, config.Type, keys.Fields(first.Schema, config.Key), keys.Fields(first.Schema, config.PartitionColumns()))
+// Properties returns the table's hoodie.properties, which only a rebuild changes.
+func Properties(r datafile.Reader) (text []byte) {
+	switched := r.State.LastRebuilt((*state.Rebuilt).Switches)
+	if switched != 0 {
+		text = stamp(switched, "open")
+	}
+	layout, config := r.Layout(switched), r.State.Config
+	return append(text, timeline.Properties(r.State.Name(), layout, config.Type, keys.Fields(layout.Schema, config.Key), keys.Fields(layout.Schema, config.PartitionColumns()))...)
 }

@@ -66,6 +66,9 @@ type Job struct {
 	// History is the versions that stay readable, oldest first. It ends with this one.
 	History []*Version
 
+	// Rekeyed means that the table has been given a new key since Previous, so that Source has no changes.
+	Rekeyed bool
+
 	Store  Store
 	Source Source
 }

@@ -92,7 +92,7 @@ func (v *Evolution) Add(shape *lakefmt.Shape, time int64) error {
 			err = v.append(derivedColumn(*field))
 		case !known:
 			err = v.append(sourceColumn(in))
-		case field != nil:
+		case field != nil, Converts(&v.Columns[i], in.Type):
 		case v.isAnother(i, in, shape, time):
 			err = v.supersede(i, in, time)
 		case v.former(in) < 0:
@@ -131,7 +131,7 @@ func (v *Evolution) difference(shape *lakefmt.Shape) (lines []string) {
 			continue
 		}
 		have := v.stored.Columns[i]
-		if wider, ok := neededType(have.Type, &in, shape); !have.Derived && have.Type.Kind != schema.Unknown && (!ok || !wider.Equal(have.Type)) {
+		if wider, ok := neededType(have.Type, &in, shape); !have.Derived && !Converts(&have, in.Type) && have.Type.Kind != schema.Unknown && (!ok || !wider.Equal(have.Type)) {
 			lines = append(lines, fmt.Sprintf("column %q changed from %s to %s", in.Name, have.Type, in.Type))
 		}
 		if have.Required && !in.Required && shape.Whole && !shape.Inferred {

@@ -139,7 +139,7 @@ func (b *Builder) assemble(e *lakefmt.Event, p *plan, out *Built) (err error) {
 			identity = identity.AppendValue(schema.String, b.values[l.column])
 			continue
 		}
-		identity = derive(identity, l.transform, columns[l.source].Type.Kind, b.values[l.source])
+		identity = identity.AppendDerived(string(l.transform), columns[l.source].Type.Kind, b.values[l.source])
 		sent, derived := b.values[l.column], schema.Value(identity[start+1:])
 		if len(derived) == 0 {
 			derived = nil

@@ -90,6 +90,8 @@ func newStep(v *evolve.Evolution, shape *lakefmt.Shape, sources map[string]int, 
 	from, to := s.typ, v.Columns[i].Type
 	s.typ = to
 	switch guess := evolve.Guessed(from, shape); {
+	case evolve.Converts(&v.Columns[i], from) && !schema.SameEncoding(from, to):
+		s.cast = converted(from, &v.Columns[i])
 	case guess && to.Kind == schema.String && from.Kind != schema.String, guess && (from.Kind == schema.Bool) != (to.Kind == schema.Bool):
 		s.cast = mismatch(from, to)
 	case schema.SameEncoding(from, to):
@@ -101,6 +103,14 @@ func newStep(v *evolve.Evolution, shape *lakefmt.Shape, sources map[string]int, 
 		}
 	}
 	return s
+}
+
+// converted returns the cast for input that still has the type which a rewrite has taken the column from.
+func converted(from schema.Type, to *schema.Column) schema.Cast {
+	if cast := schema.NewConversion(from, to.Type, to.Encoding); cast != nil {
+		return cast
+	}
+	return mismatch(from, to.Type)
 }
 
 func mismatch(from, to schema.Type) schema.Cast {

@@ -21,6 +21,9 @@ func (tl *Timeline) Rows(asOf string) (map[string]Row, error) {
 	if !tl.table.has(".hoodie/hoodie.properties") {
 		return nil, errors.New("there is a commit, but no hoodie.properties")
 	}
+	if err := tl.table.checkPartitions(); err != nil {
+		return nil, err
+	}
 	schema, err := parseSchema(deref(tl.completed[tl.Writes[len(tl.Writes)-1]].Extra)["schema"])
 	if err != nil {
 		return nil, fmt.Errorf("the newest commit's schema: %w", err)

@@ -21,6 +21,11 @@ type Table struct {
 	files    map[string]*dataFile
 	// CopyOnWrite is the type in hoodie.properties. Readers of that type open no log.
 	CopyOnWrite bool
+	// Closed means that hoodie.properties names no table, so readers refuse it. Switched is the instant in its first line, if it has one.
+	Closed   bool
+	Switched string
+	// levels is how many partition fields it names.
+	levels int
 }
 
 // instant is a file of the active timeline. Times compare as text, and a pending one has no completion.
@@ -62,8 +67,8 @@ func New() *Table {
 func (t *Table) Put(key string, body []byte) (err error) {
 	t.sizes[key] = len(body)
 	if key == ".hoodie/hoodie.properties" {
-		t.CopyOnWrite = strings.Contains(string(body), "hoodie.table.type=COPY_ON_WRITE\n")
-	} else if t.CopyOnWrite && mergeOnReadName.MatchString(key) {
+		t.putProperties(string(body))
+	} else if t.CopyOnWrite && mergeOnReadName.MatchString(key) && !strings.Contains(key, "/attic/") {
 		err = errors.New("a copy-on-write table has no such file")
 	} else if !strings.HasPrefix(key, ".hoodie/") {
 		err = t.putDataFile(key, body)
@@ -73,6 +78,26 @@ func (t *Table) Put(key string, body []byte) (err error) {
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
+}
+
+var switchedLine, partitionLine = regexp.MustCompile(`^#(\d{17})|`), regexp.MustCompile(`hoodie.table.partition.fields=.*`)
+
+func (t *Table) putProperties(text string) {
+	t.Closed, t.Switched = !strings.Contains(text, "hoodie.table.name="), switchedLine.FindStringSubmatch(text)[1]
+	if !t.Closed {
+		fields := partitionLine.FindString(text)
+		t.CopyOnWrite, t.levels = strings.Contains(text, "hoodie.table.type=COPY_ON_WRITE\n"), strings.Count(fields, "=")+strings.Count(fields, ",")
+	}
+}
+
+// checkPartitions fails on a marker whose path Spark cannot parse by the partition fields.
+func (t *Table) checkPartitions() error {
+	for key := range t.sizes {
+		if path.Base(key) == ".hoodie_partition_metadata" && strings.Count(key, "/") != t.levels {
+			return fmt.Errorf("%s does not fit %d partition fields", key, t.levels)
+		}
 	}
 	return nil
 }

@@ -25,6 +25,9 @@ func (f *Folder) CheckDeltaFeed(key string) error {
 	before, beforeErr := f.replay(f.listLog(version - 1))
 	after, afterErr := f.replay(f.listLog(version))
 	fed, fedErr := f.changes(key)
+	if errors.Is(fedErr, errNoChangeFiles) && f.Rekeyed {
+		return cmp.Or(beforeErr, afterErr)
+	}
 	if err := cmp.Or(beforeErr, afterErr, fedErr); err != nil {
 		return err
 	}
@@ -41,6 +44,8 @@ func (f *Folder) CheckDeltaFeed(key string) error {
 	return nil
 }
 
+var errNoChangeFiles = errors.New("it has no change files, so readers take all rows of its data files for changes")
+
 var signs = map[string]int{"insert": 1, "update_postimage": 1, "update_preimage": -1, "delete": -1}
 
 // changes says how many of each row a commit's feed adds.
@@ -53,7 +58,7 @@ func (f *Folder) changes(commit string) (map[hudiread.Row]int, error) {
 	fed := map[hudiread.Row]int{}
 	for _, a := range actions {
 		if file := cmp.Or(a.Add, a.Remove); file != nil && file.DataChange && !hasFiles {
-			return nil, errors.New("it has no change files, so readers take all rows of its data files for changes")
+			return nil, errNoChangeFiles
 		}
 		if a.Changes == nil {
 			continue

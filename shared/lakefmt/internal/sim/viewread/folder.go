@@ -23,6 +23,9 @@ var (
 
 // Folder follows the objects in a table's folder.
 type Folder struct {
+	// Rekeyed means that a version may replace every row, as a new key does.
+	Rekeyed bool
+
 	// Location is the folder's absolute name.
 	Location string
 	bodies   map[string][]byte
