@@ -103,6 +103,9 @@ func (m *Monitor) report(ctx context.Context, table string, scrape bool) (*Repor
 	for _, lag := range report.Lags {
 		report.Warnings = append(report.Warnings, lagWarnings(lag, m.Now())...)
 	}
+	if table == "" {
+		report.Warnings = append(report.Warnings, m.leavingWarnings(ctx)...)
+	}
 	report.addSources(left.sources, table != "", m.Now())
 	report.Healthy = onlyAdvice(report.Warnings) && !slices.ContainsFunc(tables, func(t Table) bool { return !t.Healthy })
 	return report, ctx.Err()

@@ -69,12 +69,12 @@ func (s *State) MaskNotices() (notices []lakefmt.Notice) {
 	}
 	for _, name := range s.Masking.Clear {
 		warn("mask-pending", name, "column %.80q is masked in new changes, but older rows, history and dead letters are still clear. "+
-			"To mask them, run: cdclake apply --rewrite %s", name, s.Table.Name)
+			"To mask them, run: cdclake apply --rewrite %s", name, s.Name())
 	}
 	for _, name := range s.Config.Mask.Hidden() {
 		if len(s.Schemas) > 0 && !s.SourceHas(name) {
 			warn("mask-unused", name, "setting mask names %.80q, but the records have no such column, so it hides nothing. "+
-				"Correct the name in the tables file, or remove it, and run: cdclake apply %s", name, s.Table.Name)
+				"Correct the name in the tables file, or remove it, and run: cdclake apply %s", name, s.Name())
 		}
 	}
 	return notices
