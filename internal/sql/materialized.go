@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -102,6 +103,7 @@ func (s *session) dropMaterialized(ctx context.Context, statement *syntax.Statem
 	}
 	ctx = access.Unrestricted(ctx)
 	if c, err = catalog.Load(ctx, s.app.Lake.Store()); err == nil {
+		def = cmp.Or(c.MaterializedView(def.Name), def) // A named token may not have seen all of it.
 		err = c.CheckUnread(def.Name)
 	}
 	if err != nil {
@@ -121,6 +123,9 @@ func (s *session) refreshMaterialized(ctx context.Context, statement *syntax.Sta
 	}
 	if def.Withheld() {
 		return nil, access.Forbidden("token %s may not read all that %s reads: grant it that, or use a token for the whole lake", access.From(ctx).Name, def.Name)
+	}
+	if def.Withheld() {
+		return nil, access.Forbidden("token %s may not read all that %s reads: refresh it with one that may", access.From(ctx).Name, def.Name)
 	}
 	if err := matview.Refresh(ctx, s.app.Lake, def); err != nil {
 		return nil, err

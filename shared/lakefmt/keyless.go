@@ -5,7 +5,7 @@ import "github.com/cdclake/cdclake/shared/lakefmt/schema"
 // Keyless is what an event tells a table with no key. There a Put with no Before adds a row,
 // a Put with one replaces one equal row, and a Delete removes one row that equals its whole Row.
 type Keyless struct {
-	// Key, if set, is the row's record key, and the rest is not read. A Put then inserts or replaces that row, and a Delete needs no Row.
+	// Key, if set, is the row's record key, and the rest is not read. A Put then inserts or replaces that row, unless it is equal, and a Delete needs no Row.
 	Key []byte
 
 	// Before is encoded by BeforeShape.

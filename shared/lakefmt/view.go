@@ -16,4 +16,6 @@ type PrefixQuery struct {
 	Limit int
 	// KeysOnly leaves each Record's Row nil, and reads no data file.
 	KeysOnly bool
+	// Deleted adds, with KeysOnly, the keys of deleted rows that the table remembers. Those in its feed are among them.
+	Deleted bool
 }

@@ -13,13 +13,15 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
-	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
 // Create makes a view's table, with no rows, and adds the view to the catalog. ErrStale means that there is such a table.
 // A crash between the two leaves a table that Drop removes.
 func Create(ctx context.Context, l *lake.Lake, def *catalog.Materialized, plan *Plan, config lakefmt.Config) error {
 	def.State = plan.state(def, 1)
+	if err := l.AwaitName(ctx, def.Name); err != nil {
+		return err
+	}
 	err := create(ctx, l, def.Name, config, plan.viewLayout(0).shape, mark{Owner: def.ID, Control: &control{Columns: plan.viewColumns()}})
 	if err != nil {
 		return err
@@ -100,9 +102,9 @@ func dropState(ctx context.Context, l *lake.Lake, def *catalog.Materialized, kee
 }
 
 func dropTable(ctx context.Context, l *lake.Lake, name string) error {
-	objects, err := l.Store().List(ctx, storage.Listing{Folder: name + "/"})
-	for i := 0; err == nil && i < len(objects); i++ {
-		err = l.Store().Delete(ctx, objects[i].Key)
+	_, err := l.Drop(ctx, name, lakefmt.DepartOptions{NoWait: true})
+	if errors.Is(err, lakefmt.ErrNoTable) {
+		return nil
 	}
 	return err
 }

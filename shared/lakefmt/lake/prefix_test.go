@@ -72,28 +72,33 @@ func TestRowsAreFoundByThePrefixesOfTheirKeys(t *testing.T) {
 			{Prefixes: []string{"3", "0", "7"}}, {Prefixes: []string{"1", "2"}, Limit: 1}, {Prefixes: []string{""}, After: keys[9], Limit: 50},
 			{Prefixes: []string{keys[3], "1000", keys[40]}},
 		} {
-			var got, want []string
-			q.Length = 4
-			for _, prefix := range q.Prefixes {
-				matching := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !strings.HasPrefix(key, prefix) || key <= q.After })
-				for i, key := range matching {
-					if q.Limit == 0 || i < q.Limit {
-						want = append(want, key+model[key])
-					}
-				}
-			}
-			for record, err := range view.ByPrefix(t.Context(), q) {
-				if err != nil {
-					t.Fatal(err)
-				}
-				got = append(got, string(record.Next.Key)+string(record.Row))
-			}
-			if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
-				t.Fatalf("round %d, %+v:\n got %q\nwant %q", round, q, got, want)
-			}
+			checkPrefixes(t, view, q, model)
 		}
 	}
 	if verdict, err := table.Verify(t.Context()); err != nil || len(verdict.Problems) > 0 {
 		t.Errorf("%+v: %v", verdict, err)
+	}
+}
+
+func checkPrefixes(t *testing.T, view *lake.View, q lakefmt.PrefixQuery, model map[string]string) {
+	t.Helper()
+	var got, want []string
+	q.Length = 4
+	for _, prefix := range q.Prefixes {
+		matching := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return !strings.HasPrefix(key, prefix) || key <= q.After })
+		for i, key := range matching {
+			if q.Limit == 0 || i < q.Limit {
+				want = append(want, key+model[key])
+			}
+		}
+	}
+	for record, err := range view.ByPrefix(t.Context(), q) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, string(record.Next.Key)+string(record.Row))
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+		t.Fatalf("%+v:\n got %q\nwant %q", q, got, want)
 	}
 }

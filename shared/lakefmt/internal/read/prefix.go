@@ -51,7 +51,7 @@ func (r Reader) ByPrefix(ctx context.Context, q lakefmt.PrefixQuery) iter.Seq2[*
 			s.open, s.wanted = append(s.open, keys), append(s.wanted, cmp.Or(q.Limit, math.MaxInt))
 		}
 		room := int(min(max(bytesAtOnce*r.State.Rows()/max(r.State.Bytes(), 1), keysPerRange), keysAtOnce))
-		for err == nil && len(s.open) > 0 && r.State.Rows() > 0 {
+		for err == nil && len(s.open) > 0 && (r.State.Rows() > 0 || q.Deleted) {
 			err = s.round(ctx, room)
 		}
 		return err
@@ -91,10 +91,15 @@ func (s *prefixScan) round(ctx context.Context, room int) error {
 		}
 		first, _ := slices.BinarySearchFunc(items, &index.Item{Key: keys[0]}, index.ByKey)
 		for _, item := range items[first : first+len(keys)] {
-			if g := s.State.Holder(item.Group, item.Key); g != nil && s.wanted[i] > 0 {
+			switch g := s.State.Holder(item.Group, item.Key); {
+			case s.wanted[i] == 0 || g == nil && (!s.Deleted || !s.KeysOnly):
+				continue
+			case s.KeysOnly:
+				wants = append(wants, datafile.Want{Key: item.Key, Into: new(schema.Row)})
+			default:
 				wants = append(wants, datafile.WantAt(g, lakefmt.Latest, item.Changed, item.Key, new(schema.Row)))
-				s.wanted[i]--
 			}
+			s.wanted[i]--
 		}
 		if len(keys) == limit && s.wanted[i] > 0 {
 			s.open = append(s.open, index.Range{Low: following(keys[limit-1]), High: s.open[i].High})

@@ -64,6 +64,10 @@ func (r *resolver) put(ctx context.Context, e *event, v replay.Verdict) (err err
 			return err
 		}
 	}
+	if e.named() && s.group != nil && bytes.Equal(s.Row, e.NewRow) {
+		q.Unchanged++
+		return nil
+	}
 	r.judge.Record(&e.Event, v)
 	// A dead letter or a waiting event has the columns of an earlier time.
 	if e.SetAside == 0 && e.since == 0 {
