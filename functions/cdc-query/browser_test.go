@@ -140,7 +140,7 @@ func (b *tab) visit(address string) {
 // share loads the present address afresh.
 func (b *tab) share() {
 	b.Helper()
-	b.visit(b.eval("location.href"))
+	b.act(chromedp.Reload())
 }
 
 func (b *tab) eval(expression string) string {

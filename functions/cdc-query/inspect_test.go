@@ -124,11 +124,11 @@ func TestNewestFirstIsOldestFirstBackwards(t *testing.T) {
 	r.post("compactor?table=t&force=true", "")
 	for _, route := range []string{"/timeline", "/dead-letters"} {
 		whole := r.page(route + "?table=t")
-		want := append(whole.Instants, whole.DeadLetters...)
+		want := slices.Concat(whole.Instants, whole.DeadLetters)
 		slices.Reverse(want)
 		p := r.page(route + "?table=t&order=newest&limit=1")
 		r.refuses(route+"?order=oldest&cursor="+p.Cursor, 400, "order differs")
-		got := append(p.Instants, p.DeadLetters...)
+		got := slices.Concat(p.Instants, p.DeadLetters)
 		for p.More {
 			p = r.page(route + "?limit=2&cursor=" + p.Cursor)
 			got = slices.Concat(got, p.Instants, p.DeadLetters)

@@ -78,6 +78,7 @@ func (r *rig) copying() {
 }
 
 const shopSQL = `CREATE VIEW open_orders AS SELECT * FROM orders WHERE status <> 'shipped';
+	CREATE MATERIALIZED VIEW largest AS SELECT customer, max(total) AS total FROM open_orders GROUP BY ALL;
 	CREATE TABLE order_status (order_id BIGINT PRIMARY KEY, status VARCHAR);
 	CREATE SCAN order_changes ON orders USING STREAM OPTIONS (net = true);
 	CREATE STREAM keep_status INSERT OR REPLACE INTO order_status
@@ -94,7 +95,7 @@ func TestPageShowsEverythingAtEveryWidth(t *testing.T) {
 		{"activity", "table=orders", "main:has(.lane .compaction):has(.column .deleted) ins", ""},
 		{"rows", "table=orders&tab=rows&as_of=5m", "th", "order_date"},
 		{"commits", "table=orders&tab=commits", "td", "compaction"},
-		{"difference", "table=orders&tab=difference&from=2m", ".caption", "updated"},
+		{"difference", "table=orders&tab=difference&from=10m", ".caption", "updated"},
 		{"history", "table=orders&tab=history&key=1011", ".change", "insert"},
 		{"schema", "table=orders&tab=schema", ".steps li", "carrier"},
 		{"files", "table=orders&tab=files", "tr:has(.sizes .logs)", "order_date="},
@@ -105,7 +106,7 @@ func TestPageShowsEverythingAtEveryWidth(t *testing.T) {
 		r.post("cdc-sql", shopSQL)
 		statement := "SELECT customer, status, count(*) AS orders, sum(total) AS total\nFROM orders\nGROUP BY ALL\nORDER BY total DESC"
 		views = append(views,
-			view{"streams", "page=graph", "main:has(.node.view) .node.stream", "from orders"},
+			view{"streams", "page=graph", "main:has(.node.stream) .node.materialized_view", "from open_orders"},
 			view{"sql", "page=sql&q=" + url.QueryEscape(statement), "main:has(.names) td", "Ada"},
 			view{"sql-error", "page=sql&q=" + url.QueryEscape(strings.Replace(statement, "sum(total)", "sum(totl)", 1)), "mark", "totl"})
 	}
@@ -127,6 +128,7 @@ func TestPageShowsEverythingAtEveryWidth(t *testing.T) {
 			b.shoot(look.name + "-" + view.name)
 		}
 	}
+	b.until(`!document.querySelector("#tables").textContent.includes("_view_")`)
 	b.look("light", 390, 860)
 	b.eval(`location.hash = "table=payments&tab=dead-letters"`)
 	b.until(`document.querySelector("#tab-dead-letters[aria-current]")?.getBoundingClientRect().right <= innerWidth`)

@@ -85,7 +85,8 @@ func (g graph) source(label string) []string {
 	if database, _ := cut.ParseLabel(label); database != "" {
 		return []string{g.add(Database, database).ID}
 	}
-	if topic, _, _ := strings.Cut(label, " ("); topic != "" {
+	// No topic has a space in its name, and the label of a table that SQL keeps does.
+	if topic, _, _ := strings.Cut(label, " ("); topic != "" && !strings.Contains(topic, " ") {
 		return []string{g.add(Topic, topic).ID}
 	}
 	return nil
