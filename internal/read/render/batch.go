@@ -105,6 +105,8 @@ func (b *Batch) addLarge(c *lakefmt.Change) error {
 	size += size/8 + len(c.Source) + b.overhead
 	b.share.Count(int64(size))
 	defer b.share.Drop(int64(size))
+	// The plan's values would keep the change in memory while the next is read.
+	defer func() { b.open.plan.before, b.open.plan.after = nil, nil }()
 	return b.write(&run{plan: b.open.plan, changes: []lakefmt.Change{*c}, out: make([]byte, 0, size)}, nil)
 }
 

@@ -50,7 +50,8 @@ func (c *Cursor) reset(t schema.Type, codec Codec, page []byte) {
 
 // Close lets go of a large page.
 func (c *Cursor) Close() {
-	c.plain, c.values, c.at, c.items = spare.Reuse(c.plain), nil, 0, spare.Reuse(c.items)
+	// The levels and indexes point into the page too.
+	*c = Cursor{plain: spare.Reuse(c.plain), items: spare.Reuse(c.items), damaged: c.damaged}
 }
 
 // Damaged reports whether a read since Open ran into bytes that no Encoder writes.

@@ -163,7 +163,11 @@ func (s *Sorter) Sorted() iter.Seq2[Pair, error] {
 			if c.in == nil {
 				return emit(c.Pair)
 			}
-			value = slices.Grow(spare.Reuse(value), c.size)[:c.size]
+			// The consumer still points to the last value, so a large one's memory serves the next.
+			if c.size < cap(value)/2 {
+				value = spare.Reuse(value)
+			}
+			value = slices.Grow(value[:0], c.size)[:c.size]
 			if _, err := io.ReadFull(c.in, value); err != nil {
 				return err
 			}
