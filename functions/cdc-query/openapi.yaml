@@ -691,7 +691,7 @@ components:
           items:
             type: object
             properties:
-              kind: {type: string, enum: [kafka, spool, stream]}
+              kind: {type: string, enum: [kafka, spool, stream, view]}
               name: {type: string}
               table: {type: string}
               records: {$ref: "#/components/schemas/Count"}

@@ -76,7 +76,7 @@ func (s *session) fill(ctx context.Context, def *catalog.Materialized, done stri
 	}
 	result := done + " " + materializedView + " " + def.Name
 	switch {
-	case p.Err != nil:
+	case p.Err != nil && !errors.Is(p.Err, lakefmt.ErrRetry):
 		result += ", which has stopped: " + p.Err.Error()
 	case !p.CaughtUp:
 		result += ", which RUN STREAMS goes on filling"

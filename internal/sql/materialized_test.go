@@ -15,6 +15,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql"
 	"github.com/cdclake/cdclake/internal/sql/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -69,6 +70,34 @@ func TestViewsFollowAddedColumnsWiderTypesAndTruncates(t *testing.T) {
 	}
 	check()
 	r.expect("SELECT count(*) AS n FROM again", `{"n":0}`)
+}
+
+func TestViewsFollowARestoreAndANewKey(t *testing.T) {
+	r := newRig(t)
+	r.exec("CREATE TABLE t (k INT PRIMARY KEY, other INT, n INT); INSERT INTO t SELECT range, -range, range % 2 FROM range(5)")
+	check := r.views("copied", "FROM t", "most", "SELECT n, max(k) AS k FROM t GROUP BY n")
+	r.clock.advance(time.Minute)
+	before := lakefmt.InstantAt(r.clock.now().Add(-time.Second))
+	r.exec("DELETE FROM t WHERE k > 2; UPDATE t SET n = 7; RUN STREAMS")
+	if _, err := r.table("copied").Restore(t.Context(), before, lakefmt.RestoreOptions{}); !errors.Is(err, lakefmt.ErrConflict) {
+		t.Errorf("a restore of the view: %v", err)
+	}
+	if _, err := r.table("t").Restore(t.Context(), before, lakefmt.RestoreOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	check()
+	r.expect("SELECT count(*) AS n FROM copied", `{"n":5}`)
+	config, _, err := r.table("t").Describe(t.Context())
+	if err == nil {
+		config.Key = []string{"other"}
+		_, err = r.table("t").Rewrite(t.Context(), lake.Rewrite{Config: config}, lakefmt.RunOptions{})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	check()
+	r.exec("DELETE FROM t WHERE k = 4")
+	check()
 }
 
 func TestAViewWhoseInputLosesAColumnStopsAlone(t *testing.T) {

@@ -37,7 +37,8 @@ type Keeper struct {
 	Written        lakefmt.Counts
 
 	// wanted is the goal when the run began.
-	wanted commits
+	wanted  commits
+	refills int
 	// last is the step before, for Fail.
 	last *step
 }
@@ -57,6 +58,9 @@ type step struct {
 	committed        bool
 }
 
+// maxRefills ends a run in which each new fill meets the same trouble.
+const maxRefills = 3
+
 // errRefill means that the view cannot go on from its cursors.
 var errRefill = errors.New("the view must be filled anew")
 
@@ -72,7 +76,8 @@ func (k *Keeper) Step(ctx context.Context) (caughtUp bool, err error) {
 	s := &step{Keeper: k, view: view, control: *view.Control, tables: map[string]*lake.View{}}
 	k.last = s
 	caughtUp, err = s.take(ctx)
-	if _, cleaned := errors.AsType[*lakefmt.CleanedError](err); cleaned || errors.Is(err, errRefill) {
+	if _, cleaned := errors.AsType[*lakefmt.CleanedError](err); (cleaned || errors.Is(err, errRefill)) && k.refills < maxRefills {
+		k.refills++
 		s.Plan = ""
 		err = s.saveControl(ctx)
 	}
@@ -91,7 +96,11 @@ func (s *step) take(ctx context.Context) (caughtUp bool, _ error) {
 		s.wanted = newest
 	}
 	shapes, identities := digests(s.Def, s.tables)
-	if s.Plan != "" && !s.Busy && shapes == s.Shapes && s.Goal.covers(s.wanted) && !s.isAhead() {
+	if s.Plan != "" && !s.Busy && shapes == s.Shapes && s.Goal.covers(s.wanted) && !s.isAstray(newest) {
+		if s.Error != "" {
+			s.Error, s.Rejected = "", false
+			return false, s.saveControl(ctx)
+		}
 		return true, s.rest(ctx)
 	}
 	if s.plan, err = s.Evaluator.Plan(ctx, s.Def, shapes, s.tables); err != nil {
@@ -99,10 +108,10 @@ func (s *step) take(ctx context.Context) (caughtUp bool, _ error) {
 	}
 	s.Shapes = shapes
 	switch plan := digest(s.plan.Columns, s.plan.Flow, s.plan.Version, identities); {
-	case plan != s.Plan && s.onlyGains(identities):
+	case plan != s.Plan && !s.isAstray(newest) && s.onlyGains(identities):
 		s.Plan, s.RowWise = plan, s.rowWise(identities)
 		return false, s.declare(ctx)
-	case plan != s.Plan || s.isAhead():
+	case plan != s.Plan || s.isAstray(newest):
 		s.Plan, s.RowWise = plan, s.rowWise(identities)
 		return false, s.beginFill(ctx, newest)
 	case !s.Busy || s.Rejected && !s.Goal.covers(newest):
@@ -148,10 +157,11 @@ func (s *step) viewInputs(ctx context.Context) (commits, error) {
 	return newest, nil
 }
 
-// isAhead reports a goal that an input does not have, as in a copy of the lake that took the input first.
-func (s *step) isAhead() bool {
+// isAstray reports a goal from which an input's feed does not lead on: one before its start, as after a change of
+// its keys, or past its end, as in a copy of the lake that took the input first.
+func (s *step) isAstray(newest commits) bool {
 	for table, commit := range s.Goal {
-		if commit > s.tables[table].Instant() {
+		if oldest, _ := s.tables[table].Earliest(); commit < oldest && oldest <= newest[table] || commit > s.tables[table].Instant() {
 			return true
 		}
 	}

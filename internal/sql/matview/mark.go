@@ -17,7 +17,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -177,7 +176,12 @@ var errGone = lakefmt.Errorf(lakefmt.ErrConflict, "its table was dropped or repl
 func (t *marked) next() mark {
 	m := t.mark
 	m.Sources = map[string]place{}
-	maps.Copy(m.Sources, t.Sources)
+	for table, at := range t.Sources {
+		if at.Rows != nil {
+			at.Rows = new(*at.Rows)
+		}
+		m.Sources[table] = at
+	}
 	if m.Control != nil {
 		m.Control = new(*m.Control)
 	}

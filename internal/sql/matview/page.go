@@ -156,10 +156,11 @@ func (s *step) follow(ctx context.Context, table string, at place, b *budget, ho
 	return place{After: target}, nil
 }
 
+// followRows sets the Moment of the place that it starts from, so that the same rows can be read again whatever the compactor does.
 func followRows(ctx context.Context, view *lake.View, at place, b *budget, how reading, add func(*lakefmt.Change) error) (place, error) {
 	records := view.Rows(ctx, lakefmt.RowQuery{AsOf: at.After.Bound(), Resume: lakefmt.RowPlace(*at.Rows), Columns: how.columns, NoCopy: true})
-	// An arrangement that is larger than a page stays as it is until the stages after it are filled.
-	if how.byKey && (at.Rows.Group == 0 && at.Rows.Key != nil || at.Rows.Key == nil && view.Status().Rows > b.Changes) {
+	// An arrangement stays as it is until the stages after it are filled.
+	if how.byKey {
 		records = view.ByPrefix(ctx, lakefmt.PrefixQuery{Prefixes: []string{""}, Length: 2 * dataflow.TokenLength, After: string(at.Rows.Key)})
 	}
 	next := *at.Rows
@@ -168,6 +169,7 @@ func followRows(ctx context.Context, view *lake.View, at place, b *budget, how r
 		if err == nil && b.full() {
 			return place{After: at.After, Rows: &next}, nil
 		} else if err == nil {
+			at.Rows.Moment = record.Next.Moment
 			next.Moment, next.Group, next.Key = record.Next.Moment, record.Next.Group, append(next.Key[:0], record.Next.Key...)
 			err = add(&lakefmt.Change{Op: lakefmt.Inserted, Key: record.Next.Key, After: record.Row})
 		}

@@ -49,12 +49,12 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// digests returns one of all that a plan depends on, and one of what the identities of the inputs' rows depend on.
+// digests returns one of all that a plan depends on, and one of what can change the inputs' rows with no change in their feeds.
 func digests(def *catalog.Materialized, inputs map[string]*lake.View) (shapes, identities string) {
 	var columns, keys []any
 	for _, name := range def.Inputs {
 		view := inputs[name]
-		columns, keys = append(columns, view.Schema(), Columns(view)), append(keys, view.ID(), view.Config().Key)
+		columns, keys = append(columns, view.Schema(), Columns(view)), append(keys, view.ID(), view.Config().Key, view.Config().Mask)
 	}
 	return digest(columns, keys), digest(keys)
 }
