@@ -186,6 +186,8 @@ func (r *rig) createGenerated(g *generator, seed uint64) (queries []string) {
 func (r *rig) tend(round int) {
 	r.clock.advance(3 * time.Hour)
 	tables, err := r.app.Lake.Tables(r.Context())
+	// To finish a drop, the compactor would wait for the clock.
+	tables = slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(r.app.Lake.Leaving(), name) })
 	for i := 0; err == nil && round == 1 && i < len(tables); i++ {
 		_, err = r.table(tables[i]).Compact(r.Context(), lakefmt.RunOptions{Force: true})
 	}

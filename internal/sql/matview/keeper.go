@@ -114,6 +114,8 @@ func (s *step) take(ctx context.Context) (caughtUp bool, _ error) {
 	case plan != s.Plan || s.isAstray(newest):
 		s.Plan, s.RowWise = plan, s.rowWise(identities)
 		return false, s.beginFill(ctx, newest)
+	case s.Leftovers:
+		return false, s.dropLeftovers(ctx)
 	case !s.Busy || s.Rejected && !s.Goal.covers(newest):
 		for table, commit := range s.Goal {
 			newest[table] = max(newest[table], commit)

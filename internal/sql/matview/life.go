@@ -136,14 +136,25 @@ func (s *step) beginFill(ctx context.Context, goal commits) error {
 			return err
 		}
 	}
-	if err := s.declare(ctx); err != nil || s.Fill == 1 {
-		return err
+	s.Leftovers = s.Fill > 1
+	if s.Leftovers {
+		s.Refilled = s.view.Instant()
 	}
+	return s.declare(ctx)
+}
+
+// dropLeftovers drops the intermediate tables of earlier fills.
+func (s *step) dropLeftovers(ctx context.Context) error {
 	// The names of later fills are longer, or else sort after this one's.
-	first := s.Def.StateTable(stagePart(s.Fill, 0))
-	return dropState(ctx, s.Lake, s.Def, func(table string) bool {
+	state, first := s.plan.state(s.Def, s.Fill), s.Def.StateTable(stagePart(s.Fill, 0))
+	err := dropState(ctx, s.Lake, s.Def, func(table string) bool {
 		return slices.Contains(state, table) || len(table) > len(first) || len(table) == len(first) && table >= first
 	})
+	if err != nil {
+		return err
+	}
+	s.Leftovers = false
+	return s.saveControl(ctx)
 }
 
 // checkColumns makes sure that the table gives back what is written under each name. It would keep a number as text

@@ -83,6 +83,9 @@ type control struct {
 	Round int `json:"round"`
 	// Began is set until the fill is done, to the time at which it began.
 	Began lakefmt.Instant `json:"began,omitempty"`
+	// Refilled is the view's last commit before the fill, if that is not the first. Leftovers is set until the earlier one's tables are dropped.
+	Refilled  lakefmt.Instant `json:"refilled,omitempty"`
+	Leftovers bool            `json:"leftovers,omitempty"`
 	// Shapes is a digest of the inputs' columns and keys, and Plan one of the plan that they gave.
 	Shapes  string   `json:"shapes,omitempty"`
 	Plan    string   `json:"plan,omitempty"`
