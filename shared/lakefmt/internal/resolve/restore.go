@@ -3,7 +3,6 @@ package resolve
 import (
 	"bytes"
 	"context"
-	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
@@ -24,7 +23,7 @@ func (r *resolver) checkRestoration() error {
 	if was.Table != is.Table {
 		return lakefmt.Errorf(lakefmt.ErrConflict, "table %s has been replaced by another of that name, which was not restored", r.table.Name)
 	}
-	if len(was.Schemas) != len(is.Schemas) || !slices.Equal(was.Config.Key, is.Config.Key) || !slices.Equal(was.Config.Partition, is.Config.Partition) {
+	if len(was.Schemas) != len(is.Schemas) || len(was.Rebuilt) != len(is.Rebuilt) {
 		return lakefmt.Errorf(lakefmt.ErrStale, "the columns of table %s have changed during the restore", r.table.Name)
 	}
 	return nil

@@ -102,6 +102,9 @@ func (l *life) live() {
 	l.cast("copier", 0.5, l.copy)
 	l.cast("renamer", 0.35, l.rename)
 	l.cast("rival", 0.1, l.rename)
+	if l.rewrites {
+		l.cast("rewriter", 0.6, l.reshape)
+	}
 	l.cast("dropper", 0.04, l.drop)
 	l.run()
 	l.end()

@@ -112,6 +112,17 @@ func (l *life) rename(*actor) {
 	}
 }
 
+func (l *life) reshape(*actor) {
+	r := l.replica()
+	table := l.tableIn(r.lake, l.name)
+	view, err := table.View(r.ctx)
+	if err == nil {
+		_, form := l.drawForm(view.Config(), view.Schema())
+		_, err = table.Rewrite(r.ctx, form, lakefmt.RunOptions{Budget: pick(l.rng, 0, 0, 50*time.Millisecond)})
+	}
+	l.tolerateRefusal(describe(err, "rewrite"))
+}
+
 func (l *life) drop(*actor) {
 	r := l.replica()
 	l.dropping = true
@@ -189,6 +200,7 @@ func (l *life) checkCopy(name string) error {
 func (l *life) checkEngines(root string, view *lake.View, name string, from int) error {
 	ctx, folder := context.Background(), storage.Sub(l.bucket, root+name+"/")
 	hudi, others := hudiread.New(), viewread.New("/"+root+name)
+	others.Rekeyed = l.ledger.rekeyed != 0
 	objects, err := folder.List(ctx, storage.Listing{})
 	for i := 0; err == nil && i < len(objects); i++ {
 		var body []byte

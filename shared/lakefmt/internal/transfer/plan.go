@@ -106,12 +106,9 @@ func NewPlan(ctx context.Context, source Folder, s *state.State, target storage.
 		}
 	}
 	p.addNeeds(s)
-	p.addHudi(s)
+	p.addHudi(datafile.Current(source.Blobs, p.State))
 	if err := p.addDelta(ctx, source); err != nil {
 		return nil, err
-	}
-	if arrival.Name != s.Arrival.Name && p.items[hudi.PropertiesKey] != nil {
-		p.items[hudi.PropertiesKey] = &item{key: hudi.PropertiesKey, body: hudi.Properties(datafile.Current(source.Blobs, p.State)), visible: true}
 	}
 	identity, entry := &item{key: journal.IdentityKey(s.Table)}, &item{key: journal.EntryKey(s.Version), visible: true}
 	p.items[identity.key], p.items[entry.key] = identity, entry
@@ -149,8 +146,11 @@ func (p *Plan) addNeeds(s *state.State) {
 	}
 }
 
-func (p *Plan) addHudi(s *state.State) {
-	published := hudi.ObjectsOf(s)
+func (p *Plan) addHudi(r datafile.Reader) {
+	published := hudi.ObjectsOf(r)
+	if published.Properties != nil {
+		p.items[hudi.PropertiesKey] = &item{key: hudi.PropertiesKey, body: published.Properties, visible: true}
+	}
 	for _, key := range published.Markers {
 		p.add(key, item{key: key, visible: true})
 	}

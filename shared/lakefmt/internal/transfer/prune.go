@@ -60,7 +60,7 @@ func (t *Transfer) SaveRecord(ctx context.Context, p *Plan) (string, error) {
 	return key, t.Target.Put(ctx, key, frame.Append(nil, frame.Plain, stamps))
 }
 
-// Prune records a plan that is installed, and deletes all else that the target has. It counts those objects.
+// Prune records a plan that is installed, and deletes all else that the target has. It counts the table's objects among those.
 func (t *Transfer) Prune(ctx context.Context, p *Plan, formats map[lakefmt.Format]view.Format) (int, error) {
 	if err := t.list(ctx); err != nil {
 		return 0, err
@@ -84,8 +84,10 @@ func (t *Transfer) Prune(ctx context.Context, p *Plan, formats map[lakefmt.Forma
 		hints := keysOf(format.Remains(0, all))
 		maps.DeleteFunc(stale, func(key string, _ storage.Object) bool { return hints[key] || own[key] && !older[key] })
 	}
+	keys := slices.Sorted(maps.Keys(stale))
+	maps.DeleteFunc(stale, func(key string, _ storage.Object) bool { return strings.HasPrefix(key, recordFolder) })
 	// Hudi would take the files of an instant that has lost its marker for committed ones. A journal's floor goes before its entries.
-	return len(stale), DeleteInOrder(ctx, t.Target, slices.Sorted(maps.Keys(stale)),
+	return len(stale), DeleteInOrder(ctx, t.Target, keys,
 		func(key string) bool { return !strings.HasPrefix(key, ".hoodie/") }, hasPrefix(journal.CheckpointFolder), func(string) bool { return true })
 }
 

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,10 @@ type restoreRun struct {
 	until time.Time
 }
 
-var errPaused = errors.New("the restore's time is up")
+var (
+	errPaused  = errors.New("the restore's time is up")
+	errRekeyed = lakefmt.Errorf(lakefmt.ErrConflict, "a restore cannot pass a change of key")
+)
 
 // Restore returns the rows to an instant. It first finishes a restore that another has begun.
 func (w *Writer) Restore(ctx context.Context, to lakefmt.Instant, opts lakefmt.RestoreOptions) (lakefmt.Restored, error) {
@@ -67,10 +71,15 @@ func (w *Writer) ResumeRestore(ctx context.Context, opts lakefmt.RunOptions) (re
 	if !opts.DryRun {
 		err = r.run(ctx, head)
 	}
-	if report.More = errors.Is(err, errPaused); err != nil && !report.More {
+	step := lakefmt.Step{Task: "restore", Instant: r.result.Instant, Reason: fmt.Sprintf("a restore to %s was unfinished", r.To)}
+	switch {
+	case errors.Is(err, errPaused):
+		report.More = true
+	case errors.Is(err, errRekeyed):
+		step.Reason += ", and is given up: " + err.Error()
+	case err != nil:
 		return report, fmt.Errorf("finish the restore to %s: %w", r.To, err)
 	}
-	step := lakefmt.Step{Task: "restore", Instant: r.result.Instant, Reason: fmt.Sprintf("a restore to %s was unfinished", r.To)}
 	report.Steps = append(report.Steps, step)
 	if opts.Progress != nil {
 		opts.Progress(step)
@@ -87,20 +96,30 @@ func (r *restoreRun) run(ctx context.Context, head *state.State) error {
 			err = r.pass(ctx, head)
 		}
 	}
-	if err != nil || !r.begun {
+	end := r.End()
+	if errors.Is(err, errRekeyed) {
+		end.Notices = []lakefmt.Notice{{Code: "restore-failed", Urgent: true, Message: "only some rows were restored: " + err.Error()}}
+	} else if err != nil {
 		return err
 	}
-	_, err = r.table.Append(ctx, func(head *state.State) (state.Body, error) {
+	if !r.begun {
+		return err
+	}
+	_, ended := r.table.Append(ctx, func(head *state.State) (state.Body, error) {
 		if present, ok := head.Restoring(); !ok || present != r.Restoring {
 			return nil, nil
 		}
-		return r.End(), nil
+		return end, nil
 	})
-	return err
+	r.begun = ended != nil
+	return cmp.Or(ended, err)
 }
 
 // pass restores the rows that differ in one state. It fails with ErrStale if the table's columns change.
 func (r *restoreRun) pass(ctx context.Context, s *state.State) error {
+	if rekeyed := s.Rekeyed(); r.To < rekeyed {
+		return fmt.Errorf("%w, and table %s had one at %s: restore to that moment or a later one, or load the older rows with SQL", errRekeyed, r.table.Name, rekeyed)
+	}
 	difference, err := read.Reader{Table: r.table, State: s}.Difference(ctx, r.To, r.Basis)
 	if err != nil {
 		return err

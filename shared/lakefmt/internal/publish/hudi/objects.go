@@ -1,6 +1,9 @@
 package hudi
 
 import (
+	"slices"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
@@ -11,13 +14,16 @@ type Objects struct {
 	Markers, Files []string
 	// Possible may not exist.
 	Possible []string
+	// Properties is the content of PropertiesKey, or nil. It comes from the state, since a later rewrite replaces the stored one.
+	Properties []byte
 }
 
 // PropertiesKey names the object by which Hudi's readers know a table.
 const PropertiesKey = timeline.PropertiesKey
 
 // ObjectsOf leaves out the markers of the publications that are pending.
-func ObjectsOf(s *state.State) (o Objects) {
+func ObjectsOf(r datafile.Reader) (o Objects) {
+	s, switching := r.State, false
 	if len(s.Schemas) == 0 {
 		return o
 	}
@@ -26,7 +32,10 @@ func ObjectsOf(s *state.State) (o Objects) {
 		pending[p.Action] = true
 	}
 	if s.Schemas[0].Instant <= s.PublishedThrough() {
-		o.Markers, o.Files = []string{PropertiesKey}, []string{EmptyCDC}
+		o.Properties, o.Files = Properties(r), []string{EmptyCDC}
+	}
+	if i := slices.IndexFunc(s.Pending, func(p *state.Publication) bool { return p.Rebuilt.Switches() }); i >= 0 && o.Properties != nil {
+		o.Properties, switching = closedProperties(s.Pending[i].Instant), true
 	}
 	for _, action := range s.Finished() {
 		for _, file := range TimelineFiles(s, action) {
@@ -54,7 +63,11 @@ func ObjectsOf(s *state.State) (o Objects) {
 	}
 	for _, g := range s.Groups {
 		key, _ := timeline.PartitionMeta(g.Partition, 0)
-		o.Possible = append(o.Possible, key)
+		if g.Retired == 0 && g.Created <= s.PublishedThrough() && !switching && s.PendingAt(g.Created) == nil {
+			o.Files = append(o.Files, key)
+		} else {
+			o.Possible = append(o.Possible, key)
+		}
 	}
 	return o
 }

@@ -45,7 +45,11 @@ func raiseProperties(ctx context.Context, job *publish.Job, body []byte) (passed
 }
 
 func closeTable(ctx context.Context, job *publish.Job) (passed bool, _ error) {
-	return raiseProperties(ctx, job, stamp(job.Instant, "closed, while cdclake publishes a rewrite of the table"))
+	return raiseProperties(ctx, job, closedProperties(job.Instant))
+}
+
+func closedProperties(rebuilt lakefmt.Instant) []byte {
+	return stamp(rebuilt, "closed, while cdclake publishes a rewrite of the table")
 }
 
 // Switch implements [publish.Format].
