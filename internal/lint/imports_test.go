@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"internal/depart"},
 	{"internal/transfer", "internal/write", "internal/verify"},
 	{"internal/resolve", "internal/read", "internal/upkeep", "internal/publish/hudi", "internal/publish/iceberg", "internal/publish/delta"},
-	{"internal/publish"},
+	{"internal/publish", "internal/redact"},
 	{"internal/table"},
 	{"internal/journal", "internal/history", "internal/mirror", "internal/publish/snapshot"},
 	{"internal/datafile", "internal/publish/view", "internal/mask"},

@@ -167,6 +167,9 @@ func (r *runner) advance(ctx context.Context, p *Progress) {
 	ctx, interrupted, cancel := r.budget(ctx)
 	defer cancel()
 	state, err := stream.Load(ctx, r.app.Lake, p.def)
+	if err == nil {
+		err = state.ReleaseRedacted(ctx)
+	}
 	if err != nil {
 		if !interrupted() {
 			r.stop(ctx, p, err)

@@ -219,6 +219,8 @@ type DeadLetter struct {
 	Reason string `json:"reason"`
 	Raw    []byte `json:"raw"`
 	Format string `json:"format,omitempty"`
+	// Key is the record key, if the table could tell it. An erasure finds the letter by that.
+	Key string `json:"key,omitempty"`
 }
 
 // Notice is something that an operator should know. Message says what to do.

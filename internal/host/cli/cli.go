@@ -91,7 +91,7 @@ func (c *console) root() *cobra.Command {
 	group(root, "Look after", []*cobra.Command{
 		c.statusVerb(), c.publishVerb(), c.compactVerb(), c.cleanVerb(), c.applyVerb(), c.verifyVerb(), c.checkVerb(),
 
-		c.deadLettersVerb(), c.finishSnapshotVerb(),
+		c.deadLettersVerb(), c.finishSnapshotVerb(), c.eraseVerb(), c.receiptsVerb(),
 	})
 	group(root, "A table's life", []*cobra.Command{
 		c.savepointVerb(), c.restoreVerb(), c.renameVerb(), c.dropVerb(), c.copyVerb(),

@@ -75,7 +75,7 @@ func OpenFeed(ctx context.Context, l *lake.Lake, q FeedQuery) (*Feed, error) {
 func (f *Feed) compile() (err error) {
 	table := render.Table{Name: f.table.Name(), Schema: f.view.Schema(), Key: f.view.Config().Key}
 	if f.at.Key != nil {
-		if f.key, err = parseKey(*f.at.Key, table.Key, table.Schema); err != nil {
+		if f.key, err = ParseKey(*f.at.Key, table.Key, table.Schema); err != nil {
 			return err
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
-// parseKey reads a key column's value, or a JSON object of all of them, and returns
+// ParseKey reads a key column's value, or a JSON object of all of them, and returns
 // the text forms that the table knows the key by. So 1.5 finds the decimal 1.50.
-func parseKey(text string, columns []string, s *schema.Schema) ([]string, error) {
+func ParseKey(text string, columns []string, s *schema.Schema) ([]string, error) {
 	values, ok := keyMembers(text, columns)
 	switch {
 	case len(columns) == 0:

@@ -48,7 +48,7 @@ func TestKeysTakeTheirTextForm(t *testing.T) {
 		{"timestamptz", "2026-12-01T09:30:00 01:00", "2026-12-01T08:30:00.000000Z"},
 	} {
 		typ, _ := schema.ParseType(c.typ)
-		got, err := parseKey(c.text, []string{"k"}, &schema.Schema{Columns: []schema.Column{{Name: "k", Type: typ}}})
+		got, err := ParseKey(c.text, []string{"k"}, &schema.Schema{Columns: []schema.Column{{Name: "k", Type: typ}}})
 		if c.want == "" && !errors.Is(err, lakefmt.ErrInvalid) || c.want != "" && !slices.Equal(got, []string{c.want}) {
 			t.Errorf("%s %q: got %q and %v, want %q", c.typ, c.text, got, err, c.want)
 		}
@@ -97,7 +97,7 @@ func FuzzUsersText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		_, asBound := parseTime("from", text, 0)
 		_, asCursor := decodeCursor(text, feedKind, "t", new(feedState))
-		_, asKey := parseKey(text, []string{"a", "b"}, s)
+		_, asKey := ParseKey(text, []string{"a", "b"}, s)
 		for _, err := range []error{asBound, asCursor, asKey} {
 			if err != nil && !errors.Is(err, lakefmt.ErrInvalid) {
 				t.Errorf("%q: %v is not a refusal", text, err)

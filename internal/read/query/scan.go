@@ -72,7 +72,7 @@ func OpenScan(ctx context.Context, l *lake.Lake, q ScanQuery) (*Scan, error) {
 	}
 	if s.at.Key != nil {
 		s.keys = make([][]string, 1)
-		s.keys[0], err = parseKey(*s.at.Key, s.view.Config().Key, s.view.Schema())
+		s.keys[0], err = ParseKey(*s.at.Key, s.view.Config().Key, s.view.Schema())
 	}
 	return s, err
 }

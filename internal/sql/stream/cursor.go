@@ -219,6 +219,14 @@ func stop(ctx context.Context, l *lake.Lake, def *catalog.Stream) error {
 
 func holdName(def *catalog.Stream) string { return "stream " + def.Name + " " + def.ID }
 
+// ReleaseRedacted moves the hold at once, if an erasure or a masking of the source waits for it.
+func (s *State) ReleaseRedacted(ctx context.Context) error {
+	if at := s.cursor(); at.Snapshot == nil && s.Source.AwaitsHold(holdName(s.def), at.After) {
+		return s.hold(ctx, at.After)
+	}
+	return nil
+}
+
 // moveHold advances the hold that keeps the source's unread changes from being cleaned. Each move is a
 // journal entry in the source, so it happens only when the cursor enters a new stride of up to an hour.
 func (s *State) moveHold(ctx context.Context, next *cursor) error {
@@ -226,7 +234,11 @@ func (s *State) moveHold(ctx context.Context, next *cursor) error {
 	if last := s.cursor(); last.Snapshot == nil && last.After/stride == next.After/stride {
 		return nil
 	}
-	if err := s.source.Hold(ctx, holdName(s.def), next.After); err != nil {
+	return s.hold(ctx, next.After)
+}
+
+func (s *State) hold(ctx context.Context, after lakefmt.Instant) error {
+	if err := s.source.Hold(ctx, holdName(s.def), after); err != nil {
 		return err
 	}
 	// A Drop may have released the hold just before this set it again.

@@ -182,7 +182,7 @@ func (t *Table) Compact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.R
 	if err := t.checkWrite(ctx); err != nil {
 		return lakefmt.Report{}, err
 	}
-	report, err := t.services.Compact(ctx, opts, t.Write)
+	report, err := t.services.Compact(ctx, opts, t.writer)
 	return t.finishLife(ctx, opts, report, t.table.Explain(ctx, err))
 }
 

@@ -44,6 +44,9 @@ func ImagesOf(mode lakefmt.LoggingMode) Images {
 	return Images{OmitBefore: mode == lakefmt.OpKeyOnly, OmitAfter: mode != lakefmt.DataBeforeAfter}
 }
 
+// Erased reports whether the change is the blank that an erasure has left in its place.
+func (c *Change) Erased() bool { return c.From == 0 && c.To == 0 }
+
 // LacksBefore reports whether the before image has to be read from a data file.
 func (c *Change) LacksBefore() bool { return c.From != 0 && c.Before == nil }
 

@@ -47,6 +47,8 @@ const (
 	Edited
 	// Moved means that the item is a move: see Move.
 	Moved
+	// Erased means that the key has had no row since an erasure.
+	Erased
 )
 
 // State is what the index knows of a key. The zero State is a key never seen.

@@ -21,6 +21,23 @@ func (v *Views) Owns(key string) bool {
 	return false
 }
 
+// FromBefore returns the objects of a listing that a format wrote before it was last turned on, or off.
+func (v *Views) FromBefore(s *state.State, objects []storage.Object) (old []storage.Object) {
+	for _, name := range state.ViewFormats {
+		format, series := v.Formats[name], s.Views.Series[name]
+		if format == nil {
+			continue
+		}
+		through := series.Last
+		if series.Since > 0 {
+			through = series.Since - 1
+		}
+		remains, hints := format.Remains(through, objects), format.Remains(0, objects).InOrder
+		old = slices.Concat(old, remains.Others, slices.DeleteFunc(remains.InOrder, func(o storage.Object) bool { return slices.Contains(hints, o) }))
+	}
+	return old
+}
+
 // Garbage returns the objects of a listing that no view needs. It goes by settled, a state that is old enough for every
 // working replica to have seen it. With an error, it still returns the garbage of the formats that have not failed.
 func (v *Views) Garbage(ctx context.Context, head, settled *state.State, objects []storage.Object) (all view.Garbage, failures error) {

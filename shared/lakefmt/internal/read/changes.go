@@ -92,7 +92,7 @@ func (f *feed) walk(ctx context.Context, commits iter.Seq2[*state.Commit, error]
 			converter := converters(f.State.SchemaIndex(set.Instant))
 			for i := max(skip-first, 0); err == nil && i < int64(len(set.Changes)); i++ {
 				c := &set.Changes[i]
-				if !f.selects(c.Key) {
+				if c.Erased() || !f.selects(c.Key) {
 					continue
 				}
 				out.Op, out.Seq, out.Source, out.Key = c.Op, first+i, c.Source, c.Key
@@ -118,16 +118,17 @@ func (f *feed) walkDropped(ctx context.Context, commit *state.Commit, skip int64
 		if err != nil {
 			return err
 		}
-		if end := seq + slice.Group.Rows; end <= max(skip, seq) || f.key != nil && !f.searched(slice.Group) {
-			seq = end
+		first, places := seq, slice.Group.Places()
+		seq += slice.Group.Rows
+		if seq <= max(skip, first) || f.key != nil && !f.searched(slice.Group) {
 			continue
 		}
 		err = stream.Each(f.files().Scan(ctx, slice), func(record *groupfile.Record) error {
-			seq++
-			if seq <= skip || !f.selects(record.Key) {
+			place := first + places()
+			if place < skip || !f.selects(record.Key) {
 				return nil
 			}
-			out.Op, out.Seq, out.Before, out.Key = lakefmt.Deleted, seq-1, record.Row, record.Key
+			out.Op, out.Seq, out.Before, out.Key = lakefmt.Deleted, place, record.Row, record.Key
 			return emit(out)
 		})
 		if err != nil {

@@ -21,7 +21,9 @@ func (r *resolver) apply(ctx context.Context, e *event) error {
 	switch {
 	case e.Action == lakefmt.Truncate:
 		return r.truncate(e)
-	case q.Removal != nil:
+	case q.Removal != nil && e.since == 0 && q.Removal.Redaction != 0:
+		return r.redact(e)
+	case q.Removal != nil && e.since == 0:
 		return r.removeLacking(e)
 	case q.Restoration != nil && e.since == 0:
 		return r.restore(ctx, e)
@@ -126,7 +128,7 @@ func (r *resolver) change(e *event, s *keyState, after schema.Row, to *placement
 	}
 	s.moveTo(to)
 	s.Row, s.LastChange = after, len(r.changes)
-	s.Group, s.Changed, s.Touched, s.Flags = c.To, index.Now, index.Now, s.Flags&^index.Large
+	s.Group, s.Changed, s.Touched, s.Flags = c.To, index.Now, index.Now, s.Flags&^(index.Large|index.Erased)
 	if len(after) >= largeRow {
 		s.Flags |= index.Large
 	}
@@ -155,7 +157,7 @@ func (r *resolver) refuse(e *event, reason error) error {
 	if e.Key != nil {
 		e.NoteSeen()
 	}
-	letter := lakefmt.DeadLetter{Place: e.Place, Reason: reason.Error(), Raw: e.Raw, Format: e.Format, Instant: e.SetAside}
+	letter := lakefmt.DeadLetter{Place: e.Place, Reason: reason.Error(), Raw: e.Raw, Format: e.Format, Instant: e.SetAside, Key: string(e.recordKey)}
 	letter, err := r.masks.letter(letter)
 	if err != nil {
 		return err

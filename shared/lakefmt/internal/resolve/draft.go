@@ -68,6 +68,7 @@ func (r *resolver) finish() *Draft {
 	}
 	d.Audit = r.audit()
 	entry.Tally, entry.Sources = r.judge.Tally, r.judge.Sources()
+	r.seal()
 	d.Keys = make([]*index.Item, 0, len(r.keys.sorted))
 	for _, item := range r.keys.sorted {
 		if item.Touched == index.Now {

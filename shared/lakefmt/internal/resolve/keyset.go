@@ -35,6 +35,9 @@ type keyState struct {
 	needsRow  bool
 	// blocked holds the key's events that wait. Under a delete's position, it holds the first event of each key that waits for that delete.
 	blocked []*event
+	// seal is set if the key has been erased, and erasedNow if this commit does that.
+	seal      *keyState
+	erasedNow bool
 }
 
 func (s *keyState) moveTo(g *placement.Group) { s.group, s.Live = g, g != nil }
@@ -142,5 +145,8 @@ func (r *resolver) loadKeys(ctx context.Context) error {
 			s.Group, s.origin, r.keys.anyStored = s.group.ID, s.group.ID, true
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return r.loadSeals(ctx, added)
 }

@@ -18,13 +18,15 @@ import (
 // again in its commit, so a row that has been written since it was listed stays.
 type Removal struct {
 	Source *state.Source
+	// Redaction is set in place of Source for the rows that one deletes, or masks.
+	Redaction lakefmt.Instant
 	// Keys are record keys. With none, the snapshot is marked as finished.
 	Keys [][]byte
 }
 
 // Request returns one that has a delete for each key.
 func (m *Removal) Request() Request {
-	batch := &lakefmt.Batch{Events: make([]lakefmt.Event, len(m.Keys)), PublishLater: len(m.Keys) > 0}
+	batch := &lakefmt.Batch{Events: make([]lakefmt.Event, len(m.Keys)), PublishLater: len(m.Keys) > 0 && m.Redaction == 0}
 	for i := range batch.Events {
 		batch.Events[i] = lakefmt.Event{Kind: lakefmt.Delete, Place: lakefmt.Place{Record: i + 1}}
 	}
@@ -36,6 +38,8 @@ func (r *resolver) checkRemoval(context.Context) error {
 	m := r.requests[0].Removal
 	switch {
 	case m == nil:
+	case m.Redaction != 0:
+		return r.checkRedaction(m.Redaction)
 	case r.judge.Snapshot(m.Source.ID).Log != m.Source.Snapshot.Log:
 		return lakefmt.Errorf(lakefmt.ErrStale, "the source has begun another snapshot: finish that one once it has ended")
 	case len(m.Keys) == 0:

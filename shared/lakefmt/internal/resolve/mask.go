@@ -41,7 +41,7 @@ func (r *resolver) applyMasks(ctx context.Context) error {
 		return nil
 	}
 	// A commit that takes in nothing clear needs no key, so the compactor can do without.
-	if !slices.ContainsFunc(r.requests, (*request).HasRecords) && (r.state.Waiting.Count == 0 || !r.mayHoldClear()) {
+	if !slices.ContainsFunc(r.requests, (*request).HasRecords) && !r.masksPresent() && (r.state.Waiting.Count == 0 || !r.mayHoldClear()) {
 		return nil
 	}
 	set, err := mask.New(r.state, r.config, r.table.Masks())
@@ -77,7 +77,7 @@ func (r *resolver) applyMasks(ctx context.Context) error {
 
 // mayHoldClear reports whether some of what the table stores may be older than a mask.
 func (r *resolver) mayHoldClear() bool {
-	return len(r.state.Masking.Clear) > 0 || r.draft.Ingest.Config != nil
+	return len(r.state.Masking.Clear) > 0 || r.masksPresent() || r.draft.Ingest.Config != nil
 }
 
 func (r *resolver) watchColumns(watch *mask.Watch, q *request, masked *lakefmt.Batch) error {

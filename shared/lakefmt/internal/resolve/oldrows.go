@@ -16,7 +16,7 @@ func (r *resolver) readsRow(e *event) bool {
 	if e.Action == lakefmt.Put {
 		return e.request.Restoration != nil || len(e.Unavailable) > 0 || e.Position.Snapshot || e.Precombine != nil && e.Position.Log == 0 || e.state.group.Clustered()
 	}
-	return r.mayChangeKey(e)
+	return r.mayChangeKey(e) || r.redaction() != nil
 }
 
 // inOpenRange reports whether a key's last change may yet be netted with this one, so that no data file will have its row.

@@ -157,19 +157,17 @@ func (e *event) build(b *rows.Builder, keyless bool) error {
 		return errFormerReplay
 	case e.Action == lakefmt.Truncate:
 		return nil
-	case e.request.Removal != nil:
+	case e.request.Removal != nil && e.since == 0:
 		e.hash = index.Hash(e.recordKey)
 		return nil
 	case keyless:
 		return e.buildKeyless(b)
 	}
 	var built rows.Built
-	if err := b.Build(e.source(), e.Action, &built); err != nil {
-		return err
-	}
+	err := b.Build(e.source(), e.Action, &built)
 	e.recordKey, e.hash = built.Key, index.Hash(built.Key)
 	e.NewRow, e.partition, e.Precombine = built.Row, built.Partition, built.Precombine
-	return nil
+	return err
 }
 
 // noteBeyondDouble adds to the entry the columns that hold a value which a double would round, for the first time.

@@ -17,7 +17,7 @@ func (r *resolver) checkWriter() error {
 	}
 	for _, q := range r.requests {
 		changes := len(q.Events) > 0 || len(q.Bad) > 0 || q.Declare != nil || r.op != lakefmt.OpUpsert
-		if changes && (q.Mark == nil || q.Mark.Name != lakefmt.ViewMark) {
+		if changes && r.redaction() == nil && (q.Mark == nil || q.Mark.Name != lakefmt.ViewMark) {
 			return q.fail(lakefmt.Errorf(lakefmt.ErrConflict,
 				"table %s holds a materialized view, which only its upkeep may write to: change the tables that it reads", r.table.Name))
 		}

@@ -24,6 +24,12 @@ func (s *scenario) cast(name string, share float64, act func(*actor)) {
 
 // castAll adds writers, readers and table services, two of a kind where they could get in each other's way.
 func (s *scenario) castAll() {
+	s.castWriters()
+	s.castServices()
+	s.castOthers()
+}
+
+func (s *scenario) castWriters() {
 	for i := range pick(s.rng, 2, 3) {
 		config := s.config
 		if s.rng.IntN(4) == 0 {
@@ -42,6 +48,9 @@ func (s *scenario) castAll() {
 			})
 		})
 	}
+}
+
+func (s *scenario) castServices() {
 	for i := range 2 {
 		s.cast(fmt.Sprint("compactor ", i), 0.2, func(*actor) { s.serve((*lake.Table).Compact) })
 		s.cast(fmt.Sprint("cleaner ", i), 0.25, func(*actor) { s.serve((*lake.Table).Clean) })
@@ -50,6 +59,9 @@ func (s *scenario) castAll() {
 	if s.config.ClusterBy != nil {
 		s.cast("clusterer", 0.8, s.cluster)
 	}
+}
+
+func (s *scenario) castOthers() {
 	var (
 		feed  = follower{holds: s.rng.IntN(4) == 0}
 		pages scanner

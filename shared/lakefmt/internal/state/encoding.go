@@ -28,6 +28,7 @@ type storedEntry struct {
 	Pack      *Pack          `json:"pack,omitempty"`
 	Clean     *Clean         `json:"clean,omitempty"`
 	Archive   *Archive       `json:"archive,omitempty"`
+	Revision  *Revision      `json:"revision,omitempty"`
 	Fence     Fence          `json:"fence,omitempty"`
 }
 
@@ -66,6 +67,8 @@ func (e *Entry) Encode() ([]byte, error) {
 		stored.Clean = body
 	case *Archive:
 		stored.Archive = body
+	case *Revision:
+		stored.Revision = body
 	case Fence:
 		stored.Fence = body
 	}
@@ -100,6 +103,8 @@ func (e *storedEntry) body() Body {
 		return e.Clean
 	case e.Archive != nil:
 		return e.Archive
+	case e.Revision != nil:
+		return e.Revision
 	case e.Fence != 0:
 		return e.Fence
 	}

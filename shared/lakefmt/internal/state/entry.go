@@ -36,7 +36,7 @@ type Header struct {
 //
 //   - From writers and readers: [*Ingest], [Holds], [*Reservation].
 //   - From whoever finds the open range due: [*Publish]. From whoever finds the views due: [*NewSnapshot].
-//   - From the compactor: [CompactionPlan], [*Compacted], [*Rewrite], [*Rebuild], [*Merge], [*Pack].
+//   - From the compactor: [CompactionPlan], [*Compacted], [*Rewrite], [*Rebuild], [*Merge], [*Pack], [*Revision].
 //   - From the cleaner: [*Clean], [*Archive], [Fence].
 type Body interface {
 	// apply changes a copy of the state, which has the entry's version and instant already.

@@ -30,6 +30,9 @@ type Group struct {
 	// Bases and Logs are the slices that are kept, oldest first, with none missing between them.
 	Bases []Base `json:"bases,omitempty"`
 	Logs  []Log  `json:"logs,omitempty"`
+	// StandIns replace base files that a redaction has written anew. Gaps holds the places of the rows that it took from a dropped group.
+	StandIns []StandIn `json:"stand_ins,omitempty"`
+	Gaps     []int64   `json:"gaps,omitempty"`
 	// Open is the group's share of the open range, which has no file yet. A new group has no base file either.
 	Open Log `json:"open,omitzero"`
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 
@@ -33,11 +34,16 @@ type File struct {
 	groupfile.DataFile
 	InAttic bool
 	Bytes   int64
+	// StandIn is the upload that a redaction has put in the file's place, if any.
+	StandIn string
 }
+
+// Key names the file's content, and is where it is kept while other engines read it.
+func (f File) Key() string { return cmp.Or(f.StandIn, f.DataFile.Key()) }
 
 // StoredKey is the file's key, wherever it is kept.
 func (f File) StoredKey() string {
-	if f.InAttic {
+	if f.InAttic && f.StandIn == "" {
 		return Attic + f.Key()
 	}
 	return f.Key()
@@ -48,7 +54,7 @@ func (s *State) BaseFile(g *Group, instant lakefmt.Instant) File {
 	superseded := len(g.Bases) == 0 || instant < g.Bases[0].Instant
 	return File{
 		DataFile: groupfile.DataFile{Partition: g.Partition, FileID: s.Table.FileID(g.ID), Instant: instant},
-		InAttic:  superseded || g.hidden(s.Bounds),
+		InAttic:  superseded || g.hidden(s.Bounds), StandIn: g.standIn(instant),
 	}
 }
 
@@ -131,6 +137,11 @@ func (s *State) Needs() map[string]bool {
 	}
 	for _, key := range s.Rebuild.Uploads() {
 		needed[key] = true
+	}
+	for _, r := range s.Redactions {
+		if r.Stage != lakefmt.Closing {
+			needed[r.List.Object] = true
+		}
 	}
 	s.addViewNeeds(needed)
 	delete(needed, "")

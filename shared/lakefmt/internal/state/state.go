@@ -83,6 +83,11 @@ type State struct {
 	Sources   []Source `json:"sources,omitempty"`
 	Untracked bool     `json:"untracked,omitempty"`
 
+	// Redactions has those under way, and receipts. Redacted is the last one's cut, and Secret keys the hashes of erased keys.
+	Redactions []Redaction     `json:"redactions,omitempty"`
+	Redacted   lakefmt.Instant `json:"redacted,omitempty"`
+	Secret     []byte          `json:"secret,omitempty"`
+
 	// Watermark is that of the truncates which name no source table.
 	Watermark Watermark                  `json:"watermark,omitzero"`
 	Letters   []SideFile                 `json:"letters,omitempty"`

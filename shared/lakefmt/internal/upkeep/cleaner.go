@@ -81,19 +81,22 @@ func (r *run) raiseBounds(ctx context.Context, s *state.State) error {
 		r.idle("clean", "%s", c.reason)
 		return err
 	}
-	next := s.Cleaned(c.Bounds)
-	removed := s.Removed(next)
-	step := lakefmt.Step{Task: "clean", Reason: c.reason, Files: len(removed), Bytes: c.expired}
-	return r.do(step, func(step *lakefmt.Step) (bool, error) {
-		if err := r.fillAttic(ctx, s, next, removed); err != nil {
-			return false, err
-		}
-		instant, err := r.commit(ctx, s, &state.Clean{Bounds: c.Bounds}, func(head *state.State) bool {
-			allowed := cutoffs(head, head.Config, now)
-			return head.Bounds == s.Bounds && allowed.Changes >= c.Changes && allowed.Snapshots >= c.Snapshots && allowed.Timeline >= c.Timeline
-		})
-		step.Instant = instant
-		return happened(instant, err)
+	step := lakefmt.Step{Task: "clean", Reason: c.reason, Files: len(s.Removed(s.Cleaned(c.Bounds))), Bytes: c.expired}
+	return r.do(step, func(step *lakefmt.Step) (_ bool, err error) {
+		step.Instant, err = r.clean(ctx, s, c.Bounds, now)
+		return happened(step.Instant, err)
+	})
+}
+
+// clean commits higher bounds, if the table allows them at a time. It returns the entry's instant, or zero.
+func (r *run) clean(ctx context.Context, s *state.State, b state.Bounds, now time.Time) (lakefmt.Instant, error) {
+	next := s.Cleaned(b)
+	if err := r.fillAttic(ctx, s, next, s.Removed(next)); err != nil {
+		return 0, err
+	}
+	return r.commit(ctx, s, &state.Clean{Bounds: b}, func(head *state.State) bool {
+		allowed := cutoffs(head, head.Config, now)
+		return head.Bounds == s.Bounds && allowed.Changes >= b.Changes && allowed.Snapshots >= b.Snapshots && allowed.Timeline >= b.Timeline
 	})
 }
 

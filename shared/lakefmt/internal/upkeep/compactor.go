@@ -9,10 +9,8 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
-// Compact runs the compactor's tasks. write commits a batch as the ingestor would.
-func (sv *Services) Compact(
-	ctx context.Context, opts lakefmt.RunOptions, write func(context.Context, *lakefmt.Batch) (lakefmt.Result, error),
-) (lakefmt.Report, error) {
+// Compact runs the compactor's tasks.
+func (sv *Services) Compact(ctx context.Context, opts lakefmt.RunOptions, w Writer) (lakefmt.Report, error) {
 	r := sv.newRun(opts)
 	expireWaiting := func(ctx context.Context, s *state.State) error {
 		waited := age(r.Now(), s.Waiting.Since)
@@ -21,7 +19,7 @@ func (sv *Services) Compact(
 		}
 		step := lakefmt.Step{Task: "expire-waiting", Reason: fmt.Sprintf("a changed key has waited %s for its old row (max_wait %s)", waited, s.Config.MaxWait)}
 		return r.do(step, func(*lakefmt.Step) (bool, error) {
-			_, err := write(ctx, &lakefmt.Batch{})
+			_, err := w.Write(ctx, &lakefmt.Batch{})
 			return true, err
 		})
 	}
@@ -29,7 +27,7 @@ func (sv *Services) Compact(
 	pack, compact, split := r.lastIf(packIsStuck, r.pack), r.lastIf(planIsStuck, r.compactDue), r.lastIf(rewriteIsStuck, r.split)
 	order := r.lastIf(rewriteIsStuck, r.order)
 	// Whole file groups come last, since they take longest.
-	return r.perform(ctx, expireWaiting, r.publishDue, pack, r.mergeIndex, r.mergeLetters, compact, r.resumeRebuild, order, split, r.cluster, r.publishViews)
+	return r.perform(ctx, expireWaiting, r.publishDue, r.redactWith(w), pack, r.mergeIndex, r.mergeLetters, compact, r.resumeRebuild, order, split, r.cluster, r.publishViews)
 }
 
 // CompactAll leaves no current slice with a log, or a share of the open range, that it had at the start.

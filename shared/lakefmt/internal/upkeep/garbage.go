@@ -51,6 +51,8 @@ func findHorizon(objects []storage.Object, through lakefmt.Version, settledAt ti
 
 // garbage is a plan to delete.
 type garbage struct {
+	// floor is the horizon's.
+	floor lakefmt.Version
 	// instants are archived timeline files, oldest first. checkpoints must all be gone before entries. The rest may go in any order.
 	instants, files, checkpoints, entries []storage.Object
 	// fence, if set, would let a later run delete the uploads that no entry has claimed.
@@ -113,7 +115,7 @@ func planSweep(objects []storage.Object, h horizon, head, settled *state.State, 
 			g.fence, g.strays = max(g.fence, basis+1), g.strays+1
 		}
 	}
-	g.archivable = format.Archivable(head, settled)
+	g.floor, g.archivable = h.floor, format.Archivable(head, settled)
 	return g
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 )
@@ -94,7 +95,7 @@ func (r *run) mergeRuns(ctx context.Context, s *state.State, runs []index.Run, h
 		switch heir := s.Heir(item.Group, item.Key); {
 		case heir != nil:
 			item.Group = heir.ID
-		case item.Touched <= forget:
+		case item.Touched <= forget && !keys.IsSealed(item.Key):
 			return nil
 		default:
 			item.Group = 0

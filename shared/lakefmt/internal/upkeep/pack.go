@@ -68,7 +68,7 @@ func (r *run) pack(ctx context.Context, s *state.State) error {
 		batch := commits[:min(len(commits), commitsPerPack)]
 		commits = commits[len(batch):]
 		err := r.do(lakefmt.Step{Task: "pack", Reason: reason, Files: len(batch)}, func(step *lakefmt.Step) (done bool, err error) {
-			pack, err := r.writePack(ctx, s, batch, size)
+			pack, err := r.writePack(ctx, s, batch, size, nil)
 			if err != nil {
 				return false, err
 			}
@@ -157,11 +157,15 @@ func (p *packer) place() {
 }
 
 // writePack uploads commits until they come to size. Lean ones get their images, so that their data files can go.
-func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Commit, size int) (*state.Pack, error) {
+// Unless edit is nil, it may change each set first.
+func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Commit, size int, edit func(history.Set) error) (*state.Pack, error) {
 	p := packer{out: stream.NewBuffer(ctx), frameBytes: min(r.Limits.PackBytes/framesPerPack, r.Limits.FrameBytes())}
 	defer p.out.Close()
 	lean := func(commit *state.Commit, _ *changeset.Change) bool { return commit.Lean() }
 	for set, err := range r.History(s).Sets(ctx, stream.Values(commits), history.Selection{Whole: lean}) {
+		if err == nil && edit != nil {
+			err = edit(set)
+		}
 		if err != nil {
 			return nil, err
 		}

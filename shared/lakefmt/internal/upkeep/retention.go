@@ -25,7 +25,7 @@ func cutoffs(s *state.State, config *lakefmt.Config, now time.Time) state.Bounds
 	for _, hold := range s.Holds {
 		changes = min(changes, max(hold, longest))
 	}
-	snapshots, window := before(now, config.Retain.Snapshots), before(now, timelineWindow(config))
+	snapshots, window := before(now, config.Retain.Snapshots), max(before(now, timelineWindow(config)), s.Redacted)
 	for _, pin := range s.Pins {
 		changes, snapshots = min(changes, pin), min(snapshots, pin)
 	}

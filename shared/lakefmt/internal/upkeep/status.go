@@ -22,7 +22,7 @@ func Status(s *state.State, now time.Time) lakefmt.Status {
 		LastCompaction: f.LastCompaction, LastClean: f.LastClean, Groups: []lakefmt.GroupStatus{},
 		Notices: slices.DeleteFunc(append([]lakefmt.Notice{}, s.Notices...), func(n lakefmt.Notice) bool { return n.Instant < before(now, noticeLife) }),
 	}
-	status.Notices = append(status.Notices, stuckNotices(s, now)...)
+	status.Notices = slices.Concat(status.Notices, stuckNotices(s, now), redactionNotices(s, now))
 	status.Notices = append(status.Notices, s.RestoreNotices()...)
 	if n := len(s.Audit); n > 0 {
 		status.LastAudit = new(s.Audit[n-1])

@@ -25,6 +25,10 @@ func archived(instant lakefmt.Instant) func(*state.State) bool {
 	return func(head *state.State) bool { return instant <= head.Archived() }
 }
 
+func cdcIsGone(instant lakefmt.Instant) func(*state.State) bool {
+	return func(head *state.State) bool { return instant <= max(head.Archived(), head.Redacted) }
+}
+
 // checkTimeline reads each active instant, and compares the sizes that it states with the files'.
 func (c *checker) checkTimeline(ctx context.Context) {
 	s := c.state
@@ -83,7 +87,7 @@ func (c *checker) checkCommit(ctx context.Context, key string, action *state.Act
 		if stat.CDC == "" || stat.CDC == hudi.EmptyCDC {
 			continue
 		}
-		if size, ok := c.size(ctx, stat.CDC, archived(action.Instant)); ok && size != stat.CDCSize {
+		if size, ok := c.size(ctx, stat.CDC, cdcIsGone(action.Instant)); ok && size != stat.CDCSize {
 			c.problem(stat.CDC, "it has %d bytes, and %s says %d", size, key, stat.CDCSize)
 		}
 	}
@@ -152,7 +156,9 @@ func (c *checker) checkStrangers(context.Context) {
 func (c *checker) checkChangeSets(ctx context.Context) {
 	s, h := c.state, c.History(c.state)
 	// A cdc file can be checked only if all change sets of its range are kept.
-	ranges := slices.DeleteFunc(slices.Clone(s.Finished()), func(a *state.Action) bool { return !a.CDC || cmp.Or(a.First, a.Instant) <= s.Bounds.Kept() })
+	ranges := slices.DeleteFunc(slices.Clone(s.Finished()), func(a *state.Action) bool {
+		return !a.CDC || cmp.Or(a.First, a.Instant) <= max(s.Bounds.Kept(), s.Redacted)
+	})
 	var file *groupfile.CDCWriter
 	out := stream.NewBuffer(ctx)
 	defer out.Close()
@@ -190,12 +196,12 @@ func (c *checker) expectCDC(ctx context.Context, instant lakefmt.Instant, file *
 	}
 	c.note(ctx, err)
 	key := hudi.CDCKey(instant)
-	size, ok := c.size(ctx, key, archived(instant))
+	size, ok := c.size(ctx, key, cdcIsGone(instant))
 	if err != nil || !ok {
 		return
 	}
 	got, err := c.Blobs.Each(ctx, blob.Ref{Object: key, Length: size}, func([]byte) {})
-	if c.found(ctx, key, err, archived(instant)) && got != want {
+	if c.found(ctx, key, err, cdcIsGone(instant)) && got != want {
 		c.problem(key, "it differs from what the journal calls for")
 	}
 }

@@ -37,7 +37,8 @@ func (c *checker) checkJournal(ctx context.Context) {
 		delete(needed, key)
 	}
 	for file := range c.state.Files() {
-		if c.state.PendingAt(file.Instant) != nil {
+		// A stand-in is an upload, but has no frames.
+		if c.state.PendingAt(file.Instant) != nil || file.StandIn != "" {
 			delete(needed, file.StoredKey())
 		}
 	}

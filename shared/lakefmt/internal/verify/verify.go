@@ -59,7 +59,10 @@ func Table(ctx context.Context, t *table.Table, p *publish.Publisher) (lakefmt.V
 	// After a problem, the sums below would only repeat it.
 	if len(c.verdict.Problems) == 0 {
 		c.note(ctx, c.checkIndex(ctx))
-		c.note(ctx, c.checkFeed(ctx))
+		// While a redaction is halfway through history, the feed does not add up.
+		if !c.state.Revising() {
+			c.note(ctx, c.checkFeed(ctx))
+		}
 		c.checkViews(ctx)
 	}
 	return c.verdict, c.failure

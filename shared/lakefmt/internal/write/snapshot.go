@@ -38,7 +38,7 @@ func (w *Writer) removeLacking(ctx context.Context, s *state.State, source *stat
 	var keys [][]byte
 	size, rowBytes := int64(0), s.Bytes()/max(s.Rows(), 1)
 	flush := func() error {
-		n, err := w.remove(ctx, source, keys)
+		n, err := w.remove(ctx, resolve.Removal{Source: source, Keys: keys})
 		removed, keys, size = removed+n, nil, 0
 		return err
 	}
@@ -55,21 +55,22 @@ func (w *Writer) removeLacking(ctx context.Context, s *state.State, source *stat
 		err = flush()
 	}
 	if err == nil {
-		_, err = w.remove(ctx, source, nil)
+		_, err = w.remove(ctx, resolve.Removal{Source: source})
 	}
 	return removed, err
 }
 
-// remove commits deletes in as many parts as their rows demand.
-func (w *Writer) remove(ctx context.Context, source *state.Source, keys [][]byte) (int64, error) {
-	outcome, err := w.enqueue(ctx, (&resolve.Removal{Source: source, Keys: keys}).Request(), true)
-	if half := len(keys) / 2; half > 0 && errors.Is(err, lakefmt.ErrTooLarge) {
-		first, err := w.remove(ctx, source, keys[:half])
+// remove commits in as many parts as the rows demand, and counts those that changed.
+func (w *Writer) remove(ctx context.Context, m resolve.Removal) (int64, error) {
+	outcome, err := w.enqueue(ctx, m.Request(), true)
+	if half, rest := len(m.Keys)/2, m; half > 0 && errors.Is(err, lakefmt.ErrTooLarge) {
+		m.Keys, rest.Keys = m.Keys[:half], m.Keys[half:]
+		first, err := w.remove(ctx, m)
 		if err != nil {
 			return first, err
 		}
-		second, err := w.remove(ctx, source, keys[half:])
+		second, err := w.remove(ctx, rest)
 		return first + second, err
 	}
-	return outcome.Deleted, err
+	return outcome.Deleted + outcome.Updated, err
 }

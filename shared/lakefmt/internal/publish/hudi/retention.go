@@ -55,10 +55,10 @@ func (Format) Archived(head *state.State, key string) bool {
 	return ok && file.Requested <= head.Archived()
 }
 
-// Obsolete names the cdc files of archived instants, and replaced history files and manifests.
+// Obsolete names the cdc files of instants that are archived or redacted, and replaced history files and manifests.
 func (Format) Obsolete(settled *state.State, key string) bool {
 	if instant, ok := parseCDCKey(key); ok {
-		return instant <= settled.Archived()
+		return instant <= max(settled.Archived(), min(settled.Redacted, settled.Bounds.Timeline))
 	}
 	if file, ok := timeline.ParseHistoryFile(key); ok {
 		listed := func(kept state.Archive) bool { return timeline.HistoryFile(kept).Key() == key }

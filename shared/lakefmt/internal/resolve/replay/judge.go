@@ -168,7 +168,8 @@ func (j *Judge) judgeWithoutPosition(e *Event) Verdict {
 		}
 		return New
 	}
-	if order := comparePrecombine(e.Precombine, k.Extra); order < 0 || order == 0 && k.Live && bytes.Equal(e.NewRow, k.Row) && e.Action == lakefmt.Put {
+	if order := comparePrecombine(e.Precombine, k.Extra); order < 0 ||
+		order == 0 && (k.is(index.Erased) || k.Live && bytes.Equal(e.NewRow, k.Row)) && e.Action == lakefmt.Put {
 		return Replayed
 	}
 	return New
