@@ -96,7 +96,7 @@ func TestTablesComeAndGo(t *testing.T) {
 	r.exec(`INSERT INTO doomed VALUES (1), (2); ALTER TABLE child NO INHERIT doomed; DROP TABLE doomed; ALTER TABLE old RENAME TO young; INSERT INTO young VALUES (2);
 		CREATE TABLE fresh (id int PRIMARY KEY); INSERT INTO fresh VALUES (1); INSERT INTO sales."Q1 ""x""" VALUES (2);
 		ALTER TABLE rekeyed DROP CONSTRAINT rekeyed_pkey, ADD PRIMARY KEY (other); UPDATE rekeyed SET id = 5`)
-	r.fails(r.url, "its key is now (other)", "topics")
+	r.fails(r.url, "its key is now (other)", "cdclake apply rekeyed --rewrite")
 	r.expectCode("table-stopped", false)
 	r.expectEqual("young", "fresh", "child")
 	r.expectRows(`sales."Q1 ""x"""`, "sales_Q1__x_")

@@ -182,7 +182,7 @@ func (c *checker) checkOnce(ctx context.Context, report *Report) error {
 	}
 	report.Uncompared = t.uncompared
 	if t.whyUnkeyed != "" {
-		t.refusal = t.whyUnkeyed + ", so rows are compared whole and cannot be repaired. Load a new table."
+		t.refusal = t.whyUnkeyed + ", so rows are compared whole and cannot be repaired. Give the table the database's key and types in the tables file, and run cdclake apply --rewrite."
 	}
 	c.Doing("reading %s and %s", report.Table, report.Source)
 	if err := t.sift(ctx, view); err != nil {

@@ -152,7 +152,7 @@ func (t *table) notes() (notes []cut.Note) {
 	}
 	remedy := "run: " + t.Layout.FullIdentity()
 	if t.Layout.Partitioned {
-		remedy = "add a primary key, and give it and its partitions the default replica identity. A new key takes a new table in the lake."
+		remedy = "add a primary key, and give it and its partitions the default replica identity. Then name that key in the tables file, and run cdclake apply --rewrite."
 	}
 	add(!t.Layout.Identified, true, "inserts-only", "The source's table %s has no replica identity, so only its inserts and truncates are published: "+
 		"publishing its updates and deletes would make them fail. If it has any, the lake misses them. To have them, %s", t.path, remedy)

@@ -118,7 +118,7 @@ func asText(config *lakefmt.Config, layout *postgres.Table) (names []string) {
 	return names
 }
 
-// choose works out how a new layout fits the table, whose key and partitioning cannot change. A column that those name
+// choose works out how a new layout fits the table, whose key and partitioning stay. A column that those name
 // keeps its name beside its new one. Its error is an ErrConflict.
 func choose(config *lakefmt.Config, from *progress, now *postgres.Table) (postgres.Choices, error) {
 	choices := postgres.Choices{AsText: asText(config, now)}

@@ -122,7 +122,7 @@ func (s *session) openTable(ctx context.Context, t *table) error {
 	return nil
 }
 
-// checkNextMark looks at one table, each in its turn, and ends the session if that has been deleted or replaced.
+// checkNextMark looks at one table, each in its turn, and ends the session if that has been deleted, replaced or rewritten.
 // Only a commit would show it otherwise, and a table that is idle or has stopped makes none.
 func (s *session) checkNextMark(ctx context.Context) error {
 	if len(s.unchecked) == 0 {
@@ -137,6 +137,9 @@ func (s *session) checkNextMark(ctx context.Context) error {
 	view, err := t.handle.View(ctx)
 	if errors.Is(err, lakefmt.ErrNoTable) || err == nil && !t.foreign && view.Mark(markName) != t.mark {
 		return lakefmt.Errorf(lakefmt.ErrStale, "table %s has been deleted or replaced", t.name)
+	}
+	if err == nil && t.config.CheckSuccessor(view.Config()) != nil {
+		return lakefmt.Errorf(lakefmt.ErrStale, "table %s has been rewritten", t.name)
 	}
 	return err
 }

@@ -173,8 +173,8 @@ func (s *session) contain(ctx context.Context, t *table, err error) error {
 	const firstPause, longestPause = time.Minute, time.Hour
 	t.pause = min(max(2*t.pause, firstPause), longestPause)
 	t.retry = time.Now().Add(t.pause)
-	return s.stop(ctx, t, fmt.Sprintf("%v. Mend that; or follow it in a new table, by giving that topics: [%q] in the tables file; "+
-		"or delete the folder of the lake's table, with its history, to have it copied anew", err, t.path))
+	return s.stop(ctx, t, fmt.Sprintf("%v. Mend that. If its key or a type has changed, give the new one in the tables file, and run: "+
+		"cdclake apply %s --rewrite. If it has lost its key, drop the lake's table, with its history, to have it copied anew", err, t.name))
 }
 
 // stop makes a table skip its changes and leave the cuts, until it is copied again.

@@ -12,12 +12,12 @@ import (
 // Config is a table's settings. The table stores them, so reading and upkeep need no others.
 // Start from [DefaultConfig].
 type Config struct {
-	// Key and Partition are fixed when the table is created.
+	// Once a table has columns, only a rewrite changes its Key, Partition, Keyless and Type.
 	Key       []string         `json:"key"`
 	Partition []PartitionField `json:"partition,omitempty"`
-	// Keyless is for rows with no key, in place of Key: every insert is a row. It is fixed too. See [Keyless].
+	// Keyless is for rows with no key, in place of Key: every insert is a row. See [Keyless].
 	Keyless bool `json:"keyless,omitempty"`
-	// Type is fixed too. Left empty, it keeps what a table has stored, and makes a new one MergeOnRead.
+	// Type, left empty, keeps what a table has stored, and makes a new one MergeOnRead.
 	Type TableType `json:"type,omitempty"`
 	// ClusterBy names the columns by which the compactor divides rows into file groups: one sorts them, and several are Z-ordered.
 	ClusterBy []string `json:"cluster_by,omitempty"`

@@ -15,7 +15,7 @@ var exactTypes = map[jsontape.Kind]string{jsontape.Number: "bigint", jsontape.St
 // cutTime encodes a time that is finer than a microsecond without its last digits, and says so.
 // In a key it stops the table, since two rows could become one.
 func (b *Builder) cutTime(f *field, v jsontape.Value, micros int64) error {
-	const remedy = "to keep them as they are sent, load a new table with `%[1]s: %[2]s` in the setting columns"
+	const remedy = "to keep later ones as they are sent, add `%[1]s: %[2]s` to the setting columns, and run cdclake apply --rewrite"
 	if slices.Contains(b.table.Config.Key, f.name) {
 		return lakefmt.Errorf(ErrSetting, "key column %[1]q has times finer than a microsecond, and rows could merge without those digits: "+remedy,
 			f.name, exactTypes[v.Kind()])

@@ -125,7 +125,7 @@ func (m *Message) refuseImages(op jsontape.Value) error {
 		return Unreadable("the cells of the connector "+string(connector), "convert the records to whole plain rows")
 	}
 	if capture := m.source.capture; string(op.Text()) == "u" && isOneOf(capture, "OLD_AND_NEW_VALUES NEW_VALUES") {
-		return Unreadable("Spanner's updates of the changed columns alone", "give the change stream value_capture_type = 'NEW_ROW', and load a new table")
+		return Unreadable("Spanner's updates of the changed columns alone", "give the change stream value_capture_type = 'NEW_ROW', and go on after the older records")
 	}
 	if op.Absent() && m.key.value.Kind() == jsontape.Array {
 		return Unreadable(cockroachFormat, useDebezium)

@@ -25,7 +25,7 @@ func (b *Builder) refuseTombstone(m *Message) error {
 		return ErrNeedless
 	}
 	return lakefmt.Errorf(ErrSetting, "the Kafka key %.60s of a tombstone is not the table's key %v, so it names no row to delete: "+
-		"write to a new table whose key is the Kafka key; or delete the row here, have the source send deletes as events with "+
+		"put the Kafka key in the setting key, and run cdclake apply --rewrite; or delete the row here, have the source send deletes as events with "+
 		"whole old rows, and go on after this record", b.shown(string(m.RawKey())), b.table.Config.Key)
 }
 
@@ -44,7 +44,7 @@ func (b *Builder) adviseChangedKey(m *Message) {
 	const code = "key-changed"
 	if !b.noticed(code, "") {
 		b.notice(code, "", fmt.Sprintf("the records' Kafka key is %v, but the table has key %v, so rows that share that overwrite each other. "+
-			"If it still identifies a row, confirm it in the setting key. Otherwise load a new table", m.namedKey(), b.table.Config.Key))
+			"If it still identifies a row, confirm it in the setting key. Otherwise put the new key there, and run cdclake apply --rewrite", m.namedKey(), b.table.Config.Key))
 	}
 }
 

@@ -179,12 +179,12 @@ func likelyDeclaration(name string, v jsontape.Value) string {
 	case decimalText.Match(v.Text()):
 		return `{type: "decimal(P,S)", encoding: string}`
 	case len(v.Text()) > 0 && looksDecimal(v.Text()) && moneyName.MatchString(name):
-		return "decimal(P,S)"
+		return `{type: "decimal(P,S)", encoding: base64}`
 	}
 	return ""
 }
 
 func (b *Builder) suggest(column, declaration string) {
 	b.notice("undeclared-column", column, fmt.Sprintf("column %q comes with no schema, so it is kept as sent. If it is what it looks like, "+
-		"turn on value.converter.schemas.enable or add the line `%s: %s` to the setting columns, and load a new table", column, column, declaration))
+		"add the line `%s: %s` to the setting columns, and run cdclake apply --rewrite", column, column, declaration))
 }

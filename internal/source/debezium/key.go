@@ -76,9 +76,8 @@ func (b *Builder) checkKey(m *Message) error {
 		return nil
 	}
 	// Rows that differ only in the new key column would overwrite each other.
-	return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v, "+
-		"which cannot change. If that still identifies a row, confirm it in the setting key. Otherwise give the topic to a new table "+
-		"with the setting topics, and have the source send a snapshot", m.namedKey(), config.Key)
+	return lakefmt.Errorf(errors.Join(ErrSetting, lakefmt.ErrConflict), "the records' Kafka key is %v, but the table has key %v. "+
+		"If that still identifies a row, confirm it in the setting key. Otherwise put the new key there, and run cdclake apply --rewrite", m.namedKey(), config.Key)
 }
 
 // hasOtherKeyColumn reports a Kafka key with a column of the row that the table's key lacks.

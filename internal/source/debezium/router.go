@@ -33,7 +33,7 @@ func (b *Builder) checkRouterField(m *Message) {
 		isAdded := name == routedFrom || m.Kind == lakefmt.Put && !has(m.row.value, name) && b.holdsKey(m.key.value)
 		if isAdded && b.merges() && m.lends(name) && !slices.Contains(key, name) {
 			b.notice("router-key", "", fmt.Sprintf("the records are from several source tables, and the key %v does not name the table, so rows with "+
-				"the same key overwrite each other: if there can be such rows, write to a new table whose key has %.80s too", key, name))
+				"the same key overwrite each other: if there can be such rows, add %.80s to the setting key, and run cdclake apply --rewrite", key, name))
 		}
 	}
 }

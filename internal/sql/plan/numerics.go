@@ -59,7 +59,7 @@ type numericCheck struct {
 func (c *numericCheck) misread(n node, numeric string) {
 	if numeric != "" && c.err == nil {
 		c.err = refuse(n, "column %s is a numeric of unlimited precision, which SQL holds as text and would compare wrongly: "+
-			"cast it first, as in %[1]s::DECIMAL(38,10) or %[1]s::DOUBLE", numeric)
+			"cast it first, as in %[1]s::DECIMAL(38,10) or %[1]s::DOUBLE; or declare it a decimal in the tables file, and run cdclake apply --rewrite", numeric)
 	}
 }
 

@@ -38,7 +38,7 @@ func Successor(s *state.State, wanted *lakefmt.Config) (*lakefmt.Config, error) 
 	if len(s.Schemas) == 0 {
 		return &next, next.Validate()
 	}
-	// The partitioning cannot change, so it is not held to rules that are newer than the table.
+	// The partitioning stays, so it is not held to rules that are newer than the table.
 	changeable, asked := next, next
 	changeable.Partition, asked.Type = nil, wanted.Type
 	return &next, cmp.Or(keys.CheckTransforms(s.Config), s.Config.CheckSuccessor(&asked), changeable.Validate(), next.ValidateMasks(), mask.CheckChange(s, next.Mask))

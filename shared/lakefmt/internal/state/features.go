@@ -23,7 +23,7 @@ const (
 // knownFeatures lists what this release knows beyond format 2.
 var knownFeatures = []string{featureMoves, featureCopyOnWrite}
 
-// CopyOnWrite reports whether that is the table's type, which is fixed from its first schema on.
+// CopyOnWrite reports whether that is the table's type, which only a rebuild changes.
 func (s *State) CopyOnWrite() bool { return s.Config != nil && s.Config.Type == lakefmt.CopyOnWrite }
 
 // Requiring returns the features that the table needs once it has an entry, or nil if that adds none.

@@ -61,7 +61,7 @@ func (v *Evolution) noteRewrite(stored, wider schema.Type) {
 }
 
 func (v *Evolution) clash(have, in *schema.Column, shape *lakefmt.Shape, reason string) error {
-	remedy := "send it as before, or under a new name, or write to a new table"
+	remedy := "send it as before, or under a new name, or declare the new type in the setting columns and run cdclake apply --rewrite"
 	if shape.Whole && !v.namedInSettings(have.Name) {
 		remedy = "to go on in a new column and keep the old values beside it, set schema: supersede; or " + remedy
 	}

@@ -45,7 +45,7 @@ var noticeTexts = [notices]struct{ code, message string }{
 	neverSent: {droppedCode, dropped + "the source has not sent them before, yet their log positions and database times are no later " +
 		"than those applied, as in a new log whose clock is behind" + reload},
 	interleaved: {"logs-interleaved", "the source's log positions keep falling back, as when several servers send under one name. A truncate or a " +
-		"snapshot of one then counts for all: give each connector a topic.prefix of its own, and load snapshots into a new table"},
+		"snapshot of one then counts for all: give each connector a topic.prefix of its own, and have each send a snapshot"},
 	unplacedSnapshot: {"snapshot-repeated", "the source sent a snapshot again, with no log position. Rows that it lacks remain, " +
 		"and a table with no key now has the others twice" + reload},
 	offsetsRestarted: {droppedCode, dropped + "their offsets have started again, as in a topic that was made anew, and no timestamp or topic_id " +
