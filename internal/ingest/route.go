@@ -163,6 +163,7 @@ func (j *job) open(name string) *target {
 	}
 	config := j.tables.Config(name, t.stored)
 	handle.Reconcile(&config)
+	t.FormerKey = handle.FormerKey()
 	if t.stored != nil {
 		config.Mask = t.stored.Mask.Tightened(config.Mask)
 	}

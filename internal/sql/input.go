@@ -192,6 +192,9 @@ func (x *evaluation) openChanges(ctx context.Context, in *input, arguments []arg
 	if q.Through, err = x.instant(ctx, arguments[2], "to", in, oldest); err != nil {
 		return src, err
 	}
+	if err := in.view.CheckSince(min(q.After, q.Through)); err != nil {
+		return src, err
+	}
 	if q.Through < oldest {
 		return src, &lakefmt.CleanedError{Asked: q.Through, Earliest: oldest, Setting: "retain.changes"}
 	}

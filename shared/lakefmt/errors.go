@@ -16,6 +16,8 @@ var (
 	ErrConflict = errors.New("conflict with the table")
 	// ErrUnsupported means that a newer release has written the table: upgrade. It is an ErrConflict too.
 	ErrUnsupported = Errorf(ErrConflict, "the table needs a newer release")
+	// ErrRekeyed means that a reader asks for changes from before the rows were given new keys: start again. It is an ErrConflict too.
+	ErrRekeyed = Errorf(ErrConflict, "the rows have new keys")
 	// ErrStale means that a batch's precondition no longer holds: compute it again.
 	ErrStale = errors.New("the table has moved on")
 	// ErrTooLarge means that a stated limit was passed: send less at once.

@@ -48,7 +48,7 @@ func (f *Feed) begin(ctx context.Context, q FeedQuery, oldest lakefmt.Instant) e
 	}
 	switch {
 	case min(after, f.until) < oldest:
-		return &lakefmt.CleanedError{Asked: min(after, f.until), Earliest: oldest, Setting: "retain.changes"}
+		return cmp.Or(f.view.CheckSince(min(after, f.until)), error(&lakefmt.CleanedError{Asked: min(after, f.until), Earliest: oldest, Setting: "retain.changes"}))
 	case after > f.until:
 		return invalid("from (%s) is after to (%s): swap them", after, f.until)
 	}
@@ -80,6 +80,8 @@ func (f *Feed) resume(ctx context.Context, q FeedQuery) error {
 		return err
 	case f.at.Through > f.view.Instant():
 		return invalid("cursor reaches to %s, past the table's newest commit: it comes from another lake, so start again without it", f.at.Through)
+	case f.at.Row == nil && f.view.CheckSince(f.at.After) != nil:
+		return f.view.CheckSince(f.at.After)
 	case f.More():
 		f.to = f.at.Through
 		return nil

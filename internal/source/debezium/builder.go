@@ -34,6 +34,8 @@ type Table struct {
 	Schema *schema.Schema
 	// KeyFromRecords means that no setting gives the key, so the records must go on agreeing with it.
 	KeyFromRecords bool
+	// FormerKey lists the columns of the keys that the table had before a rewrite.
+	FormerKey []string
 	// Notices returns the table's, and may ask the store. It is nil for a new table.
 	Notices func() []lakefmt.Notice
 }
@@ -219,7 +221,7 @@ func (b *Builder) encode(e *lakefmt.Event, m *Message, p datum, scope scope) err
 func (b *Builder) check(l *layout, m *Message) error {
 	for n, i := range l.key {
 		switch name := b.table.Config.Key[n]; {
-		case i < 0 && m.lends(name):
+		case i < 0 && m.lends(name), (i < 0 || b.values[i].Absent()) && b.hasFormerKey(l):
 		case i < 0 && !l.shape.Inferred:
 			return lakefmt.Errorf(ErrSetting, "setting key names %q, but the records have no such column%s", name, l.nearMatch(name))
 		case i < 0 || b.values[i].Kind() == jsontape.Missing:

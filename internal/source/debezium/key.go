@@ -204,3 +204,11 @@ func (b *Builder) parseStruct(names, values []string) (jsontape.Value, bool) {
 }
 
 var javaObject = regexp.MustCompile(`^(\[B@|java\.nio\.|Struct\{)`)
+
+// hasFormerKey reports a record that may be from before the table's key. Only the table can tell whether it is a replay.
+func (b *Builder) hasFormerKey(l *layout) bool {
+	return slices.ContainsFunc(b.table.FormerKey, func(name string) bool {
+		i, ok := l.slots[name]
+		return ok && !b.values[i].Absent()
+	})
+}

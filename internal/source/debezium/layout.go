@@ -91,10 +91,16 @@ func (b *Builder) collect(m *Message, p datum, scope scope) (l *layout, err erro
 // in Debezium's deletes its value may be made up.
 func (b *Builder) keyColumns(form form) []string {
 	config := b.table.Config
-	if form == plain && config.Precombine != "" && !slices.Contains(config.Key, config.Precombine) {
-		return append(slices.Clip(config.Key), config.Precombine)
+	columns, further := slices.Clip(config.Key), b.table.FormerKey
+	if form == plain && config.Precombine != "" {
+		further = []string{config.Precombine}
 	}
-	return config.Key
+	for _, name := range further {
+		if !slices.Contains(columns, name) {
+			columns = append(columns, name)
+		}
+	}
+	return columns
 }
 
 // arrangement caches the result of arrange for the rows that match one template.

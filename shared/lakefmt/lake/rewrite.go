@@ -80,3 +80,16 @@ func (t *Table) CancelRewrite(ctx context.Context) error {
 		return &state.Rebuild{Abandoned: true}, nil
 	})
 }
+
+// CheckSince fails with ErrRekeyed if the rows have been given new keys after an instant.
+func (v *View) CheckSince(after lakefmt.Instant) error { return v.reader.CheckSince(after) }
+
+// FormerKey lists the columns of the keys that the table had before its rewrites. It makes no request.
+func (t *Table) FormerKey() (columns []string) {
+	for _, rebuilt := range t.table.Journal.Known().Rebuilt {
+		if rebuilt.Rekeyed {
+			columns = append(columns, rebuilt.Key...)
+		}
+	}
+	return columns
+}

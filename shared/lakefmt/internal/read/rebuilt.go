@@ -16,7 +16,16 @@ func (r Reader) checkKey(after lakefmt.Instant, q lakefmt.ChangeQuery) error {
 	if passed == 0 {
 		return nil
 	}
-	return lakefmt.Errorf(lakefmt.ErrConflict, "the rows of table %s were given new keys at %s, so changes from before that name other rows: "+
+	return r.CheckSince(after)
+}
+
+// CheckSince refuses a place in the feed that is before the table's last change of key.
+func (r Reader) CheckSince(after lakefmt.Instant) error {
+	s := r.State
+	if after >= s.Rekeyed() {
+		return nil
+	}
+	return lakefmt.Errorf(lakefmt.ErrRekeyed, "the rows of table %s were given new keys at %s, so changes from before that name other rows: "+
 		"discard what was read, and start again with from=snapshot. A stream must be created anew", s.Name(), s.Rekeyed())
 }
 
