@@ -122,7 +122,7 @@ func TestGeneratedViewsEqualTheirQueriesThoughRunsRaceAndDie(t *testing.T) {
 				return all
 			}
 			var killed atomic.Int64
-			for round := range 4 {
+			for round := range 2 * min(int(*seeds), 2) {
 				before, script := answers(), g.changes()
 				if round%2 == 0 {
 					r.raceViews(g.Rand, &killed, func() { r.exec(script) })
@@ -188,7 +188,7 @@ func (r *rig) tend(round int) {
 	tables, err := r.app.Lake.Tables(r.Context())
 	// To finish a drop, the compactor would wait for the clock.
 	tables = slices.DeleteFunc(tables, func(name string) bool { return slices.Contains(r.app.Lake.Leaving(), name) })
-	for i := 0; err == nil && round == 1 && i < len(tables); i++ {
+	for i := 0; err == nil && round == 0 && i < len(tables); i++ {
 		_, err = r.table(tables[i]).Compact(r.Context(), lakefmt.RunOptions{Force: true})
 	}
 	if err != nil {

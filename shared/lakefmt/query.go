@@ -53,6 +53,8 @@ type ChangeQuery struct {
 	Net bool
 	// Key selects one row's history: the text form of each key column, in the key's order.
 	Key []string
+	// RecordKey does the same by a Change's Key, also in a table with no key.
+	RecordKey []byte
 	// NoCopy spares a copy of each row. The caller must then change none of its bytes, which caches may share.
 	NoCopy bool
 }

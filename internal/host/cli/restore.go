@@ -45,6 +45,9 @@ type restoration struct {
 }
 
 func (c *console) restore(ctx context.Context, t openedTable, bound string, consent *consent) error {
+	if t.view.Mark(lakefmt.ViewMark) != "" {
+		return lakefmt.Errorf(lakefmt.ErrConflict, "table %s holds a materialized view, which follows the tables that it reads: restore those", t.Name())
+	}
 	to, err := t.moment(ctx, "--to", bound)
 	if err == nil {
 		err = c.tellWhoElseWrites(ctx, t)

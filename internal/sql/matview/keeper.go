@@ -101,7 +101,7 @@ func (s *step) take(ctx context.Context) (caughtUp bool, _ error) {
 			s.Error, s.Rejected = "", false
 			return false, s.saveControl(ctx)
 		}
-		return true, s.rest(ctx)
+		return s.rest(ctx)
 	}
 	if s.plan, err = s.Evaluator.Plan(ctx, s.Def, shapes, s.tables); err != nil {
 		return false, err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -116,7 +115,7 @@ func (s *step) beginFill(ctx context.Context, goal commits) error {
 			continue
 		}
 		if len(s.plan.Histories) > 0 {
-			commit = lakefmt.Beginning // A history starts with the oldest change that there is.
+			commit, _ = s.tables[table].Earliest() // A history starts with the oldest change that there is.
 		}
 		if err := s.hold(ctx, table, commit); err != nil {
 			return err
@@ -203,18 +202,4 @@ func release(ctx context.Context, l *lake.Lake, def *catalog.Materialized, name 
 		return nil
 	}
 	return err
-}
-
-// rest follows a round. Each move of a hold is a journal entry in the input, so it happens only in strides of up to an hour.
-func (s *step) rest(ctx context.Context) error {
-	for table, commit := range s.Applied {
-		view := s.tables[table]
-		stride := lakefmt.Instant(max(1, min(time.Hour, view.Config().Retain.Changes/4).Milliseconds()))
-		if held, ok := view.Held(holdName(s.Def)); !ok || held/stride < commit/stride {
-			if err := s.hold(ctx, table, commit); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -105,6 +105,8 @@ type control struct {
 	// Shrink is how many times the size of a step is halved, after steps that failed.
 	Shrink int    `json:"shrink,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Erasing is set while intermediate tables are held for an erasure.
+	Erasing bool `json:"erasing,omitempty"`
 	// Dropped fences the runs of a view that is being dropped.
 	Dropped bool `json:"dropped,omitempty"`
 }

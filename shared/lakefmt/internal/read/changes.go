@@ -43,7 +43,7 @@ func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*l
 			return err
 		}
 		defer leave()
-		f, after := &feed{Reader: r}, q.After
+		f, after := &feed{Reader: r, key: q.RecordKey}, q.After
 		if !q.Net {
 			// What lies before the cursor has been read, so it may have been cleaned.
 			f.resume, after = q.Resume, max(after, q.Resume.Instant-1)
@@ -59,6 +59,8 @@ func (r Reader) Changes(ctx context.Context, q lakefmt.ChangeQuery) iter.Seq2[*l
 			if f.key, err = keys.Parse(r.State.Config, q.Key); err != nil {
 				return err
 			}
+		}
+		if f.key != nil {
 			if commits, err = f.commitsOfKey(ctx, after, q.Through); err != nil {
 				return err
 			}
