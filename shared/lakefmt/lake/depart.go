@@ -84,6 +84,14 @@ func (l *Lake) forget(ctx context.Context, name string) {
 	}
 }
 
+// CheckFree follows an ErrNoTable, and makes no request. It fails with ErrRetry if the last table of the name is still leaving.
+func (t *Table) CheckFree() error {
+	if head := t.table.Journal.Known(); head.Seal != nil {
+		return head.CheckWritable()
+	}
+	return nil
+}
+
 // Leaving lists the names that a drop or a rename was still at work on, at the last call of [Lake.Tables]. Each needs a [Table.Compact].
 func (l *Lake) Leaving() []string {
 	l.mu.Lock()

@@ -15,6 +15,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/background"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
@@ -118,7 +119,9 @@ func (l *Lake) Close(ctx context.Context) error {
 		// One table's failure must not keep the others unpublished.
 		failures := make([]error, len(tables))
 		err := stream.Parallel(ctx, len(tables), blob.Requests, func(ctx context.Context, i int) error {
-			if err := errors.Join(tables[i].publisher.Flush(ctx), tables[i].publisher.Views.Flush(ctx)); err != nil && tables[i].table.Journal.Known().Seal == nil {
+			err := errors.Join(tables[i].publisher.Flush(ctx), tables[i].publisher.Views.Flush(ctx))
+			// A table that has left its name has nothing to publish there.
+			if head := tables[i].table.Journal.Known(); err != nil && head.Seal == nil && !errors.Is(err, lakefmt.ErrNoTable) {
 				failures[i] = fmt.Errorf("table %s: %w", tables[i].Name(), tables[i].table.Explain(ctx, err))
 			}
 			return nil

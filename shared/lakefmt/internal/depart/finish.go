@@ -74,6 +74,10 @@ func (l *Lake) arrive(ctx context.Context, c *claim, target transfer.Folder, res
 	if err != nil {
 		return err
 	}
+	// A claim that has been released is enough to keep the old name out of the list of tables.
+	if old, err := l.claim(ctx, source.Name); err == nil {
+		old.release(ctx)
+	}
 	// The record's age tells when the old name is free, so that wait runs beside the copying.
 	if _, err := l.record(ctx, source.Name, source.Journal.Known()); err != nil {
 		return err
