@@ -148,7 +148,7 @@ func (j *job) open(name string) *target {
 			return j.byName[name]
 		}
 		if op := j.req.operation(); op != lakefmt.OpDelete && op != lakefmt.OpDeletePartition {
-			t.refusal = nil
+			t.refusal = handle.CheckFree()
 		}
 		j.created++
 		if j.created > maxNewTables {

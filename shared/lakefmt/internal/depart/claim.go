@@ -89,7 +89,7 @@ func (c *claim) storeTime(ctx context.Context) (time.Time, error) {
 	if err := c.Store.Create(ctx, key, nil); err != nil && !errors.Is(err, storage.ErrExists) {
 		return time.Time{}, fmt.Errorf("write %s: %w", key, err)
 	}
-	object, err := c.Store.Stat(ctx, key)
+	object, err := c.Stat(ctx, key)
 	if errors.Is(err, storage.ErrNotFound) {
 		return time.Time{}, &waitError{why: "another process has just finished"}
 	}
@@ -151,7 +151,7 @@ func (c *claim) release(ctx context.Context) {
 // remove deletes the name's claims, oldest first, so that the highest counts to the end.
 func (c *claim) remove(ctx context.Context) error {
 	return c.do(ctx, func(ctx context.Context) error {
-		objects, err := c.Store.List(ctx, storage.Listing{Folder: c.folder})
+		objects, err := c.List(ctx, storage.Listing{Folder: c.folder})
 		for i := 0; err == nil && i < len(objects); i++ {
 			err = c.Store.Delete(ctx, objects[i].Key)
 		}
