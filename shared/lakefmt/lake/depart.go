@@ -125,6 +125,7 @@ func (t *Table) finishLife(ctx context.Context, opts lakefmt.RunOptions, report 
 	if head.Seal == nil && !slices.Contains(l.Leaving(), t.Name()) {
 		restored, err := t.writer.ResumeRestore(ctx, opts)
 		report.Steps, report.More = append(report.Steps, restored.Steps...), report.More || restored.More
+		report.Idle = append(report.Idle, restored.Idle...)
 		if len(restored.Steps) > 0 && !opts.DryRun {
 			t.followWrite(ctx)
 		}

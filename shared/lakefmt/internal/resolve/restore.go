@@ -26,6 +26,9 @@ func (r *resolver) checkRestoration() error {
 	if len(was.Schemas) != len(is.Schemas) || len(was.Rebuilt) != len(is.Rebuilt) {
 		return lakefmt.Errorf(lakefmt.ErrStale, "the columns of table %s have changed during the restore", r.table.Name)
 	}
+	if n := len(is.Redactions); n > 0 && is.Redactions[n-1].ID > was.Instant {
+		return lakefmt.Errorf(lakefmt.ErrStale, "an erasure or a masking of table %s has begun during the restore", r.table.Name)
+	}
 	return nil
 }
 

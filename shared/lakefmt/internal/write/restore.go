@@ -29,7 +29,9 @@ type restoreRun struct {
 }
 
 var (
-	errPaused  = errors.New("the restore's time is up")
+	errPaused    = errors.New("the restore's time is up")
+	errRedacting = lakefmt.Errorf(lakefmt.ErrConflict, "an erasure or a masking of the table's history is under way, and a restore could bring back what it removes: "+
+		"restore once cdclake receipts shows it finished")
 	errRekeyed = lakefmt.Errorf(lakefmt.ErrConflict, "a restore cannot pass a change of key")
 )
 
@@ -75,6 +77,10 @@ func (w *Writer) ResumeRestore(ctx context.Context, opts lakefmt.RunOptions) (re
 	switch {
 	case errors.Is(err, errPaused):
 		report.More = true
+	case errors.Is(err, errRedacting):
+		step.Reason += ", and waits for an erasure or a masking"
+		report.Idle = append(report.Idle, step)
+		return report, nil
 	case errors.Is(err, errRekeyed):
 		step.Reason += ", and is given up: " + err.Error()
 	case err != nil:
@@ -117,6 +123,9 @@ func (r *restoreRun) run(ctx context.Context, head *state.State) error {
 
 // pass restores the rows that differ in one state. It fails with ErrStale if the table's columns change.
 func (r *restoreRun) pass(ctx context.Context, s *state.State) error {
+	if len(s.Redacting()) > 0 {
+		return errRedacting
+	}
 	if rekeyed := s.Rekeyed(); r.To < rekeyed {
 		return fmt.Errorf("%w, and table %s had one at %s: restore to that moment or a later one, or load the older rows with SQL", errRekeyed, r.table.Name, rekeyed)
 	}
