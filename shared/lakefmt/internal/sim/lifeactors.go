@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/sim/hudiread"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/sim/viewread"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -202,6 +203,10 @@ func (l *life) checkEngines(root string, view *lake.View, name string, from int)
 	hudi, others := hudiread.New(), viewread.New("/"+root+name)
 	others.Rekeyed = l.ledger.rekeyed != 0
 	objects, err := folder.List(ctx, storage.Listing{})
+	// The reader judges each file by the table's type so far, and a rewrite may have changed that since the older ones.
+	if i := slices.IndexFunc(objects, func(o storage.Object) bool { return o.Key == timeline.PropertiesKey }); i >= 0 {
+		objects = slices.Concat(objects[:i], objects[i+1:], objects[i:i+1])
+	}
 	for i := 0; err == nil && i < len(objects); i++ {
 		var body []byte
 		if body, err = folder.Get(ctx, objects[i].Key); err == nil {
@@ -218,7 +223,7 @@ func (l *life) checkEngines(root string, view *lake.View, name string, from int)
 		}
 		err = errors.Join(err, describe(failure, "%s of %s", reader, strings.TrimSuffix(root+name, "/")))
 	}
-	if active := hudi.Timeline(); len(active.Writes) > 0 || from > 0 {
+	if active := hudi.Timeline(); len(active.Writes) > 0 && !hudi.Closed || from > 0 {
 		got, failure := active.Rows(active.Writes[len(active.Writes)-1])
 		check("a Hudi reader", got, errors.Join(failure, active.CheckFiles()))
 	}
