@@ -10,6 +10,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/publish/hudi/timeline"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
@@ -179,7 +180,9 @@ func (l *life) end() {
 func (l *life) checkVacant(name string) error {
 	objects, err := l.bucket.List(context.Background(), storage.Listing{Folder: lakeRoot + name + "/"})
 	for _, object := range objects {
-		if key := strings.TrimPrefix(object.Key, lakeRoot+name+"/"); !isPrivate(key) || isEntry(key) || strings.HasPrefix(key, journal.CheckpointFolder) {
+		key := strings.TrimPrefix(object.Key, lakeRoot+name+"/")
+		_, unlistedHistory := timeline.ParseHistoryFile(key)
+		if !isPrivate(key) && !unlistedHistory || isEntry(key) || strings.HasPrefix(key, journal.CheckpointFolder) {
 			return fmt.Errorf("%s is left behind", object.Key)
 		}
 	}

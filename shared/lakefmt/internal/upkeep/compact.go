@@ -230,6 +230,10 @@ func (r *run) compactGroup(ctx context.Context, s *state.State, planned state.Pl
 		if !samePlan(r.Journal.Known(), s) {
 			return errFinished
 		}
+		// A table that is leaving keeps its plan, but must get no further file in this folder.
+		if err := r.Journal.Known().CheckWritable(); err != nil {
+			return err
+		}
 		return r.Blobs.CreateFrom(ctx, file.Key(), body)
 	})
 	if errors.Is(err, storage.ErrExists) {
