@@ -79,7 +79,9 @@ type shop struct {
 func (b *bench) timeViews(binary string, rows int) (map[string]viewTimes, error) {
 	folder := filepath.Join(b.dir, "shop")
 	defer os.RemoveAll(folder)
-	s := &shop{replica: &replica{binary: binary, env: []string{"LAKE_URL=" + folder, "LAKE_TIME_BUDGET=10m"}}, rows: rows}
+	// After each drop the compactor waits for a lease.
+	env := []string{"LAKE_URL=" + folder, "LAKE_TIME_BUDGET=10m", "LAKE_LEASE=5s"}
+	s := &shop{replica: &replica{binary: binary, env: env}, rows: rows}
 	defer s.stop()
 	if err := s.start(); err != nil {
 		return nil, err

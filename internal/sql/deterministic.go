@@ -71,7 +71,7 @@ func (x *evaluation) checkQuery(ctx context.Context, statement *syntax.Statement
 func (x *evaluation) unsteady(e tree.Expr) string {
 	function, path := e.Function(), e.Path()
 	switch {
-	case slices.Contains(clocks, function), function == "age" && len(e.Arguments()) == 1 && e.Text("schema") == "":
+	case slices.Contains(clocks, function), function == "age" && arguments(e) == 1:
 		return function + "() changes with the time"
 	case len(path) == 1 && slices.Contains(bareClocks, strings.ToLower(path[0])) && !x.hasColumn(path[0]):
 		return path[0] + " changes with the time"
@@ -91,4 +91,12 @@ func (x *evaluation) hasColumn(name string) bool {
 	return slices.ContainsFunc(x.inputs, func(in *input) bool {
 		return slices.ContainsFunc(in.ref.Schema.Columns, func(c schema.Column) bool { return syntax.SameName(c.Name, name) })
 	})
+}
+
+// arguments counts those of a call, with the one that may stand before a dot.
+func arguments(call tree.Expr) int {
+	if before := call.Text("schema"); before != "" && !syntax.SameName(before, "main") {
+		return len(call.Arguments()) + 1
+	}
+	return len(call.Arguments())
 }

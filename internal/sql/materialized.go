@@ -124,9 +124,6 @@ func (s *session) refreshMaterialized(ctx context.Context, statement *syntax.Sta
 	if def.Withheld() {
 		return nil, access.Forbidden("token %s may not read all that %s reads: grant it that, or use a token for the whole lake", access.From(ctx).Name, def.Name)
 	}
-	if def.Withheld() {
-		return nil, access.Forbidden("token %s may not read all that %s reads: refresh it with one that may", access.From(ctx).Name, def.Name)
-	}
 	if err := matview.Refresh(ctx, s.app.Lake, def); err != nil {
 		return nil, err
 	}

@@ -215,3 +215,25 @@ func TestAnIdleViewWritesNothingAndNoOtherWriterMay(t *testing.T) {
 		t.Errorf("an overwrite of the view: %v", err)
 	}
 }
+
+func TestQueriesThatTheCompilerCouldMistake(t *testing.T) {
+	r := newRig(t)
+	r.exec(`CREATE TABLE t (k INT PRIMARY KEY, big DECIMAL(38,0), d DECIMAL(10,2), at_time TIMESTAMP);
+		INSERT INTO t VALUES (1, 5, 5.25, NULL), (2, 6, 6, NULL)`)
+	r.views("scales", "SELECT a.k FROM t a JOIN t b ON a.big = b.d",
+		"unnamed", "SELECT big FROM (SELECT big, count(*) FROM t GROUP BY big) NATURAL JOIN (SELECT big, max(d) FROM t GROUP BY big)",
+		"unread", "SELECT count(*) AS n FROM (SELECT geometric_mean(k) FROM t)")()
+	if _, err := r.try("CREATE MATERIALIZED VIEW aged AS SELECT at_time.age() FROM t"); !errors.Is(err, lakefmt.ErrInvalid) {
+		t.Errorf("a view that reads the clock: %v", err)
+	}
+}
+
+func TestAStreamJoinsAViewOnlyOnceThatHasCaughtUp(t *testing.T) {
+	r := newRig(t)
+	r.engine.Step.Changes = 2
+	r.exec(`CREATE TABLE t (k INT PRIMARY KEY); CREATE TABLE matched (k INT PRIMARY KEY); CREATE MATERIALIZED VIEW v AS FROM t;
+		CREATE TABLE asked (k INT PRIMARY KEY); CREATE SCAN asks ON asked USING STREAM;
+		CREATE STREAM s INSERT INTO matched SELECT k FROM asks JOIN v USING (k); RUN STREAMS;
+		INSERT INTO t FROM range(8); INSERT INTO asked VALUES (7); RUN STREAMS`)
+	r.expect("FROM matched", `{"k":7}`)
+}

@@ -164,6 +164,11 @@ func (r *runner) going(ctx context.Context) bool {
 
 // advance takes a stream's next step, if it has one.
 func (r *runner) advance(ctx context.Context, p *Progress) {
+	if slices.ContainsFunc(r.run, func(other *Progress) bool {
+		return other.view != nil && other.active() && slices.Contains(p.def.Tables, other.Stream)
+	}) {
+		return // A view equals its query only between rounds.
+	}
 	ctx, interrupted, cancel := r.budget(ctx)
 	defer cancel()
 	state, err := stream.Load(ctx, r.app.Lake, p.def)

@@ -153,8 +153,11 @@ func (s *snapshot) moment(ctx context.Context, name string, view *lake.View) (cu
 		return cut.Moment{AsOf: lakefmt.Latest}, nil
 	case s.materialized != nil:
 		return cut.Moment{AsOf: s.at[name]}, nil
-	case s.running == nil && matview.Columns(view) != nil:
+	case matview.Columns(view) != nil:
 		settled, err := matview.Settled(name, view)
+		if err == nil && settled != lakefmt.Latest && s.running != nil {
+			err = lakefmt.Errorf(lakefmt.ErrRetry, "materialized view %s is partly written: the stream goes on once that has caught up", name)
+		}
 		return cut.Moment{AsOf: settled}, err
 	}
 	newest, err := s.cuts.Newest(ctx, view)

@@ -134,11 +134,11 @@ func (c *compiler) probe(values ...value) string {
 	for _, v := range values {
 		items, uses = append(items, v.sql), append(uses, v.uses...)
 	}
-	from := "SELECT 1"
+	var nulls []string
 	for _, column := range sortedSet(uses) {
-		from += ", NULL::" + c.types[column] + " AS " + syntax.Quote(column)
+		nulls = append(nulls, "NULL::"+c.types[column]+" AS "+syntax.Quote(column))
 	}
-	return "SELECT " + strings.Join(items, ", ") + " FROM (" + from + ")"
+	return "SELECT " + strings.Join(items, ", ") + ` FROM (SELECT 1 AS "#row"` + listed(nulls) + ")"
 }
 
 func (c *compiler) typeOf(v value) string {

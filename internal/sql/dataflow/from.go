@@ -93,6 +93,9 @@ func (c *compiler) join(f *tree.From, ctes []tree.CTE) (*relation, scope) {
 		r.from, r.join.kind = []*relation{right, left}, "LEFT"
 	}
 	using := slices.Clone(f.Using)
+	if f.Match == "NATURAL" && slices.ContainsFunc(slices.Concat(leftNames, rightNames), func(v visible) bool { return v.name == "" }) {
+		c.unsupported("it has a NATURAL JOIN over an expression with no alias")
+	}
 	for _, v := range leftNames {
 		if f.Match == "NATURAL" && !v.qualified && rightNames.find("", v.name) != nil {
 			using = append(using, v.name)

@@ -9,7 +9,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/tree"
 )
 
-// aggregates are those that the compiler knows. A query with another fails the check of its stages, and is recomputed.
+// aggregates are those that the compiler knows. A query with another is recomputed.
 var aggregates = strings.Fields(`any_value approx_count_distinct approx_quantile approx_top_k arbitrary arg_max arg_max_null arg_min arg_min_null
 	argmax argmin array_agg avg bit_and bit_or bit_xor bool_and bool_or corr count count_if count_star countif covar_pop covar_samp entropy
 	favg first fsum geomean group_concat histogram json_group_array json_group_object kahan_sum kurtosis kurtosis_pop last list listagg mad
@@ -54,7 +54,7 @@ func (c *compiler) group(from *relation, q *tree.Query, names resolver, late []t
 	}
 	having := q.Having.Rewrite(g.replaceLate)
 	late[len(list)] = q.Qualify.Rewrite(g.replaceLate)
-	if len(g.groups)+len(g.calls) == 0 || q.GroupsByAll() && len(g.groups) == 0 && len(g.calls) == 0 {
+	if len(g.groups)+len(g.calls) == 0 {
 		c.unsupported("it groups by nothing")
 	}
 	r := c.aggregate(from, g.groups, g.calls, g.results)

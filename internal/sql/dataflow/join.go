@@ -22,6 +22,10 @@ func (c *compiler) splitConditions(r *relation) {
 			continue
 		}
 		common := c.commonType(sides[0], sides[1])
+		// Two decimals that do not fit one type are rounded to it, and so may share a key though they differ.
+		if c.typeOf(sides[0]) != c.typeOf(sides[1]) && decimalType.MatchString(common) {
+			j.residual = append(j.residual, c.print(condition))
+		}
 		for i, v := range sides {
 			j.keys[i] = append(j.keys[i], cast(v, common))
 			if condition.Text("type") == "COMPARE_EQUAL" {

@@ -167,12 +167,15 @@ func (c *compiler) check(stage *Stage) {
 	}
 }
 
-func emptyRows(columns []Column) string {
-	query := `SELECT '' AS "#id", 1 AS "#w"`
+func emptyRows(columns []Column) string { return `SELECT '' AS "#id", 1 AS "#w"` + Nulls(columns) }
+
+// Nulls returns items for a select list, each behind a comma, that give some stored columns with no values.
+func Nulls(columns []Column) string {
+	nulls := make([]string, len(columns))
 	for i, column := range columns {
-		query += ", NULL::" + column.Type + " AS " + StoredName(i)
+		nulls[i] = "NULL::" + column.Type + " AS " + StoredName(i)
 	}
-	return query
+	return listed(nulls)
 }
 
 func quoted(names []string) []string {

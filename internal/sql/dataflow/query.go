@@ -117,6 +117,8 @@ func (c *compiler) selection(q *tree.Query, ctes []tree.CTE, answer *scope) *rel
 		items[i] = c.define(c.print(late[i]))
 		*answer = append(*answer, visible{name: list[i].name, expr: tree.Column(items[i].name)})
 	}
+	// Beside a column that is not grouped, DuckDB refuses an aggregate that the compiler has taken for a plain function.
+	c.describe(c.probe(append(valuesOf(items), value{sql: `"#row"`})...))
 	return c.project(r, items)
 }
 

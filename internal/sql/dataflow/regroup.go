@@ -93,7 +93,7 @@ func (c *compiler) lowerTotals(r *relation) flow {
 	return c.following(c.push(t.Stage, columns), columns[:len(columns)-1])
 }
 
-// applied formats each item's value and type into an aggregate.
+// applied makes each item an aggregate, by a format in which %[1]s is its value and %[2]s its type.
 func applied(format string, items []item, c *compiler) []item {
 	for i, it := range items {
 		items[i].sql = fmt.Sprintf(format, it.sql, c.types[it.name])
@@ -111,7 +111,7 @@ type totaller struct {
 	lost, found []string
 }
 
-// keep takes formats of a column's name, its name in old, and its type.
+// keep adds a column to delta and to the result. In both formats %[1]s is its name, and in the result's %[2]s is its name in old and %[3]s its type.
 func (t *totaller) keep(column, delta, result string) {
 	name, stored := syntax.Quote(column), StoredName(slices.Index(t.columns, column))
 	t.deltas = append(t.deltas, fmt.Sprintf(delta, name)+" AS "+name)

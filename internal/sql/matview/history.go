@@ -50,9 +50,12 @@ func (s *step) keepHistory(ctx context.Context, input string) (done bool, _ erro
 	}
 	next, identity := target.next(), digest(view.ID(), view.Config().Key)
 	at, begun := next.Sources[input]
+	if target.Round > s.Round {
+		if err := s.checkCurrent(ctx); err != nil {
+			return false, err
+		}
+	}
 	switch {
-	case target.Round > s.Round:
-		return false, lakefmt.ErrStale
 	case !begun:
 		at.After, _ = view.Earliest()
 		next.Of, next.Unchanged = identity, &place{}

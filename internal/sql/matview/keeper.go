@@ -228,7 +228,7 @@ func (k *Keeper) Fail(ctx context.Context, cause error, tooMuch bool) (again boo
 			s.Shrink++
 		}
 	} else {
-		s.Error, s.Rejected = fmt.Sprintf("%.*s", maxErrorLength, cause), errors.Is(cause, lakefmt.ErrInvalid)
+		s.Error, s.Rejected = fmt.Sprintf("%.*s", maxErrorLength, cause), errors.Is(cause, lakefmt.ErrInvalid) || errors.Is(cause, lakefmt.ErrTooLarge)
 	}
 	if !again && s.Error == was.Error && s.Rejected == was.Rejected {
 		return false

@@ -99,7 +99,7 @@ type control struct {
 	// Busy is set during a round, and Settled is then the view's last commit before it.
 	Busy    bool            `json:"busy,omitempty"`
 	Settled lakefmt.Instant `json:"settled,omitempty"`
-	// Rejected means that the query failed on some row. The next round then sets Net, and skips all but each row's last change.
+	// Rejected means that the query failed on some rows, or that they were too many. The next round then sets Net, and skips all but each row's last change.
 	Rejected bool `json:"rejected,omitempty"`
 	Net      bool `json:"net,omitempty"`
 	// Shrink is how many times the size of a step is halved, after steps that failed.

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/dataflow"
@@ -85,6 +86,9 @@ func (p *Plan) state(def *catalog.Materialized, fill int) (tables []string) {
 	return tables
 }
 
+// beforeColumns counts the columns with which a query for changes starts: "#id" and "#w", which DuckDB also knows as #1 and #2.
+const beforeColumns = 2
+
 // layout is how a table holds the columns of a query.
 type layout struct {
 	shape *lakefmt.Shape
@@ -130,7 +134,7 @@ func stageLayout(stage *dataflow.Stage) layout {
 		if !ok || t.Kind == schema.Object || t.Kind == schema.List && t.Elem.Kind == schema.Object {
 			t = schema.Type{Kind: schema.String}
 		}
-		l.add(schema.Column{Name: column.Name, Type: t}, fmt.Sprint("#", i+3))
+		l.add(schema.Column{Name: column.Name, Type: t}, fmt.Sprint("#", beforeColumns+i+1))
 	}
 	if len(stage.Columns) == 0 {
 		l.add(schema.Column{Name: "present", Type: schema.Type{Kind: schema.Bool}}, "true") // A table needs a column.
@@ -140,7 +144,7 @@ func stageLayout(stage *dataflow.Stage) layout {
 
 // Shown returns a query for the rows of a view's table, with the columns that its SELECT has. It is "" if the table has just those.
 func Shown(columns []Column, table *schema.Schema, relation string) string {
-	var query string
+	var items []string
 	same := true
 	for _, column := range columns {
 		// A token may not see some.
@@ -151,10 +155,10 @@ func Shown(columns []Column, table *schema.Schema, relation string) string {
 		if column.As != "" {
 			name, same = name+"::"+column.As+" AS "+name, false
 		}
-		query += ", " + name
+		items = append(items, name)
 	}
-	if query == "" || same && slices.EqualFunc(columns, table.Columns, func(a Column, b schema.Column) bool { return a.Name == b.Name }) {
+	if items == nil || same && slices.EqualFunc(columns, table.Columns, func(a Column, b schema.Column) bool { return a.Name == b.Name }) {
 		return ""
 	}
-	return "SELECT" + query[1:] + " FROM " + relation
+	return "SELECT " + strings.Join(items, ", ") + " FROM " + relation
 }

@@ -19,7 +19,7 @@ import (
 func (s *step) recompute(ctx context.Context) error {
 	next := s.view.next()
 	next.Page = nil
-	w := s.newWriter(s.view, s.plan.viewLayout(2), next)
+	w := s.newWriter(s.view, s.plan.viewLayout(beforeColumns), next)
 	keys, err := newProjection(s.view.View, nil)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package matview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 
 // keepStage reports whether a stage has finished the round, and otherwise takes a step of it.
 func (s *step) keepStage(ctx context.Context, stage *dataflow.Stage) (done bool, err error) {
-	name, target, layout := s.stageTable(stage.Number), s.view, s.plan.viewLayout(2)
+	name, target, layout := s.stageTable(stage.Number), s.view, s.plan.viewLayout(beforeColumns)
 	if name != s.Def.Name {
 		layout = stageLayout(stage)
 		if target, err = s.openState(ctx, name, layout.shape); err != nil {
@@ -30,7 +31,8 @@ func (s *step) keepStage(ctx context.Context, stage *dataflow.Stage) (done bool,
 	next := target.next()
 	switch {
 	case target.Round > s.Round:
-		return false, lakefmt.ErrStale
+		// If no other run has moved on, this is a copy of the lake that took the view before its stage.
+		return false, cmp.Or(s.checkCurrent(ctx), errRefill)
 	case target.Fill != s.Fill:
 		next.Sources, next.Page = s.startingPlaces(stage), nil
 	case target.Partial && target.Round != s.Round:
@@ -163,11 +165,17 @@ func (s *step) lookUp(ctx context.Context, db *duck.DB, step dataflow.Step) erro
 		return err
 	}
 	// The plan may name the columns that it does not read.
-	nulls := ""
-	for i, column := range stage.Columns {
-		nulls += ", NULL::" + column.Type + " AS " + dataflow.StoredName(i)
-	}
+	nulls := dataflow.Nulls(stage.Columns)
 	return db.Exec(ctx, fmt.Sprintf("ALTER TABLE %s RENAME TO %[1]s_keys", step.Name), fmt.Sprintf("CREATE VIEW %s AS SELECT *%s FROM %[1]s_keys", step.Name, nulls))
+}
+
+// checkCurrent fails with ErrStale if the view's mark has moved since the step read it.
+func (s *step) checkCurrent(ctx context.Context) error {
+	now, err := openView(ctx, s.Lake, s.Def)
+	if err == nil && now.text != s.view.text {
+		return lakefmt.ErrStale
+	}
+	return err
 }
 
 // openState opens an intermediate table, and makes it if it is not there.
@@ -177,8 +185,8 @@ func (s *step) openState(ctx context.Context, name string, shape *lakefmt.Shape)
 		return t, err
 	}
 	// It may have gone with its view, or with its fill.
-	if now, err := openView(ctx, s.Lake, s.Def); err != nil || now.text != s.view.text {
-		return nil, errors.Join(err, lakefmt.ErrStale)
+	if err := s.checkCurrent(ctx); err != nil {
+		return nil, err
 	}
 	config := lakefmt.DefaultConfig()
 	config.Publish.Formats = []lakefmt.Format{lakefmt.Hudi}

@@ -80,7 +80,8 @@ func keysGone(ctx context.Context, table *lake.View) (keys [][]byte, _ error) {
 	for change, err := range feedOf(ctx, table, nil) {
 		if err != nil {
 			return nil, err
-		} else if change.Op == lakefmt.Deleted {
+		}
+		if change.Op == lakefmt.Deleted {
 			gone[string(change.Key)] = true
 		} else {
 			delete(gone, string(change.Key))

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/read/status"
@@ -22,7 +23,7 @@ func Lags(l *lake.Lake, definitions *catalog.Reader, now func() time.Time) statu
 		for i := range c.Streams {
 			lags[i] = Lag(ctx, l, &c.Streams[i], now())
 		}
-		return append(lags, matview.Lags(ctx, l, c, now())...), ctx.Err()
+		return slices.Concat(lags, matview.Lags(ctx, l, c, now())), ctx.Err()
 	}
 }
 
