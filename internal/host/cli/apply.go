@@ -25,7 +25,7 @@ func (c *console) applyVerb() *cobra.Command {
 		Short: "Store the tables file's settings in the tables that exist",
 		Long: `Store the tables file's settings in the tables that exist, and show what changes.
 Only this verb shortens a retention. It shows what the cleaner would then remove, and on a terminal it asks first.
-With --rewrite it also gives the stored rows new column types, a new key or a new partitioning, while writers carry on.`,
+With --rewrite it also gives the stored rows new column types, masks, a new key or a new partitioning, while writers carry on.`,
 		Example: `  cdclake apply --tables tables.yaml --dry-run
   cdclake apply orders --tables tables.yaml --yes
   cdclake apply orders --tables tables.yaml --rewrite`,
@@ -43,6 +43,8 @@ type reconfiguration struct {
 	// Expires is set if a retention becomes shorter.
 	Expires *lakefmt.Expiry `json:"expires,omitempty"`
 	Rewrite *rewrite        `json:"rewrite,omitempty"`
+	// MasksHistory means that stored values are to be masked.
+	MasksHistory bool `json:"masks_history,omitempty"`
 	// Cancels means that a rewrite is under way which the settings no longer ask for.
 	Cancels bool `json:"cancels_rewrite,omitempty"`
 	Applied bool `json:"applied"`
@@ -53,8 +55,8 @@ type reconfiguration struct {
 	redeclared *lakefmt.Shape
 }
 
-func (c *console) applyPlan(ctx context.Context, p *reconfiguration, dryRun bool) (err error) {
-	p.Applied = !dryRun && (len(p.Changes) > 0 || p.Rewrite != nil || p.Cancels)
+func (c *console) applyPlan(ctx context.Context, a *app.App, p *reconfiguration, dryRun bool) (err error) {
+	p.Applied = !dryRun && (len(p.Changes) > 0 || p.Rewrite != nil || p.Cancels || p.MasksHistory)
 	switch {
 	case p.Rewrite != nil:
 		err = c.runRewrite(ctx, p, dryRun)
@@ -72,6 +74,9 @@ func (c *console) applyPlan(ctx context.Context, p *reconfiguration, dryRun bool
 	if _, err = p.table.Configure(ctx, &p.config, false); err == nil && p.Rewrite != nil {
 		_, err = p.table.Publish(ctx)
 	}
+	if err == nil && p.MasksHistory {
+		err = c.maskHistory(ctx, a, p)
+	}
 	return err
 }
 
@@ -79,7 +84,7 @@ func (c *console) applyPlan(ctx context.Context, p *reconfiguration, dryRun bool
 func (c *console) agree(ctx context.Context, plans []*reconfiguration, k *consent) error {
 	var rewritten []string
 	for _, plan := range plans {
-		if plan.Rewrite != nil {
+		if plan.Rewrite != nil || plan.MasksHistory {
 			rewritten = append(rewritten, plan.Table)
 		}
 	}
@@ -112,7 +117,7 @@ func (c *console) apply(ctx context.Context, only string, rewrites bool, k *cons
 	}
 	applied := 0
 	for _, plan := range plans {
-		if err := c.applyPlan(ctx, plan, k.dryRun); err != nil {
+		if err := c.applyPlan(ctx, a, plan, k.dryRun); err != nil {
 			return fmt.Errorf("table %s: %w", plan.Table, err)
 		}
 		if plan.Applied {
@@ -169,6 +174,7 @@ func planTable(ctx context.Context, a *app.App, name string, rewrites bool) (pla
 	plan.Changes = tables.Compare(stored, &plan.config)
 	if rewrites {
 		plan.Rewrite = planRewrite(view, plan)
+		plan.MasksHistory = view.MayShow(plan.config.Mask)
 		plan.Cancels = plan.Rewrite == nil && view.Rewriting()
 	}
 	// rest is what the table must be able to take as it stands.
@@ -203,6 +209,9 @@ func (c *console) printPlans(plans []*reconfiguration) {
 			c.printRewrite(plan.Rewrite)
 		} else if plan.Cancels {
 			c.printf("  The rewrite that is under way is called off.\n")
+		}
+		if plan.MasksHistory {
+			c.printf("  %s\n", c.paint(yellow, "The stored values of masked columns are replaced for good, in history too."))
 		}
 		if e := plan.Expires; e != nil {
 			c.printf("  %s\n", c.paint(yellow, fmt.Sprintf("%s and %s would expire now. The feed would start at %s, and as_of at %s.",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/cdclake/cdclake/internal/host/app"
 	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -91,4 +92,13 @@ func (c *console) runRewrite(ctx context.Context, plan *reconfiguration, dryRun 
 	}
 	return fmt.Errorf("%w. If the rewrite has begun, the compactor finishes it, and so does this command when it is run again. "+
 		"To call it off, restore the settings and run this command", err)
+}
+
+// maskHistory returns once no stored object holds a value that the table's masks hide.
+func (c *console) maskHistory(ctx context.Context, a *app.App, plan *reconfiguration) error {
+	receipt, err := plan.table.MaskHistory(ctx)
+	if err == nil {
+		_, err = c.awaitRedaction(ctx, a, plan.Table, receipt.ID)
+	}
+	return err
 }

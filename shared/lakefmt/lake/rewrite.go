@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/mask"
@@ -92,4 +93,10 @@ func (t *Table) FormerKey() (columns []string) {
 		}
 	}
 	return columns
+}
+
+// MayShow reports whether the table, once it has some masks, may still store values that they hide.
+func (v *View) MayShow(masks lakefmt.Masks) bool {
+	s := v.reader.State
+	return slices.ContainsFunc(masks.Hidden(), func(name string) bool { return slices.Contains(s.Masking.Clear, name) || s.MayShow(name, masks[name]) })
 }

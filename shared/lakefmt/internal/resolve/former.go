@@ -11,7 +11,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/keys"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/replay"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/rows"
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 )
 
 // errFormerReplay marks an event that was applied under a key which the table no longer has.
@@ -24,9 +23,14 @@ func (r *resolver) formerReplays(ctx context.Context, q *request) (replayed []bo
 		return nil, nil
 	}
 	replayed = make([]bool, len(q.Events))
-	for i := 0; err == nil && i < len(r.state.Rebuilt); i++ {
-		if rebuilt := &r.state.Rebuilt[i]; rebuilt.Rekeyed && len(rebuilt.Key) > 0 {
-			err = r.judgeByFormerKey(ctx, q, rebuilt, replayed)
+	for _, rebuilt := range r.state.Rebuilt {
+		if !rebuilt.Rekeyed || len(rebuilt.Key) == 0 || err != nil {
+			continue
+		}
+		err = r.judgeByFormerKey(ctx, q, rebuilt.Key, func(key []byte) []byte { return keys.Former(rebuilt.Key, key) }, replayed)
+		// A key that was erased before the rebuild has its positions under its seal.
+		if err == nil && r.state.Secret != nil && !slices.Equal(rebuilt.Key, r.config.Key) {
+			err = r.judgeByFormerKey(ctx, q, rebuilt.Key, keys.NewSealer(r.state.Secret).Seal, replayed)
 		}
 	}
 	if err == nil {
@@ -35,9 +39,9 @@ func (r *resolver) formerReplays(ctx context.Context, q *request) (replayed []bo
 	return replayed, err
 }
 
-func (r *resolver) judgeByFormerKey(ctx context.Context, q *request, rebuilt *state.Rebuilt, replayed []bool) error {
+func (r *resolver) judgeByFormerKey(ctx context.Context, q *request, columns []string, indexKey func([]byte) []byte, replayed []bool) error {
 	var names replay.Names
-	builder := rows.NewBuilder(r.schema, &lakefmt.Config{Key: rebuilt.Key}, r.placer, r.budget.arena)
+	builder := rows.NewBuilder(r.schema, &lakefmt.Config{Key: columns}, r.placer, r.budget.arena)
 	events, last := make([]replay.Event, len(q.Events)), map[string]*replay.Event{}
 	for i := range events {
 		var built rows.Built
@@ -47,7 +51,7 @@ func (r *resolver) judgeByFormerKey(ctx context.Context, q *request, rebuilt *st
 			continue
 		}
 		names.Fill(e)
-		key := keys.Former(rebuilt.Key, built.Key)
+		key := indexKey(built.Key)
 		if earlier := last[string(key)]; earlier != nil {
 			earlier.Next, e.Key = e, earlier.Key
 		} else {

@@ -92,13 +92,16 @@ func (s *State) CopyOnWriteAt(instant lakefmt.Instant) bool {
 }
 
 // Forgotten is the instant before which the table's history is to go, whatever the retention, or zero.
-func (s *State) Forgotten() lakefmt.Instant {
-	return s.LastRebuilt(func(r *Rebuilt) bool { return r.Masked })
+func (s *State) Forgotten() lakefmt.Instant { return s.LastRebuilt(s.forgets) }
+
+// forgets reports a rebuild before which rows cannot be redacted. An erasure knows only the present keys.
+func (s *State) forgets(r *Rebuilt) bool {
+	return r.Masked || r.Rekeyed && slices.ContainsFunc(s.Redactions, func(e Redaction) bool { return e.Keys > 0 && e.ID > r.Instant })
 }
 
 // Hurried returns the instant of a rebuild whose old files must leave the partition folders at once and have not yet, or zero.
 func (s *State) Hurried() lakefmt.Instant {
-	return s.LastRebuilt(func(r *Rebuilt) bool { return (r.Masked || r.Shallower) && r.Instant > s.Bounds.Timeline })
+	return s.LastRebuilt(func(r *Rebuilt) bool { return (s.forgets(r) || r.Shallower) && r.Instant > s.Bounds.Timeline })
 }
 
 // nests reports whether the folders of one partitioning lie inside those of another.

@@ -112,6 +112,7 @@ type StandIn struct {
 func (v *Revision) apply(s *State) {
 	// Work that was prepared before might bring the values back, or act on a stage that has passed.
 	s.Fence, s.Reshaped = s.Version, s.Version
+	s.Rebuild = s.Rebuild.Restarted()
 	s.keepRedaction(v.Redaction)
 	if s.Secret == nil {
 		s.Secret = v.Secret

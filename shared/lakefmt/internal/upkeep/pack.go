@@ -170,7 +170,8 @@ func (r *run) writePack(ctx context.Context, s *state.State, commits []*state.Co
 			return nil, err
 		}
 		p.add(ctx, set)
-		if p.size >= size && set.Ends() {
+		// A pack ends at a new key, so that the changes before it can be deleted by themselves.
+		if (p.size >= size || set.Instant == s.Rekeyed()) && set.Ends() {
 			break
 		}
 	}

@@ -28,6 +28,9 @@ type unfitError struct{ error }
 
 func (e unfitError) Unwrap() error { return e.error }
 
+// errRedacting holds a rebuild up, since it would stage the values that are being removed.
+var errRedacting = lakefmt.Errorf(lakefmt.ErrRetry, "the rewrite waits for an erasure or a masking of history, which cdclake receipts shows")
+
 func unfit(format string, args ...any) error {
 	return unfitError{lakefmt.Errorf(lakefmt.ErrConflict, format, args...)}
 }
@@ -91,6 +94,9 @@ func (r *run) resumeRebuild(ctx context.Context, s *state.State) error {
 	case b.Attended && !r.Force && age(r.Now(), b.Saved) < r.grace():
 		r.idle(rebuildTask, "its author saved progress %s ago, and is left alone for %s", age(r.Now(), b.Saved), r.grace())
 		return nil
+	case len(s.Redacting()) > 0:
+		r.idle(rebuildTask, "%v", errRedacting)
+		return nil
 	case r.DryRun:
 		r.did(lakefmt.Step{Task: rebuildTask, Reason: "an earlier run began it: " + b.Audit.Detail, Bytes: s.Bytes()})
 		return nil
@@ -137,8 +143,11 @@ func (r *run) abandon(ctx context.Context, s *state.State, cause error) (bool, e
 const patientRounds = 4
 
 func (r *run) rebuildStep(ctx context.Context, s *state.State, rounds *int) error {
+	if len(s.Redacting()) > 0 {
+		return errRedacting
+	}
 	if s.Rebuild.Stale(s) {
-		return r.saveRebuild(ctx, s, s.Rebuild.Restarted(), "it starts again, since columns or masks have changed or rows were overwritten")
+		return r.saveRebuild(ctx, s, s.Rebuild.Restarted(), "it starts again, since columns or masks have changed, or rows were overwritten or erased")
 	}
 	w, err := r.newRebuilder(s, s.Rebuild)
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 //
 // The order keeps every state readable. The index leads to a key's changes, and those to the rows of data files.
 func (w *redacting) revise(ctx context.Context) error {
-	for _, part := range []func(context.Context) error{w.publishRestarted, w.reviseIndex, w.revisePacks, w.packToCut, w.cleanToCut, w.reviseFiles, w.reviseLetters} {
+	for _, part := range []func(context.Context) error{w.publishRestarted, w.forget, w.reviseIndex, w.revisePacks, w.packToCut, w.cleanToCut, w.reviseFiles, w.reviseLetters} {
 		if err := part(ctx); err != nil {
 			return err
 		}

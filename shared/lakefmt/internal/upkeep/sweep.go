@@ -153,7 +153,7 @@ func (r *run) delete(ctx context.Context, objects []storage.Object, atOnce int) 
 }
 
 func (r *run) archiveDue(s *state.State, actions []*state.Action) bool {
-	return len(actions) > 0 && (r.Force || len(actions) >= s.Config.Clean.ArchiveBatch)
+	return len(actions) > 0 && (r.Force || actions[0].Instant <= s.Forgotten() || len(actions) >= s.Config.Clean.ArchiveBatch)
 }
 
 // archive moves the oldest instants to the published history.

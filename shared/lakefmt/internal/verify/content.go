@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/read"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
 // bag stands for a multiset, in constant memory: two are equal if their members are, in any order.
@@ -67,6 +69,10 @@ func (c *checker) checkFeed(ctx context.Context) error {
 	s, r := c.state, read.Reader{Table: c.Table, State: c.state}
 	first := max(s.Bounds.Changes, s.Rekeyed())
 	from := max(first, s.Bounds.Snapshots)
+	// A column that became a string for its mask is null in older history.
+	if slices.ContainsFunc(s.Schema().Columns, func(c schema.Column) bool { return c.Encoding == schema.Canonical }) {
+		from = max(from, s.LastRebuilt(func(*state.Rebuilt) bool { return true }))
+	}
 	var rows bag
 	addRows := func(asOf lakefmt.Instant, sign int64) error {
 		return stream.Each(r.Rows(ctx, lakefmt.RowQuery{AsOf: asOf}), func(record *lakefmt.Record) error {
