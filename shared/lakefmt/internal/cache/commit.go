@@ -31,23 +31,22 @@ type commitRows struct {
 }
 
 const (
-	rowsPerBucket = 8
-	checksumSize  = 4
+	// A bucket is read whole, so large rows get more buckets: up to bucketsPerRow, at which few share one.
+	rowsPerBucket, bucketBytes, bucketsPerRow = 8, 16 << 10, 4
+	checksumSize                              = 4
 	// commitOverhead is about what the struct and its places in the map and the queue take.
 	commitOverhead = 200
 )
 
-// newCommitRows goes through at most count rows twice. It returns nil if there are none, or they take more than limit.
+// newCommitRows goes through at most count rows a few times. It returns nil if there are none, or they take more than limit.
 func newCommitRows(commit Commit, version, count int, rows iter.Seq[Row], limit int64) *commitRows {
-	b := &commitRows{commit: commit, version: version, starts: make([]uint32, count/rowsPerBucket+2)}
-	var size int64
-	for r := range rows {
-		n := frame.BytesSize(r.Key) + frame.BytesSize(r.Row)
-		b.starts[b.bucketOf(r.Hash)] += uint32(n)
-		size += int64(n)
-	}
+	b := &commitRows{commit: commit, version: version}
+	size := b.measure(count/rowsPerBucket+1, rows)
 	if size == 0 || size > min(limit, math.MaxInt32/2) {
 		return nil
+	}
+	if buckets := min(int(size/bucketBytes), bucketsPerRow*count); buckets > len(b.starts) {
+		b.measure(buckets, rows)
 	}
 	// Each element of starts first marks the end of its bucket's rows, and moves back as they are copied in.
 	var end uint32
@@ -62,6 +61,17 @@ func newCommitRows(commit Commit, version, count int, rows iter.Seq[Row], limit 
 		frame.AppendBytes(frame.AppendBytes(b.buckets[*start:*start], r.Key), r.Row)
 	}
 	return b
+}
+
+// measure puts the size of each of so many buckets in starts, and returns their sum.
+func (b *commitRows) measure(buckets int, rows iter.Seq[Row]) (size int64) {
+	b.starts = make([]uint32, buckets+1)
+	for r := range rows {
+		n := frame.BytesSize(r.Key) + frame.BytesSize(r.Row)
+		b.starts[b.bucketOf(r.Hash)] += uint32(n)
+		size += int64(n)
+	}
+	return size
 }
 
 func (b *commitRows) bucketOf(hash uint64) int {

@@ -61,7 +61,10 @@ const keysPerCacheRead, maxCacheReaders = 256, 16
 func (r *resolver) cachedRows(ctx context.Context) ([]datafile.Want, error) {
 	shares := slices.Collect(slices.Chunk(r.keys.all, keysPerCacheRead))
 	wants := make([][]datafile.Want, len(shares))
-	err := stream.Parallel(ctx, len(shares), maxCacheReaders, func(_ context.Context, i int) (err error) {
+	// Each reader holds a bucket of the cache, and a copy of its row.
+	const rowsPerReader = 4
+	readers := r.budget.share.Window() / (rowsPerReader*r.state.Bytes()/max(r.state.Rows(), 1) + 1)
+	err := stream.Parallel(ctx, len(shares), int(min(max(readers, 1), maxCacheReaders)), func(_ context.Context, i int) (err error) {
 		converters := r.state.Converters(len(r.state.Schemas) - 1)
 		// A row of the cache is copied, or it would keep all of its commit in memory after the cache had let go.
 		keeper, uncounted := account.Keeper{Arena: r.budget.arena}, 0
