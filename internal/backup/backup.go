@@ -218,5 +218,8 @@ func (r *run) open(ctx context.Context, name string) (t *Table, err error) {
 	t.copy, err = r.source.OpenCopy(ctx, name, r.target, func(n lakefmt.Transferred) {
 		r.Progress(fmt.Sprintf("%s: copied %s, of %s in all", name, humanize.IBytes(uint64(n.CopiedBytes)), humanize.IBytes(uint64(n.Bytes))))
 	})
+	if err == nil {
+		t.copy.Alone = r.Table != ""
+	}
 	return t, err
 }

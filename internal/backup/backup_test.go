@@ -232,3 +232,20 @@ func TestSpooledRecordsAreCopiedAndNeverDestroyed(t *testing.T) {
 		t.Errorf("a target with a record of its own gave %v", err)
 	}
 }
+
+func TestATableThatIsCopiedAloneLeavesItsReadersHoldsBehind(t *testing.T) {
+	source := apptest.New(t, tables)
+	writeBoth(t, source, 1)
+	table, err := source.Lake.Table("a")
+	must(t, errors.Join(err, table.Hold(t.Context(), "reader", lakefmt.Beginning)))
+	for only, want := range map[string]bool{"": true, "a": false} {
+		target := memory.New(nil)
+		_, err := backup.Run(t.Context(), source.Lake, target, backup.Options{Table: only, Progress: func(string) {}})
+		must(t, err)
+		view, err := apptest.With(t, app.Options{Store: target}).View(t.Context(), "a")
+		must(t, err)
+		if _, held := view.Held("reader"); held != want {
+			t.Errorf("with the table %q, the hold is there: %t", only, held)
+		}
+	}
+}

@@ -18,6 +18,9 @@ import (
 // Its steps are separate, so that a caller can take several tables at nearly one moment: Look, Fetch, Verify, Commit.
 // The copy's readers see nothing of them until Commit.
 type Copy struct {
+	// Alone is for a table that is copied without the streams and views that read it. Their holds would never move, so they stay behind.
+	Alone bool
+
 	lake           *Lake
 	source, target transfer.Folder
 	transfer       *transfer.Transfer
@@ -86,7 +89,11 @@ func (c *Copy) Unrelated() bool { return c.held.Version > 0 && !c.taken.Continue
 
 func (c *Copy) makePlan(ctx context.Context) (err error) {
 	arrival := state.Arrival{Name: c.taken.Arrival.Name, Copy: true, Branch: c.taken.Branch()}
-	if c.plan, err = transfer.NewPlan(ctx, c.source, c.taken, c.target.Blobs.Store, arrival); err != nil || len(c.plan.Missing) == 0 {
+	taken := *c.taken
+	if c.Alone {
+		taken.Holds = nil
+	}
+	if c.plan, err = transfer.NewPlan(ctx, c.source, &taken, c.target.Blobs.Store, arrival); err != nil || len(c.plan.Missing) == 0 {
 		return err
 	}
 	return lakefmt.Errorf(lakefmt.ErrStale, "table %s lacks %s", c.source.Name, c.plan.Missing[0])
