@@ -33,6 +33,7 @@ var suites = []struct {
 	{"modes", (*bench).modes},
 	{"iceberg", (*bench).iceberg},
 	{"zorder", (*bench).zorder},
+	{"erase", (*bench).erase},
 	{"storage", (*bench).storage},
 	{"tpch", (*bench).tpch},
 	{"views", (*bench).views},

@@ -561,6 +561,7 @@ components:
         reason: {type: string}
         raw: {type: string, format: byte, nullable: true}
         format: {type: string}
+        key: {type: string, description: "The record key, if the table could tell it."}
 
     GroupFiles:
       type: object
