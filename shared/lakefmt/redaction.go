@@ -14,6 +14,8 @@ type Erasure struct {
 	RecordKeys [][]byte
 	// KeepRows removes only the history. The feed then shows each present row as inserted now.
 	KeepRows bool
+	// EndOldHistory agrees that all history goes which is older than the table's key. No erasure can search that.
+	EndOldHistory bool
 	// Derived names the tables that were computed from this one, for the receipt.
 	Derived []string
 }

@@ -19,9 +19,9 @@ import (
 
 type eraseFlags struct {
 	*consent
-	keys []string
-	file string
-	now  bool
+	keys        []string
+	file        string
+	now, endOld bool
 }
 
 func (c *console) eraseVerb() *cobra.Command {
@@ -41,6 +41,7 @@ It prints a receipt, which holds no key and no value.`,
 	cmd.Flags().StringArrayVar(&f.keys, "key", nil, "a row's key, or a JSON object for a composite key; may be repeated")
 	cmd.Flags().StringVar(&f.file, "keys", "", "a file with one key on each line, or - for standard input")
 	cmd.Flags().BoolVar(&f.now, "now", false, "wait until no object holds the row, which takes over four leases")
+	cmd.Flags().BoolVar(&f.endOld, "end-old-history", false, "if the table has had another key, remove all history from before it got this one")
 	cmd.MarkFlagsOneRequired("key", "keys")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.erase(cmd.Context(), args[0], &f) }
 	return cmd
@@ -60,7 +61,7 @@ func (c *console) erase(ctx context.Context, name string, f *eraseFlags) error {
 	}
 	// A record in the spool may be the row's. Once it is committed, the erasure covers it.
 	if _, err := a.Spool.Adopt(ctx); err != nil {
-		c.notef("The spool still has records, and one of these rows' would bring it back. Erase them again once it is empty: %v", err)
+		return fmt.Errorf("nothing was erased, since the spool must be empty first: %w", err)
 	}
 	table, err := a.Lake.Table(name)
 	if err != nil {
@@ -100,7 +101,7 @@ func (c *console) planErasure(ctx context.Context, a *app.App, name string, f *e
 	if err != nil {
 		return erasure, err
 	}
-	erasure.Derived = definitions.Derived(name)
+	erasure.Derived, erasure.EndOldHistory = definitions.Derived(name), f.endOld
 	return erasure, c.describeErasure(ctx, view, name, &erasure)
 }
 

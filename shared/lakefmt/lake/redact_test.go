@@ -267,3 +267,42 @@ func TestMaskingHistoryLeavesNoClearValue(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUpdateFromBeforeAnErasureIsDroppedThoughItWasNeverApplied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.write(f.replica(), person(victim, "applied", 1), person("other", "applied", 2))
+		late := person(victim, "still in Kafka", 3)
+		late.Position.Time = time.Now().UnixMilli()
+		_, err := f.replica().Erase(t.Context(), lakefmt.Erasure{Keys: [][]string{{victim}}})
+		f.must(err)
+		f.write(f.replica(), late)
+		f.expectRows("other:applied")
+	})
+}
+
+func TestAnErasureAfterANewKeyEndsTheOlderHistoryOnlyIfAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		table := f.replica()
+		f.write(table, person("1", victim, 1), person("2", "other", 2))
+		f.config.Key = []string{"note"}
+		_, err := table.Rewrite(t.Context(), lake.Rewrite{Config: &f.config}, lakefmt.RunOptions{})
+		f.must(err)
+		f.write(table, person("3", "other", 3))
+		_, err = table.Compact(t.Context(), lakefmt.RunOptions{Force: true})
+		f.must(err)
+		erasure := lakefmt.Erasure{Keys: [][]string{{victim}}}
+		if _, err := table.Erase(t.Context(), erasure); !errors.Is(err, lakefmt.ErrConflict) {
+			t.Fatalf("unasked, it gives %v", err)
+		}
+		erasure.EndOldHistory = true
+		_, err = table.Erase(t.Context(), erasure)
+		f.must(err)
+		f.finishRedactions()
+		f.expectRows("3:other")
+		if left := f.holders(victim); left != nil {
+			t.Errorf("the victim is still in %q", left)
+		}
+	})
+}

@@ -42,6 +42,8 @@ type name struct {
 	content      content
 	number       int
 	withheld     string
+	// standIn tells a base file that a redaction has written anew from the one before.
+	standIn string
 }
 
 type content byte

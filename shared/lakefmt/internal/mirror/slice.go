@@ -79,7 +79,7 @@ func (s *Slice) base() state.File {
 
 func (s *Slice) name(c content, number int) name {
 	st := s.Reader.State
-	return name{s.Table, st.Table.ID, s.slice.Group.ID, s.slice.Base.Instant, st.Schemas[s.Reader.Schema].Instant, c, number, fmt.Sprint(s.Withheld)}
+	return name{s.Table, st.Table.ID, s.slice.Group.ID, s.slice.Base.Instant, st.Schemas[s.Reader.Schema].Instant, c, number, fmt.Sprint(s.Withheld), s.base().StandIn}
 }
 
 // Has reports whether the folder has all that the query needs of a section.

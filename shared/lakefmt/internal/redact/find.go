@@ -73,9 +73,14 @@ func (f Finder) InLogs(ctx context.Context, g *state.Group, logs []state.Log) (b
 	return anyOf(stream.Values(logs), func(log state.Log) (bool, error) { return f.InLog(ctx, g, log) })
 }
 
-// Touched reports whether some logs have any record of the erased keys.
-func (f Finder) Touched(ctx context.Context, g *state.Group, logs []state.Log) (bool, error) {
-	return anyOf(f.Files(lakefmt.Latest).Newer(ctx, g, logs), func(record *groupfile.Record) (bool, error) { return f.Names(record.Key), nil })
+// Touched finds whether some logs have any record of the erased keys. Masks touch nearly every row, so for them it reads nothing.
+func (f Finder) Touched(g *state.Group, logs []state.Log) Check {
+	return Check{Run: func(ctx context.Context) (bool, error) {
+		if f.Masks() {
+			return true, nil
+		}
+		return anyOf(f.Files(lakefmt.Latest).Newer(ctx, g, logs), func(record *groupfile.Record) (bool, error) { return f.Names(record.Key), nil })
+	}}
 }
 
 // Commits returns all that a pack holds, also those which have expired.

@@ -16,15 +16,19 @@ import (
 func (r *Rule) Letters(ctx context.Context, letters []lakefmt.DeadLetter) (kept []lakefmt.DeadLetter, n int64, err error) {
 	mentions := r.newSearch()
 	for _, letter := range letters {
+		staleKey := letter.Key != "" && letter.Instant < r.rekeyed
+		if staleKey {
+			letter.Key = ""
+		}
 		switch {
+		case letter.Instant > r.redaction.Through:
 		case r.masks != nil:
 			var differs bool
 			if letter, differs, err = r.masks.letter(ctx, letter); err != nil {
 				return nil, 0, err
-			} else if differs {
+			} else if differs || staleKey {
 				n++
 			}
-		case letter.Instant > r.redaction.Through:
 		case letter.Key != "" && r.Names([]byte(letter.Key)), letter.Key == "" && mentions(&letter):
 			n++
 			continue
@@ -37,6 +41,9 @@ func (r *Rule) Letters(ctx context.Context, letters []lakefmt.DeadLetter) (kept 
 // distinctive is the length from which a key is unlikely to occur in other rows' bytes by chance.
 const distinctive = 6
 
+// maxCombinations bounds the keys that are tried for one record.
+const maxCombinations = 1 << 20
+
 // newSearch is for records that could not be decoded, and so have no known key. It looks for JSON members that are
 // named as the key columns. In a record with none, it looks for the bytes of the keys.
 func (r *Rule) newSearch() func(*lakefmt.DeadLetter) bool {
@@ -48,11 +55,12 @@ func (r *Rule) newSearch() func(*lakefmt.DeadLetter) bool {
 		// A Kafka record's key is escaped within Format.
 		format, _ := url.QueryUnescape(letter.Format)
 		text := slices.Concat(letter.Raw, []byte("\n"+format+"\n"+letter.Reason))
-		values := make([][]string, len(members))
+		values, combinations := make([][]string, len(members)), 1
 		for i, member := range members {
 			values[i] = valuesOf(member, text)
+			combinations = min(combinations*len(values[i]), maxCombinations)
 		}
-		if len(values) > 0 && len(values[0]) > 0 {
+		if len(values) > 0 && combinations > 0 && combinations < maxCombinations {
 			return r.namesAny(nil, values)
 		}
 		return slices.ContainsFunc(r.Keys, func(key Key) bool { return len(key.Record) >= distinctive && bytes.Contains(text, key.Record) })

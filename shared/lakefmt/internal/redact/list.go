@@ -18,6 +18,10 @@ func List(s *state.State, erasure lakefmt.Erasure, opts mask.Options) (list []Ke
 	if s.Config.Keyless && len(erasure.Keys) > 0 {
 		return nil, lakefmt.Errorf(lakefmt.ErrInvalid, "table %s has no key to erase a row by: mask its personal columns, and run cdclake apply --rewrite", s.Name())
 	}
+	if rekeyed := s.Rekeyed(); max(s.Bounds.Layout, s.Forgotten()) < rekeyed && !erasure.EndOldHistory {
+		return nil, lakefmt.Errorf(lakefmt.ErrConflict, "table %s got a new key at %s, and a row's history before that cannot be found by it: "+
+			"add --end-old-history, which removes all rows' history before then, savepoints included", s.Name(), rekeyed)
+	}
 	for _, texts := range erasure.Keys {
 		texts = slices.Clone(texts)
 		for i := range min(len(texts), len(s.Config.Key)) {

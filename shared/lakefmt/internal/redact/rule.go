@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -24,7 +25,7 @@ type Key struct {
 	Through lakefmt.Instant `json:"through,omitempty"`
 }
 
-// Rule is one redaction's. It is not safe for concurrent use.
+// Rule is one redaction's. Unless it masks, it is safe for concurrent use.
 type Rule struct {
 	// Keys is empty if the rule masks.
 	Keys []Key
@@ -33,11 +34,14 @@ type Rule struct {
 	config    *lakefmt.Config
 	erased    map[string]lakefmt.Instant
 	masks     *masks
+	// rekeyed is since when record keys mean what they do now. The commits before ended expire early, and may have other keys or clear ones.
+	rekeyed, ended lakefmt.Instant
 }
 
 // Load reads an erasure's keys, or compiles the table's masks.
 func Load(ctx context.Context, blobs *blob.Store, s *state.State, redaction state.Redaction, opts mask.Options) (r *Rule, err error) {
 	r = &Rule{redaction: &redaction, config: s.Config, erased: map[string]lakefmt.Instant{}}
+	r.rekeyed, r.ended = s.Rekeyed(), s.Forgotten()
 	if redaction.Keys == 0 {
 		r.masks, err = newMasks(s, opts)
 		return r, err
@@ -85,7 +89,7 @@ func (r *Rule) Record(record *groupfile.Record, version int) (*groupfile.Record,
 func (r *Rule) Changes(changes []changeset.Change, commit lakefmt.Instant, version int) (n int64, err error) {
 	for i := 0; err == nil && i < len(changes); i++ {
 		c := &changes[i]
-		if r.erases(c.Key, commit, c.To != 0) {
+		if r.erases(c.Key, commit, c.To != 0) || commit < r.ended && !c.Erased() {
 			*c, n = changeset.Change{}, n+1
 			continue
 		}
@@ -111,19 +115,13 @@ func (r *Rule) row(row schema.Row, version int) (_ schema.Row, masked bool, _ er
 	return next, true, nil
 }
 
-// Notices returns notices without the erased keys, which they quote, or nil if none has any.
+// Notices returns notices without the texts that quote an erased key, or nil if none does.
 func (r *Rule) Notices(notices []lakefmt.Notice) (redacted []lakefmt.Notice) {
-	if len(notices) == 0 {
-		return nil
-	}
-	var pairs []string
-	for _, key := range r.Keys {
-		pairs = append(pairs, fmt.Sprintf("%.80q", key.Record), "(erased)")
-	}
-	replacer, differ := strings.NewReplacer(pairs...), false
+	differ := false
 	for _, n := range notices {
-		message := replacer.Replace(n.Message)
-		differ, n.Message = differ || message != n.Message, message
+		if slices.ContainsFunc(r.Keys, func(key Key) bool { return strings.Contains(n.Message, fmt.Sprintf("%.80q", key.Record)) }) {
+			n.Message, differ = "this named a row that has been erased since, and may hold for other rows too", true
+		}
 		redacted = append(redacted, n)
 	}
 	if !differ {

@@ -181,21 +181,24 @@ func (w *redacting) compactTouched(ctx context.Context) error {
 
 // touchedGroups needs to read only logs: whatever a base file holds, a log has deleted or masked since.
 func (w *redacting) touchedGroups(ctx context.Context) (map[uint64]bool, error) {
-	touched := map[uint64]bool{}
+	var (
+		groups []uint64
+		checks []redact.Check
+	)
 	for g := range w.at.Live() {
 		logs := slices.DeleteFunc(slices.Clone(g.Current().Logs), func(log state.Log) bool { return log.Instant > w.Through })
-		found, err := len(logs) > 0, error(nil)
-		if found && !w.rule.Masks() {
-			found, err = w.finder().Touched(ctx, g, logs)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if found {
-			touched[g.ID] = true
+		if len(logs) > 0 {
+			groups, checks = append(groups, g.ID), append(checks, w.finder().Touched(g, logs))
 		}
 	}
-	return touched, nil
+	found, err := w.search(ctx, checks)
+	touched := map[uint64]bool{}
+	for i, id := range groups {
+		if found[i] {
+			touched[id] = true
+		}
+	}
+	return touched, err
 }
 
 // restartViews takes a snapshot of the compacted table, and describes it in an object of its own.

@@ -10,9 +10,13 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/journal"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/redact"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -62,26 +66,37 @@ func (w *redacting) isOurs(object storage.Object) bool {
 
 // prove decodes all that the table keeps. If it finds the values, the redaction goes round again.
 func (w *redacting) prove(ctx context.Context) error {
-	for _, check := range w.finder().Checks() {
-		if check.Name <= w.Cursor.Object {
-			continue
-		}
-		found, err := check.Run(ctx)
+	checks := slices.DeleteFunc(w.finder().Checks(), func(c redact.Check) bool { return c.Name <= w.Cursor.Object })
+	for chunk := range slices.Chunk(checks, 2*blob.Requests) {
+		found, err := w.search(ctx, chunk)
 		if err != nil {
 			return err
 		}
-		if found {
+		if at := slices.Index(found, true); at >= 0 {
 			// Deleting again would take a row that has been inserted since.
 			stage := map[bool]lakefmt.RedactionStage{true: lakefmt.Changing, false: lakefmt.Compacting}[w.rule.Masks()]
 			w.Scanned = 0
-			return w.advance(ctx, stage, state.Revision{}, nil, check.Name+" still holds the values, so it goes round again")
+			return w.advance(ctx, stage, state.Revision{}, nil, chunk[at].Name+" still holds the values, so it goes round again")
 		}
-		w.Scanned, w.Cursor.Object = w.Scanned+1, check.Name
+		w.Scanned, w.Cursor.Object = w.Scanned+len(chunk), chunk[len(chunk)-1].Name
 		if err := w.pause(ctx); err != nil {
 			return err
 		}
 	}
 	return w.advance(ctx, lakefmt.Closing, state.Revision{}, nil, fmt.Sprintf("%d objects are decoded, and none holds the values", w.Scanned))
+}
+
+// search runs one check in any case, and others beside it while the account can spare them.
+func (w *redacting) search(ctx context.Context, checks []redact.Check) ([]bool, error) {
+	width, weight := 1, w.streamBytes(w.at.Rows(), w.at.Bytes())
+	for share := account.From(ctx); !w.rule.Masks() && width < min(len(checks), blob.Requests/4) && share.TryHold(weight); width++ {
+		defer share.Drop(weight)
+	}
+	found := make([]bool, len(checks))
+	return found, stream.Parallel(ctx, len(checks), width, func(ctx context.Context, i int) (err error) {
+		found[i], err = checks[i].Run(ctx)
+		return err
+	})
 }
 
 // finish deletes the list of keys. Only the redaction's own runs read that, so it needs no grace period.

@@ -127,12 +127,22 @@ func (j *Judge) Verdict(e *Event, unconditional bool) Verdict {
 
 func (j *Judge) judgeByKey(e *Event) Verdict {
 	switch {
+	case e.predatesErasure():
+		return Replayed
 	case e.isOtherTable() || e.isOtherServer():
 		return j.judgeAcross(e)
 	case e.Position.Log == 0:
 		return j.judgeWithoutPosition(e)
 	}
 	return j.judgePosition(e)
+}
+
+// predatesErasure reports a row that the source had before its key was erased, and that the table may never have applied.
+// Where the key has positions, they judge an insert, since the source's clock may be behind ours.
+func (e *Event) predatesErasure() bool {
+	k := e.Key
+	placed := k.Log != 0 || k.Snapshot != 0 || k.Stream != 0
+	return k.is(index.Erased) && e.Action == lakefmt.Put && (!e.Fresh || !placed) && older(e.Position.Time, int64(k.Changed))
 }
 
 // skew is, in milliseconds, how far the times of one log may be out of order: a clock is stepped, or a statement
