@@ -284,10 +284,12 @@ func TestAnUpdateFromBeforeAnErasureIsDroppedThoughItWasNeverApplied(t *testing.
 func TestAnErasureAfterANewKeyEndsTheOlderHistoryOnlyIfAsked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
-		table := f.replica()
+		// A new key replaces an object, which the slow store cannot.
+		table, err := lake.Open(f.store.Store, f.options).Table("notes")
+		f.must(err)
 		f.write(table, person("1", victim, 1), person("2", "other", 2))
 		f.config.Key = []string{"note"}
-		_, err := table.Rewrite(t.Context(), lake.Rewrite{Config: &f.config}, lakefmt.RunOptions{})
+		_, err = table.Rewrite(t.Context(), lake.Rewrite{Config: &f.config}, lakefmt.RunOptions{})
 		f.must(err)
 		f.write(table, person("3", "other", 3))
 		_, err = table.Compact(t.Context(), lakefmt.RunOptions{Force: true})

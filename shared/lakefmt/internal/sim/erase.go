@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -25,7 +26,8 @@ type erasure struct {
 
 // simulateErasures is simulate with erasers in place of readers. The model knows no erasure, so the ledger is
 // the judge: history must lack just the erased keys' changes, and no object may have a value that only those had.
-func (s *scenario) simulateErasures() {
+// With masks, the column v is also blanked halfway, history included.
+func (s *scenario) simulateErasures(masks bool) {
 	s.source.logs, s.format1Share, s.quota, s.ambush = s.logs, 0, nil, false
 	// The feed must reach back as far as the rows do, to show what an erasure with no answer did.
 	s.garble, s.config.Retain.Changes = markValues, max(s.config.Retain.Changes, s.config.Retain.Snapshots)
@@ -41,13 +43,19 @@ func (s *scenario) simulateErasures() {
 		e.after = s.ledger.total
 		s.tolerate(describe(e.err, "erase"))
 	})
+	if masks {
+		s.cast("masker", 0.3, func(*actor) { s.tolerate(describe(blankHistory(s.replica()), "mask")) })
+	}
 	s.cast("redactor", 0.5, func(*actor) { s.serve((*lake.Table).Redact) })
 	s.run()
 	s.fault = func(*call) fault { return noFault }
 	s.killAll()
+	if masks && s.ledger.total > 0 {
+		s.alone(func(r *replica) { s.check(blankHistory(r)) })
+	}
 	s.finishErasures()
 	if s.ledger.total > 0 && !s.failed() {
-		s.check(s.judgeErasures(erasures))
+		s.check(s.judgeErasures(erasures, masks))
 	}
 	s.killAll()
 }
@@ -73,6 +81,30 @@ func markValues(b *lakefmt.Batch) {
 
 var markedValue = regexp.MustCompile(`<v\d+>`)
 
+func blankHistory(r *replica) error {
+	config, _, err := r.table.Describe(r.ctx)
+	if err != nil {
+		return err
+	}
+	config.Mask = lakefmt.Masks{"v": lakefmt.MaskBlank}
+	if _, err = r.table.Configure(r.ctx, config, false); err == nil {
+		_, err = r.table.MaskHistory(r.ctx)
+	}
+	return err
+}
+
+// blank takes v, which is the last column of a row's text, out of every change.
+func (l *ledger) blank() {
+	for _, commit := range l.commits {
+		for i := range commit.changes {
+			for _, image := range []*hudiread.Row{&commit.changes[i].before, &commit.changes[i].after} {
+				rest, _, _ := strings.Cut(string(*image), " v=")
+				*image = hudiread.Row(rest)
+			}
+		}
+	}
+}
+
 // finishErasures is the compactor, called until no erasure is left.
 func (s *scenario) finishErasures() {
 	s.spawn("last compactor", func(a *actor) {
@@ -96,18 +128,22 @@ func (s *scenario) finishErasures() {
 	s.run()
 }
 
-func (s *scenario) judgeErasures(erasures []*erasure) error {
+func (s *scenario) judgeErasures(erasures []*erasure, masks bool) error {
 	ctx, table := context.Background(), s.coldTable()
 	view, err := table.View(ctx)
 	if err != nil {
 		return err
+	}
+	if masks {
+		s.ledger.blank()
 	}
 	gone, err := s.erasedChanges(ctx, view, erasures)
 	if err != nil {
 		return err
 	}
 	secrets := s.ledger.forget(gone)
-	return errors.Join(s.searchFolder(ctx, secrets), s.ledger.checkAll(ctx, view, len(s.ledger.commits)), s.verify(ctx, table))
+	isSecret := func(value string) bool { return masks || secrets[value] }
+	return errors.Join(s.searchFolder(ctx, isSecret), s.ledger.checkAll(ctx, view, len(s.ledger.commits)), s.verify(ctx, table))
 }
 
 // erasedChanges returns those that an erasure had to take, and those that it might and did.
@@ -155,7 +191,7 @@ func (l *ledger) forget(gone map[lakefmt.FeedPlace]bool) map[string]bool {
 	return secrets
 }
 
-func (s *scenario) searchFolder(ctx context.Context, secrets map[string]bool) error {
+func (s *scenario) searchFolder(ctx context.Context, isSecret func(string) bool) error {
 	objects, err := s.folder.List(ctx, storage.Listing{})
 	for i := 0; err == nil && i < len(objects); i++ {
 		var body []byte
@@ -163,7 +199,7 @@ func (s *scenario) searchFolder(ctx context.Context, secrets map[string]bool) er
 			body, err = hudiread.Plain(body)
 		}
 		for _, value := range markedValue.FindAll(body, -1) {
-			if secrets[string(value)] {
+			if isSecret(string(value)) {
 				return fmt.Errorf("%s still holds %s", objects[i].Key, value)
 			}
 			s.count("erase: another row's value is found")

@@ -5,7 +5,7 @@ import "testing"
 func TestErasures(t *testing.T) {
 	counts := map[string]int{}
 	for seed := *from; seed < *from+max(*seeds/5, 1); seed++ {
-		s := play(t, seed, (*scenario).simulateErasures)
+		s := play(t, seed, func(s *scenario) { s.simulateErasures(seed%4 == 0) })
 		if s.failure != nil {
 			t.Errorf("seed %d fails %.2000v", seed, s.failure)
 		}
@@ -13,7 +13,7 @@ func TestErasures(t *testing.T) {
 			counts[what] += n
 		}
 	}
-	for _, what := range []string{"erase: a change is gone", "erase: another row's value is found", "task: erase", "copy on write: erase"} {
+	for _, what := range []string{"erase: a change is gone", "erase: another row's value is found", "task: erase", "task: mask-history", "copy on write: erase"} {
 		if counts[what] == 0 && *seeds >= 300 {
 			t.Errorf("no seed reached %q", what)
 		}
