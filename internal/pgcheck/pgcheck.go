@@ -83,6 +83,16 @@ func (c *checker) connect(ctx context.Context) (err error) {
 	return err
 }
 
+// isView leaves a table that cannot be read to its own check, which reports that.
+func (c *checker) isView(ctx context.Context, name string) bool {
+	table, err := c.Lake.Table(name)
+	if err != nil {
+		return false
+	}
+	config, _, err := table.Describe(ctx)
+	return err == nil && config.Source == tables.ViewSource
+}
+
 func (c *checker) checkAll(ctx context.Context, emit func(*Report) error) error {
 	names, err := c.Lake.Tables(ctx)
 	if err != nil {
@@ -90,6 +100,9 @@ func (c *checker) checkAll(ctx context.Context, emit func(*Report) error) error 
 	}
 	paired := map[string]bool{}
 	for _, name := range names {
+		if c.isView(ctx, name) {
+			continue
+		}
 		report, err := c.check(ctx, name)
 		if ctx.Err() != nil {
 			return ctx.Err()

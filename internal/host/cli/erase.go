@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -83,6 +84,9 @@ func (c *console) planErasure(ctx context.Context, a *app.App, name string, f *e
 	if err != nil {
 		return erasure, err
 	}
+	if view.Config().Source == tables.ViewSource {
+		return erasure, fmt.Errorf("%s is a materialized view: erase the row from the table that it reads, and the view follows", name)
+	}
 	listed, err := c.readKeys(f.file)
 	if err != nil {
 		return erasure, err
@@ -106,11 +110,14 @@ func (c *console) planErasure(ctx context.Context, a *app.App, name string, f *e
 }
 
 func (c *console) describeErasure(ctx context.Context, view *lake.View, name string, erasure *lakefmt.Erasure) error {
-	rows, err := view.CountErased(ctx, *erasure)
+	rows, unknown, err := view.CountErased(ctx, *erasure)
 	if err != nil {
 		return err
 	}
 	c.notef("Table %s has %s for %s. Their history goes too.", name, counted(rows, "row"), counted(len(erasure.Keys), "key"))
+	if unknown > 0 {
+		c.notef("It has no record of %s, which may be misspelled or erased already.", counted(unknown, "key"))
+	}
 	if erasure.Derived != nil {
 		c.notef("These tables are derived from it, and take the deletes first: %s.", strings.Join(erasure.Derived, ", "))
 	}

@@ -41,12 +41,12 @@ func (t *Table) Redact(ctx context.Context, opts lakefmt.RunOptions) (lakefmt.Re
 	return report, t.table.Explain(ctx, err)
 }
 
-// CountErased checks an erasure, and counts the present rows that it would delete.
-func (v *View) CountErased(ctx context.Context, erasure lakefmt.Erasure) (rows int, _ error) {
+// CountErased checks an erasure, and counts the present rows that it would delete, and the keys that the table does not know.
+func (v *View) CountErased(ctx context.Context, erasure lakefmt.Erasure) (rows, unknown int, _ error) {
 	t := v.reader.Table
 	list, err := redact.List(v.head, erasure, t.Masks())
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	keys := make([][]byte, len(list))
 	for i := range list {
@@ -56,9 +56,11 @@ func (v *View) CountErased(ctx context.Context, erasure lakefmt.Erasure) (rows i
 	for _, item := range items {
 		if v.head.Holder(item.Group, item.Key) != nil {
 			rows++
+		} else if item.Touched == 0 {
+			unknown++
 		}
 	}
-	return rows, t.Explain(ctx, err)
+	return rows, unknown, t.Explain(ctx, err)
 }
 
 // Receipts lists the redactions that are under way, and the last 100 that are finished, oldest first.

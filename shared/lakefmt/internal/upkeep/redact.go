@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -204,9 +205,9 @@ const redactionPatience = time.Hour
 func redactionNotices(s *state.State, now time.Time) (notices []lakefmt.Notice) {
 	for _, r := range s.Redacting() {
 		notice := lakefmt.Notice{Code: "redacting", Subject: r.ID.String(), Instant: r.Saved}
-		notice.Message = fmt.Sprintf("%s is %s, so the old values are still stored. The compactor finishes it", redactionName(&r), r.Stage)
+		notice.Message = fmt.Sprintf("%s is at the stage %s, so the old values are still stored. The compactor finishes it", redactionName(&r), r.Stage)
 		if late := lateHolds(s, &r); late != nil {
-			notice.Message += fmt.Sprintf(", once these readers have caught up or are dropped: %.80q", late)
+			notice.Message += ", once these have caught up or are dropped: " + strings.Join(late, ", ")
 		}
 		if notice.Urgent = r.Saved < before(now, redactionPatience); notice.Urgent {
 			notice.Message += ". It has made no progress for over an hour: run cdclake compact " + s.Name()

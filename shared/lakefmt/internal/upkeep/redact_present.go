@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
@@ -149,7 +150,7 @@ func lateHolds(s *state.State, r *state.Redaction) (names []string) {
 // compactTouched makes the cut, once no current slice holds the values and no reader needs them.
 func (w *redacting) compactTouched(ctx context.Context) error {
 	if late := lateHolds(w.at, &w.Redaction); late != nil {
-		return waitError(fmt.Sprintf("until these readers have taken its changes: %.80q", late))
+		return waitError("until these have taken its changes: " + strings.Join(late, ", "))
 	}
 	touched, err := w.touchedGroups(ctx)
 	if err != nil {
