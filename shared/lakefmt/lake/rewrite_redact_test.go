@@ -50,7 +50,7 @@ func TestErasuresOnBothSidesOfANewKey(t *testing.T) {
 		r := s.form(forms["key"])
 		_, err := s.replica().Rewrite(f.Context(), r, lakefmt.RunOptions{})
 		f.must(err)
-		s.redacted(s.replica().Erase(f.Context(), lakefmt.Erasure{Keys: [][]string{{"8", "a"}}}))
+		s.redacted(s.replica().Erase(f.Context(), lakefmt.Erasure{Keys: [][]string{{"8", "a"}}, EndOldHistory: true}))
 		delete(s.model, 7)
 		delete(s.model, 8)
 		s.expectForm(r)
