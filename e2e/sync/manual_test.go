@@ -102,7 +102,7 @@ func (r *reader) expect(line, shown string) {
 		words = strings.NewReplacer("… ", "…", " …", "…").Replace(words)
 	}
 	want := regexp.MustCompile(`(^| )` + strings.ReplaceAll(words, "…", ".*") + `( |$)`)
-	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(300 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(300 * time.Millisecond) {
 		out, err := r.shell(line).CombinedOutput()
 		if err == nil && want.MatchString(strings.Join(strings.Fields(string(out)), " ")) {
 			return
