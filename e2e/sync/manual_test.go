@@ -37,8 +37,7 @@ func newReader(t *testing.T) *reader {
 	r.lake = filepath.Join(r.dir, "lake")
 	r.ours = []string{"127.0.0.1:8080", r.address, "examples/", filepath.Join(testbed.Root(), "examples") + "/"}
 	programs := strings.Join([]string{filepath.Dir(binary), filepath.Dir(r.server.Client("psql").Path), os.Getenv("PATH")}, ":")
-	// An erasure waits for four leases.
-	r.env = []string{"PATH=" + programs, "HOME=" + r.dir, "DB=" + r.url, "LAKE_LEASE=2s"}
+	r.env = []string{"PATH=" + programs, "HOME=" + r.dir, "DB=" + r.url}
 	return r
 }
 
@@ -120,7 +119,10 @@ func (r *reader) stopSync() {
 
 func (r *reader) askDuckDB(code string) {
 	r.Helper()
-	duckdb, err := testbed.StartViewReader(testbed.DuckDB, r.dir, nil)
+	store, err := testbed.StartMinIO(r.TempDir()) // The reader sets up a bucket's keys as it starts.
+	r.check(err)
+	defer store.Kill()
+	duckdb, err := testbed.StartViewReader(testbed.DuckDB, r.dir, store)
 	r.check(err)
 	defer duckdb.Kill()
 	var rows []row
@@ -188,6 +190,9 @@ func TestTheRecipes(t *testing.T) {
 		t.Run(heading, func(t *testing.T) {
 			t.Parallel()
 			r := newReader(t)
+			if strings.Contains(text, "cdclake erase") {
+				r.env = append(r.env, "LAKE_LEASE=2s") // An erasure waits for four leases.
+			}
 			r.read(setup)
 			follow(r, text)
 		})
