@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/cdclake/cdclake/internal/host/app"
@@ -128,12 +128,12 @@ func (c *console) demoChanges(ctx context.Context, view *lake.View) error {
 
 func (c *console) demoNext(a *app.App) {
 	c.heading("4. Try next")
-	program := shellWord(os.Args[0])
+	program := shellescape.Quote(os.Args[0])
 	if strings.Contains(os.Args[0], "/go-build") { // the binary is a temporary file of go run
 		program = "go run ./cmd/cdclake"
 	}
 	if a.Settings.LakeURL != defaultLake {
-		program += " --lake " + shellWord(a.Settings.LakeURL)
+		program += " --lake " + shellescape.Quote(a.Settings.LakeURL)
 	}
 	for _, next := range [][2]string{
 		{"changes " + demo.Table + " --key 1003", "one order's history"},
@@ -170,14 +170,4 @@ func (c *console) demoDuckDB(ctx context.Context, a *app.App) error {
 	}
 	c.printf("FROM iceberg_scan('%s');\n", render.Printable(strings.ReplaceAll(folder, "'", "''")))
 	return nil
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:@-]+$`)
-
-// shellWord quotes text so that a shell takes it as it is.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

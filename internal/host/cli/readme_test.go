@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/cdclake/cdclake/internal/testbed"
 )
 
@@ -66,7 +68,7 @@ func TestTheReadmesCommandsWork(t *testing.T) {
 		case line == "make demo":
 			line = "cdclake demo"
 		case strings.HasPrefix(line, "make "):
-			line += " --dry-run -C " + shellWord(testbed.Root())
+			line += " --dry-run -C " + shellescape.Quote(testbed.Root())
 		case notHere.MatchString(line), strings.HasPrefix(line, "cdclake sql") && !hasSQL():
 			line += " --help"
 		case strings.HasPrefix(line, "cdclake serve"):

@@ -100,5 +100,13 @@ func (c *console) maskHistory(ctx context.Context, a *app.App, plan *reconfigura
 	if err == nil {
 		_, err = c.awaitRedaction(ctx, a, plan.Table, receipt.ID)
 	}
+	if err != nil {
+		return err
+	}
+	definitions, err := a.Catalog.Load(ctx)
+	if err == nil && definitions.Derived(plan.Table) != nil {
+		c.notef("These tables are derived from %s, and their history may still hold the clear values: %s. Mask a stream's target too, and drop and create a view.",
+			plan.Table, strings.Join(definitions.Derived(plan.Table), ", "))
+	}
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -42,7 +44,7 @@ func (s *survey) note() string {
 	case s.numbers.holds() || formatted.MatchString(strings.TrimSpace(s.first.text)):
 		reason = fmt.Sprintf("as written, such as %s", s.first)
 	case word == `\N` || word == "NULL":
-		reason = fmt.Sprintf("and keeps %s, which --null %s would make a null", s.nullWord, shellWord(word))
+		reason = fmt.Sprintf("and keeps %s, which --null %s would make a null", s.nullWord, shellescape.Quote(word))
 	default:
 		return ""
 	}
@@ -50,14 +52,4 @@ func (s *survey) note() string {
 }
 
 // asText is the flag that keeps the column's values as they are written.
-func (s *survey) asText() string { return "--column " + shellWord(s.name+"=string") }
-
-var plainWord = regexp.MustCompile(`^[\w=/.-]+$`)
-
-// shellWord quotes a text that the user is told to type.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
+func (s *survey) asText() string { return "--column " + shellescape.Quote(s.name+"=string") }

@@ -3,6 +3,8 @@ package tabular
 import (
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/cdclake/cdclake/internal/source/codec"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
@@ -155,14 +157,14 @@ func (s *survey) inferNumber() codec.Codec {
 func (s *survey) checkDoubts() error {
 	switch n, kind := s.numbers, s.codec.Type.Kind; {
 	case s.nullWord.file != nil && kind != schema.String && kind != schema.Object:
-		remedy := "if that means null, say so with --null " + shellWord(strings.TrimSpace(s.nullWord.text))
+		remedy := "if that means null, say so with --null " + shellescape.Quote(strings.TrimSpace(s.nullWord.text))
 		if !s.known {
 			remedy += ", or else keep the text with " + s.asText()
 		}
 		return invalid("column %q is %s, but has %s: %s", s.name, s.codec.Type, s.nullWord, remedy)
 	case n.holds() && n.roundings > 0 && n.roundings == n.fractions && !s.declared && (!s.known || s.codec.Type.IsNumber()):
 		return invalid("column %q has %s, which looks like a long number that a spreadsheet has rounded: "+
-			"save the column as text, or take it as it is with --column %s", s.name, n.rounded, shellWord(s.name+"=double"))
+			"save the column as text, or take it as it is with --column %s", s.name, n.rounded, shellescape.Quote(s.name+"=double"))
 	}
 	return nil
 }
