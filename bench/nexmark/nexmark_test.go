@@ -22,7 +22,7 @@ func TestEventsComeInNexmarksProportionsAndNameOnlyWhatExists(t *testing.T) {
 		}
 	}
 	g := New()
-	if bids := append(g.Next(1234)[2], g.Next(5000 - 1234)[2]...); !bytes.Equal(bids, batch[2]) {
+	if bids := slices.Concat(g.Next(1234)[2], g.Next(5000 - 1234)[2]); !bytes.Equal(bids, batch[2]) {
 		t.Error("the events depend on the size of the batches")
 	}
 }
