@@ -14,7 +14,9 @@ func TestEnginesReadARestoredRenamedAndCopiedTable(t *testing.T) {
 	t.Parallel()
 	original, inS3 := inFolder(t), inBucket(t)
 	tb := original.with(spelledTable(lakefmt.DataBeforeAfter)).serve(t, "t")
-	write := func(operation, words string) { tb.post(t, "table="+tb.name+"&input=rows&op="+operation, spell(words)...) }
+	write := func(operation, words string) {
+		tb.post(t, "table="+tb.name+"&input=rows&op="+operation, spell(words)...)
+	}
 	// It publishes nothing, since that would make a copy a table of its own.
 	expect := func(tb table, when, words string, ways []way) {
 		t.Helper()

@@ -119,10 +119,10 @@ func TestCapturesWithEveryColumnHashed(t *testing.T) {
 			}
 			_, err = spooled.Ingest.Records(t.Context(), to, records)
 			spooled.must(err)
-			if got, want := spooled.rows("t"), direct.rows("t"); !slices.Equal(got, want) {
+			if got, want := spooled.rows(), direct.rows(); !slices.Equal(got, want) {
 				t.Errorf("the masked records gave\n%q, want\n%q", got, want)
 			}
-			if got, want := len(direct.rows("t")), len(clearLake.rows("t")); got != want {
+			if got, want := len(direct.rows()), len(clearLake.rows()); got != want {
 				t.Errorf("got %d rows, want %d", got, want)
 			}
 		})

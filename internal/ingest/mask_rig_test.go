@@ -162,9 +162,9 @@ func (m masked) apply(name string) error {
 }
 
 // rows gives each row as name=text pairs, sorted.
-func (m masked) rows(table string) (rows []string) {
+func (m masked) rows() (rows []string) {
 	m.Helper()
-	view := m.view(table)
+	view := m.view("t")
 	s := view.Schema()
 	for record, err := range view.Rows(m.Context(), lakefmt.RowQuery{AsOf: lakefmt.Latest}) {
 		m.must(err)
@@ -195,7 +195,7 @@ func (m masked) expect(want ...string) {
 		})
 	}
 	slices.Sort(want)
-	if got := m.rows("t"); !slices.Equal(got, want) {
+	if got := m.rows(); !slices.Equal(got, want) {
 		m.Errorf("the table has\n%q, want\n%q", got, want)
 	}
 }

@@ -75,7 +75,7 @@ const quietProgress = 10 * time.Second
 
 // runRewrite carries a plan's rewrite out, or in a dry run checks every row.
 func (c *console) runRewrite(ctx context.Context, plan *reconfiguration, dryRun bool) error {
-	progress, told := c.startProgress("rewriting "+plan.Table), time.Now()
+	progress, told := c.startProgress("rewriting %s", plan.Table), time.Now()
 	defer progress.stop()
 	_, err := plan.table.Rewrite(ctx, plan.Rewrite.form, lakefmt.RunOptions{DryRun: dryRun, Progress: func(step lakefmt.Step) {
 		progress.set("rewriting %s: %s", plan.Table, step.Reason)

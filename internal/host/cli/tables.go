@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cdclake/cdclake/internal/read/query"
+	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
@@ -28,6 +30,7 @@ func (c *console) tablesVerb() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			tables = slices.DeleteFunc(tables, func(t query.Summary) bool { return catalog.ViewOfState(t.Name) != "" })
 			if len(tables) == 0 && c.pretty {
 				c.notef("There are no tables in %s. Make one with cdclake ingest, or name another lake with --lake.", a.Settings.LakeURL)
 				return nil

@@ -90,11 +90,12 @@ func (s Service) Run(ctx context.Context, a *app.App, opts Options) (*Report, er
 	}
 	report.Tables = s.tendAll(ctx, a, names, opts)
 	for i, table := range report.Tables {
-		if table.err != nil && opts.Table != "" {
+		switch {
+		case table.err != nil && opts.Table != "":
 			return nil, a.Suggest(ctx, opts.Table, table.err)
-		} else if errors.Is(table.err, lakefmt.ErrNoTable) {
+		case errors.Is(table.err, lakefmt.ErrNoTable):
 			report.Tables[i].Error = "" // It has been dropped or renamed since it was listed.
-		} else if table.err != nil {
+		case table.err != nil:
 			report.Failed++
 		}
 		report.Steps += len(table.Steps)

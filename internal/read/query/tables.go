@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/internal/fanout"
-	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
@@ -53,13 +52,12 @@ func (s Summary) MarshalJSON() ([]byte, error) {
 	}{read: read(s)})
 }
 
-// Tables describes every table but the intermediate ones of views, sorted by name. One that is broken or hangs does not hide the others.
+// Tables describes every table, sorted by name. One that is broken or hangs does not hide the others.
 func Tables(ctx context.Context, l *lake.Lake) ([]Summary, error) {
 	names, err := l.Tables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return catalog.ViewOfState(name) != "" })
 	summaries := make([]Summary, len(names))
 	fanout.Each(len(names), tablesAtOnce, func(i int) {
 		limited, cancel := context.WithTimeout(ctx, tablePatience)

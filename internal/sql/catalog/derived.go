@@ -4,19 +4,25 @@ import "slices"
 
 // Derived lists the tables that streams and materialized views compute from one, directly or not, sorted.
 func (c *Catalog) Derived(table string) []string {
-	found := []string{table}
+	var (
+		found []string
+		visit func(from string)
+	)
 	add := func(inputs []string, from, target string) {
-		if slices.Contains(inputs, from) && !slices.Contains(found, target) {
+		if slices.Contains(inputs, from) && target != table && !slices.Contains(found, target) {
 			found = append(found, target)
+			visit(target)
 		}
 	}
-	for i := 0; i < len(found); i++ {
+	visit = func(from string) {
 		for _, s := range c.Streams {
-			add(append([]string{s.Feed.Table}, s.Tables...), found[i], s.Target)
+			add(append([]string{s.Feed.Table}, s.Tables...), from, s.Target)
 		}
 		for _, m := range c.Materialized {
-			add(m.Inputs, found[i], m.Name)
+			add(m.Inputs, from, m.Name)
 		}
 	}
-	return slices.Sorted(slices.Values(found[1:]))
+	visit(table)
+	slices.Sort(found)
+	return found
 }

@@ -2,6 +2,7 @@ package lineage
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/cdclake/cdclake/internal/read/query"
@@ -16,12 +17,12 @@ func TestSourcesComeFromTheTablesLabels(t *testing.T) {
 		{Name: "c", Source: " (public.c)"},
 		{Name: "d", Source: "materialized view"},
 	}
-	got := ""
+	var nodes strings.Builder
 	for _, node := range Of(tables, &catalog.Catalog{}, nil) {
-		got += fmt.Sprint(node.ID, node.Inputs, " ")
+		fmt.Fprint(&nodes, node.ID, node.Inputs, " ")
 	}
 	const want = "database:crm[] table:a[database:crm] table:b[topic:shop.public.b] table:c[] table:d[] topic:shop.public.b[] "
-	if got != want {
+	if got := nodes.String(); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
