@@ -14,6 +14,7 @@ import (
 	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Body ingests a body. Tables commit independently, so an error may come with commits.
@@ -68,8 +69,7 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 		return newAnswer(), nil, err
 	}
 	defer drop()
-	share := account.From(ctx)
-	p.splitter.Scanned = share.Touch
+	p.splitter.Scanned = paging.Touch
 	start, most := p.splitter, cmp.Or(p.most, s.maxRecords)
 	records, rest, byLines := p.splitter.Lines(p.text, p.final, most)
 	for ; ; byLines = false {
@@ -87,10 +87,10 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 		}
 		in.read = func(d *decoder, i int) {
 			d.text(records[i], p.form, lakefmt.Place{Record: p.before + i + 1})
-			share.Touch(len(records[i]))
+			paging.Touch(len(records[i]))
 		}
 		if req.IdempotencyKey != "" {
-			in.digest = digest(share, p.text[:len(p.text)-len(rest)])
+			in.digest = digest(p.text[:len(p.text)-len(rest)])
 		}
 		switch answer, err = s.run(ctx, req, in); {
 		case errors.Is(err, errDecodedTooLarge) && !p.whole && len(records) > 1:
@@ -103,11 +103,11 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 }
 
 // digest goes through a text in parts, since it may be mapped.
-func digest(share *account.Share, text []byte) uint64 {
+func digest(text []byte) uint64 {
 	hash := xxhash.New()
 	for part := range slices.Chunk(text, 1<<20) {
 		_, _ = hash.Write(part) // It never fails.
-		share.Touch(len(part))
+		paging.Touch(len(part))
 	}
 	return hash.Sum64()
 }

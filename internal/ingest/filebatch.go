@@ -10,6 +10,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // fileBatch is the rows of files that go into one commit.
@@ -100,7 +101,7 @@ func (b *fileBatch) input(f form) input {
 		v, err := parse(&d.outer, row.text)
 		a.input.Value, a.input.Columns = v, row.file.columns
 		d.finish(err)
-		b.share.Touch(len(row.text))
+		paging.Touch(len(row.text))
 	}}
 }
 
@@ -108,7 +109,7 @@ func (b *fileBatch) digest() uint64 {
 	hash := xxhash.New()
 	for _, row := range b.rows {
 		_, _ = hash.Write(row.text) // It never fails.
-		b.share.Touch(len(row.text))
+		paging.Touch(len(row.text))
 	}
 	return hash.Sum64()
 }

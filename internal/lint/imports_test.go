@@ -33,7 +33,8 @@ var layers = [][]string{
 	{"internal/frame", "internal/background"},
 	{"."},
 	{"schema", "storage", "account"},
-	{"spare", "internal/tempfile", "internal/varint"},
+	{"spare", "paging"},
+	{"internal/tempfile", "internal/varint"},
 }
 
 // bans lists what the packages below a folder must not import, though the layers would allow it.

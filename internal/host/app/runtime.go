@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/cdclake/cdclake/internal/host/settings"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 	gcPercent = 200
 	// unmanaged is what Go's limit does not count, chiefly the program's own text.
 	unmanaged = 32 << 20
+	// rowsPerBudget is how many copies of a row must fit in the budget. Those of a larger one lie on disk.
+	rowsPerBudget = 32
 )
 
 // TuneRuntime fits Go's collector and scheduler to the settings. GOGC, GOMEMLIMIT and GOMAXPROCS override it.
@@ -25,6 +28,7 @@ func TuneRuntime(s *settings.Settings) {
 	if budget := s.Memory; os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(budget - budget/10 - min(unmanaged, budget/4))
 	}
+	paging.Above(s.Memory / rowsPerBudget)
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/cdclake/cdclake/internal/read/render"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -92,7 +93,7 @@ func (w *arrowWriter) addBatch() {
 
 func (w *arrowWriter) add(row schema.Row) error {
 	b := w.batches[0]
-	b.rows = append(b.rows, row...)
+	b.rows = paging.Append(b.rows, row)
 	b.ends = append(b.ends, len(b.rows))
 	if len(b.rows)+len(b.ends)*len(w.positions)*bytesPerValue < w.limit {
 		return nil

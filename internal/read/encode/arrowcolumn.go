@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -48,7 +49,7 @@ func (c *arrowColumn) add(v schema.Value) {
 	case kind == schema.Int64, kind == schema.Timestamp, kind == schema.Time:
 		c.values = binary.LittleEndian.AppendUint64(c.values, uint64(v.Int()))
 	case kind == schema.String, kind == schema.Bytes, kind == schema.Object:
-		c.values = append(c.values, v.Bytes()...)
+		c.values = paging.Append(c.values, v.Bytes())
 		c.offsets = append(c.offsets, int32(len(c.values)))
 	case kind == schema.Int32, kind == schema.Date:
 		c.values = binary.LittleEndian.AppendUint32(c.values, uint32(v.Int()))

@@ -10,6 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -123,7 +124,7 @@ func (s *Scan) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]b
 	return s.Read(ctx, page, func(row schema.Row) (err error) {
 		if size := len(row) + len(row)/8; size > cap(item) {
 			account.From(ctx).Count(int64(size - held))
-			item, held = make([]byte, 0, size), size
+			item, held = paging.Make(size), size
 		}
 		if item, err = s.plan.AppendJSON(item[:0], row); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 const (
@@ -107,7 +108,7 @@ func (b *Batch) addLarge(c *lakefmt.Change) error {
 	defer b.share.Drop(int64(size))
 	// The plan's values would keep the change in memory while the next is read.
 	defer func() { b.open.plan.before, b.open.plan.after = nil, nil }()
-	return b.write(&run{plan: b.open.plan, changes: []lakefmt.Change{*c}, out: make([]byte, 0, size)}, nil)
+	return b.write(&run{plan: b.open.plan, changes: []lakefmt.Change{*c}, out: paging.Make(size)}, nil)
 }
 
 // Close follows the last Drain.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -70,8 +71,9 @@ func (r *Rows) appendCell(dst, text []byte) []byte {
 		dst = append(dst, '\'')
 	}
 	if !quoted {
-		return append(dst, text...)
+		return paging.Append(dst, text)
 	}
+	dst = paging.Grow(dst, len(text)+bytes.Count(text, []byte(`"`)))
 	for _, c := range text {
 		dst = append(dst, c)
 		if c == '"' {

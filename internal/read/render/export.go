@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -62,7 +63,7 @@ func (f *FlatChanges) Emit(c *lakefmt.Change, emit func(schema.Row) error) error
 
 func (f *FlatChanges) flat(image schema.Row, changeType string, c *lakefmt.Change) schema.Row {
 	const microsPerMilli = 1000
-	f.row = append(f.row[:0], image...).AppendString(changeType)
+	f.row = paging.Append(f.row[:0], image).AppendString(changeType)
 	f.row = f.row.AppendInt(int64(c.Version)).AppendInt(int64(c.Instant) * microsPerMilli).AppendInt(c.Seq)
 	return f.row
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -103,15 +104,15 @@ func mayEscape(text []byte) bool {
 func appendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	if !mayEscape(text) {
-		return append(append(dst, text...), '"')
+		return append(paging.Append(dst, text), '"')
 	}
 	copied := 0
 	for i, c := range text {
 		if escape := escapes[c]; escape != "" {
-			dst, copied = append(append(dst, text[copied:i]...), escape...), i+1
+			dst, copied = append(paging.Append(paging.Grow(dst, i-copied+len(escape)), text[copied:i]), escape...), i+1
 		}
 	}
-	return append(append(dst, text[copied:]...), '"')
+	return append(paging.Append(dst, text[copied:]), '"')
 }
 
 func quote(text string) string { return string(appendString(nil, []byte(text))) }
@@ -120,8 +121,9 @@ func quote(text string) string { return string(appendString(nil, []byte(text))) 
 // In valid JSON they occur only between tokens.
 func appendOneLine(dst, text []byte) []byte {
 	if bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0 {
-		return append(dst, text...)
+		return paging.Append(dst, text)
 	}
+	dst = paging.Grow(dst, len(text))
 	for _, c := range text {
 		if c != '\n' && c != '\r' {
 			dst = append(dst, c)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/cdclake/cdclake/internal/source/jsontape"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -152,15 +153,16 @@ func appendBits(dst, littleEndian []byte, length int) []byte {
 
 // binary returns the bytes in a string. They are valid until the next call.
 func (e *Encoder) binary(encoding Encoding, v jsontape.Value) (_ []byte, err error) {
-	name := "base64"
+	name, text := "base64", v.Text()
+	e.bytes = paging.Grow(e.bytes[:0], len(text))
 	switch encoding {
 	case Hex:
 		name = "hex"
-		e.bytes, err = hex.AppendDecode(e.bytes[:0], v.Text())
+		e.bytes, err = hex.AppendDecode(e.bytes, text)
 	case Base64URL:
-		e.bytes, err = base64.URLEncoding.AppendDecode(e.bytes[:0], v.Text())
+		e.bytes, err = base64.URLEncoding.AppendDecode(e.bytes, text)
 	default:
-		e.bytes, err = base64.StdEncoding.AppendDecode(e.bytes[:0], v.Text())
+		e.bytes, err = base64.StdEncoding.AppendDecode(e.bytes, text)
 	}
 	if err != nil || v.Kind() != jsontape.String {
 		return nil, fmt.Errorf("%s is not %s", v, name)

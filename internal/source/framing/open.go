@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // maxWindow is what zstd's highest level needs, short of its long mode.
@@ -111,7 +112,7 @@ func Unzstd(compressed []byte, size int64) ([]byte, error) {
 	}
 	defer decoder.Close()
 	// The decoder takes a block that does not fit for a damaged one. With room for a spare block, that happens only past size.
-	text, err := decoder.DecodeAll(compressed, make([]byte, 0, size+2*block))
+	text, err := decoder.DecodeAll(compressed, paging.Make(int(size) + 2*block)[:0])
 	switch {
 	case err == nil:
 		return text, nil

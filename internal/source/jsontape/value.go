@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Kind is the kind of a JSON value.
@@ -70,7 +72,7 @@ func (v Value) Text() []byte {
 	if !tok.escaped {
 		return t.data[tok.start+1 : tok.end-1]
 	}
-	t.scratch = t.unescape(t.scratch[:0], t.data[tok.start:tok.end])
+	t.scratch = t.unescape(paging.Grow(t.scratch[:0], int(tok.end-tok.start)), t.data[tok.start:tok.end])
 	return t.scratch
 }
 
@@ -151,8 +153,9 @@ func (v Value) Get(name string) Value {
 func (v Value) AppendCompact(dst []byte) []byte {
 	raw := v.Raw()
 	if v.tape == nil || !v.tape.tokens[v.at].spaced {
-		return append(dst, raw...)
+		return paging.Append(dst, raw)
 	}
+	dst = paging.Grow(dst, len(raw))
 	quoted, escaped := false, false
 	for _, c := range raw {
 		if quoted || c > ' ' {

@@ -56,7 +56,6 @@ type Memory struct {
 	held, cached atomic.Int64
 	// ceiling is the total, less what the last audit found missing.
 	ceiling atomic.Int64
-	mapped  mapped
 
 	mu     sync.Mutex
 	stages [Stages]stage

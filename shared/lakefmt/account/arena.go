@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
@@ -95,7 +96,7 @@ func (a *Arena) block(size int, needed bool) []byte {
 		return nil
 	}
 	a.held += int64(size)
-	a.share.Touch(size)
+	paging.Touch(size)
 	if size == largestBlock {
 		return spare.Bytes.Make(&a.loan, size)[:0]
 	}
@@ -103,7 +104,7 @@ func (a *Arena) block(size int, needed bool) []byte {
 }
 
 func (a *Arena) spill(parts [][]byte, size int) []byte {
-	a.share.Touch(size)
+	paging.Touch(size)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.err == nil && size > len(a.unused) {
@@ -111,7 +112,7 @@ func (a *Arena) spill(parts [][]byte, size int) []byte {
 	}
 	kept := a.unused
 	for i := 0; a.err == nil && i < len(parts); i++ {
-		a.err = writeMapped(a.file, a.offset, a.unused, parts[i])
+		a.err = paging.Write(a.file, a.offset, a.unused, parts[i])
 		a.offset, a.unused = a.offset+int64(len(parts[i])), a.unused[len(parts[i]):]
 	}
 	if a.err != nil {
@@ -128,23 +129,21 @@ func (a *Arena) addSegment(size int) (err error) {
 		}
 	}
 	a.offset += int64(len(a.unused))
-	if a.unused, err = mapFile(a.file, a.offset, (size+segment-1)/segment*segment); err == nil {
+	if a.unused, err = paging.Map(a.file, a.offset, (size+segment-1)/segment*segment); err == nil {
 		a.mappings = append(a.mappings, a.unused)
-		a.share.addMapping(a.unused)
 	}
 	return err
 }
 
 // Map returns the first bytes of a file, of which there must be some. The caller may close the file, but not change it.
 func (a *Arena) Map(file *os.File, size int64) ([]byte, error) {
-	mapping, err := mapFile(file, 0, int(size))
+	mapping, err := paging.Map(file, 0, int(size))
 	if err != nil {
 		return nil, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.mappings = append(a.mappings, mapping)
-	a.share.addMapping(mapping)
 	return mapping, nil
 }
 
@@ -158,8 +157,7 @@ func (a *Arena) Err() error {
 // Close frees the memory and the file. It must be the last call.
 func (a *Arena) Close() {
 	for _, mapping := range a.mappings {
-		a.share.removeMapping(mapping)
-		unmap(mapping)
+		paging.Unmap(mapping)
 	}
 	if a.file != nil {
 		tempfile.Discard(a.file)

@@ -6,7 +6,7 @@ import (
 )
 
 func TestLentMemoryComesOffTheCachesAndTheCollectorsLimit(t *testing.T) {
-	const limit, total, row = 64 << 30, 32 << 20, 2 << 20
+	const limit, total = 64 << 30, 32 << 20
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(limit))
 	m := New(Options{Total: total, Scratch: t.TempDir()})
 	expectLent := func(when string, bytes int64) {
@@ -19,18 +19,4 @@ func TestLentMemoryComesOffTheCachesAndTheCollectorsLimit(t *testing.T) {
 	expectLent("while lent", total)
 	repay()
 	expectLent("afterwards", 0)
-
-	share := m.Open(Committing)
-	share.Touch(row)
-	expectLent("with nothing mapped", 0)
-	arena := NewArena(share)
-	keeper := Keeper{Arena: arena}
-	for range 3 {
-		share.Touch(len(keeper.Keep(make([]byte, row))))
-	}
-	expectLent("while large rows are mapped", row)
-	arena.Close()
-	share.Close()
-	share.Close()
-	expectLent("once their share is closed", 0)
 }

@@ -15,9 +15,6 @@ type Share struct {
 	waits          int
 	closed         bool
 	lasting        bool
-	// borrowed is what it has been lent for mapped pages, and repays give that back.
-	borrowed int64
-	repays   []func()
 }
 
 // Open returns a share that holds nothing. The caller closes it.
@@ -76,7 +73,6 @@ func (s *Share) Hold(ctx context.Context, bytes int64) error {
 	if s == nil {
 		return nil
 	}
-	defer s.memory.collectFor(bytes)
 	if s.try(bytes, s.memory.fits) {
 		return nil
 	}
@@ -137,7 +133,6 @@ func (s *Share) Count(bytes int64) {
 	if s != nil {
 		s.change(func() { s.used += bytes })
 		s.memory.trimCaches()
-		s.memory.collectFor(bytes)
 	}
 }
 
@@ -162,12 +157,7 @@ func (s *Share) Reserve(ctx context.Context, bytes int64) error {
 // Close gives back all. What is held or dropped afterwards does not count.
 func (s *Share) Close() {
 	if s != nil {
-		s.change(func() {
-			for _, repay := range s.repays {
-				repay()
-			}
-			s.closed, s.repays = true, nil
-		})
+		s.change(func() { s.closed = true })
 	}
 }
 

@@ -11,17 +11,17 @@ const microsPerDay = secondsPerDay * microsPerSecond
 func ParseISO(kind Kind, text []byte) (int64, bool) {
 	s := isoText{rest: text}
 	var n int64
-	switch word := string(text); {
+	switch {
 	case kind == Time:
 		n = s.sign() * s.clock(1_000_000)
 		s.take('Z')
-	case word == "infinity" && kind == Date:
+	case string(text) == "infinity" && kind == Date:
 		return DateInfinity, true
-	case word == "-infinity" && kind == Date:
+	case string(text) == "-infinity" && kind == Date:
 		return DateNegativeInfinity, true
-	case word == "infinity":
+	case string(text) == "infinity":
 		return TimestampInfinity, true
-	case word == "-infinity":
+	case string(text) == "-infinity":
 		return TimestampNegativeInfinity, true
 	case kind == Date:
 		n = s.date(5_880_000)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/varint"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Row is one encoded row. It means something only beside its [Schema].
@@ -200,7 +201,7 @@ func (r Row) AppendValue(kind Kind, v Value) Row {
 	if v == nil {
 		return r.AppendNull(kind)
 	}
-	return append(append(r, tagPresent), v...)
+	return paging.Append(append(r, tagPresent), v)
 }
 
 // AppendBool adds a Bool.
@@ -225,10 +226,12 @@ func (r Row) AppendFloat64(f float64) Row {
 }
 
 // AppendBytes adds a String, Bytes or Object. The caller checks that text is UTF-8.
-func (r Row) AppendBytes(b []byte) Row { return append(r.AppendInt(int64(len(b))), b...) }
+func (r Row) AppendBytes(b []byte) Row { return paging.Append(r.AppendInt(int64(len(b))), b) }
 
 // AppendString is AppendBytes for a string.
-func (r Row) AppendString(s string) Row { return append(r.AppendInt(int64(len(s))), s...) }
+func (r Row) AppendString(s string) Row {
+	return append(paging.Grow(r.AppendInt(int64(len(s))), len(s)), s...)
+}
 
 // AppendList adds a List of count items, which were appended to items like columns.
 func (r Row) AppendList(count int, items Row) Row {
@@ -236,5 +239,5 @@ func (r Row) AppendList(count int, items Row) Row {
 	if count == 0 {
 		return r
 	}
-	return append(append(r, items...), 0)
+	return append(paging.Append(r, items), 0)
 }

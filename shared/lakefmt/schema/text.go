@@ -7,6 +7,8 @@ import (
 	"math/bits"
 	"strconv"
 	"time"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 const (
@@ -29,7 +31,7 @@ func (t *Type) AppendText(dst []byte, v Value) []byte {
 	case Decimal:
 		return AppendDecimalText(dst, v, t.Scale)
 	case Bytes:
-		return base64.StdEncoding.AppendEncode(dst, v.Bytes())
+		return base64.StdEncoding.AppendEncode(paging.Grow(dst, base64.StdEncoding.EncodedLen(len(v))), v.Bytes())
 	case Date:
 		return appendDate(dst, v.Int())
 	case Time:
@@ -37,7 +39,7 @@ func (t *Type) AppendText(dst []byte, v Value) []byte {
 	case Timestamp:
 		return appendTimestamp(dst, v.Int(), t.Zoned)
 	default:
-		return append(dst, v.Bytes()...)
+		return paging.Append(dst, v.Bytes())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Batch is some whole frames of an item's range.
@@ -123,7 +124,7 @@ func (c *cutter) cut(ctx context.Context, data []byte, left int64) (frames [][]b
 			if err := c.share.Hold(ctx, size); err != nil {
 				return nil, err
 			}
-			c.partial, c.held = append(make([]byte, 0, size), c.partial...), size
+			c.partial, c.held = append(paging.Make(int(size))[:0], c.partial...), size
 		}
 		n := min(len(data), int(size)-len(c.partial))
 		c.partial, data = append(c.partial, data[:n]...), data[n:]

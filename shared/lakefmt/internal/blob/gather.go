@@ -1,13 +1,13 @@
 package blob
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/cache"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -70,7 +70,7 @@ func (s *Store) Sections(ctx context.Context, object string, ranges []storage.Ra
 					continue
 				}
 				if f.end-f.first > 1 {
-					section = bytes.Clone(section)
+					section = paging.Clone(section)
 				}
 				s.cache.Sections.Put(key(next), section, int64(len(section)))
 			}

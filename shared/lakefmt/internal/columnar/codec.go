@@ -3,11 +3,12 @@ package columnar
 import (
 	"encoding/binary"
 	"runtime"
-	"slices"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Codec is the compression of a file's pages. Base files store its number.
@@ -42,9 +43,10 @@ func newZstdEncoder() *zstd.Encoder {
 // compress overwrites buffer.
 func (c Codec) compress(buffer, plain []byte) []byte {
 	if c == Snappy {
+		buffer = paging.Grow(buffer[:0], s2.MaxEncodedLen(len(plain)))
 		return s2.EncodeSnappy(buffer[:cap(buffer)], plain)
 	}
-	return zstdEncoder.EncodeAll(plain, slices.Grow(buffer[:0], zstdEncoder.MaxEncodedSize(len(plain))))
+	return zstdEncoder.EncodeAll(plain, paging.Grow(buffer[:0], zstdEncoder.MaxEncodedSize(len(plain))))
 }
 
 // store is compress for a small page that would hardly shrink. Zstandard builds
@@ -72,16 +74,17 @@ func (c Codec) decompress(buffer, page []byte) []byte {
 	var plain []byte
 	var err error
 	if c == Snappy {
-		if size, err := s2.DecodedLen(page); err != nil || size > maxSnappyExpansion*len(page) {
+		var size int
+		if size, err = s2.DecodedLen(page); err != nil || size > maxSnappyExpansion*len(page) {
 			return buffer[:0]
 		}
-		plain, err = s2.Decode(buffer[:0], page)
+		plain, err = s2.Decode(paging.Grow(buffer[:0], size), page)
 	} else {
 		var header zstd.Header
 		if header.Decode(page) != nil || header.FrameContentSize > maxZstdExpansion*uint64(len(page)) {
 			return buffer[:0]
 		}
-		plain, err = zstdDecoder.DecodeAll(page, buffer[:0])
+		plain, err = zstdDecoder.DecodeAll(page, paging.Grow(buffer[:0], int(header.FrameContentSize)))
 	}
 	if err != nil {
 		return buffer[:0]

@@ -3,6 +3,7 @@ package columnar
 import (
 	"encoding/binary"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
@@ -140,5 +141,5 @@ func (c *Column) addBit(i int, value byte) {
 func (c *Column) DictionaryPage() (_ Span, pages int) { return c.dictionaryPage, c.dictionary.pages }
 
 func appendPlainBytes(dst, b []byte) []byte {
-	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(b))), b...)
+	return paging.Append(binary.LittleEndian.AppendUint32(dst, uint32(len(b))), b)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -129,7 +130,7 @@ func (e *Encoder) AppendRowGroup(dst []byte, visit func(column int, pages []Span
 		}
 		group.Columns[i].MetaData = c.describe(e.builder.codec, e.written+int64(chunkAt), e.written+int64(len(dst)-start))
 		group.TotalByteSize += c.plainSize
-		dst = append(dst, c.bytes...)
+		dst = paging.Append(dst, c.bytes)
 		c.start(c.field)
 	}
 	group.TotalCompressedSize = int64(len(dst) - start)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
@@ -35,7 +36,7 @@ func (c *Column) endPage(p *pageBuilder) {
 	if indexed {
 		p.plain = c.dictionary.appendIndexes(p.plain, p.indexes)
 	} else {
-		encoding, p.plain = format.Plain, append(p.plain, c.values...)
+		encoding, p.plain = format.Plain, paging.Append(p.plain, c.values)
 		c.bounds.addPlain(c.leaf, c.values)
 	}
 	count := c.definitions.count
@@ -91,7 +92,7 @@ func (c *chunk) appendPage(dst []byte, p *pageBuilder, kind format.PageType, val
 	c.plainSize += int64(len(dst) - start + len(p.plain))
 	compressed := p.compressed
 	p.plain, p.compressed = spare.Reuse(p.plain), spare.Reuse(compressed)
-	return append(dst, compressed...), Span{Offset: uint32(len(dst)), Size: uint32(len(compressed))}
+	return paging.Append(dst, compressed), Span{Offset: uint32(len(dst)), Size: uint32(len(compressed))}
 }
 
 // CheckPage reports whether a page has the checksum that its header gives.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/varint"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
@@ -22,7 +23,7 @@ type Rows struct {
 // Add copies a row.
 func (r *Rows) Add(row schema.Row) {
 	r.next = append(r.next, len(r.bytes))
-	r.bytes = append(slices.Grow(r.bytes, len(row)+window), row...)
+	r.bytes = paging.Append(paging.Grow(r.bytes, len(row)+window), row)
 	r.ends = append(r.ends, len(r.bytes))
 }
 

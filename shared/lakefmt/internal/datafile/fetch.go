@@ -13,6 +13,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -36,7 +37,7 @@ func WantAt(g *state.Group, moment, changed lakefmt.Instant, key []byte, into *s
 
 // Fetch reads rows that must exist. It reorders wants, in which no row may be twice.
 func (r Reader) Fetch(ctx context.Context, wants []Want) error {
-	return r.FetchInto(ctx, wants, func(row []byte) ([]byte, error) { return bytes.Clone(row), nil })
+	return r.FetchInto(ctx, wants, func(row []byte) ([]byte, error) { return paging.Clone(row), nil })
 }
 
 // fetcher is the reader of one fetch.

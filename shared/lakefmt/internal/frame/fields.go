@@ -4,11 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // AppendBytes adds b after its length, as Fields.Bytes reads it.
 func AppendBytes(dst, b []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
+	return paging.Append(binary.AppendUvarint(dst, uint64(len(b))), b)
 }
 
 // BytesSize is how much AppendBytes adds.

@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
@@ -70,12 +71,12 @@ func AppendVersion(dst []byte, version int, codec Codec, payload []byte) []byte 
 	dst = appendHeader(dst, version, codec)
 	switch codec {
 	case Plain:
-		dst = append(slices.Grow(dst, len(payload)+trailerSize), payload...)
+		dst = paging.Append(paging.Grow(dst, len(payload)+trailerSize), payload)
 	case Fast:
-		dst = slices.Grow(dst, s2.MaxEncodedLen(len(payload))+trailerSize)
+		dst = paging.Grow(dst, s2.MaxEncodedLen(len(payload))+trailerSize)
 		dst = dst[:len(dst)+len(s2.Encode(dst[len(dst):cap(dst)], payload))]
 	case Small:
-		dst = encoder.EncodeAll(payload, slices.Grow(dst, encoder.MaxEncodedSize(len(payload))+trailerSize))
+		dst = encoder.EncodeAll(payload, paging.Grow(dst, encoder.MaxEncodedSize(len(payload))+trailerSize))
 	}
 	return finish(dst, start)
 }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/datafile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // filler reads the images that change sets leave to the data files. Their size is known only once they are read,
@@ -130,7 +130,7 @@ func (f *filler) fill(ctx context.Context, set Set, spent *atomic.Int64, room in
 		if spent.Add(int64(len(row))) > room && len(set.Changes) > 1 {
 			return nil, errTooMany
 		}
-		return bytes.Clone(row), nil
+		return paging.Clone(row), nil
 	})
 	for i := 0; err != nil && i < len(wants); i++ {
 		*wants[i].Into = nil

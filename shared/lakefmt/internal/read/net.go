@@ -10,6 +10,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/changeset"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // net sorts changes by key, folds each key's, and sorts the results back into feed order.
@@ -60,9 +61,9 @@ func fold(sorted iter.Seq2[stream.Pair, error]) iter.Seq2[*lakefmt.Change, error
 		err := stream.Each(sorted, func(pair stream.Pair) (err error) {
 			if !bytes.Equal(pair.Key, key) {
 				err = finish()
-				key, first = append(key[:0], pair.Key...), append(first[:0], pair.Value...)
+				key, first = append(key[:0], pair.Key...), paging.Append(first[:0], pair.Value)
 			}
-			last = append(last[:0], pair.Value...)
+			last = paging.Append(last[:0], pair.Value)
 			return err
 		})
 		if err != nil {

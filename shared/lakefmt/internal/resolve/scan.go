@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // errEnough ends a scan early.
@@ -41,7 +42,7 @@ func (r *resolver) withStates(ctx context.Context, rows iter.Seq2[*groupfile.Rec
 	}
 	err := stream.Each(rows, func(record *groupfile.Record) error {
 		key := bytes.Clone(record.Key)
-		records, keys, size = append(records, groupfile.Record{Key: key, Row: bytes.Clone(record.Row)}), append(keys, key), size+len(record.Row)
+		records, keys, size = append(records, groupfile.Record{Key: key, Row: paging.Clone(record.Row)}), append(keys, key), size+len(record.Row)
 		if len(records) < maxRows && size < maxBytes {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // maxAhead is the most loads that Ahead has under way.
@@ -53,7 +54,7 @@ func ahead[T, U any](
 				return j.err
 			}
 			held, width = held-j.weight, min(2*width, maxWidth)
-			share.Touch(int(j.weight))
+			paging.Touch(int(j.weight))
 			defer share.Drop(j.weight)
 			return emit(j.result)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Buffer collects an object that is being encoded: in memory while the account can spare that, up to
@@ -87,7 +88,7 @@ func (b *Buffer) spill() {
 
 func (b *Buffer) add(p []byte) {
 	b.size += int64(len(p))
-	defer b.share.Touch(len(p))
+	defer paging.Touch(len(p))
 	switch {
 	case b.file != nil:
 		_, _ = b.out.Write(p) // Flush reports it.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
 )
 
@@ -167,7 +168,7 @@ func (s *Sorter) Sorted() iter.Seq2[Pair, error] {
 			if c.size < cap(value)/2 {
 				value = spare.Reuse(value)
 			}
-			value = slices.Grow(value[:0], c.size)[:c.size]
+			value = paging.Grow(value[:0], c.size)[:c.size]
 			if _, err := io.ReadFull(c.in, value); err != nil {
 				return err
 			}

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -87,7 +88,7 @@ func (s *Store) gather(ctx context.Context, key string, ranges []storage.Range, 
 	for _, r := range ranges {
 		longest = max(longest, length(r))
 	}
-	buffer := make([]byte, longest)
+	buffer := paging.Make(int(longest))
 	for i, r := range ranges {
 		n, err := file.ReadAt(buffer[:length(r)], r.Offset)
 		if err != nil && !errors.Is(err, io.EOF) {

@@ -18,6 +18,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/storage"
 )
 
@@ -119,7 +120,7 @@ func (s *Store) get(ctx context.Context, key string, options minio.GetObjectOpti
 		if info.Size < 0 {
 			return io.ReadAll(reader)
 		}
-		body := make([]byte, info.Size)
+		body := paging.Make(int(info.Size))
 		_, err = io.ReadFull(reader, body)
 		return body, err
 	})

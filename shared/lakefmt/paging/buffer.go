@@ -1,0 +1,117 @@
+package paging
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
+)
+
+// A very large row passes through a dozen buffers, which are shared and dropped in ways that only the garbage collector knows.
+// So such a buffer is an object of Go's heap, with a file mapped over its pages until the collector finds it unused.
+
+// largest is the size of the largest buffer that stays in memory, or zero for any.
+var largest atomic.Int64
+
+var startEvictor = sync.OnceFunc(func() { go keepEvicting() })
+
+// Above has the functions of this package put buffers of over size bytes in the system's temporary folder.
+// It is a setting of the whole process. Until it is made, or if that folder fails, they stay in memory.
+func Above(size int64) {
+	largest.Store(size)
+	startEvictor()
+}
+
+// Grow is [slices.Grow] for a buffer that one row can make very large.
+func Grow[B ~[]byte](b B, n int) B {
+	if n <= cap(b)-len(b) {
+		return b
+	}
+	return grow(b, n)
+}
+
+func grow(b []byte, n int) []byte {
+	if size := len(b) + n; isLarge(size) {
+		// What is to spare takes small values that are appended in the usual way.
+		if buffer := onDisk(size + max(size/8, len(b)/2)); buffer != nil {
+			return Append(buffer[:0], b)
+		}
+	}
+	return slices.Grow(b, n)
+}
+
+func isLarge(size int) bool {
+	most := largest.Load()
+	return most > 0 && int64(size) > most
+}
+
+// Make returns so many zeros.
+func Make(size int) []byte {
+	if isLarge(size) {
+		if buffer := onDisk(size); buffer != nil {
+			return buffer
+		}
+	}
+	return make([]byte, size)
+}
+
+// Append is append for bytes that may be very large.
+func Append[B ~[]byte](dst B, src []byte) B {
+	if len(src) <= evictEvery && len(src) <= cap(dst)-len(dst) {
+		return append(dst, src...)
+	}
+	return appendLarge(dst, src)
+}
+
+// appendLarge copies bit by bit, since the evictor cannot interrupt a copy.
+func appendLarge(dst, src []byte) []byte {
+	dst = Grow(dst, len(src))
+	for bit := range slices.Chunk(src, evictEvery) {
+		dst = append(dst, bit...)
+		Touch(len(bit))
+	}
+	return dst
+}
+
+// Clone is [bytes.Clone] for bytes that may be very large.
+func Clone[B ~[]byte](b B) B { return Append(b[:0:0], b) }
+
+// onDisk returns zeros that lie in a file, or nil.
+func onDisk(size int) []byte {
+	file, err := tempfile.Create("", "cdclake-row-")
+	if err != nil {
+		return nil
+	}
+	defer tempfile.Discard(file)
+	page := os.Getpagesize()
+	length := (size + page - 1) / page * page
+	exempt(int64(length))
+	object := untouched(length + page)
+	buffer := object[-regionOf(object).start&uintptr(page-1):][:length]
+	r := regionOf(buffer)
+	if r.overlay(file) != nil {
+		exempt(-int64(length))
+		return nil
+	}
+	r.add()
+	// A cleanup would not do, since it may run after the memory has gone to another object.
+	runtime.SetFinalizer(&object[0], func(*byte) {
+		r.remove()
+		r.restore()
+		exempt(-int64(length))
+	})
+	return buffer[:size:size]
+}
+
+// untouched allocates bytes without clearing them, which would bring every page into memory. Only a Builder does that.
+func untouched(size int) []byte {
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte(0)
+	return unsafe.Slice(unsafe.StringData(b.String()), size)
+}

@@ -1,0 +1,47 @@
+package paging
+
+import (
+	"math"
+	"runtime/debug"
+	"sync"
+)
+
+// limit keeps changes of the garbage collector's limit apart.
+var limit struct {
+	sync.Mutex
+	// onDisk is the size of the buffers that lie in files, and raised what the limit has gained for them.
+	onDisk, raised int64
+}
+
+// Lend lowers the collector's limit by some bytes, or at most by half, until repay is called.
+func Lend(bytes int64) (repay func()) {
+	limit.Lock()
+	defer limit.Unlock()
+	cut := min(bytes, ownLimit()/2)
+	shiftLimit(-cut)
+	return func() {
+		limit.Lock()
+		defer limit.Unlock()
+		shiftLimit(cut)
+	}
+}
+
+// exempt raises the limit for buffers in files, which the collector takes for memory.
+// Up to a third of the limit they still count, and that leaves room for their pages between evictions.
+func exempt(bytes int64) {
+	limit.Lock()
+	defer limit.Unlock()
+	limit.onDisk += bytes
+	raised := max(limit.onDisk-ownLimit()/3, 0)
+	shiftLimit(raised - limit.raised)
+	limit.raised = raised
+}
+
+func ownLimit() int64 { return debug.SetMemoryLimit(-1) - limit.raised }
+
+// shiftLimit leaves a process that has no limit without one.
+func shiftLimit(by int64) {
+	if now := debug.SetMemoryLimit(-1); by != 0 && now < math.MaxInt64 {
+		debug.SetMemoryLimit(now + by)
+	}
+}
