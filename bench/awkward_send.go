@@ -33,8 +33,13 @@ func (r *awkwardRun) doc(size int) []byte {
 
 // put returns a PostgreSQL event that writes a row. The caller sends it.
 func (r *awkwardRun) put(id int, doc []byte) []byte {
+	return r.putJSON(id, "doc", fmt.Appendf(nil, `"%s"`, doc))
+}
+
+// putJSON is put for any value in any column.
+func (r *awkwardRun) putJSON(id int, column string, value []byte) []byte {
 	r.lsn, r.changes, r.rows = r.lsn+1, r.changes+1, max(r.rows, id+1)
-	return fmt.Appendf(nil, `{"op":"u","after":{"id":%d,"n":%d,"doc":"%s"},"source":{"connector":"postgresql","lsn":%[2]d}}`+"\n", id, r.lsn, doc)
+	return fmt.Appendf(nil, `{"op":"u","after":{"id":%d,"n":%d,%q:%s},"source":{"connector":"postgresql","lsn":%[2]d}}`+"\n", id, r.lsn, column, value)
 }
 
 // remove returns an event that deletes a row by its key.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,7 @@ var shapes = []shape{
 		r.largestBodies(times, r.budget/32-200)
 	}},
 	{"huge", "the largest body, of the largest records, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 32<<20-200) }},
+	{"values", "a record of the most JSON values, one of escaped text and one of bytes, each of the largest size, and the same rows again", largestValues},
 	{"bodies", "twelve bodies of 4 MB at once", func(r *awkwardRun, times int) {
 		r.postAtOnce(eventsOf(12*times, func(i int) []byte { return r.body(i*4000, 4000, 900) }))
 	}},
@@ -81,6 +83,25 @@ func (r *awkwardRun) largestBodies(times, rowSize int) {
 		}
 		return nil
 	})
+}
+
+// largestValues sends the values whose decoding takes the most memory.
+func largestValues(r *awkwardRun, times int) {
+	const size, items = 32<<20 - 200, 1_000_000
+	for i := range 2 * times {
+		text := r.doc(size)
+		values := []struct {
+			column string
+			value  []byte
+		}{
+			{"list", fmt.Appendf(nil, `["%s"]`, bytes.Join(slices.Collect(slices.Chunk(text[:items*30], 30)), []byte(`","`)))},
+			{"doc", fmt.Appendf(nil, `"%s"`, bytes.ReplaceAll(text, []byte("ab"), []byte(`\n`)))},
+			{"blob", fmt.Appendf(nil, `"%s"`, text[:size/4*4])},
+		}
+		for id, v := range values {
+			r.do(func() error { return r.post(r.putJSON(i/2*len(values)+id, v.column, v.value)) })
+		}
+	}
 }
 
 // wideWindows sends bodies that come to a fifth of the budget each.

@@ -248,6 +248,19 @@ func TestATransactionLargerThanMemoryAndThanATimeBudget(t *testing.T) {
 	}
 }
 
+// Each of the large rows is far over a 32nd of the budget, and so takes the way round pgx.
+func TestVeryLargeRowsAreCopiedAndFollowed(t *testing.T) {
+	r := newRig(t, shared["postgres"])
+	r.env = []string{"LAKE_MEMORY=64MiB"}
+	const insert = `INSERT INTO t SELECT n, repeat(md5(n::text), size), convert_to(repeat(md5(n::text), size / 4), 'UTF8')
+		FROM generate_series(%d, %[1]d + 5) n, LATERAL (SELECT CASE WHEN n %% 3 = 0 THEN 4 ELSE 300000 END AS size) s`
+	r.exec("CREATE TABLE t (id int PRIMARY KEY, body text, blob bytea); ALTER TABLE t REPLICA IDENTITY FULL;" + fmt.Sprintf(insert, 0))
+	r.once()
+	r.exec(fmt.Sprintf(insert, 6) + "; UPDATE t SET body = body || '!' WHERE id IN (1, 3); DELETE FROM t WHERE id = 2")
+	r.once()
+	r.expectEqual("t")
+}
+
 func TestOneProcessIsAWholeInstallation(t *testing.T) {
 	r := newRig(t, shared["postgres18"])
 	r.exec("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/source/framing"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 const (
@@ -148,8 +149,12 @@ func (ahead *readAhead) more(ctx context.Context, text []byte, batch int) (_ []b
 				return nil, false, ahead.err
 			}
 			// A long input gets a whole batch's memory at once, since append would copy it many times over.
-			if len(text) > 1<<20 && len(text)+len(block) > cap(text) {
-				text = slices.Grow(text, goal-len(text)+len(block))
+			switch room := goal - len(text) + len(block); {
+			case len(text) <= 1<<20 || len(text)+len(block) <= cap(text):
+			case goal > batch:
+				text = paging.Grow(text, room)
+			default:
+				text = slices.Grow(text, room)
 			}
 			text = append(text, block...)
 			if pause == nil && ahead.flushOnPause {

@@ -119,12 +119,8 @@ func (s *session) take(ctx context.Context, message postgres.Message) (err error
 		s.open, s.openBytes, s.lastTime, s.position = origin{}, 0, m.CommitTime, max(s.position, m.TransactionEndLSN)
 	case *pglogrepl.RelationMessage:
 		s.addRelation(m)
-	case *pglogrepl.InsertMessage:
-		return s.change(ctx, message.At, m.RelationID, nil, m.Tuple)
-	case *pglogrepl.UpdateMessage:
-		return s.change(ctx, message.At, m.RelationID, m.OldTuple, m.NewTuple)
-	case *pglogrepl.DeleteMessage:
-		return s.change(ctx, message.At, m.RelationID, m.OldTuple, nil)
+	case *postgres.RowMessage:
+		return s.change(ctx, message.At, m.RelationID, m.Old, m.New)
 	case *pglogrepl.TruncateMessage:
 		for i := 0; err == nil && i < len(m.RelationIDs); i++ {
 			err = s.change(ctx, message.At, m.RelationIDs[i], nil, nil)

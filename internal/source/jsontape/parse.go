@@ -15,6 +15,8 @@ import (
 	"fmt"
 
 	"github.com/go-faster/jx"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // The limits of one text. MaxValues bounds the tokens, which can take more memory than the text.
@@ -160,6 +162,9 @@ func (t *Tape) container(self, at, depth int, closer byte) int {
 		if child > MaxValues {
 			t.err = fmt.Errorf("%w: a record holds more than %d values", ErrLimit, MaxValues)
 			return failed
+		}
+		if child == cap(t.tokens) {
+			t.tokens = paging.Double(t.tokens)
 		}
 		t.tokens = append(t.tokens, token{})
 		if previous == self {

@@ -68,6 +68,10 @@ func Open(url string) (*DB, error) {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
 	config.MaxConns, config.MaxConnIdleTime = connections, time.Minute
+	config.BeforeConnect = func(_ context.Context, c *pgx.ConnConfig) error {
+		addSiphon(&c.Config)
+		return nil
+	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	return &DB{pool: pool}, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -171,6 +172,9 @@ func (s *Snapshot) query(ctx context.Context, t *Table, clauses string, params [
 		if err := s.enter(ctx, tx, t); err != nil {
 			return err
 		}
+		siphon := siphonOf(tx.Conn().PgConn())
+		siphon.open = true
+		defer func() { siphon.open = false }()
 		result := tx.Conn().PgConn().ExecParams(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+t.SQL()+" t"+clauses, params, nil, nil, nil)
 		var err error
 		for i, field := range result.FieldDescriptions() {
@@ -179,7 +183,13 @@ func (s *Snapshot) query(ctx context.Context, t *Table, clauses string, params [
 			}
 		}
 		for err == nil && result.NextRow() {
-			err = visit(result.Values())
+			row := pgproto3.DataRow{Values: result.Values()}
+			if body := siphon.take(); body != nil {
+				err = row.Decode(body)
+			}
+			if err == nil {
+				err = visit(row.Values)
+			}
 		}
 		if err != nil {
 			_ = tx.Conn().Close(ctx) // Closing the result would read all the other rows.

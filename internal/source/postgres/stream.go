@@ -12,23 +12,27 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Stream is a connection for logical replication. One goroutine may Receive while another Acknowledges.
 type Stream struct {
 	pglogrepl.IdentifySystemResult
-	conn *pgconn.PgConn
+	conn   *pgconn.PgConn
+	siphon *siphon
 }
 
 // Replicate connects, and asks the server who it is.
 func (db *DB) Replicate(ctx context.Context) (*Stream, error) {
 	config := &db.pool.Config().ConnConfig.Config
 	config.RuntimeParams["replication"], config.RuntimeParams["wal_sender_timeout"] = "database", "60s"
+	addSiphon(config)
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("connect for replication, which needs a free place among max_wal_senders and no pooler in between: %w", err)
 	}
-	s := &Stream{conn: conn}
+	s := &Stream{conn: conn, siphon: siphonOf(conn)}
 	if s.IdentifySystemResult, err = pglogrepl.IdentifySystem(ctx, conn); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("identify the server: %w", err)
@@ -38,6 +42,7 @@ func (db *DB) Replicate(ctx context.Context) (*Stream, error) {
 
 // Start takes the slot, and reads from where it was last acknowledged. It fails with InUse if the slot has a reader.
 func (s *Stream) Start(ctx context.Context, slot string, p Publications) error {
+	s.siphon.open = true
 	return pglogrepl.StartReplication(ctx, s.conn, slot, 0, pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{"proto_version '1'", fmt.Sprintf("publication_names '%s,%s'", p.All, p.Inserts)},
 	})
@@ -70,17 +75,22 @@ const (
 // Receive waits for a message, and returns it with those that have come meanwhile.
 func (s *Stream) Receive() (chunk Chunk, _ error) {
 	frontend := s.conn.Frontend()
-	if frontend.ReadBufferLen() == 0 {
+	buffered := func() bool { return frontend.ReadBufferLen()+s.siphon.in.Buffered() > 0 }
+	if !buffered() {
 		time.Sleep(gather)
 	}
-	for len(chunk) == 0 || len(chunk) < chunkSize && frontend.ReadBufferLen() > 0 {
+	for len(chunk) == 0 || len(chunk) < chunkSize && buffered() {
 		message, err := frontend.Receive()
 		if err != nil {
 			return nil, err
 		}
 		switch message := message.(type) {
 		case *pgproto3.CopyData:
-			chunk = append(binary.BigEndian.AppendUint32(chunk, uint32(len(message.Data))), message.Data...)
+			data := s.siphon.take()
+			if data == nil {
+				data = message.Data
+			}
+			chunk = paging.Append(binary.BigEndian.AppendUint32(chunk, uint32(len(data))), data)
 		case *pgproto3.ErrorResponse:
 			return nil, pgconn.ErrorResponseToPgError(message)
 		case *pgproto3.CommandComplete:
@@ -118,7 +128,7 @@ func parse(data []byte) (m Message, err error) {
 	case pglogrepl.XLogDataByteID:
 		record, err := pglogrepl.ParseXLogData(data[1:])
 		if err == nil {
-			m.Message, err = pglogrepl.Parse(record.WALData)
+			m.Message, err = parseOutput(record.WALData)
 		}
 		return Message{m.Message, record.WALStart}, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -83,7 +84,7 @@ func readMoney(row schema.Row, t *schema.Type, text []byte) (schema.Row, error) 
 
 func readBytes(row schema.Row, _ *schema.Type, text []byte) (schema.Row, error) {
 	digits := bytes.TrimPrefix(text, []byte(`\x`))
-	return hex.AppendDecode(row.AppendInt(int64(len(digits)/2)), digits)
+	return hex.AppendDecode(paging.Grow(row.AppendInt(int64(len(digits)/2)), len(digits)/2), digits)
 }
 
 // readTime reads a date, a time or a timestamp. ISO 8601 has a year zero, so 1 BC is that.

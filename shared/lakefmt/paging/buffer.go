@@ -36,7 +36,7 @@ func Grow[B ~[]byte](b B, n int) B {
 }
 
 func grow(b []byte, n int) []byte {
-	if size := len(b) + n; isLarge(size) {
+	if size := len(b) + n; IsLarge(size) {
 		// What is to spare takes small values that are appended in the usual way.
 		if buffer := onDisk(size + max(size/8, len(b)/2)); buffer != nil {
 			return Append(buffer[:0], b)
@@ -45,19 +45,32 @@ func grow(b []byte, n int) []byte {
 	return slices.Grow(b, n)
 }
 
-func isLarge(size int) bool {
+// IsLarge reports whether a buffer of a size goes to disk.
+func IsLarge(size int) bool {
 	most := largest.Load()
 	return most > 0 && int64(size) > most
 }
 
 // Make returns so many zeros.
 func Make(size int) []byte {
-	if isLarge(size) {
+	if IsLarge(size) {
 		if buffer := onDisk(size); buffer != nil {
 			return buffer
 		}
 	}
 	return make([]byte, size)
+}
+
+// Double doubles the capacity of a slice whose elements hold no pointers.
+func Double[E any](s []E) []E {
+	each, count := int(unsafe.Sizeof(s[0])), 2*cap(s)
+	if IsLarge(count * each) {
+		if buffer := onDisk(count * each); buffer != nil {
+			Append(buffer[:0], unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*each))
+			return unsafe.Slice((*E)(unsafe.Pointer(&buffer[0])), count)[:len(s)]
+		}
+	}
+	return append(make([]E, 0, count), s...)
 }
 
 // Append is append for bytes that may be very large.
@@ -99,6 +112,8 @@ func onDisk(size int) []byte {
 		return nil
 	}
 	r.add()
+	// One long step is about to fill it, during which the evictor may not get its turn.
+	evict()
 	// A cleanup would not do, since it may run after the memory has gone to another object.
 	runtime.SetFinalizer(&object[0], func(*byte) {
 		r.remove()

@@ -27,12 +27,12 @@ func Lend(bytes int64) (repay func()) {
 }
 
 // exempt raises the limit for buffers in files, which the collector takes for memory.
-// Up to a third of the limit they still count, and that leaves room for their pages between evictions.
+// Up to half of the limit they still count, and that leaves room for their pages between evictions.
 func exempt(bytes int64) {
 	limit.Lock()
 	defer limit.Unlock()
 	limit.onDisk += bytes
-	raised := max(limit.onDisk-ownLimit()/3, 0)
+	raised := max(limit.onDisk-ownLimit()/2, 0)
 	shiftLimit(raised - limit.raised)
 	limit.raised = raised
 }

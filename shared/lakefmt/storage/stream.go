@@ -3,6 +3,8 @@ package storage
 import (
 	"context"
 	"io"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Body is an object's content, which need not be in memory. It may be read several times.
@@ -26,7 +28,7 @@ func CreateFrom(ctx context.Context, store Store, key string, body Body) error {
 	if streamer, ok := store.(Streamer); ok && streamer.Streams(store) {
 		return streamer.CreateFrom(ctx, key, body)
 	}
-	whole := make([]byte, body.Size())
+	whole := paging.Make(int(body.Size()))
 	if _, err := io.ReadFull(Reader(body), whole); err != nil {
 		return err
 	}

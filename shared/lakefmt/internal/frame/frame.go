@@ -169,9 +169,16 @@ func decompress(codec Codec, stored []byte, loan *spare.Loan) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		if paging.IsLarge(size) {
+			return s2.Decode(paging.Make(size), stored)
+		}
 		return s2.Decode(spare.Bytes.Make(loan, size), stored)
 	case Small:
-		return decoder.DecodeAll(stored, nil)
+		var header zstd.Header
+		if err := header.Decode(stored); err != nil {
+			return nil, err
+		}
+		return decoder.DecodeAll(stored, paging.Make(int(min(header.FrameContentSize, math.MaxUint32)))[:0])
 	}
 	return nil, fmt.Errorf("its codec %d is unknown", codec)
 }

@@ -146,7 +146,7 @@ func (b *Buffer) Bytes() ([]byte, error) {
 	if len(b.head) == 0 && len(b.blocks) == 1 {
 		return b.blocks[0], nil
 	}
-	whole := make([]byte, b.Size())
+	whole := paging.Make(int(b.Size()))
 	_, err := b.ReadAt(whole, 0)
 	return whole, diskFailure(err)
 }

@@ -5,6 +5,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,8 +46,22 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 	if err := storage.Admit(ctx, key); err != nil {
 		return nil, err
 	}
-	body, err := os.ReadFile(s.path(key))
-	return body, readError(err)
+	file, err := os.Open(s.path(key))
+	if err != nil {
+		return nil, readError(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, readError(err)
+	}
+	// The spare byte makes a read even of an empty folder, which then fails.
+	body := paging.Make(int(info.Size()) + 1)
+	n, err := file.ReadAt(body, 0)
+	if !errors.Is(err, io.EOF) {
+		return nil, readError(cmp.Or(err, errors.New(file.Name()+" grew while it was read")))
+	}
+	return body[:n], nil
 }
 
 // GetRange implements [storage.Store].
