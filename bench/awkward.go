@@ -79,7 +79,7 @@ func (f figure) describePhases() string {
 }
 
 // awkwardTables keeps no history for long, so that the cleaner has work at the end of a run.
-const awkwardTables = "defaults: {key: [id], retain: {changes: 1s, snapshots: 1s, timeline: 1s}}\ntables: {}\n"
+const awkwardTables = "defaults: {key: [id], columns: {blob: bytes}, retain: {changes: 1s, snapshots: 1s, timeline: 1s}}\ntables: {}\n"
 
 func (b *bench) startAwkward(budget int) (r *awkwardRun, stop func(), _ error) {
 	lake := filepath.Join(b.dir, ours)

@@ -33,7 +33,8 @@ var layers = [][]string{
 	{"internal/frame", "internal/background"},
 	{"."},
 	{"schema", "storage", "account"},
-	{"spare", "paging"},
+	{"spare"},
+	{"paging"},
 	{"internal/tempfile", "internal/varint"},
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/cdclake/cdclake/internal/source/postgres"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -55,7 +56,7 @@ func (c *column) appendPlain(dst []byte, v schema.Value) []byte {
 	if v == nil {
 		return append(dst, nullTag)
 	}
-	return append(binary.AppendUvarint(append(dst, valueTag), uint64(len(v))), v...)
+	return paging.Append(binary.AppendUvarint(append(dst, valueTag), uint64(len(v))), v)
 }
 
 func (c *column) agrees(source, lake schema.Value) bool {

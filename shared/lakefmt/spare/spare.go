@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"sync"
 	"weak"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // Pool holds slices of one type, by size. It holds them weakly, so they count against no budget.
@@ -68,6 +70,14 @@ func (p *Pool[T]) Make(l *Loan, n int) []T {
 		p.give(held)
 	})
 	return (*held)[:n:n]
+}
+
+// RowBytes is Bytes.Make for a buffer that one row can make very large. Such a one lies on disk, and is not lent again.
+func RowBytes(l *Loan, n int) []byte {
+	if paging.IsLarge(n) {
+		return paging.Make(n)
+	}
+	return Bytes.Make(l, n)
 }
 
 // Return zeroes the slices and gives them back.

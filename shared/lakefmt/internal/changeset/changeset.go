@@ -184,7 +184,7 @@ func Stage(changes []Change, loan *spare.Loan) []byte {
 	for i := range changes {
 		size += len(changes[i].After) + binary.MaxVarintLen32
 	}
-	staged := spare.Bytes.Make(loan, size)[:0]
+	staged := spare.RowBytes(loan, size)[:0]
 	for i := range changes {
 		if c := &changes[i]; c.To != 0 && !c.Superseded {
 			staged = frame.AppendBytes(staged, c.After)

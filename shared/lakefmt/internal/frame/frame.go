@@ -169,10 +169,7 @@ func decompress(codec Codec, stored []byte, loan *spare.Loan) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if paging.IsLarge(size) {
-			return s2.Decode(paging.Make(size), stored)
-		}
-		return s2.Decode(spare.Bytes.Make(loan, size), stored)
+		return s2.Decode(spare.RowBytes(loan, size), stored)
 	case Small:
 		var header zstd.Header
 		if err := header.Decode(stored); err != nil {

@@ -118,7 +118,7 @@ func asJSON(v any) func(context.Context, *stream.Buffer) error {
 // asChangeSet is asFrames, but for the large changes among the pieces.
 func asChangeSet(pieces [][]changeset.Change, images changeset.Images) func(context.Context, *stream.Buffer) error {
 	encode := func(piece []changeset.Change, loan *spare.Loan) []byte {
-		return changeset.Append(spare.Bytes.Make(loan, changeset.Size(piece, images))[:0], piece, images)
+		return changeset.Append(spare.RowBytes(loan, changeset.Size(piece, images))[:0], piece, images)
 	}
 	return func(ctx context.Context, out *stream.Buffer) error {
 		from := 0
@@ -147,7 +147,7 @@ func asFrames(pieces [][]changeset.Change, encode func([]changeset.Change, *spar
 		frames := stream.Abreast(ctx, pieces, weight, func(_ context.Context, piece []changeset.Change) (encoded, error) {
 			loan := new(spare.Loan)
 			payload := encode(piece, loan)
-			return encoded{frame.Append(spare.Bytes.Make(loan, frame.MaxSize(len(payload)))[:0], frame.Fast, payload), loan}, nil
+			return encoded{frame.Append(spare.RowBytes(loan, frame.MaxSize(len(payload)))[:0], frame.Fast, payload), loan}, nil
 		})
 		return stream.Each(frames, func(e encoded) error {
 			out.Add(e.frame)
