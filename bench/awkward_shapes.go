@@ -41,6 +41,7 @@ var shapes = []shape{
 	}},
 	{"huge", "the largest body, of the largest records, and the same rows again", func(r *awkwardRun, times int) { r.largestBodies(times, 32<<20-200) }},
 	{"values", "a record of the most JSON values, one of escaped text and one of bytes, each of the largest size, and the same rows again", largestValues},
+	{"letters", "the largest body of bad records, the largest bad record, and their list", badRecords},
 	{"bodies", "twelve bodies of 4 MB at once", func(r *awkwardRun, times int) {
 		r.postAtOnce(eventsOf(12*times, func(i int) []byte { return r.body(i*4000, 4000, 900) }))
 	}},
@@ -102,6 +103,23 @@ func largestValues(r *awkwardRun, times int) {
 			r.do(func() error { return r.post(r.putJSON(i/2*len(values)+id, v.column, v.value)) })
 		}
 	}
+}
+
+// badRecords sends events whose key is null.
+func badRecords(r *awkwardRun, times int) {
+	r.fill(1, 0)
+	letters := 0
+	for range times {
+		for size, count := range map[int]int{900: r.budget / (4 << 10), 32<<20 - 200: 1} {
+			letters += count
+			body := bytes.Join(eventsOf(count, func(int) []byte {
+				return bytes.Replace(r.put(0, r.doc(size)), []byte(`"id":0`), []byte(`"id":null`), 1)
+			}), nil)
+			r.do(func() error { return r.post(body) })
+		}
+	}
+	r.changes = 1
+	r.phase("dead letters", func() error { return r.expect("cdc-query/dead-letters?table=t", letters) })
 }
 
 // wideWindows sends bodies that come to a fifth of the budget each.

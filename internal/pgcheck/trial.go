@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/internal/source/postgres"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -124,7 +125,7 @@ func (t *table) try(ctx context.Context, open suspects) (*lake.View, lag, error)
 	snapshot, err := t.fetchSource(ctx, open, func(s *suspect, d digest, row schema.Row, xmin []byte) {
 		n, _ := strconv.ParseUint(string(xmin), 10, 32) // The server spelled it.
 		s.source.add(1, d.hash)
-		s.versions, s.xmin, s.sourceRow = s.versions+maphash.Bytes(t.seeds[0], xmin), uint32(n), append(s.sourceRow[:0], row...)
+		s.versions, s.xmin, s.sourceRow = s.versions+maphash.Bytes(t.seeds[0], xmin), uint32(n), paging.Append(s.sourceRow[:0], row)
 	})
 	maps.DeleteFunc(open, func(_ rowID, s *suspect) bool { return s.source == s.lake })
 	if err != nil || len(open) == 0 {
@@ -217,7 +218,7 @@ func (t *table) fetchLake(ctx context.Context, view *lake.View, open suspects) e
 	return t.readLake(ctx, view, keys, func(d digest, row schema.Row) error {
 		if s := open[d.id]; s != nil {
 			s.lake.add(1, d.hash)
-			s.lakeRow = append(s.lakeRow[:0], row...)
+			s.lakeRow = paging.Append(s.lakeRow[:0], row)
 		}
 		return nil
 	})

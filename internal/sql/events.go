@@ -11,6 +11,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // holdEvery is how many bytes of events gather before the account hears of them.
@@ -37,7 +38,7 @@ func (l *eventList) add(ctx context.Context, kind lakefmt.EventKind, shape *lake
 			}
 			l.held = l.size
 		}
-		l.all = append(l.all, lakefmt.Event{Kind: kind, Shape: shape, Row: bytes.Clone(row), Place: lakefmt.Place{Record: len(l.all) + 1}})
+		l.all = append(l.all, lakefmt.Event{Kind: kind, Shape: shape, Row: paging.Clone(row), Place: lakefmt.Place{Record: len(l.all) + 1}})
 	}
 	return nil
 }

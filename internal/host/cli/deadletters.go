@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cdclake/cdclake/internal/host/app"
+	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 func (c *console) deadLettersVerb() *cobra.Command {
@@ -71,10 +73,7 @@ func (c *console) listDeadLetters(ctx context.Context, a *app.App, names, ids []
 			switch {
 			case err != nil || len(ids) > 0 && !slices.Contains(ids, letter.ID):
 			case !c.pretty:
-				err = c.printJSON(struct {
-					Table string `json:"table"`
-					lakefmt.DeadLetter
-				}{name, letter})
+				err = c.printLetter(name, letter)
 			case len(ids) > 0:
 				c.notef("%s, set aside at %s\n%s\n%s", letter.Place, letter.Instant, letter.Reason, letter.Raw)
 			default:
@@ -94,6 +93,18 @@ func (c *console) listDeadLetters(ctx context.Context, a *app.App, names, ids []
 		c.printf("No dead letters.\n")
 	}
 	return nil
+}
+
+func (c *console) printLetter(table string, letter lakefmt.DeadLetter) error {
+	named := struct {
+		Table string `json:"table"`
+		lakefmt.DeadLetter
+	}{table, letter}
+	text, err := query.MarshalLetter(&named, &named.Raw)
+	if err == nil {
+		_, err = c.out.Write(paging.Append(text, []byte("\n")))
+	}
+	return err
 }
 
 func (c *console) replayDeadLetters(ctx context.Context, a *app.App, names, ids []string) (failure error) {

@@ -1,12 +1,16 @@
 package query
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"iter"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 const deadLettersKind = "dead-letters"
@@ -67,7 +71,28 @@ func (d *DeadLetters) Read(ctx context.Context, page *Page, emit func(lakefmt.De
 
 // ReadJSON implements [JSONReader].
 func (d *DeadLetters) ReadJSON(ctx context.Context, page *Page, _ string, emit func([]byte) error) error {
-	return d.Read(ctx, page, marshalTo[lakefmt.DeadLetter](emit))
+	return d.Read(ctx, page, func(letter lakefmt.DeadLetter) error {
+		text, err := MarshalLetter(&letter, &letter.Raw)
+		if err != nil {
+			return err
+		}
+		return emit(text)
+	})
+}
+
+// MarshalLetter is json.Marshal for a value that holds a dead letter, whose record may be too large for that to copy. It clears the record.
+func MarshalLetter(v any, record *[]byte) ([]byte, error) {
+	raw := *record
+	if len(raw) == 0 {
+		return json.Marshal(v)
+	}
+	*record = []byte{}
+	text, err := json.Marshal(v)
+	// No string can hold this, since its quotes would be escaped.
+	const opening = `"raw":"`
+	before, after, _ := bytes.Cut(text, []byte(opening))
+	whole := append(paging.Make(len(text) + base64.StdEncoding.EncodedLen(len(raw)))[:0], before...)
+	return append(base64.StdEncoding.AppendEncode(append(whole, opening...), raw), after...), err
 }
 
 // countRead counts the view's dead letters that lie before the cursor.

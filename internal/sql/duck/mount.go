@@ -12,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/internal/sql/worker"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -83,7 +84,7 @@ func (s *scan) fill() {
 		if !ok {
 			return
 		}
-		s.arena = append(s.arena, row...)
+		s.arena = paging.Append(s.arena, row)
 		s.rows = append(s.rows, s.arena[len(s.arena)-len(row):])
 		s.err = err
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/source"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -85,7 +86,7 @@ func (w *writer) readVersions(ctx context.Context, input string, at place) (_ pl
 	b.Changes = min(b.Changes, w.Limits.Changes)
 	add := func(c *lakefmt.Change) error {
 		own := *c
-		own.Key, own.Before, own.After, own.Source = []byte(dataflow.Token(c.Key)), bytes.Clone(c.Before), bytes.Clone(c.After), bytes.Clone(c.Source)
+		own.Key, own.Before, own.After, own.Source = []byte(dataflow.Token(c.Key)), paging.Clone(c.Before), paging.Clone(c.After), bytes.Clone(c.Source)
 		changes = append(changes, own)
 		return b.add(ctx, 2*(len(c.Before)+len(c.After))+len(c.Source))
 	}

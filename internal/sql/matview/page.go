@@ -14,6 +14,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -203,7 +204,7 @@ func (n *netter) add(c *lakefmt.Change, mayRepeat bool) (size int, err error) {
 		if n.scratch, err = n.append(n.scratch[:0], id, int64(2*i-1), image); err != nil {
 			return 0, err
 		}
-		images[i], size = bytes.Clone(n.scratch), size+len(n.scratch)
+		images[i], size = paging.Clone(n.scratch), size+len(n.scratch)
 	}
 	if at, repeated := n.known[id]; repeated {
 		n.images[at][1] = images[1]

@@ -3,7 +3,6 @@
 package matview
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -76,7 +76,7 @@ func (w *writer) take(ctx context.Context, db *duck.DB, query string) error {
 func (w *writer) add(ctx context.Context, key string, row schema.Row) error {
 	e := lakefmt.Event{Kind: lakefmt.Delete, Keyless: &lakefmt.Keyless{Key: []byte(key)}, Place: lakefmt.Place{Record: len(w.events) + 1}}
 	if row != nil {
-		e.Kind, e.Shape, e.Row = lakefmt.Put, w.shape, bytes.Clone(row)
+		e.Kind, e.Shape, e.Row = lakefmt.Put, w.shape, paging.Clone(row)
 	}
 	w.events = append(w.events, e)
 	const perEvent = 320

@@ -1,13 +1,13 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -67,7 +67,7 @@ func (a *amendments) apply(c *lakefmt.Change) {
 	}
 	if c.After != nil {
 		id := a.identify(c.After)
-		a.added[id] = append(a.added[id], bytes.Clone(c.After))
+		a.added[id] = append(a.added[id], paging.Clone(c.After))
 		if len(a.key) > 0 {
 			a.hidden[id]++ // A commit that is left out may have deleted a row with this key.
 		}

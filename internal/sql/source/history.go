@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
 )
 
@@ -47,7 +48,7 @@ func Boundaries(table *schema.Schema, changes func(context.Context) iter.Seq2[*l
 				}
 				micros := DatabaseTime(change)
 				give := func(image schema.Row, opens bool) bool {
-					row = append(row[:0], image...).AppendBool(opens).AppendInt(place).AppendInt(micros)
+					row = paging.Append(row[:0], image).AppendBool(opens).AppendInt(place).AppendInt(micros)
 					place++
 					return yield(row, nil)
 				}

@@ -109,7 +109,7 @@ func (s *Store) Open(ctx context.Context, ref Ref) ([]byte, error) {
 	return payload, Damaged(ref.Object, err)
 }
 
-// OpenJSON decodes a range that is one frame of JSON.
+// OpenJSON decodes a range that [frame.AppendJSON] made.
 func (s *Store) OpenJSON(ctx context.Context, ref Ref, into any) error {
 	b, err := s.Read(ctx, ref)
 	if err != nil {
@@ -165,7 +165,7 @@ func (s *Store) Name(basis lakefmt.Version, size int64) Ref {
 	return Ref{Object: uploadKey(basis, s.random()), Length: size}
 }
 
-// UploadJSON uploads v as one frame.
+// UploadJSON uploads what [frame.AppendJSON] makes of v.
 func (s *Store) UploadJSON(ctx context.Context, basis lakefmt.Version, v any) (Ref, error) {
 	body, err := frame.AppendJSON(nil, frame.Small, v)
 	if err != nil {

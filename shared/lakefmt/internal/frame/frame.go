@@ -7,7 +7,6 @@ package frame
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -180,6 +179,8 @@ func decompress(codec Codec, stored []byte, loan *spare.Loan) ([]byte, error) {
 	return nil, fmt.Errorf("its codec %d is unknown", codec)
 }
 
+var errTrailing = errors.New("bytes follow its frame")
+
 // Open is Cut for bytes that hold exactly one frame.
 func Open(b []byte) ([]byte, error) { return Borrow(b, nil) }
 
@@ -187,22 +188,7 @@ func Open(b []byte) ([]byte, error) { return Borrow(b, nil) }
 func Borrow(b []byte, loan *spare.Loan) ([]byte, error) {
 	payload, rest, err := cut(b, loan)
 	if err == nil && len(rest) > 0 {
-		err = errors.New("bytes follow its frame")
+		err = errTrailing
 	}
 	return payload, err
-}
-
-// AppendJSON adds a frame that holds v as JSON.
-func AppendJSON(dst []byte, codec Codec, v any) ([]byte, error) {
-	payload, err := json.Marshal(v)
-	return Append(dst, codec, payload), err
-}
-
-// OpenJSON reads what AppendJSON wrote.
-func OpenJSON(b []byte, into any) error {
-	payload, err := Open(b)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(payload, into)
 }

@@ -115,7 +115,7 @@ func (p *Publisher) relocation(ctx context.Context, head *state.State, groups []
 	entry.Notices = []lakefmt.Notice{{Code: "partition-too-long", Message: "rows whose partition values are too long for the store's keys " +
 		"blocked the table, and have been moved to its dead letters: send them again with shorter values"}}
 	entry.Letters = &state.LetterEdit{Add: state.SideFile{Count: len(letters)}}
-	entry.Letters.Add.Ref, err = p.table.Blobs.UploadJSON(ctx, head.Version, letters)
+	entry.Letters.Add.Ref, err = p.table.Blobs.UploadJSON(ctx, head.Version, state.LetterFile(letters))
 	return entry, err
 }
 

@@ -73,7 +73,7 @@ func (e *event) changeName() []byte {
 	p, details := &e.Position, e.Details()
 	place, digest := cmp.Or(p.Transaction, p.Log), details.Digest
 	if digest == 0 {
-		digest = xxhash.Sum64(slices.Concat(details.Before, []byte{byte(e.Action)}, e.Row))
+		digest = digestOf(details.Before, []byte{byte(e.Action)}, e.Row)
 	}
 	parts := []uint64{digest, uint64(e.Origin.Table), uint64(p.Time)}
 	switch {
@@ -236,4 +236,12 @@ func (r *resolver) noteUnequal(e *event) {
 	if e.Position.Log != 0 {
 		r.notify(notice)
 	}
+}
+
+func digestOf(parts ...[]byte) uint64 {
+	hash := xxhash.New()
+	for _, part := range parts {
+		_, _ = hash.Write(part) // It never fails.
+	}
+	return hash.Sum64()
 }

@@ -29,7 +29,7 @@ func (r *run) mergeLetters(ctx context.Context, s *state.State) error {
 	}
 	step := lakefmt.Step{Task: "merge-dead-letters", Files: len(files), Reason: fmt.Sprintf("dead letters lie in %d small objects", len(files))}
 	return r.do(step, func(*lakefmt.Step) (_ bool, err error) {
-		var all []lakefmt.DeadLetter
+		var all state.LetterFile
 		edit := &state.LetterEdit{}
 		for _, file := range files {
 			letters, err := r.History(s).Letters(ctx, file)

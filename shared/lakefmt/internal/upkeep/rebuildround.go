@@ -14,6 +14,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // A round adds rows to a rebuild's outputs, and takes others out. It sorts twice, on disk if need be:
@@ -91,7 +92,7 @@ func (n *round) gather(ctx context.Context, m *image, flush func(context.Context
 
 func (m *image) clone() *image {
 	c := *m
-	c.Key, c.Row, c.oldKey, c.path = bytes.Clone(m.Key), bytes.Clone(m.Row), bytes.Clone(m.oldKey), bytes.Clone(m.path)
+	c.Key, c.Row, c.oldKey, c.path = bytes.Clone(m.Key), paging.Clone(m.Row), bytes.Clone(m.oldKey), bytes.Clone(m.path)
 	c.positions.Digests, c.positions.Extra = bytes.Clone(m.positions.Digests), bytes.Clone(m.positions.Extra)
 	return &c
 }

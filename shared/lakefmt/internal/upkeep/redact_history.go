@@ -197,7 +197,7 @@ func (w *redacting) reviseLetters(ctx context.Context) error {
 		}
 		edit := &state.LetterEdit{Remove: []string{file.Object}, Add: state.SideFile{Count: len(kept)}}
 		if len(kept) > 0 {
-			if edit.Add.Ref, err = w.Blobs.UploadJSON(ctx, w.at.Version, kept); err != nil {
+			if edit.Add.Ref, err = w.Blobs.UploadJSON(ctx, w.at.Version, state.LetterFile(kept)); err != nil {
 				return err
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/state"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/stream"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/table"
 	"github.com/cdclake/cdclake/shared/lakefmt/spare"
@@ -99,7 +100,7 @@ func partsOf(t *table.Table, d *resolve.Draft) (parts []*part) {
 		}
 	}
 	if len(d.Letters) > 0 {
-		parts = append(parts, &part{ref: &e.Letters.Add.Ref, lasting: true, encode: asJSON(d.Letters)})
+		parts = append(parts, &part{ref: &e.Letters.Add.Ref, lasting: true, encode: asJSON(state.LetterFile(d.Letters))})
 	}
 	if d.Waiting != nil {
 		parts = append(parts, &part{ref: &e.Waiting.Ref, lasting: true, hot: true, encode: asJSON(d.Waiting)})

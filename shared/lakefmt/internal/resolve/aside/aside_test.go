@@ -3,12 +3,12 @@ package aside_test
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"reflect"
 	"testing"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/blob"
+	"github.com/cdclake/cdclake/shared/lakefmt/internal/frame"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/resolve/aside"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
@@ -44,11 +44,14 @@ func TestAWaitingEventSurvivesStorage(t *testing.T) {
 	var written, read aside.Waiting
 	written.Add(want, lakefmt.Put, 5)
 	written.Add(want, lakefmt.Put, 6)
-	stored, err := json.Marshal(written)
-	if err := cmp.Or(err, json.Unmarshal(stored, &read)); err != nil {
+	stored, err := frame.AppendJSON(nil, frame.Small, &written)
+	if err := cmp.Or(err, frame.OpenJSON(stored, &read)); err != nil {
 		t.Fatal(err)
 	}
 	if got, since := read.Event(1); !reflect.DeepEqual(got, want) || since != 6 || len(read.Shapes) != 1 {
 		t.Errorf("got %+v since %d, with %d shapes", got, since, len(read.Shapes))
+	}
+	if got, _ := written.Event(1); !reflect.DeepEqual(got, want) {
+		t.Errorf("storing the event has changed it to %+v", got)
 	}
 }

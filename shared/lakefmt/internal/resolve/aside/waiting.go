@@ -1,6 +1,7 @@
 package aside
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -38,6 +39,23 @@ func (w *Waiting) Add(e *lakefmt.Event, kind lakefmt.EventKind, since lakefmt.In
 		Since: since, Kind: kind, Rekey: e.Rekey, Fresh: e.Fresh, Large: e.Large, Shape: shape, Row: e.Row, Unavailable: e.Unavailable,
 		Position: e.Position, Source: e.Source, Place: e.Place, Raw: e.Raw, Format: e.Format,
 	})
+}
+
+// Attachments implements [frame.Attacher].
+func (w *Waiting) Attachments() (all []*[]byte) {
+	for i := range w.Events {
+		all = append(all, &w.Events[i].Row, &w.Events[i].Raw)
+	}
+	return all
+}
+
+// BareJSON implements [frame.Attacher].
+func (w *Waiting) BareJSON() ([]byte, error) {
+	bare := &Waiting{w.Shapes, slices.Clone(w.Events)}
+	for _, field := range bare.Attachments() {
+		*field = (*field)[:0]
+	}
+	return json.Marshal(bare)
 }
 
 // Event returns event i, and when it began to wait.
