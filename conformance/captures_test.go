@@ -56,6 +56,7 @@ func expectedOrders(t *testing.T) []row {
 }
 
 func TestOrdersInBatchesOfAnySize(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	for _, c := range []struct {
 		store string

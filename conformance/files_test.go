@@ -21,6 +21,7 @@ func startFiles(t *testing.T, part string) *testbed.Python {
 
 // Each file has 2,000 rows, of which the even ones have values and the odd ones nulls.
 func TestParquetOfOtherWriters(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	type options = map[string]any
 	for _, c := range []struct {

@@ -82,6 +82,7 @@ func TestEveryStageOfACopyOnWriteTable(t *testing.T) {
 }
 
 func TestRangesOfACopyOnWriteTable(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	tables := strings.Replace(spelledTable(lakefmt.DataBeforeAfter), "cdc:", "type: copy_on_write, cdc:", 1)
 	s := &script{table: inFolder(t).with(onRequest+tables).serve(t, "t"), words: map[byte]string{}}
@@ -113,6 +114,7 @@ func TestRangesOfACopyOnWriteTable(t *testing.T) {
 
 // The second change makes every file be written again, which is a compaction in the other type of table.
 func TestChangesOfTypeInAClusteredCopyOnWriteTable(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	tb := inFolder(t).with("tables: {t: {key: [id], type: copy_on_write, cluster_by: [v, id], compact: {group_size: 30}}}").serve(t, "t")
 	lsn := 0

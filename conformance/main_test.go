@@ -21,7 +21,7 @@ var (
 	viewReaders = map[testbed.Engine]*testbed.ViewReader{}
 )
 
-// With -short there is one release of Hudi, and a sample of the captures, so that a change is checked in minutes.
+// With -short there is one release of Hudi, and a sample of the tests, so that a change is checked in minutes.
 func TestMain(m *testing.M) {
 	flag.Parse()
 	if err := withParts(m.Run); err != nil {
@@ -63,6 +63,21 @@ func withParts(run func() int) error {
 	}
 	run() // The testing package exits with its result.
 	return nil
+}
+
+// outsideSample skips a test under -short.
+func outsideSample(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is not in the sample")
+	}
+}
+
+// sample returns the cases, or under -short the first.
+func sample[T any](cases ...T) []T {
+	if testing.Short() {
+		return cases[:1]
+	}
+	return cases
 }
 
 func check(t testing.TB, err error) {

@@ -24,7 +24,7 @@ func TestEveryOperationInEveryLoggingMode(t *testing.T) {
 		{"insert_overwrite_table", "1b6 2e6", "1b6 2e6"},
 		{"upsert", "2e7 3a7", "1b6 2e7 3a7"},
 	}
-	for _, mode := range []lakefmt.LoggingMode{lakefmt.DataBeforeAfter, lakefmt.DataBefore, lakefmt.OpKeyOnly} {
+	for _, mode := range sample(lakefmt.OpKeyOnly, lakefmt.DataBefore, lakefmt.DataBeforeAfter) {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
 			tb := inFolder(t).with(spelledTable(mode)).serve(t, "t")

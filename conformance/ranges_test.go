@@ -72,7 +72,7 @@ func (s *script) want(t *testing.T) []row {
 
 func TestRangesInEveryLoggingMode(t *testing.T) {
 	t.Parallel()
-	for _, mode := range []lakefmt.LoggingMode{lakefmt.DataBeforeAfter, lakefmt.DataBefore, lakefmt.OpKeyOnly} {
+	for _, mode := range sample(lakefmt.DataBeforeAfter, lakefmt.DataBefore, lakefmt.OpKeyOnly) {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
 			s := &script{table: inFolder(t).with(onRequest+spelledTable(mode)).serve(t, "t"), words: map[byte]string{}}
@@ -142,6 +142,7 @@ func TestSchemaEvolutionBetweenOpenCommits(t *testing.T) {
 }
 
 func TestOrdersInRanges(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	orders := inBucket(t).with(onRequest+ordersTable).serve(t, "orders")
 	batches := slices.Collect(slices.Chunk(capture(t, "orders"), 13))

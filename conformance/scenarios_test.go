@@ -121,6 +121,7 @@ func TestScenarios(t *testing.T) {
 
 // Spark takes a partition's values from its path, and hudi-rs from its files.
 func TestPartitionValues(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	text := []string{`null`, `"a b"`, `"a/b"`, `"../x"`, `"100%"`, `"%2F"`, `"k=v:#?"`, `"雪"`, `".hoodie"`, `"x.parquet"`, `"a+b"`, `"007"`, `"[*]{a,b}"`}
 	times := []string{`"2026-12-01T23:59:59.999999"`, `"1999-01-02T03:04:05"`, `null`}

@@ -73,6 +73,7 @@ func (f *feedLog) expect(t *testing.T, when string, from int64) {
 }
 
 func TestDeltasFeedOfTheCaptures(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	for name, open := range map[string]func(*testing.T) site{"orders": inBucket, "types": inFolder, "toast": inFolder, "mysql": inFolder} {
 		t.Run(name, func(t *testing.T) {

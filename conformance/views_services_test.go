@@ -86,7 +86,7 @@ func TestCapturesInIcebergAndDelta(t *testing.T) {
 	t.Parallel()
 	for place, open := range places {
 		for name, table := range captureTables {
-			if testing.Short() && !slices.Contains([]string{"folder/types", "folder/evolve", "folder/mysql", "MinIO/orders"}, place+"/"+name) {
+			if testing.Short() && !slices.Contains([]string{"folder/types", "MinIO/orders"}, place+"/"+name) {
 				continue
 			}
 			t.Run(place+"/"+name, func(t *testing.T) {
@@ -140,6 +140,7 @@ func modelRows(t *testing.T, model map[int]string) []row {
 
 // Delta's log is trimmed behind a checkpoint, and Iceberg's old metadata is deleted.
 func TestViewsOfALongHistory(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	for place, open := range places {
 		t.Run(place, func(t *testing.T) {
@@ -166,6 +167,7 @@ func TestViewsOfALongHistory(t *testing.T) {
 }
 
 func TestViewsWhileAWriterRuns(t *testing.T) {
+	outsideSample(t)
 	t.Parallel()
 	for place, open := range places {
 		t.Run(place, func(t *testing.T) {

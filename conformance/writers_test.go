@@ -31,6 +31,7 @@ func counter(id, n int) string { return fmt.Sprintf(`{"id":%d,"n":%d,"p":"p%d"}`
 
 // Each process has a key of its own, and all fight over key 0 and over creating the table.
 func TestFiftyWritersAtOnce(t *testing.T) {
+	outsideSample(t)
 	const writers = 50
 	site := inBucket(t).with(counters)
 	want := []string{counter(0, writers)}
