@@ -36,7 +36,7 @@ func possibleRenames(history []lakefmt.SchemaVersion) map[string][]string {
 	for _, version := range history {
 		after := version.Schema.Columns
 		for _, added := range after[min(len(before), len(after)):] {
-			for _, name := range added.Replaces {
+			for _, name := range added.Replaces.All() {
 				link(added.Name, name)
 			}
 			// The first release recorded no more than this.

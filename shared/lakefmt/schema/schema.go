@@ -33,7 +33,7 @@ type Column struct {
 	Was   string `json:"was,omitempty"`
 	Until int64  `json:"until,omitempty"`
 	// Replaces names the columns that the source stopped sending as this one came. It may be one of them, renamed.
-	Replaces []string `json:"replaces,omitempty"`
+	Replaces Names `json:"replaces,omitzero"`
 	// From is the type that a rewrite converted the column from, by Encoding. Input of that type is still converted.
 	From     string `json:"from,omitempty"`
 	Encoding string `json:"encoding,omitempty"`
@@ -76,7 +76,7 @@ func (s *Schema) Clone() *Schema {
 // Equal reports whether two schemas are the same in every detail.
 func (s *Schema) Equal(other *Schema) bool {
 	return slices.EqualFunc(s.Columns, other.Columns, func(a, b Column) bool {
-		return a.Type.Equal(b.Type) && slices.Equal(a.Replaces, b.Replaces) && a.Name == b.Name && a.Field == b.Field && a.Semantic == b.Semantic &&
+		return a.Type.Equal(b.Type) && a.Replaces == b.Replaces && a.Name == b.Name && a.Field == b.Field && a.Semantic == b.Semantic &&
 			a.Required == b.Required && a.Derived == b.Derived && a.Dropped == b.Dropped && a.Was == b.Was && a.Until == b.Until
 	})
 }

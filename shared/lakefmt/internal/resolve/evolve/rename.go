@@ -1,6 +1,9 @@
 package evolve
 
-import "github.com/cdclake/cdclake/shared/lakefmt"
+import (
+	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/schema"
+)
 
 // noteReplaced records, in the columns from a position on, which others a whole shape has lost while gaining them.
 // Dropped cannot tell that: it follows a commit's last row, which may be a late one from before a rename.
@@ -17,7 +20,7 @@ func (v *Evolution) noteReplaced(shape *lakefmt.Shape, firstAdded int) {
 	}
 	for i := firstAdded; i < len(v.Columns); i++ {
 		if !v.Columns[i].Derived {
-			v.Columns[i].Replaces = gone
+			v.Columns[i].Replaces = schema.NamesOf(gone...)
 		}
 	}
 }
