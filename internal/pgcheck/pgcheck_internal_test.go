@@ -146,3 +146,18 @@ func TestPairing(t *testing.T) {
 		}
 	}
 }
+
+func TestARowThatDoesNotSplitIsAnError(t *testing.T) {
+	column, _ := typed(t, "string", "text")
+	columns := &schema.Schema{Columns: []schema.Column{column}}
+	p, whole := &plan{sent: columns, stored: columns}, schema.Row{}.AppendString("text")
+	if rows, err := p.split(&suspect{evidence: evidence{sourceRow: whole}}); err != nil || len(rows.source) != 1 || rows.lake != nil {
+		t.Errorf("a row that the lake lacks gave %v: %v", rows, err)
+	}
+	short := whole[:len(whole)-1]
+	for _, e := range []evidence{{sourceRow: short, lakeRow: whole}, {sourceRow: whole, lakeRow: short}} {
+		if _, err := p.split(&suspect{evidence: e}); err == nil {
+			t.Errorf("%q and %q were split", e.sourceRow, e.lakeRow)
+		}
+	}
+}

@@ -155,15 +155,21 @@ func (p *plan) chooseKey(key []string) {
 	p.columns, p.keyed = slices.Concat(front, rest), len(front)
 }
 
-// splitSource and splitLake take rows that have been hashed, and so are known to split. No row gives nil.
-func (p *plan) splitSource(row schema.Row) []schema.Value { return split(p.sent, row) }
-func (p *plan) splitLake(row schema.Row) []schema.Value   { return split(p.stored, row) }
+// bothRows has the values of a suspect's row on each side. A side that has no row is nil.
+type bothRows struct{ source, lake []schema.Value }
 
-func split(s *schema.Schema, row schema.Row) (values []schema.Value) {
-	if row != nil {
-		values, _ = s.Split(row, nil)
+func (p *plan) split(s *suspect) (rows bothRows, err error) {
+	if s.sourceRow != nil {
+		if rows.source, err = p.sent.Split(s.sourceRow, nil); err != nil {
+			return bothRows{}, fmt.Errorf("read a row of the database: %w", err)
+		}
 	}
-	return values
+	if s.lakeRow != nil {
+		if rows.lake, err = p.stored.Split(s.lakeRow, nil); err != nil {
+			return bothRows{}, fmt.Errorf("read a row of the lake: %w", err)
+		}
+	}
+	return rows, nil
 }
 
 // rowID stands for a key, or for a whole row if there is none.

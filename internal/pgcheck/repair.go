@@ -14,7 +14,7 @@ import (
 )
 
 // mayRepair reports whether a row that differs is to be written. If that was asked for and is refused, the report says why.
-func (t *table) mayRepair(s *suspect, behind lag, isLast bool) bool {
+func (t *table) mayRepair(s *suspect, source []schema.Value, behind lag, isLast bool) bool {
 	why := t.refusal
 	switch {
 	case !t.Repair:
@@ -27,7 +27,6 @@ func (t *table) mayRepair(s *suspect, behind lag, isLast bool) bool {
 	case s.source.count > s.lake.count && t.unreadable != "":
 		why = fmt.Sprintf("A missing row cannot be added without its column %q, which cannot be compared.", t.unreadable)
 	case s.source.count >= s.lake.count:
-		source := t.splitSource(s.sourceRow)
 		for i := range t.columns {
 			if _, fits := t.columns[i].inLake(new(schema.Row), source[t.columns[i].sourceAt]); !fits {
 				why = fmt.Sprintf("Column %q has a value that the lake's type cannot hold. Have the source send the row again.", t.columns[i].name)
@@ -62,7 +61,12 @@ func (t *table) repair(ctx context.Context, view *lake.View, open suspects, wron
 			if count == 0 {
 				break
 			}
-			counts, batch.Events = append(counts, count), append(batch.Events, slices.Repeat([]lakefmt.Event{t.mend(shape, s)}, int(count))...)
+			rows, err := t.split(s)
+			if err != nil {
+				return err
+			}
+			counts = append(counts, count)
+			batch.Events = append(batch.Events, slices.Repeat([]lakefmt.Event{t.mend(shape, s, rows)}, int(count))...)
 		}
 		result, err := t.handle.Write(ctx, &batch)
 		switch {
@@ -105,15 +109,14 @@ func (s *suspect) wrote(count int64) {
 
 // mend returns an event that has no position, so that it makes none of the feeder's look like a replay.
 // A column that is not compared keeps its value.
-func (t *table) mend(shape *lakefmt.Shape, s *suspect) lakefmt.Event {
-	e, values := lakefmt.Event{Shape: shape}, t.splitLake(s.lakeRow)
+func (t *table) mend(shape *lakefmt.Shape, s *suspect, rows bothRows) lakefmt.Event {
+	e, source, values := lakefmt.Event{Shape: shape}, rows.source, rows.lake
 	if s.source.count < s.lake.count {
 		e.Kind = lakefmt.Delete
 	} else {
 		if s.source.count > s.lake.count {
 			values = make([]schema.Value, len(t.stored.Columns))
 		}
-		source := t.splitSource(s.sourceRow)
 		for i := range t.columns {
 			// A value that is the same keeps its spelling, on which a key depends.
 			if c := &t.columns[i]; !c.agrees(source[c.sourceAt], values[c.lakeAt]) {

@@ -87,7 +87,7 @@ func (r *Report) conclude(repairing bool) {
 }
 
 // record counts a difference, and lists the first few.
-func (t *table) record(s *suspect) {
+func (t *table) record(s *suspect, rows bothRows) {
 	r, d := t.report, Difference{Count: s.rows(), MaybeLag: s.maybeLag}
 	switch {
 	case s.source.count > s.lake.count:
@@ -103,7 +103,7 @@ func (t *table) record(s *suspect) {
 	if len(r.Differences) >= t.Show {
 		return
 	}
-	source, lake := t.splitSource(s.sourceRow), t.splitLake(s.lakeRow)
+	source, lake := rows.source, rows.lake
 	var names []string
 	for i := range t.columns {
 		c := &t.columns[i]

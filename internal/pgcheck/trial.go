@@ -67,11 +67,15 @@ func (t *table) settle(ctx context.Context, open suspects) error {
 			if s.maybeLag {
 				t.report.Note = behind.why
 			}
+			rows, err := t.split(s)
+			if err != nil {
+				return err
+			}
 			if !s.recorded {
-				t.record(s)
+				t.record(s, rows)
 			}
 			s.recorded = true
-			if t.mayRepair(s, behind, trial == trials) {
+			if t.mayRepair(s, rows.source, behind, trial == trials) {
 				wrong = append(wrong, s)
 			} else {
 				delete(open, id)
