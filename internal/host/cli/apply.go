@@ -151,6 +151,7 @@ func (c *console) planApply(ctx context.Context, a *app.App, only string, rewrit
 		for _, listed := range a.Tables.Names() {
 			if !slices.Contains(names, listed) {
 				c.notef("Table %s does not exist yet%s. Its first events will create it with these settings.", listed, nearmatch.Hint(listed, names))
+				c.warnOfMissingKey(a, listed, a.Tables.Config(listed, nil).Mask)
 			}
 		}
 	}
@@ -158,10 +159,19 @@ func (c *console) planApply(ctx context.Context, a *app.App, only string, rewrit
 		plan, err := planTable(ctx, a, name, rewrites)
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("table %s: %w", name, err))
+		} else if len(plan.Changes) > 0 {
+			c.warnOfMissingKey(a, name, plan.config.Mask)
 		}
 		plans = append(plans, plan)
 	}
 	return plans, failures
+}
+
+// warnOfMissingKey does not refuse, since only the table's writers need the key.
+func (c *console) warnOfMissingKey(a *app.App, table string, masks lakefmt.Masks) {
+	if masks.Hashes() && a.Settings.MaskKey == "" {
+		c.notef("Table %s has the mask hash, and LAKE_MASK_KEY is not set here. A writer that lacks that secret stores nothing in the table.", table)
+	}
 }
 
 func planTable(ctx context.Context, a *app.App, name string, rewrites bool) (plan *reconfiguration, err error) {
