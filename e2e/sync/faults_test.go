@@ -277,4 +277,7 @@ func TestOneProcessIsAWholeInstallation(t *testing.T) {
 		return answer["caught_up"] == true
 	})
 	r.expectEqual("t")
+	if log := server.Log(); strings.Contains(log, "reading the slot") {
+		t.Errorf("each call logs that it has begun:\n%s", log)
+	}
 }

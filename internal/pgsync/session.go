@@ -75,7 +75,7 @@ func (s *Sync) runSession(ctx context.Context) error {
 	in.room = semaphore.NewWeighted(in.size)
 	running.Go(func() { in.fill(ctx, stream) })
 	running.Go(func() { x.acknowledge(ctx, stream) })
-	s.Log.Info("reading the slot", "slot", SlotName(source), "database", s.db.String(), "position", x.position.String())
+	s.Log.Log(ctx, s.routine(), "reading the slot", "slot", SlotName(source), "database", s.db.String(), "position", x.position.String())
 	err = x.run(ctx, in)
 	switch {
 	case err == nil:

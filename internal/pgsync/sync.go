@@ -131,7 +131,7 @@ func (s *Sync) Run(ctx context.Context) (Report, error) {
 		case err == nil || ctx.Err() != nil || isLasting(err):
 			return s.report, err
 		case s.report.Busy && !wasBusy:
-			s.Log.Info("another sync is reading the slot: waiting for it to end")
+			s.Log.Log(ctx, s.routine(), "another sync is reading the slot: waiting for it to end")
 		case !s.report.Busy:
 			s.failures++
 			if s.failures == 1 {
@@ -153,6 +153,14 @@ func (s *Sync) Run(ctx context.Context) (Report, error) {
 			return s.report, fmt.Errorf("the sync ended before it could go on: %w", err)
 		}
 	}
+}
+
+// routine is the level of what any run logs. A function makes a run at each call, which would repeat it every minute.
+func (s *Sync) routine() slog.Level {
+	if s.Budgeted {
+		return slog.LevelDebug
+	}
+	return slog.LevelInfo
 }
 
 // isLasting reports an error that trying again cannot mend.
