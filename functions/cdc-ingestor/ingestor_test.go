@@ -68,6 +68,24 @@ func TestBatches(t *testing.T) {
 	apptest.Call(t, h, "GET /", "", writer).Expect(405)
 }
 
+func TestAFileOfRowsIsRefusedAndNotSetAside(t *testing.T) {
+	a := apptest.New(t, keyed)
+	h := ingestor.New(a)
+	const rows, csv, parquet = "POST /?table=t&input=rows", "id,name\n1,a\n", "PAR1\x15\x04\x15\xff\n\x00PAR1"
+	apptest.Call(t, h, rows, csv, "Content-Type: text/csv; charset=utf-8").Expect(400, "csv file", "cdclake ingest")
+	apptest.Call(t, h, rows, "id\tname\n1\ta\n", "Content-Type: text/tab-separated-values").Expect(400, "cdclake ingest")
+	apptest.Call(t, h, rows, parquet).Expect(400, "parquet file", "cdclake ingest")
+	apptest.Call(t, h, rows, gzipped(parquet), "Content-Encoding: gzip").Expect(400, "parquet file")
+	// JSON is taken whatever it is called, and cells that nothing calls a file are a bad record.
+	apptest.Call(t, h, rows, `{"id":1,"name":"a"}`, "Content-Type: text/csv").Expect(200, `"inserted":1`)
+	apptest.Call(t, h, rows, "{\"id\":2}\t{\"id\":2}\n", "Content-Type: text/tab-separated-values").Expect(200)
+	before := drain(t, a, "t").DeadLetters
+	apptest.Call(t, h, rows, "1,a").Expect(200)
+	if after := drain(t, a, "t").DeadLetters; before != 0 || after != 1 {
+		t.Errorf("there were %d dead letters, and then %d", before, after)
+	}
+}
+
 func TestABodyThatStallsIsToBeSentAgain(t *testing.T) {
 	w := httptest.NewRecorder()
 	ingestor.New(apptest.New(t)).ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", iotest.ErrReader(os.ErrDeadlineExceeded)))

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/cdclake/cdclake/internal/ingest/intake"
 	"github.com/cdclake/cdclake/internal/source/framing"
+	"github.com/cdclake/cdclake/internal/source/tabular"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
 )
@@ -29,8 +31,22 @@ func (s *Service) Body(ctx context.Context, req Request, body Body) (Answer, err
 		return newAnswer(), err
 	}
 	defer release()
+	if file := fileForm(text, body.ContentType); file != "" {
+		return newAnswer(), invalid("the body is a %s file, and only JSON can be posted: load it with cdclake ingest TABLE FILE", file)
+	}
 	answer, _, err := s.text(ctx, req, &chunk{text: text, form: formOf(req, body.ContentType), final: true, whole: true})
 	return answer, err
+}
+
+// fileForm names a body that is surely a file of rows, each line of which would become a dead letter.
+// Cells alone do not show that, since they may be one bad record, and nor does a Content-Type, which may be wrong.
+func fileForm(text []byte, contentType string) tabular.Form {
+	media, _, _ := mime.ParseMediaType(contentType)
+	if media != "text/csv" && media != "text/tab-separated-values" && !bytes.HasPrefix(text, []byte("PAR1\x15")) {
+		return ""
+	}
+	file, _ := tabular.FormOf("", text[:min(len(text), tabular.SampleSize)], "") // Any other kind of file is left to the decoder.
+	return file
 }
 
 func errBodyTooLarge(limit int64) error {
