@@ -41,6 +41,9 @@ func (x *evaluation) mount(ctx context.Context, s *script, ref *plan.Ref, at int
 	if !ref.Feed {
 		def, err = x.definedView(ctx, ref.Name)
 	}
+	if def != nil && s == &x.script {
+		err = x.checkHidesNoTable(ctx, def, ref.Name)
+	}
 	if err != nil {
 		return err
 	}

@@ -27,11 +27,17 @@ func (r *rig) views(pairs ...string) (check func()) {
 	}
 	return func() {
 		r.Helper()
-		r.catchUp()
-		for i := 0; i < len(pairs); i += 2 {
-			if got, want := r.sorted("FROM "+pairs[i]), r.sorted(pairs[i+1]); got != want {
-				r.Errorf("%s\n got %s\nwant %s", pairs[i+1], got, want)
-			}
+		r.expectViews(pairs...)
+	}
+}
+
+// expectViews runs the views, and compares each with its query. It takes names and queries in turn.
+func (r *rig) expectViews(pairs ...string) {
+	r.Helper()
+	r.catchUp()
+	for i := 0; i < len(pairs); i += 2 {
+		if got, want := r.sorted("FROM "+pairs[i]), r.sorted(pairs[i+1]); got != want {
+			r.Errorf("%s\n got %s\nwant %s", pairs[i+1], got, want)
 		}
 	}
 }
@@ -236,4 +242,21 @@ func TestAStreamJoinsAViewOnlyOnceThatHasCaughtUp(t *testing.T) {
 		CREATE STREAM s INSERT INTO matched SELECT k FROM asks JOIN v USING (k); RUN STREAMS;
 		INSERT INTO t FROM range(8); INSERT INTO asked VALUES (7); RUN STREAMS`)
 	r.expect("FROM matched", `{"k":7}`)
+}
+
+func TestAViewHidesNoTableThatIsIngestedLater(t *testing.T) {
+	r := newRig(t)
+	r.exec(`CREATE TABLE a (k INT PRIMARY KEY); CREATE TABLE b (k INT PRIMARY KEY); CREATE VIEW T AS FROM a;
+		CREATE VIEW outside AS FROM t; CREATE MATERIALIZED VIEW kept AS FROM t;
+		CREATE SCAN feed ON a USING STREAM; CREATE STREAM s INSERT INTO b SELECT k FROM feed JOIN t USING (k)`)
+	r.ingest(lakefmt.Evolve, []string{"k int", "n int"}, ints(7, 0))
+	for _, statement := range []string{"FROM t", "FROM T", "DELETE FROM t", "CREATE VIEW another AS FROM t"} {
+		if _, err := r.try(statement); !errors.Is(err, lakefmt.ErrConflict) || !strings.Contains(err.Error(), "of a view and of a table") {
+			t.Errorf("%s: %v", statement, err)
+		}
+	}
+	r.exec("INSERT INTO a VALUES (1)")
+	r.catchUp()
+	r.expect("FROM outside JOIN kept USING (k) JOIN b USING (k)", `{"k":1}`)
+	r.expect("DROP STREAM s; DROP MATERIALIZED VIEW kept; DROP VIEW outside; DROP VIEW t; SELECT k FROM t", `{"k":7}`)
 }

@@ -6,12 +6,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/internal/sql/matview"
 	"github.com/cdclake/cdclake/internal/sql/plan"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
+	"github.com/cdclake/cdclake/shared/lakefmt"
 )
 
 // mountView mounts the tables of a view's query, and then the query itself. It returns the schema of the DuckDB view.
@@ -37,6 +39,23 @@ func (x *evaluation) mountView(ctx context.Context, ref *plan.Ref, def *catalog.
 		return "", err
 	}
 	return x.db.MountQuery(ctx, ref.Name, def.Columns, body.statement.Edited("", body.edits...).String())
+}
+
+// checkHidesNoTable refuses a view's name once a writer, which asks no catalog, has made a table of it.
+// Streams and other views were defined when it meant the view, so they go on. It tries a few spellings, since a listing costs far more.
+func (s *snapshot) checkHidesNoTable(ctx context.Context, def *catalog.View, written string) error {
+	if s.running != nil || s.materialized != nil {
+		return nil
+	}
+	for _, name := range slices.Compact([]string{def.Name, written, strings.ToLower(written)}) {
+		switch _, err := currentView(ctx, s.replica.Lake, name); {
+		case err == nil:
+			return lakefmt.Errorf(lakefmt.ErrConflict, "%s is the name of a view and of a table: drop the view and create it under another name, or rename the table", name)
+		case !unfit(err):
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *session) createView(ctx context.Context, statement *syntax.Statement) (*Answer, error) {
