@@ -42,10 +42,10 @@ func (n *narrower) boundsTests(e node) (tests []string) {
 			tests = append(tests, test)
 		}
 	}
-	switch kind, list := e.text("type"), e.children("children"); {
+	switch kind, list := e.Text("type"), e.Children("children"); {
 	case kind == "COMPARE_BETWEEN":
-		add(e.child("input"), []string{">="}, e.child("lower"))
-		add(e.child("input"), []string{"<="}, e.child("upper"))
+		add(e.Child("input"), []string{">="}, e.Child("lower"))
+		add(e.Child("input"), []string{"<="}, e.Child("upper"))
 		if len(tests) < 2 {
 			return nil
 		}
@@ -64,13 +64,13 @@ func (n *narrower) boundsTests(e node) (tests []string) {
 		}
 		return []string{"(" + strings.Join(tests, " OR ") + ")"}
 	case comparisons[kind] != nil:
-		add(e.child("left"), comparisons[kind], e.child("right"))
+		add(e.Child("left"), comparisons[kind], e.Child("right"))
 	}
 	return tests
 }
 
 func sameKindOfConstant(a, b node) bool {
-	return a.text("class") == "CONSTANT" && a.child("literal").text("kind") == b.child("literal").text("kind")
+	return a.Class() == "CONSTANT" && a.Child("literal").Text("kind") == b.Child("literal").Text("kind")
 }
 
 // anyBound tests whether each inequality holds at one of the bounds, as it must if it holds between them.

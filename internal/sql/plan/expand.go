@@ -61,7 +61,7 @@ func ExpandWindows(ctx context.Context, db Database, tree []byte) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	root.all(func(n node) bool {
+	root.All(func(n node) bool {
 		if isWindow(n) {
 			var w *Window
 			if w, err = ReadWindow(ctx, db, n); err == nil {
@@ -87,18 +87,18 @@ func (w *Window) graft(ctx context.Context, db Database) error {
 		return err
 	}
 	var innermost node
-	root.all(func(n node) bool {
+	root.All(func(n node) bool {
 		delete(n, "query_location") // These offsets are not in the user's query.
 		delete(n, "query_location_length")
-		if n.child("from_table").text("type") == "BASE_TABLE" {
+		if n.Child("from_table").Text("type") == "BASE_TABLE" {
 			innermost = n
 		}
 		return true
 	})
-	innermost["from_table"] = map[string]any(w.source)
+	innermost["from_table"] = w.source
 	delete(w.call, "function")
 	delete(w.call, "with_ordinality")
-	w.call["type"], w.call["alias"], w.call["subquery"] = "SUBQUERY", w.alias, root.list("statements")[0]
+	w.call["type"], w.call["alias"], w.call["subquery"] = "SUBQUERY", w.alias, root.List("statements")[0]
 	return nil
 }
 
@@ -125,7 +125,7 @@ func (p *Plan) TakeWindows() []*Window {
 // A condition on its columns holds for the table too. A session also depends on rows that the condition removes.
 func (p *Plan) windowed(relation node) node {
 	i := slices.IndexFunc(p.windows, func(w *Window) bool { return containsNode([]node{w.call}, relation) })
-	if i < 0 || p.windows[i].Function == "session" || relation["sample"] != nil || len(relation.list("column_name_alias")) > 0 {
+	if i < 0 || p.windows[i].Function == "session" || relation["sample"] != nil || len(relation.List("column_name_alias")) > 0 {
 		return relation
 	}
 	return p.windows[i].source

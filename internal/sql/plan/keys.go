@@ -25,16 +25,16 @@ type choice struct {
 func (n *narrower) choices(column string) (found []choice) {
 	for _, c := range n.ref.conditions {
 		e, ch := c.expression, choice{peers: c.peers}
-		switch kind, list := e.text("type"), e.children("children"); {
+		switch kind, list := e.Text("type"), e.Children("children"); {
 		case c.using && n.ref.is(e, column):
 			ch.values = []node{e}
-		case kind == "COMPARE_EQUAL" && n.ref.is(e.child("left"), column):
-			ch.values = []node{e.child("right")}
-		case kind == "COMPARE_EQUAL" && n.ref.is(e.child("right"), column):
-			ch.values = []node{e.child("left")}
+		case kind == "COMPARE_EQUAL" && n.ref.is(e.Child("left"), column):
+			ch.values = []node{e.Child("right")}
+		case kind == "COMPARE_EQUAL" && n.ref.is(e.Child("right"), column):
+			ch.values = []node{e.Child("left")}
 		case kind == "COMPARE_IN" && n.ref.is(list[0], column):
 			ch.values = list[1:]
-		case e.text("subquery_type") == "ANY" && e.text("comparison_type") == "COMPARE_EQUAL" && n.ref.is(e.child("child"), column):
+		case e.Text("subquery_type") == "ANY" && e.Text("comparison_type") == "COMPARE_EQUAL" && n.ref.is(e.Child("child"), column):
 			ch.values, ch.subquery = []node{{"type": "SUBQUERY", "subquery": e["subquery"]}}, true
 		default:
 			continue
@@ -51,7 +51,7 @@ func (n *narrower) choices(column string) (found []choice) {
 
 // isOuterColumn reports whether an expression is a column that the ref's own table cannot supply.
 func (n *narrower) isOuterColumn(e node) bool {
-	path := e.texts("column_names")
+	path := e.Path()
 	return len(path) == 2 && !syntax.SameName(path[0], n.ref.alias()) &&
 		n.ref.column(node{"class": "COLUMN_REF", "column_names": []any{path[0]}}) == nil
 }
@@ -134,11 +134,11 @@ func (n *narrower) keyProbe(ctx context.Context, key *schema.Schema, choices [][
 // maySupply is false if a choice is a column that the peer plainly lacks. That spares a join of many tables a probe for each pair.
 func (n *narrower) maySupply(peer node, ch choice) bool {
 	value := ch.values[0]
-	if value.text("class") != "COLUMN_REF" || isWord(value, clockWords) {
+	if value.Class() != "COLUMN_REF" || isWord(value, clockWords) {
 		return true
 	}
-	table, isRef := n.plan.named[peer.offset()].(*Ref)
-	if !isRef || table.Table == nil || peer.text("type") != "BASE_TABLE" || len(peer.list("column_name_alias")) > 0 {
+	table, isRef := n.plan.named[peer.Offset()].(*Ref)
+	if !isRef || table.Table == nil || peer.Text("type") != "BASE_TABLE" || len(peer.List("column_name_alias")) > 0 {
 		return peer != nil
 	}
 	return table.column(value) != nil

@@ -100,7 +100,7 @@ var (
 )
 
 func isWord(n node, words []string) bool {
-	path := n.texts("column_names")
+	path := n.Path()
 	return len(path) == 1 && slices.ContainsFunc(words, func(word string) bool { return syntax.SameName(word, path[0]) })
 }
 
@@ -109,8 +109,8 @@ func (n *narrower) repeatable(part node) bool {
 	seen := map[*cte]bool{}
 	var ok func(node) bool
 	ok = func(x node) bool {
-		if x.text("type") == "BASE_TABLE" && x["sample"] == nil {
-			switch named := n.plan.named[x.offset()].(type) {
+		if x.Text("type") == "BASE_TABLE" && x["sample"] == nil {
+			switch named := n.plan.named[x.Offset()].(type) {
 			case *Ref:
 				t := named.Table
 				return named.settled && (t == nil || t.Query.Keys != nil || t.Rows <= MaxKeys || n.ref.Table.Written)
@@ -119,40 +119,40 @@ func (n *narrower) repeatable(part node) bool {
 					return true
 				}
 				seen[named] = true
-				return named.entry != nil && named.entry.all(ok)
+				return named.entry != nil && named.entry.All(ok)
 			}
 		}
-		return x["sample"] == nil && !strings.HasPrefix(x.text("type"), "LIMIT") && !isWord(x, sessionWords) &&
-			!slices.Contains([]string{"COLLATE", "POSITIONAL_REFERENCE"}, x.text("class")) && x["columns"] != true &&
-			!slices.Contains(Volatile, strings.ToLower(x.text("function_name")))
+		return x["sample"] == nil && !strings.HasPrefix(x.Text("type"), "LIMIT") && !isWord(x, sessionWords) &&
+			!slices.Contains([]string{"COLLATE", "POSITIONAL_REFERENCE"}, x.Class()) && x["columns"] != true &&
+			!slices.Contains(Volatile, strings.ToLower(x.Text("function_name")))
 	}
-	return part.all(ok)
+	return part.All(ok)
 }
 
 // relyOn records that narrowing took its values from some parts of the query.
 func (p *Plan) relyOn(parts ...node) {
 	isQuery := func(x node) bool {
-		_, isCTE := p.named[x.offset()].(*cte)
-		return x["cte_map"] != nil || isCTE && x.text("type") == "BASE_TABLE"
+		_, isCTE := p.named[x.Offset()].(*cte)
+		return x["cte_map"] != nil || isCTE && x.Text("type") == "BASE_TABLE"
 	}
 	seen := map[*cte]bool{}
 	var mark func(node) bool
 	mark = func(x node) bool {
-		switch named := p.named[x.offset()].(type) {
+		switch named := p.named[x.Offset()].(type) {
 		case *Ref:
 			named.Probed = true
 		case *cte:
 			if !seen[named] {
 				seen[named] = true
-				named.entry.all(mark)
+				named.entry.All(mark)
 			}
 		}
 		return true
 	}
 	for _, part := range parts {
-		if !part.all(func(x node) bool { return !isQuery(x) }) {
+		if !part.All(func(x node) bool { return !isQuery(x) }) {
 			p.Serial = true
-			part.all(mark)
+			part.All(mark)
 		}
 	}
 }

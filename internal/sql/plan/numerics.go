@@ -30,7 +30,7 @@ func (p *Plan) CheckNumerics() error {
 		return nil
 	}
 	c := numericCheck{Plan: p, ctes: map[*cte][]visible{}}
-	p.answer = c.query(p.root.children("statements")[0].child("node"), nil)
+	p.answer = c.query(p.root.Children("statements")[0].Child("node"), nil)
 	return c.err
 }
 
@@ -66,23 +66,23 @@ func (c *numericCheck) misread(n node, numeric string) {
 // query checks a query and returns its columns. outer holds those that it may take from the query around it.
 func (c *numericCheck) query(n node, outer []visible) (columns []visible) {
 	from := outer
-	if n.text("type") == "SELECT_NODE" {
-		own := c.relation(n.child("from_table"), outer)
+	if n.Text("type") == "SELECT_NODE" {
+		own := c.relation(n.Child("from_table"), outer)
 		from = slices.Concat(own, outer)
-		for _, item := range n.children("select_list") {
+		for _, item := range n.Children("select_list") {
 			columns = append(columns, c.selected(item, own, slices.Concat(own, columns, outer))...)
 		}
-		for _, clause := range n.below("cte_map", "from_table", "select_list", "modifiers") {
+		for _, clause := range n.Below("cte_map", "from_table", "select_list", "modifiers") {
 			c.expression(clause, slices.Concat(own, columns, outer))
 		}
 	} else {
-		for _, branch := range n.below("cte_map", "modifiers") {
+		for _, branch := range n.Below("cte_map", "modifiers") {
 			columns = united(columns, c.query(branch, outer))
 		}
 	}
-	for _, modifier := range n.children("modifiers") {
-		for _, order := range modifier.children("orders") {
-			c.orderBy(order.child("expression"), columns, from)
+	for _, modifier := range n.Children("modifiers") {
+		for _, order := range modifier.Children("orders") {
+			c.orderBy(order.Child("expression"), columns, from)
 		}
 	}
 	return columns
@@ -100,13 +100,13 @@ func united(first, second []visible) []visible {
 
 // orderBy checks one item of a query's ORDER BY, which may also be a position or ALL.
 func (c *numericCheck) orderBy(e node, columns, from []visible) {
-	switch e.text("class") {
+	switch e.Class() {
 	case "STAR":
 		for _, column := range columns {
 			c.misread(e, column.numeric)
 		}
 	case "CONSTANT":
-		if i := e.integer(); i >= 1 && i <= len(columns) {
+		if i, ok := e.Integer(); ok && i >= 1 && i <= len(columns) {
 			c.misread(e, columns[i-1].numeric)
 		}
 	case "COLUMN_REF":
@@ -118,19 +118,19 @@ func (c *numericCheck) orderBy(e node, columns, from []visible) {
 
 // selected returns the columns of one item in a select list. own holds those of its FROM clause.
 func (c *numericCheck) selected(item node, own, scope []visible) (columns []visible) {
-	if item.text("class") != "STAR" {
-		path := append([]string{""}, item.texts("column_names")...)
-		return []visible{{name: cmp.Or(item.text("alias"), path[len(path)-1]), numeric: c.expression(item, scope)}}
+	if item.Class() != "STAR" {
+		path := append([]string{""}, item.Path()...)
+		return []visible{{name: cmp.Or(item.Text("alias"), path[len(path)-1]), numeric: c.expression(item, scope)}}
 	}
 	for _, column := range own {
 		isIt := func(name string) bool { return syntax.SameName(name, column.name) }
-		if relation := item.text("relation_name"); relation != "" && !syntax.SameName(relation, column.relation) ||
-			slices.ContainsFunc(item.texts("exclude_list"), isIt) {
+		if relation := item.Text("relation_name"); relation != "" && !syntax.SameName(relation, column.relation) ||
+			slices.ContainsFunc(item.Texts("exclude_list"), isIt) {
 			continue
 		}
-		for _, replacement := range item.children("replace_list") {
-			if isIt(replacement.text("key")) {
-				column.numeric = c.expression(replacement.child("value"), scope)
+		for _, replacement := range item.Children("replace_list") {
+			if isIt(replacement.Text("key")) {
+				column.numeric = c.expression(replacement.Child("value"), scope)
 			}
 		}
 		columns = append(columns, visible{name: column.name, numeric: column.numeric})
@@ -140,53 +140,53 @@ func (c *numericCheck) selected(item node, own, scope []visible) (columns []visi
 
 // relation checks a FROM clause and returns its columns.
 func (c *numericCheck) relation(n node, outer []visible) (columns []visible) {
-	name := n.text("table_name")
-	switch n.text("type") {
+	name := n.Text("table_name")
+	switch n.Text("type") {
 	case "JOIN":
-		left := c.relation(n.child("left"), outer)
-		columns = slices.Concat(left, c.relation(n.child("right"), slices.Concat(left, outer)))
-		c.expression(n.child("condition"), slices.Concat(columns, outer))
+		left := c.relation(n.Child("left"), outer)
+		columns = slices.Concat(left, c.relation(n.Child("right"), slices.Concat(left, outer)))
+		c.expression(n.Child("condition"), slices.Concat(columns, outer))
 		return columns
 	case "SUBQUERY":
-		columns = c.query(n.child("subquery").child("node"), outer)
+		columns = c.query(n.Child("subquery").Child("node"), outer)
 	case "SHOW_REF":
-		for _, column := range c.query(n.child("query"), outer) {
-			if n.text("show_type") == "SUMMARY" {
+		for _, column := range c.query(n.Child("query"), outer) {
+			if n.Text("show_type") == "SUMMARY" {
 				c.misread(n, column.numeric)
 			}
 		}
 	case "PIVOT":
 		columns = c.pivot(n, outer)
 	case "BASE_TABLE":
-		columns = c.table(c.named[n.offset()])
+		columns = c.table(c.named[n.Offset()])
 	}
-	for i, alias := range n.texts("column_name_alias") {
+	for i, alias := range n.Texts("column_name_alias") {
 		if i < len(columns) {
 			columns[i].name = alias
 		}
 	}
 	for i := range columns {
-		columns[i].relation = cmp.Or(n.text("alias"), name)
+		columns[i].relation = cmp.Or(n.Text("alias"), name)
 	}
 	return columns
 }
 
 // pivot checks a PIVOT or an UNPIVOT, and returns the columns that it passes on or fills with their values.
 func (c *numericCheck) pivot(n node, outer []visible) []visible {
-	source := c.relation(n.child("source"), outer)
+	source := c.relation(n.Child("source"), outer)
 	parts := node{"aggregates": n["aggregates"], "pivots": n["pivots"]}
 	c.expression(parts, slices.Concat(source, outer))
 	var columns []visible
 	var consumed string
 	for _, column := range source {
 		isIt := func(name string) bool { return syntax.SameName(name, column.name) }
-		if parts.all(func(e node) bool { return !slices.ContainsFunc(e.texts("column_names"), isIt) }) {
+		if parts.All(func(e node) bool { return !slices.ContainsFunc(e.Path(), isIt) }) {
 			columns = append(columns, column)
 		} else {
 			consumed = cmp.Or(consumed, column.numeric)
 		}
 	}
-	for _, name := range n.texts("unpivot_names") {
+	for _, name := range n.Texts("unpivot_names") {
 		columns = append(columns, visible{name: name, numeric: consumed})
 	}
 	return columns
@@ -203,7 +203,7 @@ func (c *numericCheck) table(named any) (columns []visible) {
 		}
 	case *cte:
 		if _, checked := c.ctes[named]; !checked && named.entry != nil {
-			definition := named.entry.child("value")
+			definition := named.entry.Child("value")
 			c.ctes[named] = c.relation(node{
 				"type": "SUBQUERY", "subquery": map[string]any{"node": definition["query_node"]}, "column_name_alias": definition["aliases"],
 			}, nil)
@@ -215,30 +215,30 @@ func (c *numericCheck) table(named any) (columns []visible) {
 
 // expression checks one, and returns the stored column if its value is that column's text.
 func (c *numericCheck) expression(e node, scope []visible) (numeric string) {
-	switch e.text("class") {
+	switch e.Class() {
 	case "COLUMN_REF":
-		return resolve(e.texts("column_names"), scope)
+		return resolve(e.Path(), scope)
 	case "SUBQUERY":
-		c.expression(e.child("child"), scope)
-		if columns := c.query(e.child("subquery").child("node"), scope); len(columns) > 0 && e.text("subquery_type") == "SCALAR" {
+		c.expression(e.Child("child"), scope)
+		if columns := c.query(e.Child("subquery").Child("node"), scope); len(columns) > 0 && e.Text("subquery_type") == "SCALAR" {
 			return columns[0].numeric
 		}
 		return ""
 	}
-	for _, order := range e.children("orders") {
-		c.misread(order.child("expression"), c.expression(order.child("expression"), scope))
+	for _, order := range e.Children("orders") {
+		c.misread(order.Child("expression"), c.expression(order.Child("expression"), scope))
 	}
 	var arguments []string
-	for _, argument := range e.children("arguments") {
-		arguments = append(arguments, c.expression(argument.child("expression"), scope))
+	for _, argument := range e.Children("arguments") {
+		arguments = append(arguments, c.expression(argument.Child("expression"), scope))
 	}
-	for _, part := range e.below("orders", "arguments") {
+	for _, part := range e.Below("orders", "arguments") {
 		numeric = cmp.Or(numeric, c.expression(part, scope))
 	}
-	switch function, kind := strings.ToLower(e.text("function_name")), e.text("type"); {
+	switch function, kind := strings.ToLower(e.Text("function_name")), e.Text("type"); {
 	case strings.Contains(kind, "THAN") || strings.Contains(kind, "BETWEEN"):
 		c.misread(e, numeric)
-	case strings.HasPrefix(kind, "COMPARE_") && slices.ContainsFunc(e.below(), node.isNumber) && !c.isKey(numeric):
+	case strings.HasPrefix(kind, "COMPARE_") && slices.ContainsFunc(e.Below(), isNumber) && !c.isKey(numeric):
 		c.misread(e, numeric) // DuckDB would round the text to the number's type, so that 99.4 equals 99.
 	case slices.Contains(ordering, function):
 		c.misread(e, cmp.Or(arguments...))
@@ -267,13 +267,7 @@ func resolve(path []string, scope []visible) string {
 	return ""
 }
 
-// integer returns the value of a constant that is one, or zero.
-func (n node) integer() int {
-	i, _ := strconv.Atoi(n.child("literal").text("text"))
-	return i
-}
-
-func (n node) isNumber() bool {
-	_, err := strconv.ParseFloat(n.child("literal").text("text"), 64)
-	return err == nil && n.child("literal").text("kind") != "STRING"
+func isNumber(n node) bool {
+	_, err := strconv.ParseFloat(n.Child("literal").Text("text"), 64)
+	return err == nil && n.Child("literal").Text("kind") != "STRING"
 }

@@ -70,12 +70,12 @@ func (n *narrower) partitionTests(field lakefmt.PartitionField) (tests []string)
 		case c.using:
 		case n.dependsOnly(e, field.Name):
 			tests = append(tests, n.expressions(e))
-		case e.text("type") == "COMPARE_BETWEEN":
-			inequality(e.child("input"), ">=", e.child("lower"))
-			inequality(e.child("input"), "<=", e.child("upper"))
+		case e.Text("type") == "COMPARE_BETWEEN":
+			inequality(e.Child("input"), ">=", e.Child("lower"))
+			inequality(e.Child("input"), "<=", e.Child("upper"))
 		default:
-			for _, operator := range comparisons[e.text("type")] {
-				inequality(e.child("left"), operator, e.child("right"))
+			for _, operator := range comparisons[e.Text("type")] {
+				inequality(e.Child("left"), operator, e.Child("right"))
 			}
 		}
 	}
@@ -92,23 +92,23 @@ func (n *narrower) columnType(name string) schema.Type {
 
 // dependsOnly reports whether an expression is made of constants and that column.
 func (n *narrower) dependsOnly(e node, column string) bool {
-	return n.repeatable(e) && e.all(func(x node) bool {
-		if x.text("class") == "COLUMN_REF" {
+	return n.repeatable(e) && e.All(func(x node) bool {
+		if x.Class() == "COLUMN_REF" {
 			return n.ref.is(x, column) || isWord(x, clockWords) && n.ref.column(x) == nil
 		}
-		return x.text("class") != "SUBQUERY" && x.text("class") != "STAR"
+		return x.Class() != "SUBQUERY" && x.Class() != "STAR"
 	})
 }
 
 // risesWith reports whether an expression is monotonic in a time column, as year(t) is in t.
 func (n *narrower) risesWith(e node, column string) bool {
-	arguments := e.children("arguments")
-	switch name := strings.ToLower(e.text("function_name")); {
-	case syntax.SameName(e.child("type_expr").text("type_name"), "date"):
-		e = e.child("child")
+	arguments := e.Children("arguments")
+	switch name := strings.ToLower(e.Text("function_name")); {
+	case syntax.SameName(e.Child("type_expr").Text("type_name"), "date"):
+		e = e.Child("child")
 	case name == "year" && len(arguments) == 1,
 		name == "date_trunc" && len(arguments) == 2 && n.dependsOnly(arguments[0], ""):
-		e = arguments[len(arguments)-1].child("expression")
+		e = arguments[len(arguments)-1].Child("expression")
 	}
 	return n.ref.is(e, column)
 }

@@ -37,7 +37,7 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func refuse(n node, format string, args ...any) error {
-	return &Error{Message: fmt.Sprintf(format, args...), Offset: n.offset()}
+	return &Error{Message: fmt.Sprintf(format, args...), Offset: n.Offset()}
 }
 
 // Plan is what one query reads.
@@ -86,7 +86,7 @@ func Analyze(tree []byte) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(root.list("statements")) != 1 {
+	if len(root.List("statements")) != 1 {
 		return nil, refuse(root, "expected one statement")
 	}
 	p := &Plan{named: map[int]any{}, root: root}
@@ -96,12 +96,12 @@ func Analyze(tree []byte) (*Plan, error) {
 }
 
 func (p *Plan) walk(n node, sc scope) error {
-	switch kind := n.text("type"); {
+	switch kind := n.Text("type"); {
 	case n["cte_map"] != nil:
 		return p.query(n, sc)
 	case kind == "BASE_TABLE":
 		return p.table(n, sc)
-	case n.text("class") == "COLLATE":
+	case n.Class() == "COLLATE":
 		p.collates = true
 	case kind == "SHOW_REF" && n["query"] == nil:
 		return refuse(n, "use SHOW TABLES, SHOW VIEWS, SHOW SCANS or SHOW STREAMS")
@@ -110,14 +110,14 @@ func (p *Plan) walk(n node, sc scope) error {
 	case kind == "TABLE_FUNCTION":
 		name := functionName(n)
 		if name == Changes || name == History {
-			return p.add(&Ref{Name: name, Feed: true, node: n, arguments: n.child("function").children("arguments")}, sc)
+			return p.add(&Ref{Name: name, Feed: true, node: n, arguments: n.Child("function").Children("arguments")}, sc)
 		}
 		if !slices.Contains(generators, name) {
 			return refuse(n, "%s is not available, since SQL reaches lake tables and nothing else: the table functions are %s, %s, tumble, hop, session, %s",
 				name, Changes, History, strings.Join(generators, ", "))
 		}
 	}
-	return p.walkAll(n.below(), sc)
+	return p.walkAll(n.Below(), sc)
 }
 
 func (p *Plan) walkAll(nodes []node, sc scope) error {
@@ -130,43 +130,43 @@ func (p *Plan) walkAll(nodes []node, sc scope) error {
 }
 
 func (p *Plan) query(n node, sc scope) error {
-	for _, entry := range n.child("cte_map").children("map") {
+	for _, entry := range n.Child("cte_map").Children("map") {
 		if err := p.walk(entry, scope{ctes: sc.ctes}); err != nil {
 			return err
 		}
-		sc = scope{ctes: &cte{name: entry.text("key"), entry: entry, outer: sc.ctes}}
+		sc = scope{ctes: &cte{name: entry.Text("key"), entry: entry, outer: sc.ctes}}
 	}
-	switch n.text("type") {
+	switch n.Text("type") {
 	case "SELECT_NODE":
-		from := n.child("from_table")
+		from := n.Child("from_table")
 		if err := p.walk(from, scope{ctes: sc.ctes}); err != nil {
 			return err
 		}
 		p.constrain(n, sc.outer)
-		return p.walkAll(n.below("cte_map", "from_table"), scope{ctes: sc.ctes, outer: preserved(from)})
+		return p.walkAll(n.Below("cte_map", "from_table"), scope{ctes: sc.ctes, outer: preserved(from)})
 	case "RECURSIVE_CTE_NODE":
 		// The first branch of a recursive query cannot refer to the query itself.
-		if err := p.walk(n.child("left"), scope{ctes: sc.ctes}); err != nil {
+		if err := p.walk(n.Child("left"), scope{ctes: sc.ctes}); err != nil {
 			return err
 		}
-		return p.walkAll(n.below("cte_map", "left"), scope{ctes: &cte{name: n.text("cte_name"), outer: sc.ctes}})
+		return p.walkAll(n.Below("cte_map", "left"), scope{ctes: &cte{name: n.Text("cte_name"), outer: sc.ctes}})
 	case "SET_OPERATION_NODE":
-		return p.walkAll(n.below("cte_map"), sc)
+		return p.walkAll(n.Below("cte_map"), sc)
 	}
 	return refuse(n, "WITH takes only queries: make the write a statement of its own")
 }
 
 func (p *Plan) table(n node, sc scope) error {
-	name, schemaName := n.text("table_name"), n.text("schema_name")
+	name, schemaName := n.Text("table_name"), n.Text("schema_name")
 	for c := sc.ctes; c != nil; c = c.outer {
 		if syntax.SameName(c.name, name) && (schemaName == "" || schemaName == "recurring") {
-			p.named[n.offset()] = c
+			p.named[n.Offset()] = c
 			return nil
 		}
 	}
 	ref := &Ref{Name: name, Information: syntax.SameName(schemaName, "information_schema"), node: n}
 	// information_schema lists every table under lake.main, and tools write the names that they find there.
-	switch catalogName := n.text("catalog_name"); {
+	switch catalogName := n.Text("catalog_name"); {
 	case schemaName == "":
 	case !ref.Information && !syntax.SameName(schemaName, "main"), catalogName != "" && !syntax.SameName(catalogName, "lake"):
 		return refuse(n, "the lake has no schema but lake.main: write a table's name alone, and see SHOW TABLES")
@@ -175,19 +175,19 @@ func (p *Plan) table(n node, sc scope) error {
 	default:
 		ref.Qualifiers = 2
 	}
-	if at := n.child("at_clause"); at != nil {
+	if at := n.Child("at_clause"); at != nil {
 		ref.arguments = []node{{"expression": at["expr"]}}
 	}
 	return p.add(ref, sc)
 }
 
 func (p *Plan) add(ref *Ref, sc scope) error {
-	ref.Offset, ref.ctes = ref.node.offset(), sc.ctes
+	ref.Offset, ref.ctes = ref.node.Offset(), sc.ctes
 	if ref.Offset < 0 {
 		return refuse(ref.node, "write FROM before the table %s", ref.Name)
 	}
 	for _, argument := range ref.arguments {
-		if !argument.all(func(n node) bool { return n.text("class") != "SUBQUERY" }) {
+		if !argument.All(func(n node) bool { return n.Class() != "SUBQUERY" }) {
 			return refuse(ref.node, "a table's name and its instants cannot come from a subquery: write them out")
 		}
 	}

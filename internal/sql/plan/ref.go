@@ -55,7 +55,7 @@ type Argument struct{ Name, SQL string }
 func (r *Ref) Arguments(ctx context.Context, db Database) ([]Argument, error) {
 	p, arguments := newPrinter(ctx, db), make([]Argument, len(r.arguments))
 	for i, a := range r.arguments {
-		arguments[i] = Argument{Name: a.text("name"), SQL: p.expressions(a.child("expression"))}
+		arguments[i] = Argument{Name: a.Text("name"), SQL: p.expressions(a.Child("expression"))}
 	}
 	return arguments, p.err
 }
@@ -70,15 +70,15 @@ func (r *Ref) Mounted(schemaName string) {
 	r.node["qualified_name"] = node{"path": []string{schemaName, r.Name}}
 }
 
-func (r *Ref) alias() string { return cmp.Or(r.node.text("alias"), r.Name) }
+func (r *Ref) alias() string { return cmp.Or(r.node.Text("alias"), r.Name) }
 
 // column returns the table's column that an expression is, or nil.
 func (r *Ref) column(expression node) *schema.Column {
-	path := expression.texts("column_names")
+	path := expression.Path()
 	if len(path) == 2 && syntax.SameName(path[0], r.alias()) {
 		path = path[1:]
 	}
-	if expression.text("class") != "COLUMN_REF" || len(path) != 1 {
+	if expression.Class() != "COLUMN_REF" || len(path) != 1 {
 		return nil
 	}
 	columns := r.Table.Schema.Columns
@@ -105,11 +105,11 @@ type condition struct {
 
 // sides returns the sides of a join that it never extends with nulls, and those whose rows its condition can remove.
 func sides(join node) (whole, filtered []node) {
-	if kind := join.text("ref_type"); join.text("type") != "JOIN" || kind != "REGULAR" && kind != "CROSS" {
+	if kind := join.Text("ref_type"); join.Text("type") != "JOIN" || kind != "REGULAR" && kind != "CROSS" {
 		return nil, nil
 	}
-	left, right := join.child("left"), join.child("right")
-	switch join.text("join_type") {
+	left, right := join.Child("left"), join.Child("right")
+	switch join.Text("join_type") {
 	case "INNER":
 		return []node{left, right}, []node{left, right}
 	case "SEMI":
@@ -124,7 +124,7 @@ func sides(join node) (whole, filtered []node) {
 
 // preserved lists a relation and the parts of it that no outer join extends by nulls, the parts first.
 func preserved(relation node) (parts []node) {
-	if relation["sample"] != nil || relation.text("type") == "EMPTY" {
+	if relation["sample"] != nil || relation.Text("type") == "EMPTY" {
 		return nil
 	}
 	whole, _ := sides(relation)
@@ -136,14 +136,14 @@ func preserved(relation node) (parts []node) {
 
 // constrain hands the conditions of a SELECT to the refs in its FROM clause.
 func (p *Plan) constrain(query node, outer []node) {
-	from := query.child("from_table")
-	if from.text("type") != "BASE_TABLE" {
+	from := query.Child("from_table")
+	if from.Text("type") != "BASE_TABLE" {
 		outer = nil
 	}
 	from = p.windowed(from)
 	// A sample is taken before WHERE.
 	if parts := preserved(from); query["sample"] == nil {
-		for _, expression := range conjuncts(query.child("where_clause")) {
+		for _, expression := range query.Child("where_clause").Conjuncts() {
 			p.attach(parts, condition{expression: expression, peers: parts, outer: outer})
 		}
 	}
@@ -151,29 +151,29 @@ func (p *Plan) constrain(query node, outer []node) {
 }
 
 func (p *Plan) constrainJoin(join node) {
-	if join.text("type") != "JOIN" {
+	if join.Text("type") != "JOIN" {
 		return
 	}
-	peers := slices.Concat(preserved(join.child("left")), preserved(join.child("right")))
+	peers := slices.Concat(preserved(join.Child("left")), preserved(join.Child("right")))
 	_, filtered := sides(join)
 	for _, side := range filtered {
 		parts := preserved(side)
-		for _, expression := range conjuncts(join.child("condition")) {
+		for _, expression := range join.Child("condition").Conjuncts() {
 			p.attach(parts, condition{expression: expression, peers: peers})
 		}
-		for _, name := range join.list("using_columns") {
+		for _, name := range join.List("using_columns") {
 			column := node{"class": "COLUMN_REF", "type": "COLUMN_REF", "column_names": []any{name}}
 			p.attach(parts, condition{expression: column, using: true, peers: peers})
 		}
 	}
-	p.constrainJoin(join.child("left"))
-	p.constrainJoin(join.child("right"))
+	p.constrainJoin(join.Child("left"))
+	p.constrainJoin(join.Child("right"))
 }
 
 func (p *Plan) attach(relations []node, c condition) {
 	for _, n := range relations {
 		// Renamed columns are not the table's any more.
-		if ref, ok := p.named[n.offset()].(*Ref); ok && n.text("type") == "BASE_TABLE" && len(n.list("column_name_alias")) == 0 {
+		if ref, ok := p.named[n.Offset()].(*Ref); ok && n.Text("type") == "BASE_TABLE" && len(n.List("column_name_alias")) == 0 {
 			ref.conditions = append(ref.conditions, c)
 		}
 	}

@@ -4,99 +4,20 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
+
+	"github.com/cdclake/cdclake/internal/sql/tree"
 )
 
-// node is an object in the JSON form of DuckDB's syntax tree. Reading a missing member gives a zero value.
-type node map[string]any
-
-func (n node) text(member string) string {
-	s, _ := n[member].(string)
-	return s
-}
-
-func (n node) child(member string) node {
-	child, _ := n[member].(map[string]any)
-	return child
-}
-
-func (n node) list(member string) []any {
-	items, _ := n[member].([]any)
-	return items
-}
-
-func (n node) children(member string) (children []node) {
-	for _, item := range n.list(member) {
-		if child, ok := item.(map[string]any); ok {
-			children = append(children, child)
-		}
-	}
-	return children
-}
-
-func (n node) texts(member string) (texts []string) {
-	for _, item := range n.list(member) {
-		texts = append(texts, fmt.Sprint(item))
-	}
-	return texts
-}
-
-// offset is where the node starts in the query, or -1.
-func (n node) offset() int {
-	number, _ := n["query_location"].(json.Number)
-	if offset, err := number.Int64(); err == nil {
-		return int(offset)
-	}
-	return -1
-}
-
-// below lists the nodes directly under n, except those in the named members.
-func (n node) below(except ...string) (nodes []node) {
-	var collect func(v any)
-	collect = func(v any) {
-		switch v := v.(type) {
-		case map[string]any:
-			nodes = append(nodes, v)
-		case []any:
-			for _, item := range v {
-				collect(item)
-			}
-		}
-	}
-	for _, member := range slices.Sorted(maps.Keys(n)) {
-		if !slices.Contains(except, member) {
-			collect(n[member])
-		}
-	}
-	return nodes
-}
-
-// all reports whether ok holds for n and every node under it.
-func (n node) all(ok func(node) bool) bool {
-	return ok(n) && !slices.ContainsFunc(n.below(), func(child node) bool { return !child.all(ok) })
-}
+// node is any object of the syntax tree. The planner reads all statements, so it cannot use the typed [tree.Query].
+type node = tree.Expr
 
 func decode(tree []byte) (root node, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(tree))
 	decoder.UseNumber()
 	err = decoder.Decode(&root)
 	return root, err
-}
-
-func conjuncts(expression node) (parts []node) {
-	switch {
-	case expression == nil:
-		return nil
-	case expression.text("type") != "CONJUNCTION_AND":
-		return []node{expression}
-	}
-	for _, child := range expression.children("children") {
-		parts = append(parts, conjuncts(child)...)
-	}
-	return parts
 }
 
 var star = node{"class": "STAR", "type": "STAR"}

@@ -14,12 +14,12 @@ import (
 func (n *narrower) dropForeign(ctx context.Context) (err error) {
 	n.ref.conditions = slices.DeleteFunc(n.ref.conditions, func(c condition) (foreign bool) {
 		for _, join := range c.peers {
-			if join.text("join_type") != "INNER" || !containsNode(preserved(join.child("right")), n.ref.node) {
+			if join.Text("join_type") != "INNER" || !containsNode(preserved(join.Child("right")), n.ref.node) {
 				continue
 			}
-			for _, name := range join.texts("using_columns") {
+			for _, name := range join.Texts("using_columns") {
 				if err == nil && !foreign && namesAlone(c.expression, name) {
-					foreign, err = n.differs(ctx, join.child("left"), name)
+					foreign, err = n.differs(ctx, join.Child("left"), name)
 				}
 			}
 		}
@@ -29,7 +29,7 @@ func (n *narrower) dropForeign(ctx context.Context) (err error) {
 }
 
 func namesAlone(expression node, column string) bool {
-	return !expression.all(func(x node) bool { return !isWord(x, []string{column}) })
+	return !expression.All(func(x node) bool { return !isWord(x, []string{column}) })
 }
 
 // differs reports whether the ref has a column that may compare otherwise than another relation's of that name.

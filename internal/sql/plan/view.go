@@ -22,8 +22,8 @@ func (p *Plan) Include(ref *Ref, tree []byte, columns []string) ([]*Ref, error) 
 	}
 	p.views++
 	start := p.views * viewRange
-	root.all(func(n node) bool {
-		if offset := n.offset(); offset >= 0 {
+	root.All(func(n node) bool {
+		if offset := n.Offset(); offset >= 0 {
 			n["query_location"] = json.Number(strconv.Itoa(start + offset))
 		}
 		return true
@@ -32,8 +32,8 @@ func (p *Plan) Include(ref *Ref, tree []byte, columns []string) ([]*Ref, error) 
 	for _, name := range columns {
 		aliases = append(aliases, name)
 	}
-	query := map[string]any(root.children("statements")[0].child("node"))
-	p.named[ref.node.offset()] = &cte{name: ref.Name, entry: node{"value": map[string]any{"query_node": query, "aliases": aliases}}}
+	query := root.Children("statements")[0].Child("node")
+	p.named[ref.node.Offset()] = &cte{name: ref.Name, entry: node{"value": node{"query_node": query, "aliases": aliases}}}
 	p.Refs = slices.DeleteFunc(p.Refs, func(r *Ref) bool { return r == ref })
 	known := len(p.Refs)
 	err = p.walk(root, scope{})

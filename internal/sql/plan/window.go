@@ -44,11 +44,11 @@ type Window struct {
 }
 
 func functionName(call node) string {
-	return strings.ToLower(call.child("function").text("function_name"))
+	return strings.ToLower(call.Child("function").Text("function_name"))
 }
 
 func isWindow(n node) bool {
-	return n.text("type") == "TABLE_FUNCTION" && windowUsage[functionName(n)] != ""
+	return n.Text("type") == "TABLE_FUNCTION" && windowUsage[functionName(n)] != ""
 }
 
 // ReadWindow takes the node of a call in DuckDB's tree. It fails with an [Error] if the arguments are wrong.
@@ -62,11 +62,11 @@ func ReadWindow(ctx context.Context, db Database, call map[string]any) (*Window,
 
 // newWindow sorts a call's arguments, and evaluates none.
 func newWindow(call node) (*Window, error) {
-	w := &Window{Function: functionName(call), Offset: call.offset(), call: call, alias: call.text("alias")}
+	w := &Window{Function: functionName(call), Offset: call.Offset(), call: call, alias: call.Text("alias")}
 	var positional []node
-	for _, argument := range call.child("function").children("arguments") {
-		switch name, e := argument.text("name"), argument.child("expression"); {
-		case len(positional) > 0 && !e.all(func(n node) bool { return n.text("class") != "SUBQUERY" }):
+	for _, argument := range call.Child("function").Children("arguments") {
+		switch name, e := argument.Text("name"), argument.Child("expression"); {
+		case len(positional) > 0 && !e.All(func(n node) bool { return n.Class() != "SUBQUERY" }):
 			return nil, refuse(call, "only the first argument of %s may be a subquery: compute the value there", w.Function)
 		case name == "":
 			positional = append(positional, e)
@@ -80,7 +80,7 @@ func newWindow(call node) (*Window, error) {
 	if w.Function == "hop" {
 		count++
 	}
-	if len(positional) != count || call.text("with_ordinality") == "WITH_ORDINALITY" {
+	if len(positional) != count || call.Text("with_ordinality") == "WITH_ORDINALITY" {
 		return nil, w.usage()
 	}
 	w.source, w.time, w.lengths = asRelation(positional[0]), positional[1], positional[2:]
@@ -88,12 +88,12 @@ func newWindow(call node) (*Window, error) {
 		return nil, w.usage()
 	}
 	for _, e := range append([]node{w.time}, w.by...) {
-		if e.text("class") == "CONSTANT" {
+		if e.Class() == "CONSTANT" {
 			return nil, refuse(e, "%s needs a column here, and this is a constant: write its name without single quotes", w.Function)
 		}
 	}
 	if w.aliased = w.alias != ""; !w.aliased {
-		if w.alias = w.source.text("table_name"); w.alias == "" {
+		if w.alias = w.source.Text("table_name"); w.alias == "" {
 			w.alias = w.Function
 		}
 	}
@@ -104,21 +104,18 @@ func newWindow(call node) (*Window, error) {
 func (w *Window) usage() error { return refuse(w.call, "write %s", windowUsage[w.Function]) }
 
 // members returns those of (a, b) or [a, b], or else the expression itself.
-func members(e node) (list []node) {
-	if !slices.Contains([]string{"row", "list_value"}, e.text("function_name")) {
+func members(e node) []node {
+	if !slices.Contains([]string{"row", "list_value"}, e.Text("function_name")) {
 		return []node{e}
 	}
-	for _, argument := range e.children("arguments") {
-		list = append(list, argument.child("expression"))
-	}
-	return list
+	return e.Arguments()
 }
 
 // asRelation returns what an argument would be after FROM, or nil. DuckDB has parsed it as an expression.
 func asRelation(e node) node {
-	relation, path := node{"query_location": e["query_location"]}, e.texts("column_names")
-	if literal := e.child("literal"); literal.text("kind") == "STRING" {
-		path = []string{literal.text("text")}
+	relation, path := node{"query_location": e["query_location"]}, e.Path()
+	if literal := e.Child("literal"); literal.Text("kind") == "STRING" {
+		path = []string{literal.Text("text")}
 	}
 	switch {
 	case len(path) >= 1 && len(path) <= 3:
@@ -126,10 +123,10 @@ func asRelation(e node) node {
 		for i, member := range []string{"table_name", "schema_name", "catalog_name"}[:len(path)] {
 			relation[member] = path[len(path)-1-i]
 		}
-	case e.text("subquery_type") == "SCALAR":
+	case e.Text("subquery_type") == "SCALAR":
 		relation["type"], relation["subquery"] = "SUBQUERY", e["subquery"]
-	case e.text("class") == "FUNCTION":
-		relation["type"], relation["function"] = "TABLE_FUNCTION", map[string]any(e)
+	case e.Class() == "FUNCTION":
+		relation["type"], relation["function"] = "TABLE_FUNCTION", e
 	default:
 		return nil
 	}
@@ -173,7 +170,7 @@ func (w *Window) evaluate(ctx context.Context, db Database) error {
 // measure returns the length of a constant interval, in months or else in microseconds.
 func (w *Window) measure(ctx context.Context, db Database, e node, text string) (length int64, monthly bool, _ error) {
 	const longest = 1000 * 366 * 24 * 3600 // seconds
-	if e.child("literal").text("kind") == "STRING" {
+	if e.Child("literal").Text("kind") == "STRING" {
 		text += "::INTERVAL"
 	}
 	rows, err := db.Values(ctx, fmt.Sprintf(`SELECT months, epoch_us(v - to_months(months)) FROM (

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Expr is an expression, or a part of one. It keeps every member, so that DuckDB can print it again, and is never changed in place.
+// Expr is an expression, or any other object of the tree. It keeps every member, so that DuckDB can print it again, and no method changes it.
 // A missing member reads as a zero value.
 type Expr map[string]any
 
@@ -47,10 +47,15 @@ func (e Expr) Text(member string) string {
 	return text
 }
 
+// List returns a member that is a list.
+func (e Expr) List(member string) []any {
+	items, _ := e[member].([]any)
+	return items
+}
+
 // Texts returns a member that is a list of strings.
 func (e Expr) Texts(member string) (texts []string) {
-	items, _ := e[member].([]any)
-	for _, item := range items {
+	for _, item := range e.List(member) {
 		text, _ := item.(string)
 		texts = append(texts, text)
 	}
@@ -62,11 +67,44 @@ func (e Expr) Child(member string) Expr { return asExpr(e[member]) }
 
 // Children returns a member that is a list of objects.
 func (e Expr) Children(member string) (children []Expr) {
-	items, _ := e[member].([]any)
-	for _, item := range items {
+	for _, item := range e.List(member) {
 		children = append(children, asExpr(item))
 	}
 	return children
+}
+
+// Below returns the objects directly under this one, except those in the named members.
+func (e Expr) Below(except ...string) (parts []Expr) {
+	var collect func(v any)
+	collect = func(v any) {
+		if part := asExpr(v); part != nil {
+			parts = append(parts, part)
+		}
+		items, _ := v.([]any)
+		for _, item := range items {
+			collect(item)
+		}
+	}
+	for _, member := range slices.Sorted(maps.Keys(e)) {
+		if !slices.Contains(except, member) {
+			collect(e[member])
+		}
+	}
+	return parts
+}
+
+// All reports whether ok holds for this object and every one under it.
+func (e Expr) All(ok func(Expr) bool) bool {
+	return ok(e) && !slices.ContainsFunc(e.Below(), func(part Expr) bool { return !part.All(ok) })
+}
+
+// Offset is where the object starts in the query, or -1.
+func (e Expr) Offset() int {
+	number, _ := e["query_location"].(json.Number)
+	if offset, err := number.Int64(); err == nil {
+		return int(offset)
+	}
+	return -1
 }
 
 // Class is COLUMN_REF, FUNCTION, WINDOW, STAR and so on.
