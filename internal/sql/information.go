@@ -99,7 +99,7 @@ func (x *evaluation) eachTable(ctx context.Context, visit func(name string, view
 	group.SetLimit(atOnce)
 	for i, name := range names {
 		group.Go(func() (err error) {
-			if views[i], err = currentView(ctx, x.app.Lake, name); errors.Is(err, lakefmt.ErrNoTable) || errors.Is(err, lakefmt.ErrForbidden) {
+			if views[i], err = x.app.Lake.View(ctx, name); errors.Is(err, lakefmt.ErrNoTable) || errors.Is(err, lakefmt.ErrForbidden) {
 				return nil
 			}
 			return err

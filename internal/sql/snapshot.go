@@ -127,14 +127,7 @@ func (s *snapshot) exactView(ctx context.Context, name string) (*lake.View, erro
 	if err := s.checkConfined(name); err != nil {
 		return nil, err
 	}
-	view, err := currentView(ctx, s.replica.Lake, name)
-	if err != nil {
-		return nil, err
-	}
-	newest, err := s.cuts.Newest(ctx, view)
-	if err == nil && newest != nil && newest.Tables[name] > view.Instant() {
-		view, err = currentView(ctx, s.replica.Lake, name) // The cut was stored after the first look.
-	}
+	view, _, err := s.cuts.View(ctx, s.replica.Lake, name)
 	if err != nil {
 		return nil, err
 	}
@@ -167,18 +160,10 @@ func (s *snapshot) moment(ctx context.Context, name string, view *lake.View) (cu
 	return newest.Of(ctx, name, view)
 }
 
-func currentView(ctx context.Context, l *lake.Lake, name string) (*lake.View, error) {
-	table, err := l.Table(name)
-	if err != nil {
-		return nil, err
-	}
-	return table.View(ctx)
-}
-
 // check fails with ErrStale if a table has changed since it was viewed.
 func (s *snapshot) check(ctx context.Context) error {
 	for name, seen := range s.views {
-		now, err := currentView(ctx, s.replica.Lake, name)
+		now, err := s.replica.Lake.View(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func (s *snapshot) checkHidesNoTable(ctx context.Context, def *catalog.View, wri
 		return nil
 	}
 	for _, name := range slices.Compact([]string{def.Name, written, strings.ToLower(written)}) {
-		switch _, err := currentView(ctx, s.replica.Lake, name); {
+		switch _, err := s.replica.Lake.View(ctx, name); {
 		case err == nil:
 			return lakefmt.Errorf(lakefmt.ErrConflict, "%s is the name of a view and of a table: drop the view and create it under another name, or rename the table", name)
 		case !unfit(err):

@@ -152,11 +152,7 @@ func (a *App) Wrote(table string) {
 
 // View returns a table as it is now. The error for an unknown one suggests the nearest name.
 func (a *App) View(ctx context.Context, name string) (*lake.View, error) {
-	table, err := a.Lake.Table(name)
-	if err != nil {
-		return nil, err
-	}
-	view, err := table.View(ctx)
+	view, err := a.Lake.View(ctx, name)
 	return view, a.Suggest(ctx, name, err)
 }
 

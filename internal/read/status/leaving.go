@@ -15,11 +15,7 @@ func (m *Monitor) leavingWarnings(ctx context.Context) (warnings []Warning) {
 		return nil
 	}
 	for _, name := range m.Lake.Leaving() {
-		table, err := m.Lake.Table(name)
-		if err == nil {
-			_, err = table.View(ctx)
-		}
-		switch {
+		switch _, err := m.Lake.View(ctx, name); {
 		case errors.Is(err, lakefmt.ErrNoTable):
 			warnings = append(warnings, Warning{Code: "leaving", Subject: name, Advice: true, Message: fmt.Sprintf(
 				"The name %s is not free yet, after a drop or a rename. The compactor frees it, or run: cdclake compact", name)})

@@ -42,6 +42,19 @@ func (r *Reader) Newest(ctx context.Context, view *lake.View) (_ *Cut, err error
 	return &r.sources[name].Cut, nil
 }
 
+// View returns a table as it is now, which is not older than the cut that [Reader.Newest] gives for it.
+func (r *Reader) View(ctx context.Context, l *lake.Lake, table string) (*lake.View, *Cut, error) {
+	view, err := l.View(ctx, table)
+	if err != nil {
+		return nil, nil, err
+	}
+	newest, err := r.Newest(ctx, view)
+	if err == nil && newest != nil && newest.Tables[table] > view.Instant() {
+		view, err = l.View(ctx, table) // The cut was stored after the first look.
+	}
+	return view, newest, err
+}
+
 // Of places a table at the cut, which may be nil. The view must not be older than the cut. A table that is not in it is read as it is.
 func (c *Cut) Of(ctx context.Context, table string, view *lake.View) (m Moment, err error) {
 	m.AsOf = lakefmt.Latest

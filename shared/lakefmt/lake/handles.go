@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"context"
 	"maps"
 	"regexp"
 	"weak"
@@ -41,6 +42,15 @@ func (l *Lake) Table(name string) (*Table, error) {
 	}
 	l.keepLocked(t)
 	return t, nil
+}
+
+// View returns the table of a name as it is now. It is short for [Lake.Table] and then [Table.View].
+func (l *Lake) View(ctx context.Context, name string) (*View, error) {
+	t, err := l.Table(name)
+	if err != nil {
+		return nil, err
+	}
+	return t.View(ctx)
 }
 
 func (l *Lake) keep(t *Table) {
