@@ -41,27 +41,6 @@ func (t *target) isImmediate(ctx context.Context) bool {
 	return err == nil && config.Publish.Interval() == 0
 }
 
-// source is what a table remembers of where its rows come from. Its text is Config.Source.
-type source struct{ topic, table string }
-
-func (s source) String() string {
-	if s.table == "" {
-		return s.topic
-	}
-	return s.topic + " (" + s.table + ")"
-}
-
-func parseSource(text string) source {
-	topic, table, _ := strings.Cut(text, " (")
-	return source{topic, strings.TrimSuffix(table, ")")}
-}
-
-// sameTable reports whether two sources may be the same table. Either may give a shorter name, or none.
-func (s source) sameTable(other source) bool {
-	a, b := "."+s.table, "."+other.table
-	return s.table == "" || other.table == "" || strings.HasSuffix(a, b) || strings.HasSuffix(b, a)
-}
-
 // topicOf returns the topic by which a record is routed: its own, or else its source table's default one.
 // A shorter name that a setting or a table already has for that source table stays in use.
 func (j *job) topicOf(own []byte, origin *debezium.Origin) string {
@@ -83,7 +62,7 @@ func (j *job) topicOf(own []byte, origin *debezium.Origin) string {
 		}
 		return topic
 	}
-	if held := parseSource(stored.Source); held.topic == short && held.sameTable(source{short, string(origin.Table)}) {
+	if held := tables.ParseSource(stored.Source); held.Topic == short && held.SameTable(tables.Source{Topic: short, Table: string(origin.Table)}) {
 		return short
 	}
 	return topic
@@ -103,7 +82,7 @@ func (j *job) resolve(topic, table string) *target {
 		return nil
 	}
 	// The first source table on a topic gets a table named after the topic. Later ones append their own name to it.
-	from := source{topic, table}
+	from := tables.Source{Topic: topic, Table: table}
 	var t *target
 	for _, suffix := range []string{"", "." + table[strings.LastIndexByte(table, '.')+1:], "." + table} {
 		if t = j.open(tables.NameAfter(topic + suffix)); t == nil {
@@ -113,12 +92,12 @@ func (j *job) resolve(topic, table string) *target {
 			j.needOrder()
 			t.Config.Source = from.String()
 		}
-		held := parseSource(t.Config.Source)
-		if held.topic == parseSource(from.String()).topic && held.sameTable(from) {
+		held := tables.ParseSource(t.Config.Source)
+		if held.Topic == tables.ParseSource(from.String()).Topic && held.SameTable(from) {
 			t.automatic = true
 			return t
 		}
-		if held.topic != topic {
+		if held.Topic != topic {
 			break
 		}
 	}
@@ -209,12 +188,12 @@ func (j *job) noticesOf(handle *lake.Table) []lakefmt.Notice {
 func (j *job) isAmbiguous(t *target, m *debezium.Message) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	from := parseSource(t.Config.Source)
-	if !t.automatic || from.table == "" || len(m.Origin.Table) > 0 {
+	from := tables.ParseSource(t.Config.Source)
+	if !t.automatic || from.Table == "" || len(m.Origin.Table) > 0 {
 		return false
 	}
 	isSibling := func(name string, config *lakefmt.Config) bool {
-		return name != t.handle.Name() && parseSource(config.Source).topic == from.topic
+		return name != t.handle.Name() && tables.ParseSource(config.Source).Topic == from.Topic
 	}
 	if slices.ContainsFunc(j.targets, func(other *target) bool { return isSibling(other.handle.Name(), other.Config) }) {
 		return true
@@ -223,7 +202,7 @@ func (j *job) isAmbiguous(t *target, m *debezium.Message) bool {
 		shared, err := j.anyTable(t.handle.Name()+"_", isSibling)
 		t.shared = &shared
 		if err != nil {
-			j.stop(fmt.Errorf("look for the other tables of topic %s: %w", from.topic, err))
+			j.stop(fmt.Errorf("look for the other tables of topic %s: %w", from.Topic, err))
 		}
 	}
 	return *t.shared

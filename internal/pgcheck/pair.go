@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/pgsync"
 	"github.com/cdclake/cdclake/internal/source/cut"
@@ -94,13 +95,13 @@ func (t *table) pairOther(label string) (*postgres.Table, string) {
 		}
 		return t.find(t.SourceTable), fmt.Sprintf("The database has no table %q%s", t.SourceTable, nearmatch.Hint(t.SourceTable, paths))
 	}
-	topic, origin, _ := strings.Cut(strings.TrimSuffix(label, ")"), " (")
+	from := tables.ParseSource(label)
 	var found []*postgres.Table
 	for _, source := range t.catalog {
 		isTopic := func(topic string) bool { return strings.HasSuffix("."+topic, "."+source.Path()) }
 		isRouted := func(topic string) bool { return isTopic(topic) && t.Tables.Route(topic) == t.report.Table }
 		switch {
-		case origin == source.Path(), origin == t.identity.Database+"."+source.Path(), origin == "" && isTopic(topic),
+		case from.Table == source.Path(), from.Table == t.identity.Database+"."+source.Path(), from.Table == "" && isTopic(from.Topic),
 			label == "" && (slices.ContainsFunc(t.Tables.Topics(), isRouted) || pgsync.LakeName(t.Tables, source) == t.report.Table):
 			found = append(found, source)
 		}

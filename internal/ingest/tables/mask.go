@@ -43,9 +43,6 @@ func (e edits) masks() lakefmt.Masks {
 	return c.Mask
 }
 
-// ViewSource is the Source of a materialized view's tables. The view reads back what it wrote, so the default masks are not for them.
-const ViewSource = "materialized view"
-
 // Masks returns a table's masks. Its stored ones stay, unless its own entry has the setting.
 func (s *Set) Masks(name string, stored *lakefmt.Config) lakefmt.Masks {
 	var had lakefmt.Masks

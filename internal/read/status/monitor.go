@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/access"
 	"github.com/cdclake/cdclake/internal/fanout"
 	"github.com/cdclake/cdclake/internal/ingest/spool"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/nearmatch"
 	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -142,17 +142,13 @@ func (m *Monitor) measureTables(ctx context.Context, names []string, scrape bool
 }
 
 func (m *Monitor) measure(ctx context.Context, name string, sample int) (Table, error) {
-	table, err := m.Lake.Table(name)
-	if err != nil {
-		return Table{}, err
-	}
-	view, err := table.View(ctx)
+	view, err := m.Lake.View(ctx, name)
 	if err != nil {
 		return Table{}, err
 	}
 	now := m.Now()
 	t := Table{Table: name, Status: view.Status(), PublishEverySeconds: view.Config().Publish.Interval().Seconds()}
-	t.topic, _, _ = strings.Cut(view.Config().Source, " (")
+	t.topic = tables.ParseSource(view.Config().Source).Topic
 	t.source, _ = cut.ParseLabel(view.Config().Source)
 	for _, format := range t.Status.Publishing {
 		p := Publishing{PublishStatus: format}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cdclake/cdclake/internal/access"
+	"github.com/cdclake/cdclake/internal/ingest/tables"
 	"github.com/cdclake/cdclake/internal/read/query"
 	"github.com/cdclake/cdclake/internal/source/cut"
 	"github.com/cdclake/cdclake/internal/sql/catalog"
@@ -86,7 +87,7 @@ func (g graph) source(label string) []string {
 		return []string{g.add(Database, database).ID}
 	}
 	// No topic has a space in its name, and the label of a table that SQL keeps does.
-	if topic, _, _ := strings.Cut(label, " ("); topic != "" && !strings.Contains(topic, " ") {
+	if topic := tables.ParseSource(label).Topic; topic != "" && !strings.Contains(topic, " ") {
 		return []string{g.add(Topic, topic).ID}
 	}
 	return nil
