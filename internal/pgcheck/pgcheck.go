@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cdclake/cdclake/internal/ingest/tables"
+	"github.com/cdclake/cdclake/internal/sleep"
 	"github.com/cdclake/cdclake/internal/source/postgres"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
@@ -207,10 +208,6 @@ func (c *checker) checkOnce(ctx context.Context, report *Report) error {
 
 // pause waits, unless the context ends first.
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	sleep.For(ctx, d)
+	return ctx.Err()
 }

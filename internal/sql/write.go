@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/cdclake/cdclake/internal/sleep"
 	"github.com/cdclake/cdclake/internal/sql/syntax"
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
@@ -35,9 +36,7 @@ func (s *session) write(ctx context.Context, statement *syntax.Statement) (*Answ
 		if !errors.Is(err, lakefmt.ErrStale) {
 			return nil, err
 		}
-		select {
-		case <-time.After(rand.N(time.Millisecond << min(attempt, 8))):
-		case <-ctx.Done():
+		if !sleep.For(ctx, rand.N(time.Millisecond<<min(attempt, 8))) {
 			return nil, lakefmt.Errorf(lakefmt.ErrRetry, "table %s kept changing, so nothing was written: send the statement again (%w)",
 				statement.Name.Text, ctx.Err())
 		}
