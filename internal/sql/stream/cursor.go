@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/cdclake/cdclake/internal/sql/catalog"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -227,11 +226,9 @@ func (s *State) ReleaseRedacted(ctx context.Context) error {
 	return nil
 }
 
-// moveHold advances the hold that keeps the source's unread changes from being cleaned. Each move is a
-// journal entry in the source, so it happens only when the cursor enters a new stride of up to an hour.
+// moveHold advances the hold that keeps the source's unread changes from being cleaned.
 func (s *State) moveHold(ctx context.Context, next *cursor) error {
-	stride := lakefmt.Instant(max(1, min(time.Hour, s.Source.Config().Retain.Changes/4).Milliseconds()))
-	if last := s.cursor(); last.Snapshot == nil && last.After/stride == next.After/stride {
+	if last := s.cursor(); last.Snapshot == nil && s.Source.HoldStride(last.After) == s.Source.HoldStride(next.After) {
 		return nil
 	}
 	return s.hold(ctx, next.After)
