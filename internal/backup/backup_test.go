@@ -249,3 +249,34 @@ func TestATableThatIsCopiedAloneLeavesItsReadersHoldsBehind(t *testing.T) {
 		}
 	}
 }
+
+func TestATableThatIsCopiedAloneLosesOnlyItsSyncsPin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := apptest.New(t, tables)
+		writeBoth(t, source, 1)
+		first, err := source.View(t.Context(), "a")
+		must(t, err)
+		writeBoth(t, source, 2)
+		second, err := source.View(t.Context(), "a")
+		must(t, err)
+		table, err := source.Lake.Table("a")
+		must(t, err)
+		_, err = table.Write(t.Context(), &lakefmt.Batch{Pin: &lakefmt.Pin{Name: lakefmt.SyncMark, At: first.Instant()}})
+		must(t, err)
+		_, err = table.Write(t.Context(), &lakefmt.Batch{Pin: &lakefmt.Pin{Name: "another", At: second.Instant()}})
+		must(t, err)
+		writeBoth(t, source, 3)
+		for only, want := range map[string]lakefmt.Instant{"": first.Instant(), "a": second.Instant()} {
+			target := memory.New(nil)
+			_, err := backup.Run(t.Context(), source.Lake, target, backup.Options{Table: only, Progress: func(string) {}})
+			must(t, err)
+			copied := apptest.With(t, app.Options{Store: target}, tables)
+			tend(t, copied)
+			view, err := copied.View(t.Context(), "a")
+			must(t, err)
+			if oldest, _ := view.Earliest(); oldest != want {
+				t.Errorf("with the table %q, the feed is kept from %s, and not from %s", only, oldest, want)
+			}
+		}
+	})
+}

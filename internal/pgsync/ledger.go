@@ -12,9 +12,6 @@ import (
 	"github.com/cdclake/cdclake/shared/lakefmt/lake"
 )
 
-// markName names a table's mark and its pin.
-const markName = "sync"
-
 // ledger commits to one table, each time with its progress. One goroutine has it at a time.
 type ledger struct {
 	progress
@@ -38,15 +35,15 @@ func openLedger(ctx context.Context, s *Sync, name string) (l ledger, view *lake
 	} else if err != nil {
 		return l, nil, err
 	}
-	l.mark, l.instant = view.Mark(markName), view.Instant()
+	l.mark, l.instant = view.Mark(lakefmt.SyncMark), view.Instant()
 	l.progress, err = readProgress(view)
 	return l, view, err
 }
 
 func readProgress(view *lake.View) (p progress, _ error) {
-	if mark := view.Mark(markName); mark != "" {
+	if mark := view.Mark(lakefmt.SyncMark); mark != "" {
 		if err := json.Unmarshal([]byte(mark), &p); err != nil {
-			return p, lakefmt.Errorf(lakefmt.ErrCorrupt, "the table's mark %q is not a sync's: %w", markName, err)
+			return p, lakefmt.Errorf(lakefmt.ErrCorrupt, "the table's mark %q is not a sync's: %w", lakefmt.SyncMark, err)
 		}
 	}
 	return p, nil
@@ -67,7 +64,7 @@ func StandingOf(view *lake.View) (Standing, error) {
 
 // commit writes a batch, which may be empty, and moves the mark to next.
 func (l *ledger) commit(ctx context.Context, batch *lakefmt.Batch, next progress) error {
-	pin := &lakefmt.Pin{Name: markName, At: l.cutAt}
+	pin := &lakefmt.Pin{Name: lakefmt.SyncMark, At: l.cutAt}
 	if len(batch.Events) == 0 && batch.Operation == "" && l.instant == l.cutAt {
 		pin.At = lakefmt.Latest // The cut is the table's present, which needs no keeping.
 	}
@@ -76,7 +73,7 @@ func (l *ledger) commit(ctx context.Context, batch *lakefmt.Batch, next progress
 	if err != nil {
 		return err
 	}
-	batch.Mark, batch.Pin = &lakefmt.Mark{Name: markName, From: l.mark, To: string(mark)}, pin
+	batch.Mark, batch.Pin = &lakefmt.Mark{Name: lakefmt.SyncMark, From: l.mark, To: string(mark)}, pin
 	batch.Exact, batch.NeverReject, batch.SkipIncomplete, batch.PublishLater = true, true, l.Copy != nil, !l.sync.PublishNow
 	result, err := l.handle.Write(ctx, batch)
 	if err != nil {

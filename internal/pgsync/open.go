@@ -135,7 +135,7 @@ func (s *session) checkNextMark(ctx context.Context) error {
 		return nil
 	}
 	view, err := t.handle.View(ctx)
-	if errors.Is(err, lakefmt.ErrNoTable) || err == nil && !t.foreign && view.Mark(markName) != t.mark {
+	if errors.Is(err, lakefmt.ErrNoTable) || err == nil && !t.foreign && view.Mark(lakefmt.SyncMark) != t.mark {
 		return lakefmt.Errorf(lakefmt.ErrStale, "table %s has been deleted or replaced", t.name)
 	}
 	if err == nil && t.config.CheckSuccessor(view.Config()) != nil {

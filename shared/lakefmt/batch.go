@@ -59,6 +59,9 @@ type Pin struct {
 	At   Instant
 }
 
+// SyncMark names the [Mark] of a table that a sync feeds, and the [Pin] that keeps its rows at the source's newest cut.
+const SyncMark = "sync"
+
 // Mark is a compare-and-set of a value that the table keeps for a writer, such as
 // its place in another table's feed. An empty string is an absent value.
 // If the value is not From, the batch fails with [ErrStale].

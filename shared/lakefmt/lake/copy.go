@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/account"
@@ -18,7 +19,8 @@ import (
 // Its steps are separate, so that a caller can take several tables at nearly one moment: Look, Fetch, Verify, Commit.
 // The copy's readers see nothing of them until Commit.
 type Copy struct {
-	// Alone is for a table that is copied without the streams and views that read it. Their holds would never move, so they stay behind.
+	// Alone is for a table that is copied without its sync, and the streams and views that read it.
+	// Their pin and holds would never move, so they stay behind.
 	Alone bool
 
 	lake           *Lake
@@ -91,7 +93,8 @@ func (c *Copy) makePlan(ctx context.Context) (err error) {
 	arrival := state.Arrival{Name: c.taken.Arrival.Name, Copy: true, Branch: c.taken.Branch()}
 	taken := *c.taken
 	if c.Alone {
-		taken.Holds = nil
+		taken.Holds, taken.Pins = nil, maps.Clone(taken.Pins)
+		delete(taken.Pins, lakefmt.SyncMark)
 	}
 	if c.plan, err = transfer.NewPlan(ctx, c.source, &taken, c.target.Blobs.Store, arrival); err != nil || len(c.plan.Missing) == 0 {
 		return err
