@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/cdclake/cdclake/internal/sql/dataflow"
 	"github.com/cdclake/cdclake/shared/lakefmt"
@@ -17,18 +16,16 @@ import (
 // as any others. Before it moves its hold, it finds the rows of its own tables that the erased ones have ever gone into, and
 // erases the history of those. The views that read this one then do the same.
 
-// rest follows a round, and reports whether that leaves nothing to do. Each move of a hold is a journal entry
-// in the input, so it happens in strides of up to an hour, unless an erasure waits for it.
+// rest follows a round, and reports whether that leaves nothing to do. A hold moves by strides, unless an erasure waits for it.
 func (s *step) rest(ctx context.Context) (done bool, err error) {
 	moves := commits{}
 	for table, commit := range s.Applied {
 		view := s.tables[table]
-		stride := lakefmt.Instant(max(1, min(time.Hour, view.Config().Retain.Changes/4).Milliseconds()))
 		// An erasure waits for the hold to pass its own start, which may be after the last commit.
 		if receipts := view.Receipts(); len(receipts) > 0 && commit == view.Instant() {
 			commit = max(commit, receipts[len(receipts)-1].ID)
 		}
-		if held, ok := view.Held(holdName(s.Def)); !ok || held/stride < commit/stride || view.AwaitsHold(holdName(s.Def), commit) {
+		if held, _ := view.Held(holdName(s.Def)); view.HoldStride(held) < view.HoldStride(commit) || view.AwaitsHold(holdName(s.Def), commit) {
 			moves[table] = commit
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/cdclake/cdclake/internal/source/cut"
@@ -92,6 +93,10 @@ func (s *step) take(ctx context.Context) (caughtUp bool, _ error) {
 	if err != nil {
 		return false, err
 	}
+	// An input loses its hold when it is brought back from a copy, and its history may then be another than the view has read.
+	if s.Plan != "" && slices.ContainsFunc(s.Def.Inputs, s.lacksHold) {
+		return false, errRefill
+	}
 	if s.wanted == nil {
 		s.wanted = newest
 	}
@@ -133,28 +138,21 @@ func (s *step) take(ctx context.Context) (caughtUp bool, _ error) {
 func (s *step) viewInputs(ctx context.Context) (commits, error) {
 	newest := commits{}
 	for _, name := range s.Def.Inputs {
-		input, err := open(ctx, s.Lake, name)
+		input, last, err := s.Cuts.View(ctx, s.Lake, name)
 		if errors.Is(err, lakefmt.ErrNoTable) {
 			return nil, lakefmt.Errorf(lakefmt.ErrConflict, "table %s has gone: make it again, or drop the view", name)
 		} else if err != nil {
 			return nil, err
 		}
-		last, err := s.Cuts.Newest(ctx, input.View)
-		if err == nil && last != nil && last.Tables[name] > input.Instant() {
-			input, err = open(ctx, s.Lake, name) // The cut was stored after the first look.
-		}
+		moment, err := last.Of(ctx, name, input)
 		if err != nil {
 			return nil, err
 		}
-		moment, err := last.Of(ctx, name, input.View)
+		settled, err := Settled(name, input)
 		if err != nil {
 			return nil, err
 		}
-		settled, err := Settled(name, input.View)
-		if err != nil {
-			return nil, err
-		}
-		s.tables[name], newest[name] = input.View, min(input.Instant(), moment.AsOf, settled)
+		s.tables[name], newest[name] = input, min(input.Instant(), moment.AsOf, settled)
 	}
 	return newest, nil
 }

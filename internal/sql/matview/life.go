@@ -111,7 +111,7 @@ func dropTable(ctx context.Context, l *lake.Lake, name string) error {
 // beginFill gives the view the plan's columns, and starts a round in which every stage reads all rows of its sources.
 func (s *step) beginFill(ctx context.Context, goal commits) error {
 	for table, commit := range goal {
-		if _, held := s.tables[table].Held(holdName(s.Def)); held {
+		if !s.lacksHold(table) {
 			continue
 		}
 		if len(s.plan.Histories) > 0 {
@@ -176,6 +176,11 @@ func (s *step) checkColumns() error {
 func isText(t schema.Type) bool { return t.Kind == schema.String }
 
 func holdName(def *catalog.Materialized) string { return "view " + def.Name + " " + def.ID }
+
+func (s *step) lacksHold(input string) bool {
+	_, held := s.tables[input].Held(holdName(s.Def))
+	return !held
+}
 
 // hold keeps a table's changes after a commit from the cleaner, and from an erasure.
 func (s *step) hold(ctx context.Context, name string, after lakefmt.Instant) error {
