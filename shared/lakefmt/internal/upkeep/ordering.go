@@ -1,7 +1,6 @@
 package upkeep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,16 +38,7 @@ func (r *run) order(ctx context.Context, s *state.State) error {
 	if len(due) == 0 {
 		r.idle(orderTask, "%s", waiting)
 	}
-	var failures []error
-	for _, w := range due {
-		err := r.orderBatch(ctx, w)
-		if errors.Is(err, errBudget) || ctx.Err() != nil {
-			return cmp.Or(errors.Join(failures...), err)
-		}
-		// A partition that cannot be read must not keep the others unclustered.
-		failures = append(failures, err)
-	}
-	return errors.Join(failures...)
+	return tryEach(ctx, due, func(w *rewrite) error { return r.orderBatch(ctx, w) })
 }
 
 func resumed(s *state.State) *rewrite {

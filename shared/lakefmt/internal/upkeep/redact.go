@@ -53,19 +53,16 @@ func (r *run) newRedacting(redaction state.Redaction, w Writer) *redacting {
 
 func (r *run) redactWith(w Writer) task {
 	return func(ctx context.Context, s *state.State) error {
-		var failures []error
-		for _, pending := range s.Redacting() {
+		return tryEach(ctx, s.Redacting(), func(pending state.Redaction) error {
 			next := r.newRedacting(pending, w)
 			err := next.carryOn(ctx, "")
 			if wait, ok := errors.AsType[waitError](err); ok {
 				r.idle(next.task(), "%s waits %s", next.name(), wait)
-			} else if errors.Is(err, errBudget) || ctx.Err() != nil {
-				return cmp.Or(errors.Join(failures...), err)
 			} else if err != nil {
-				failures = append(failures, fmt.Errorf("%s: %w", next.name(), err))
+				return fmt.Errorf("%s: %w", next.name(), err)
 			}
-		}
-		return errors.Join(failures...)
+			return nil
+		})
 	}
 }
 

@@ -4,6 +4,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,6 +84,19 @@ func (r *run) perform(ctx context.Context, tasks ...task) (lakefmt.Report, error
 		failures = append(failures, r.Journal.Checkpoint(ctx))
 	}
 	return r.report, errors.Join(failures...)
+}
+
+// tryEach goes on after a failure, so that one item which cannot be read holds up no other. It stops when the task's turn ends.
+func tryEach[T any](ctx context.Context, items []T, try func(T) error) error {
+	var failures []error
+	for _, item := range items {
+		err := try(item)
+		if errors.Is(err, errBudget) || ctx.Err() != nil {
+			return cmp.Or(errors.Join(failures...), err)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
 }
 
 // busy reports whether writers are at work on a table. They write its checkpoints and merge its newest

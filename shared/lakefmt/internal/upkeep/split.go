@@ -38,16 +38,7 @@ func (r *run) split(ctx context.Context, s *state.State) error {
 	if len(due) == 0 {
 		r.idle("split", "no file group has outgrown %d bytes (group_size) by half", s.Config.Compact.GroupSize)
 	}
-	var failures []error
-	for _, g := range due {
-		err := r.splitGroup(ctx, g.ID)
-		if errors.Is(err, errBudget) || ctx.Err() != nil {
-			return cmp.Or(errors.Join(failures...), err)
-		}
-		// A group that cannot be read must not keep the others whole.
-		failures = append(failures, err)
-	}
-	return errors.Join(failures...)
+	return tryEach(ctx, due, func(g *state.Group) error { return r.splitGroup(ctx, g.ID) })
 }
 
 func (r *run) splitGroup(ctx context.Context, id uint64) error {
