@@ -9,7 +9,6 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/cdclake/cdclake/shared/lakefmt/internal/basefile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/groupfile"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/rowtest"
 	"github.com/cdclake/cdclake/shared/lakefmt/schema"
@@ -102,17 +101,6 @@ func TestAwkwardBounds(t *testing.T) {
 			if lower != test.lower || upper != test.upper {
 				t.Errorf("%s, %d times: %q to %q, want %q to %q", name, copies, lower, upper, test.lower, test.upper)
 			}
-		}
-	}
-}
-
-func TestOnlyAWritersFileIsDense(t *testing.T) {
-	s := rowtest.Schema("a int")
-	for want, write := range map[bool]writeFunc{true: write, false: encode} {
-		index, err := basefile.ReadIndex(t.Context(), storeOf(t, write(t, s, sample(s, 1))), key, s)
-		must(t, err)
-		if index.Dense() != want {
-			t.Errorf("Dense is %t, want %t", !want, want)
 		}
 	}
 }

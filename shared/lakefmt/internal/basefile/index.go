@@ -88,9 +88,6 @@ func nameDamage(key string, err error) error {
 	return err
 }
 
-// Dense reports whether a [Writer] made the file. If not, rewriting it would make it smaller.
-func (x *Index) Dense() bool { return x.codec == dense.codec }
-
 // Footprint is about the memory that the index holds, in bytes.
 func (x *Index) Footprint() int64 {
 	const structSize, spanSize = 64, 8
