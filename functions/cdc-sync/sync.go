@@ -54,8 +54,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	case err != nil && named:
 		return err
 	case err != nil:
-		e := httpapi.Classify(err)
-		return httpapi.Errorf(e.Status, e.Code, "the run failed: read the log, or call with a token")
+		return httpapi.Withhold(err)
 	case !named:
 		report.Source = ""
 		for i, note := range report.Notes {

@@ -53,8 +53,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		return err
 	case err != nil:
 		h.app.Log.Error("run failed", "service", h.service.Name, "error", err.Error())
-		e := httpapi.Classify(err)
-		return httpapi.Errorf(e.Status, e.Code, "the run failed: read the log, or call with a token")
+		return httpapi.Withhold(err)
 	case named:
 		return httpapi.WriteJSON(w, http.StatusOK, report)
 	}

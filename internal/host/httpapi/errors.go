@@ -81,6 +81,12 @@ type positioned interface {
 	Position() (line, column int)
 }
 
+// Withhold leaves of a run's failure what a caller with no token may learn. The message could name tables and databases.
+func Withhold(err error) *Error {
+	e := Classify(err)
+	return Errorf(e.Status, e.Code, "the run failed: read the log, or call with a token")
+}
+
 func classify(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		wrapped := *known
