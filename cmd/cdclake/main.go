@@ -1,4 +1,4 @@
-// Command cdclake turns Debezium change events into Apache Hudi tables and serves their changes.
+// Command cdclake turns a database's changes into Hudi, Iceberg and Delta tables, and serves their changes.
 package main
 
 import (

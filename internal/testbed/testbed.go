@@ -1,5 +1,5 @@
 // Package testbed runs real programs on loopback for the conformance suite,
-// the end-to-end test and the benchmark: cdclake itself, MinIO, Spark and hudi-rs.
+// the end-to-end tests and the benchmark: cdclake itself, MinIO, PostgreSQL, Kafka and other engines.
 package testbed
 
 import (
