@@ -2,21 +2,21 @@ package schema
 
 import "encoding/json"
 
-// Names is a list of names that, unlike a slice, leaves a [Column] comparable. In JSON it is an array.
-type Names struct{ array string }
+// Names is a list of names that, unlike a slice, leaves a [Column] comparable. It is the text of a JSON array.
+type Names string
 
 // NamesOf returns the list of some names.
 func NamesOf(names ...string) Names {
 	if len(names) == 0 {
-		return Names{}
+		return ""
 	}
 	array, _ := json.Marshal(names) // Strings never fail.
-	return Names{string(array)}
+	return Names(array)
 }
 
 // All returns the names.
 func (n Names) All() (names []string) {
-	_ = json.Unmarshal([]byte(n.array), &names) // Only the empty list fails.
+	_ = json.Unmarshal([]byte(n), &names) // Only the empty list fails.
 	return names
 }
 
