@@ -29,13 +29,14 @@ type reader struct {
 	sync *testbed.Process
 }
 
-func newReader(t *testing.T) *reader {
+// newReader takes the binary that the pages' commands run.
+func newReader(t *testing.T, binary string) *reader {
 	r := &reader{rig: newRig(t, shared["postgres"]), dir: t.TempDir()}
 	var err error
 	r.address, err = testbed.FreeAddress()
 	r.check(err)
 	r.lake = filepath.Join(r.dir, "lake")
-	r.ours = []string{"127.0.0.1:8080", r.address, "examples/", filepath.Join(testbed.Root(), "examples") + "/"}
+	r.ours = []string{"127.0.0.1:8080", r.address}
 	programs := strings.Join([]string{filepath.Dir(binary), filepath.Dir(r.server.Client("psql").Path), os.Getenv("PATH")}, ":")
 	r.env = []string{"PATH=" + programs, "HOME=" + r.dir, "DB=" + r.url}
 	return r
@@ -83,6 +84,8 @@ func (r *reader) enter(line, shown string) {
 		r.sync = r.start(r.shell("exec " + line))
 		r.check(r.sync.Await(testbed.Answers("http://" + r.address + "/healthz")))
 		r.awaitCut("customers", "orders")
+	case strings.HasSuffix(line, "<<EOF"):
+		r.run(r.shell(line + "\n" + shown))
 	case strings.HasSuffix(line, "--remove"):
 		r.stopSync()
 		r.run(r.shell(line))
@@ -133,9 +136,11 @@ func (r *reader) askDuckDB(code string) {
 }
 
 func TestTheTutorial(t *testing.T) {
+	tutorial := page(t, "tutorial.md")
+	installed := install(t, tutorial) // Compiling beside the other tests would starve their servers.
 	t.Parallel()
-	r := newReader(t)
-	r.read(page(t, "tutorial.md"))
+	r := newReader(t, installed)
+	r.read(tutorial)
 	if r.value("SELECT count(*) "+ourSlots) != "0" {
 		t.Error("a slot is left")
 	}
@@ -189,7 +194,7 @@ func TestTheRecipes(t *testing.T) {
 		}
 		t.Run(heading, func(t *testing.T) {
 			t.Parallel()
-			r := newReader(t)
+			r := newReader(t, binary)
 			if strings.Contains(text, "cdclake erase") {
 				r.env = append(r.env, "LAKE_LEASE=2s") // An erasure waits for four leases.
 			}
