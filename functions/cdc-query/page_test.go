@@ -104,6 +104,28 @@ func TestPageTabsFollowTheTable(t *testing.T) {
 	b.lists(".op", "insert|update")
 }
 
+func TestPageWaitsForATable(t *testing.T) {
+	r := newRig(t, "LAKE_TABLES={defaults: {key: [id]}}")
+	b := r.browse("")
+	for _, c := range [][2]string{{"history", "Enter a key"}, {"engines", "iceberg_scan"}, {"rows", "1 row as of"}} {
+		b.visit(fmt.Sprintf("%s/#table=%s&tab=%[2]s", b.home, c[0]))
+		b.sees(".notice", "does not exist")
+		r.post("cdc-ingestor?input=rows&table="+c[0], rowsBody("1=a"))
+		b.sees(".card", c[1])
+		b.lists(".facts dd", "id")
+		b.counts("main .notice.bad", 0)
+	}
+}
+
+func TestPageSaysWhyItHasNothingToShow(t *testing.T) {
+	r := newRig(t, "LAKE_TABLES={tables: {t: {keyless: true, partition: [v]}}}")
+	r.commit("1=a")
+	b := r.browse("#table=t&tab=history")
+	b.lists(".empty", "This table has no key, so a row has no history of its own.")
+	b.visit(b.home + "/#table=t&tab=rows&partition=v%3Db")
+	b.lists(".empty", "The partition v=b has no rows.")
+}
+
 func TestPageTravelsInTime(t *testing.T) {
 	r := newRig(t)
 	r.advance(-time.Hour)

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -81,6 +82,17 @@ func TestPageNoticesAServerThatHangs(t *testing.T) {
 	b.sees(".change", "second")
 	b.lists(".live", "Live")
 	b.counts("#trouble *, .stale", 0)
+}
+
+func TestPageNoticesASyncThatHasDied(t *testing.T) {
+	r := newRig(t, shopTables)
+	r.post("cdc-ingestor?table=customers&input=rows", rowsBody("1=Ada"))
+	r.copying()
+	b := r.browse("#page=graph")
+	b.sees(".node.database", "3 s behind")
+	r.advance(time.Hour)
+	b.sees(".node.database", "not being read")
+	b.sees("td", "not being read")
 }
 
 func TestPageShowsDamage(t *testing.T) {

@@ -4,6 +4,7 @@ import { address } from "../lib/address.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, duration, since, unknown } from "../lib/format.js";
 import { card, grid, link } from "../lib/parts.js";
+import { status } from "../lib/status.js";
 
 /** @param {Status} lake */
 export function feeders({ sources, lags }) {
@@ -26,9 +27,11 @@ export function progress({ table, rows, estimate }) {
 }
 
 /** @param {Source} source */
-export function sourceState({ removed, error, lag_seconds: lag }) {
+export function sourceState({ name, removed, error, lag_seconds: lag }) {
   if (removed) return "slot removed";
   if (error) return "stopped";
+  // The lag is the last one that a sync stored, so it means nothing once none runs.
+  if (status.value?.warnings?.some((w) => w.code === "sync_silent" && w.subject === name)) return "not being read";
   return lag ? `${duration(lag)} behind` : "caught up";
 }
 

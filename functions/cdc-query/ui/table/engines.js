@@ -16,6 +16,7 @@ export function enginesTab({ table, params, signal }) {
   const snippet = panel(signal, {
     /** @returns {Promise<TableLocation>} */
     load: (signal) => get("location", { table }, signal),
+    follows: () => String(tableStatus(table) !== undefined),
     draw(place) {
       const formats = figuresOf(tableStatus(table))?.publishing?.map((p) => p.format);
       if (!formats) return empty("The table's formats are not known yet.");

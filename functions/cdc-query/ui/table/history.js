@@ -2,7 +2,7 @@
 
 import { go } from "../lib/address.js";
 import { get } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { h, update } from "../lib/dom.js";
 import { members, unquote } from "../lib/json.js";
 import { listPanel, panel } from "../lib/panel.js";
 import { card, empty, field, form } from "../lib/parts.js";
@@ -11,14 +11,19 @@ import { changeList, changes } from "./change.js";
 
 /** @param {TablePlace} place */
 export function historyTab({ table, params: { key }, signal }) {
+  const hint = h("div");
   const lookup = panel(signal, {
     /** @returns {Promise<string[]>} */
     load: async (signal) => (await get("schema", { table }, signal)).key,
+    follows: changesOf(table),
     // The list says why, if there is one.
     explain: () => key !== undefined && h("span"),
-    draw: (columns) => (columns.length ? keyForm(table, columns, key) : h("p.note", "This table has no key, so a row has no history of its own.")),
+    draw(columns) {
+      update(hint, empty(columns.length ? "Enter a key, or follow one from the changes or the rows." : "This table has no key, so a row has no history of its own."));
+      return columns.length > 0 && keyForm(table, columns, key);
+    },
   });
-  if (key === undefined) return card("Row history", lookup.element, empty("Enter a key, or follow one from the changes or the rows."));
+  if (key === undefined) return card("Row history", lookup.element, hint);
   return card("Row history", lookup.element, listPanel(signal, {
     listing: changes, params: { table, key }, size: 100, none: "The feed holds no change of this key.", follows: changesOf(table),
     draw: ({ items }) => changeList(table, items),

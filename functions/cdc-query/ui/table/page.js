@@ -4,9 +4,9 @@ import { address } from "../lib/address.js";
 import { get } from "../lib/api.js";
 import { byId, h, update } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { Loader } from "../lib/loader.js";
+import { panel } from "../lib/panel.js";
 import { health, title, warnings } from "../lib/parts.js";
-import { figuresOf, onPulse, tableStatus } from "../lib/status.js";
+import { changesOf, figuresOf, onPulse, tableStatus } from "../lib/status.js";
 import { activityTab } from "./activity.js";
 import { commitsTab } from "./commits.js";
 import { differenceTab } from "./difference.js";
@@ -56,9 +56,11 @@ export function tablePage(place) {
 function facts({ table, signal }) {
   const list = h("dl.facts");
   const fact = (/** @type {string} */ name, /** @type {string[]} */ values) => values.length > 0 && h("div", h("dt", name), h("dd", values.join(", ")));
-  /** @type {Loader<Schema>} */
-  const schema = new Loader(signal, { load: (signal) => get("schema", { table }, signal) },
-    () => update(list, schema.value && [fact("Key", schema.value.key), fact("Partition", schema.value.partition)]));
-  schema.restart();
+  panel(signal, {
+    /** @returns {Promise<Schema>} */
+    load: (signal) => get("schema", { table }, signal),
+    follows: changesOf(table),
+    draw: ({ key, partition }) => void update(list, fact("Key", key), fact("Partition", partition)),
+  });
   return list;
 }

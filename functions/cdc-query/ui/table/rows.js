@@ -17,16 +17,16 @@ const rows = { route: "rows", member: "rows", parse: members };
 /** @param {TablePlace} place */
 export function rowsTab({ table, params: { as_of: asOf, partition }, signal }) {
   const at = (/** @type {string | undefined} */ bound) => ({ table, tab: "rows", as_of: bound, partition });
-  /** @type {string[] | undefined} */
-  let key;
+  /** @type {string[]} */
+  let key = [];
   const list = listPanel(signal, {
     listing: rows,
     params: { table, as_of: asOf, partition },
     size: 100,
     async prepare(signal) {
-      key ??= (await get("schema", { table }, signal)).key;
+      key = (await get("schema", { table }, signal)).key;
     },
-    none: asOf ? "The table had no rows then." : "The table has no rows.",
+    none: `${partition ? `The partition ${partition}` : "The table"} ${asOf ? "had no rows then" : "has no rows"}.`,
     follows: followsUntil(table, asOf),
     explain: offerEarliest(at),
     draw: ({ items, more, instant = "" }) => [
@@ -34,7 +34,7 @@ export function rowsTab({ table, params: { as_of: asOf, partition }, signal }) {
         h("span", more && "The first ", counted(items.length, "row"), partition && ` of ${partition}`, " as of ", link(address(at(instant)), moment(instant))),
         link(address(at(justBefore(instant))), "One commit earlier"),
         asOf && link(address({ table, tab: "difference", from: instant }), "What has changed since")),
-      rowGrid(table, key ?? [], items),
+      rowGrid(table, key, items),
     ],
   });
   const files = downloads(signal, table, () => ({ route: "rows", params: { table, as_of: list.loader.value?.instant ?? asOf, partition } }));
