@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"mime"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/dustin/go-humanize"
@@ -121,9 +120,8 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 // digest goes through a text in parts, since it may be mapped.
 func digest(text []byte) uint64 {
 	hash := xxhash.New()
-	for part := range slices.Chunk(text, 1<<20) {
+	for part := range paging.Bits(text) {
 		_, _ = hash.Write(part) // It never fails.
-		paging.Touch(len(part))
 	}
 	return hash.Sum64()
 }

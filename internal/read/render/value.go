@@ -103,16 +103,26 @@ func mayEscape(text []byte) bool {
 // appendString quotes UTF-8 text. The JSON libraries' writers would allocate for each call.
 func appendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	if !mayEscape(text) {
+	if len(text) < 64<<10 && !mayEscape(text) {
 		return append(paging.Append(dst, text), '"')
+	}
+	for bit := range paging.Bits(text) {
+		dst = appendEscaped(dst, bit)
+	}
+	return append(dst, '"')
+}
+
+func appendEscaped(dst, text []byte) []byte {
+	if !mayEscape(text) {
+		return paging.Append(dst, text)
 	}
 	copied := 0
 	for i, c := range text {
 		if escape := escapes[c]; escape != "" {
-			dst, copied = append(paging.Append(paging.Grow(dst, i-copied+len(escape)), text[copied:i]), escape...), i+1
+			dst, copied = append(append(paging.Grow(dst, i-copied+len(escape)), text[copied:i]...), escape...), i+1
 		}
 	}
-	return append(paging.Append(dst, text[copied:]), '"')
+	return paging.Append(dst, text[copied:])
 }
 
 func quote(text string) string { return string(appendString(nil, []byte(text))) }

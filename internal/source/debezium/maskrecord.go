@@ -120,10 +120,10 @@ func (r *recordMasker) maskRow(row datum, isBefore bool) {
 		if name == documentKey && row.value == r.m.key.value && slices.Equal(r.table.Config.Key, []string{documentID}) {
 			name = documentID
 		}
-		switch raw := string(v.Raw()); {
+		switch raw := v.Raw(); {
 		case !r.table.Config.Mask.Of(name).Hides(), v.Absent():
 		case r.m.form != plain && !r.m.fromFeed && !r.m.source.read && r.unavailable.match(v):
-		case isBefore && (raw == "0" || raw == `""`) && r.table.Config.Mask.Of(name).GivesText():
+		case isBefore && (string(raw) == "0" || string(raw) == `""`) && r.table.Config.Mask.Of(name).GivesText():
 			// PostgreSQL's filler must still look like one.
 		default:
 			r.replace(v, r.maskValue(row.schema, name, v))

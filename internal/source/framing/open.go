@@ -112,7 +112,15 @@ func Unzstd(compressed []byte, size int64) ([]byte, error) {
 	}
 	defer decoder.Close()
 	// The decoder takes a block that does not fit for a damaged one. With room for a spare block, that happens only past size.
-	text, err := decoder.DecodeAll(compressed, paging.Make(int(size) + 2*block)[:0])
+	room := int(size) + 2*block
+	var text []byte
+	// The size is a generous guess, for which an ordinary body should not go to disk.
+	if paging.IsLarge(room / 2) {
+		text = paging.Make(room)[:0]
+	} else {
+		text = make([]byte, 0, room)
+	}
+	text, err = decoder.DecodeAll(compressed, text)
 	switch {
 	case err == nil:
 		return text, nil

@@ -1,12 +1,15 @@
 package paging
 
 import (
+	"errors"
+	"log/slog"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
 	"unsafe"
 
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/tempfile"
@@ -18,13 +21,12 @@ import (
 // largest is the size of the largest buffer that stays in memory, or zero for any.
 var largest atomic.Int64
 
-var startEvictor = sync.OnceFunc(func() { go keepEvicting() })
-
 // Above has the functions of this package put buffers of over size bytes in the system's temporary folder.
-// It is a setting of the whole process. Until it is made, or if that folder fails, they stay in memory.
+// It is a setting of the whole process, and only for Linux. If that folder fails, a buffer stays in memory and a warning is logged.
 func Above(size int64) {
-	largest.Store(size)
-	startEvictor()
+	if runtime.GOOS == "linux" {
+		largest.Store(size)
+	}
 }
 
 // Grow is [slices.Grow] for a buffer that one row can make very large.
@@ -84,9 +86,8 @@ func Append[B ~[]byte](dst B, src []byte) B {
 // appendLarge copies bit by bit, since the evictor cannot interrupt a copy.
 func appendLarge(dst, src []byte) []byte {
 	dst = Grow(dst, len(src))
-	for bit := range slices.Chunk(src, evictEvery) {
+	for bit := range Bits(src) {
 		dst = append(dst, bit...)
-		Touch(len(bit))
 	}
 	return dst
 }
@@ -96,9 +97,23 @@ func Clone[B ~[]byte](b B) B { return Append(b[:0:0], b) }
 
 // onDisk returns zeros that lie in a file, or nil.
 func onDisk(size int) []byte {
+	buffer, err := mapOverHeap(size)
+	if errors.Is(err, syscall.ENOSPC) {
+		// Dead buffers keep their files until a collection, and a moment longer.
+		runtime.GC()
+		time.Sleep(idleTick)
+		buffer, err = mapOverHeap(size)
+	}
+	if err != nil {
+		slog.Warn("a very large row stays in memory, which may pass LAKE_MEMORY", "bytes", size, "error", tempfile.Explain(err))
+	}
+	return buffer
+}
+
+func mapOverHeap(size int) ([]byte, error) {
 	file, err := tempfile.Create("", "cdclake-row-")
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer tempfile.Discard(file)
 	page := os.Getpagesize()
@@ -107,9 +122,9 @@ func onDisk(size int) []byte {
 	object := untouched(length + page)
 	buffer := object[-regionOf(object).start&uintptr(page-1):][:length]
 	r := regionOf(buffer)
-	if r.overlay(file) != nil {
+	if err := r.overlay(file); err != nil {
 		exempt(-int64(length))
-		return nil
+		return nil, err
 	}
 	r.add()
 	// One long step is about to fill it, during which the evictor may not get its turn.
@@ -120,7 +135,7 @@ func onDisk(size int) []byte {
 		r.restore()
 		exempt(-int64(length))
 	})
-	return buffer[:size:size]
+	return buffer[:size:size], nil
 }
 
 // untouched allocates bytes without clearing them, which would bring every page into memory. Only a Builder does that.

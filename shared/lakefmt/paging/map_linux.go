@@ -1,6 +1,7 @@
 package paging
 
 import (
+	"errors"
 	"os"
 	"syscall"
 )
@@ -16,14 +17,26 @@ func Write(file *os.File, offset int64, _, data []byte) error {
 	return err
 }
 
-// overlay maps an empty file in place of the region. It takes the file's space first, so that no write to it can fail.
+// overlay maps an empty file in place of the region. It takes the file's space first, since a write to a mapping has no way to fail.
 func (r region) overlay(file *os.File) error {
-	if err := syscall.Fallocate(int(file.Fd()), 0, 0, int64(r.size)); err != nil {
+	err := syscall.Fallocate(int(file.Fd()), 0, 0, int64(r.size))
+	if err != nil && !errors.Is(err, syscall.ENOSPC) {
+		err = writeZeros(file, int64(r.size)) // Not every file system has that call.
+	}
+	if err != nil {
 		return err
 	}
-	err := r.replace(syscall.MAP_SHARED, file.Fd())
+	err = r.replace(syscall.MAP_SHARED, file.Fd())
 	if err != nil {
 		r.restore() // The failure may have left a hole.
+	}
+	return err
+}
+
+func writeZeros(file *os.File, size int64) (err error) {
+	zeros := make([]byte, evictEvery)
+	for ; size > 0 && err == nil; size -= evictEvery {
+		_, err = file.Write(zeros[:min(size, evictEvery)])
 	}
 	return err
 }

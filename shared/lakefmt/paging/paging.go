@@ -5,7 +5,9 @@
 package paging
 
 import (
+	"iter"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +20,8 @@ const (
 	evictEvery = 256 << 10
 	// tick is the time between evictions during one long step, such as the checksum of a very large row.
 	tick = 2 * time.Millisecond
+	// After busyTicks with no sign of work, a buffer that is merely kept gets idleTick.
+	busyTicks, idleTick = 500, 100 * time.Millisecond
 )
 
 // A region is mapped memory. It is no slice, which would keep a buffer from becoming garbage.
@@ -31,11 +35,11 @@ func regionOf(b []byte) region {
 var regions = struct {
 	any     atomic.Bool
 	touched atomic.Int64
-	added   chan struct{}
+	busy    chan struct{}
 	// mu orders eviction before unmapping. Afterwards the addresses may hold other memory, which eviction would zero.
 	mu  sync.RWMutex
 	all map[region]struct{}
-}{added: make(chan struct{}, 1), all: map[region]struct{}{}}
+}{busy: make(chan struct{}, 1), all: map[region]struct{}{}}
 
 // Map maps a range of a file for reading. It may reach past the end: those bytes can be read once [Write] has written them.
 func Map(file *os.File, offset int64, size int) ([]byte, error) {
@@ -57,8 +61,12 @@ func (r region) add() {
 	defer regions.mu.Unlock()
 	regions.all[r] = struct{}{}
 	regions.any.Store(true)
+	wake()
+}
+
+func wake() {
 	select {
-	case regions.added <- struct{}{}:
+	case regions.busy <- struct{}{}:
 	default:
 	}
 }
@@ -74,6 +82,19 @@ func (r region) remove() {
 func Touch(bytes int) {
 	if regions.any.Load() && regions.touched.Add(int64(bytes)) >= evictEvery {
 		evict()
+		wake()
+	}
+}
+
+// Bits cuts bytes that may be mapped into parts, and reports each to [Touch]. It is for a step that would otherwise read all at one go.
+func Bits(b []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for bit := range slices.Chunk(b, evictEvery) {
+			if !yield(bit) {
+				return
+			}
+			Touch(len(bit))
+		}
 	}
 }
 
@@ -86,12 +107,23 @@ func evict() {
 	}
 }
 
+// The evictor starts with the process, so that it belongs to no synctest bubble.
+func init() { go keepEvicting() }
+
 // keepEvicting never returns. It sleeps while nothing is mapped.
 func keepEvicting() {
-	for range regions.added {
-		for regions.any.Load() {
-			time.Sleep(tick)
-			evict()
+	for range regions.busy {
+		for idle := 0; regions.any.Load(); idle++ {
+			pause := tick
+			if idle > busyTicks {
+				pause = idleTick
+			}
+			select {
+			case <-regions.busy:
+				idle = 0
+			case <-time.After(pause):
+				evict()
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package paging
 
 import (
 	"bytes"
+	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -142,12 +143,18 @@ func TestDoubleKeepsTheElements(t *testing.T) {
 	}
 }
 
-func TestABufferStaysInMemoryIfTheFolderFails(t *testing.T) {
+func TestABufferStaysInMemoryWithAWarningIfTheFolderFails(t *testing.T) {
+	var logged bytes.Buffer
+	log.SetOutput(&logged)
+	defer log.SetOutput(os.Stderr)
 	pageAbove(t)
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
 	want := random(4, 1<<20)
 	if got := Clone(want); !bytes.Equal(got, want) || mappedFiles(t) > 0 {
 		t.Errorf("the copy has %d bytes, and %d files are mapped", len(got), mappedFiles(t))
+	}
+	if !strings.Contains(logged.String(), "point TMPDIR at") {
+		t.Errorf("the log has %q", &logged)
 	}
 }
 

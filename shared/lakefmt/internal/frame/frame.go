@@ -54,7 +54,12 @@ func newEncoder() *zstd.Encoder {
 }
 
 // Checksum extends a CRC-32C.
-func Checksum(crc uint32, b []byte) uint32 { return crc32.Update(crc, castagnoli, b) }
+func Checksum(crc uint32, b []byte) uint32 {
+	for bit := range paging.Bits(b) {
+		crc = crc32.Update(crc, castagnoli, bit)
+	}
+	return crc
+}
 
 // Append adds one frame to dst.
 func Append(dst []byte, codec Codec, payload []byte) []byte {

@@ -27,7 +27,8 @@ func (f LetterFile) BareJSON() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if array = paging.Grow(array, len(item)+len(",]")); i > 0 {
+		array = paging.Grow(array, len(item)+len(",]"))
+		if i > 0 {
 			array = append(array, ',')
 		}
 		array = append(array, item...)
