@@ -119,7 +119,6 @@ func badRecords(r *awkwardRun, times int) {
 		}
 	}
 	r.changes = 1
-	r.phase("bad records", func() error { return nil })
 	r.phase("dead letters", func() error { return r.expect("cdc-query/dead-letters?table=t", letters) })
 }
 

@@ -101,6 +101,7 @@ func (s *Service) text(ctx context.Context, req Request, p *chunk) (answer Answe
 			in.largest = max(in.largest, len(record))
 		}
 		in.read = func(d *decoder, i int) {
+			defer paging.MakeRoom(len(records[i]))()
 			d.text(records[i], p.form, lakefmt.Place{Record: p.before + i + 1})
 			paging.Touch(len(records[i]))
 		}

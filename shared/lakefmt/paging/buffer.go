@@ -129,6 +129,7 @@ func mapOverHeap(size int) ([]byte, error) {
 	r.add()
 	// One long step is about to fill it, during which the evictor may not get its turn.
 	evict()
+	enforceLimit()
 	// A cleanup would not do, since it may run after the memory has gone to another object.
 	runtime.SetFinalizer(&object[0], func(*byte) {
 		r.remove()

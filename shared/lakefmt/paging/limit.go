@@ -3,6 +3,7 @@ package paging
 import (
 	"math"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 )
 
@@ -23,6 +24,25 @@ func Lend(bytes int64) (repay func()) {
 		limit.Lock()
 		defer limit.Unlock()
 		shiftLimit(cut)
+	}
+}
+
+// MakeRoom is for work on a mapped record. If that is large, it frees memory for the pages that it reads between evictions, until done is called.
+func MakeRoom(size int) (done func()) {
+	if !IsLarge(size) {
+		return func() {}
+	}
+	done = Lend(int64(size))
+	enforceLimit()
+	return done
+}
+
+// enforceLimit does at once what the runtime would do beside the work, which is too late.
+func enforceLimit() {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/gomemlimit:bytes"}}
+	metrics.Read(samples)
+	if samples[0].Value.Uint64()-samples[1].Value.Uint64() > samples[2].Value.Uint64() {
+		debug.FreeOSMemory()
 	}
 }
 

@@ -19,9 +19,9 @@ const (
 	// It is small because the system maps 64 KiB around each row that is read out of order.
 	evictEvery = 256 << 10
 	// tick is the time between evictions during one long step, such as the checksum of a very large row.
-	tick = 2 * time.Millisecond
+	tick = time.Millisecond
 	// After busyTicks with no sign of work, a buffer that is merely kept gets idleTick.
-	busyTicks, idleTick = 500, 100 * time.Millisecond
+	busyTicks, idleTick = 1000, 100 * time.Millisecond
 )
 
 // A region is mapped memory. It is no slice, which would keep a buffer from becoming garbage.

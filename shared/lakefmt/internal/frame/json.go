@@ -3,6 +3,8 @@ package frame
 import (
 	"encoding/json"
 	"errors"
+
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // An Attacher is a value with byte strings that may be large, of which JSON would make several copies in memory.
@@ -23,7 +25,7 @@ func AppendJSON(dst []byte, codec Codec, v any) ([]byte, error) {
 	}
 	var attached []byte
 	for _, field := range whole.Attachments() {
-		attached = AppendBytes(attached, *field)
+		attached = AppendBytes(paging.Grow(attached, BytesSize(*field)), *field)
 	}
 	payload, err := whole.BareJSON()
 	return Append(Append(dst, codec, payload), codec, attached), err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
+	"github.com/cdclake/cdclake/shared/lakefmt/paging"
 )
 
 // LetterID names a dead letter by its record, so that the same record gets the same ID.
@@ -14,7 +15,9 @@ func LetterID(letter *lakefmt.DeadLetter) string {
 	if place := letter.Place; place.Topic != "" {
 		_, _ = fmt.Fprintln(hash, place.Topic, place.Partition, place.Offset)
 	}
-	hash.Write(letter.Raw)
+	for bit := range paging.Bits(letter.Raw) {
+		hash.Write(bit)
+	}
 	if len(letter.Raw) == 0 {
 		hash.Write([]byte(letter.Reason))
 	}

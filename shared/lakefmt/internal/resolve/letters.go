@@ -44,9 +44,7 @@ func (r *resolver) settleLetters(ctx context.Context) error {
 	if err := letters.Remove(ctx, mended); err != nil {
 		return err
 	}
-	for _, letter := range r.letters {
-		letters.Add(letter)
-	}
+	letters.Add(r.letters...)
 	r.draft.Letters, r.draft.Ingest.Letters = letters.Kept, letters.Edit()
 	return nil
 }

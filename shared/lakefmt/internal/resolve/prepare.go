@@ -36,6 +36,7 @@ func (r *resolver) prepare(ctx context.Context) (err error) {
 		if q.IdempotencyKey != "" {
 			r.idempotencyKey(q)
 		}
+		r.letters = slices.Grow(r.letters, len(q.Bad))
 		for _, letter := range q.Bad {
 			if err := r.setAside(q, letter, false); err != nil {
 				return err

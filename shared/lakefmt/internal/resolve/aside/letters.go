@@ -3,6 +3,7 @@ package aside
 
 import (
 	"context"
+	"slices"
 
 	"github.com/cdclake/cdclake/shared/lakefmt"
 	"github.com/cdclake/cdclake/shared/lakefmt/internal/index"
@@ -53,18 +54,22 @@ func (l *Letters) Remove(ctx context.Context, ids []string) error {
 	return nil
 }
 
-// Add adds a letter, unless the table has it already. It comes after Remove.
-func (l *Letters) Add(letter lakefmt.DeadLetter) {
-	indexed := l.Indexed(letter.ID)
-	if indexed.Extra != nil {
-		return
+// Add adds the letters that the table does not have yet. It comes after Remove, and reuses their slice, since a whole body can be bad.
+func (l *Letters) Add(letters ...lakefmt.DeadLetter) {
+	fresh := letters[:0]
+	for _, letter := range letters {
+		indexed := l.Indexed(letter.ID)
+		if indexed.Extra != nil {
+			continue
+		}
+		// One that fails again keeps its age, which orders it against later changes.
+		if since, again := l.removed[letter.ID]; again {
+			letter.Instant = since
+		}
+		indexed.Touched, indexed.Extra = index.Now, []byte{1}
+		fresh = append(fresh, letter)
 	}
-	// One that fails again keeps its age, which orders it against later changes.
-	if since, again := l.removed[letter.ID]; again {
-		letter.Instant = since
-	}
-	indexed.Touched, indexed.Extra = index.Now, []byte{1}
-	l.Kept = append(l.Kept, letter)
+	l.Kept = slices.Insert(fresh, 0, l.Kept...)
 }
 
 // Edit returns the entry's part, without its reference to Kept, or nil if nothing changes.
