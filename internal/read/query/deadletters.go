@@ -91,8 +91,9 @@ func MarshalLetter(v any, record *[]byte) ([]byte, error) {
 	// No string can hold this, since its quotes would be escaped.
 	const opening = `"raw":"`
 	before, after, _ := bytes.Cut(text, []byte(opening))
-	whole := append(paging.Make(len(text) + base64.StdEncoding.EncodedLen(len(raw)))[:0], before...)
-	return append(base64.StdEncoding.AppendEncode(append(whole, opening...), raw), after...), err
+	whole := paging.Make(len(text) + base64.StdEncoding.EncodedLen(len(raw)))[:0]
+	whole = append(append(whole, before...), opening...)
+	return append(base64.StdEncoding.AppendEncode(whole, raw), after...), err
 }
 
 // countRead counts the view's dead letters that lie before the cursor.

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pglogrepl"
@@ -21,8 +22,8 @@ func TestAnUpdateIsParsedAsPglogreplDoesAndRefusedIfCutShort(t *testing.T) {
 	if got.RelationID != want.RelationID || len(got.Old.Columns) != 2 || len(got.New.Columns) != 3 {
 		t.Fatalf("got %+v", got)
 	}
-	wanted := append(want.OldTuple.Columns, want.NewTuple.Columns...)
-	for i, c := range append(got.Old.Columns, got.New.Columns...) {
+	wanted := slices.Concat(want.OldTuple.Columns, want.NewTuple.Columns)
+	for i, c := range slices.Concat(got.Old.Columns, got.New.Columns) {
 		if w := wanted[i]; c.DataType != w.DataType || !bytes.Equal(c.Data, w.Data) || (c.Data == nil) != (w.Data == nil) {
 			t.Errorf("value %d is %+v, not %+v", i, c, w)
 		}
