@@ -91,6 +91,16 @@ func (r *replica) stream(route, parameters string, use func([]byte) error) error
 	defer answer.Close()
 	lines := bufio.NewScanner(answer)
 	lines.Buffer(make([]byte, 1<<20), 128<<20)
+	// ScanLines alone would search a very long line from its start after each read.
+	searched := 0
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	})
 	for lines.Scan() && !bytes.HasPrefix(lines.Bytes(), []byte(`{"e`)) { // It ends with "end" or "error".
 		if err := use(lines.Bytes()); err != nil {
 			return err
