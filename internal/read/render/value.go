@@ -103,8 +103,8 @@ func mayEscape(text []byte) bool {
 // appendString quotes UTF-8 text. The JSON libraries' writers would allocate for each call.
 func appendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
-	if len(text) < 64<<10 && !mayEscape(text) {
-		return append(paging.Append(dst, text), '"')
+	if len(text) < 64<<10 {
+		return append(appendEscaped(dst, text), '"')
 	}
 	for bit := range paging.Bits(text) {
 		dst = appendEscaped(dst, bit)

@@ -95,6 +95,9 @@ func appendLarge(dst, src []byte) []byte {
 // Clone is [bytes.Clone] for bytes that may be very large.
 func Clone[B ~[]byte](b B) B { return Append(b[:0:0], b) }
 
+// Concat is [slices.Concat] for bytes that may be very large.
+func Concat(a, b []byte) []byte { return Append(Append(Make(len(a) + len(b))[:0], a), b) }
+
 // onDisk returns zeros that lie in a file, or nil.
 func onDisk(size int) []byte {
 	buffer, err := mapOverHeap(size)

@@ -18,7 +18,7 @@ const (
 	// evictEvery is how many bytes work gets through between evictions.
 	// It is small because the system maps 64 KiB around each row that is read out of order.
 	evictEvery = 256 << 10
-	// tick is the time between evictions during one long step, such as the checksum of a very large row.
+	// tick is the time between evictions during one long step, such as the compression of a very large row.
 	tick = time.Millisecond
 	// After busyTicks with no sign of work, a buffer that is merely kept gets idleTick.
 	busyTicks, idleTick = 1000, 100 * time.Millisecond

@@ -105,7 +105,7 @@ func (r Reader) overlayOf(ctx context.Context, commit *state.Commit) ([]commitRe
 
 // detach copies a record, so that it does not keep its whole frame in memory.
 func detach(record groupfile.Record) groupfile.Record {
-	both := paging.Append(append(paging.Make(len(record.Key) + len(record.Row))[:0], record.Key...), record.Row)
+	both := paging.Concat(record.Key, record.Row)
 	record.Key = both[:len(record.Key)]
 	if record.Row != nil {
 		record.Row = both[len(record.Key):]

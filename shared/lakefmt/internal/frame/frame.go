@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
-	"slices"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -93,7 +92,6 @@ func finish(dst []byte, start int) []byte {
 
 // WritePlain passes on a Plain frame bit by bit, for a payload that is given in parts.
 func WritePlain(write func([]byte), parts ...[]byte) {
-	const step = 256 << 10
 	size := 0
 	for _, part := range parts {
 		size += len(part)
@@ -102,7 +100,7 @@ func WritePlain(write func([]byte), parts ...[]byte) {
 	binary.LittleEndian.PutUint32(header[headerSize-4:], uint32(size))
 	var sum uint32
 	for _, part := range append([][]byte{header}, parts...) {
-		for bit := range slices.Chunk(part, step) {
+		for bit := range paging.Bits(part) {
 			sum = Checksum(sum, bit)
 			write(bit)
 		}

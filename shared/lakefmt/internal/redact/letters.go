@@ -55,7 +55,7 @@ func (r *Rule) newSearch() func(*lakefmt.DeadLetter) bool {
 	return func(letter *lakefmt.DeadLetter) bool {
 		// A Kafka record's key is escaped within Format.
 		format, _ := url.QueryUnescape(letter.Format)
-		text := paging.Append(paging.Clone(letter.Raw), []byte("\n"+format+"\n"+letter.Reason))
+		text := paging.Concat(letter.Raw, []byte("\n"+format+"\n"+letter.Reason))
 		values, combinations := make([][]string, len(members)), 1
 		for i, member := range members {
 			values[i] = valuesOf(member, text)
